@@ -1,0 +1,7 @@
+"""`python -m replicator` is the command line."""
+
+import sys
+
+from replicator.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Hindsight memory banks: snapshot, consolidation and restore."""

@@ -1,0 +1,70 @@
+"""Runs one command and turns its reply, or its failure, into output and an exit code."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from replicator import __version__, progress
+from replicator.cli import output
+from replicator.cli.parser import PROGRAM, module_of, overview, parser_for
+from replicator.cli.reply import Line, Reply
+from replicator.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
+from replicator.home import find_home
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = _command_first(list(sys.argv[1:] if argv is None else argv))
+    try:
+        return _respond(words)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except KeyboardInterrupt:
+        output.show(["Interrupted. The next run finishes what this one began."], sys.stderr)
+        return _INTERRUPTED
+
+
+def execute(words: Sequence[str]) -> Reply:
+    """Run a command without printing. Every expected failure is a `ReplicatorError`."""
+    args = parser_for(words[0]).parse_intermixed_args(words[1:])
+    args.home = find_home(args.home)
+    progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
+    try:
+        reply: Reply = module_of(words[0]).run(args)
+    except OSError as error:
+        raise from_os_error(error) from error
+    return reply
+
+
+def _respond(words: list[str]) -> int:
+    if not words or words[0] in ("-h", "--help", "help"):
+        output.show([overview()], sys.stdout if words else sys.stderr)
+        return DONE if words else USAGE
+    if words[0] == "--version":
+        output.show([f"{PROGRAM} {__version__}"], sys.stdout)
+        return DONE
+    flags = words[: words.index("--")] if "--" in words else words
+    try:
+        reply = execute(words)
+    except ReplicatorError as error:
+        if "--json" in flags:
+            output.show_json({"error": {"kind": error.kind, "message": error.message, "hint": error.hint}})
+        output.show(output.error_lines(error), sys.stderr)
+        return error.exit_code
+    if "--json" in flags:
+        output.show_json(reply.data)
+    elif "--quiet" in flags:
+        output.show([block for block in reply.blocks if isinstance(block, Line) and block.urgent], sys.stdout)
+    else:
+        output.show(reply.blocks, sys.stdout)
+    return reply.code
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """The options that every command takes may also stand before it."""
+    index = 0
+    while index < len(words) and words[index].partition("=")[0] in ("--home", "--json", "--quiet"):
+        index += 2 if words[index] == "--home" else 1
+    return words[index : index + 1] + words[:index] + words[index + 1 :] if index < len(words) else []

@@ -1,0 +1,99 @@
+"""The only place that prints. No secret and no control character reaches the terminal."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any, TextIO
+
+from replicator.cli.reply import Block, Line, Table
+from replicator.errors import ReplicatorError
+
+_COLOURS = {
+    "heading": "1",
+    "good": "32",
+    "warning": "33",
+    "bad": "31",
+    "quiet": "2",
+    "added": "32",
+    "removed": "31",
+}
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+def safe(text: str) -> str:
+    """`text` with secrets masked and control characters spelled out. Newlines and tabs stay."""
+    from replicator.strategies.secrets import mask
+
+    text = mask(text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> str:
+    """The blocks as lines of safe text. Tables fold to `width`, if one is given."""
+    return "".join(
+        _table(block, colour, width) if isinstance(block, Table) else _line(block, colour) + "\n" for block in blocks
+    )
+
+
+def show(blocks: Sequence[Block], stream: TextIO) -> None:
+    terminal = stream.isatty()
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    _write(as_text(blocks, colour, os.get_terminal_size(stream.fileno()).columns if terminal else 0), stream)
+
+
+def show_json(data: dict[str, Any]) -> None:
+    import json
+
+    _write(json.dumps(_masked(data), indent=2) + "\n", sys.stdout)
+
+
+def error_lines(error: ReplicatorError) -> list[Block]:
+    lines: list[Block] = [Line(f"error: {error.message}", "bad")]
+    if error.state:
+        lines.append(error.state)
+    if error.hint:
+        lines.append(f"hint: {error.hint}")
+    return lines
+
+
+def _line(line: str | Line, colour: bool) -> str:
+    text, style = (line, "") if isinstance(line, str) else line[:2]
+    return f"\x1b[{_COLOURS[style]}m{safe(text)}\x1b[0m" if colour and style else safe(text)
+
+
+def _table(table: Table, colour: bool, width: int) -> str:
+    import io
+
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    drawn = RichTable(box=None, pad_edge=False)
+    for column in table.columns:
+        drawn.add_column(Text(column), overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*(Text.from_ansi(_line(cell, colour)) for cell in row))
+    buffer = io.StringIO()
+    Console(file=buffer, width=width or 1000, force_terminal=colour, color_system="standard" if colour else None).print(
+        drawn
+    )
+    return "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
+
+
+def _masked(value: Any) -> Any:
+    from replicator.strategies.secrets import mask
+
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, dict):
+        return {_masked(key): _masked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item) for item in value]
+    return value
+
+
+def _write(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()

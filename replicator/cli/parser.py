@@ -1,0 +1,73 @@
+"""Builds the argument parser of one command, and the help that lists them all."""
+
+import argparse
+from importlib import import_module
+from types import ModuleType
+from typing import NoReturn
+
+from replicator.cli.commands import COMMANDS, GROUPS
+from replicator.errors import UsageError
+
+PROGRAM = "hermes-replicator"
+
+EXIT_CODES = """exit codes:
+  0   done
+  1   failed
+  2   usage
+  3   done, but a conflict or held unit needs a person
+  75  another run holds the lock"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, hint=f"see {self.prog} --help")
+
+
+def module_of(name: str) -> ModuleType:
+    if name not in COMMANDS:
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(name, COMMANDS, 1)
+        raise UsageError(
+            f"there is no command {name}",
+            hint=f"did you mean {PROGRAM} {nearest[0]}?" if nearest else f"see {PROGRAM} --help",
+        )
+    return import_module(f"replicator.{COMMANDS[name].module}")
+
+
+def parser_for(name: str, parser: argparse.ArgumentParser | None = None) -> argparse.ArgumentParser:
+    """Fill `parser`, or a new one, with the arguments of a command."""
+    module = module_of(name)
+    command = COMMANDS[name]
+    parser = parser or Parser(prog=f"{PROGRAM} {name}", allow_abbrev=False)
+    examples = getattr(module, "EXAMPLES", "").strip("\n")
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.description = f"{command.summary[0].upper()}{command.summary[1:]}."
+    parser.epilog = f"examples:\n{examples}\n\n{EXIT_CODES}" if examples else EXIT_CODES
+    module.configure(parser)
+    if command.changes:
+        parser.add_argument("--dry-run", action="store_true", help="show what would happen, and change nothing")
+    parser.add_argument("--home", metavar="DIR", help="the Hermes home (default: as Hermes finds it)")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--quiet", action="store_true", help="print only what needs a person")
+    return parser
+
+
+def overview() -> str:
+    lines = [
+        f"usage: {PROGRAM} COMMAND [--home DIR] [--json] [--quiet] ...",
+        "",
+        "Keep one Hermes agent the same across many machines, through a git repo.",
+    ]
+    for group, commands in GROUPS.items():
+        lines += ["", f"{group}:", *(f"  {name:<12} {command.summary}" for name, command in commands.items())]
+    lines += [
+        "",
+        "examples:",
+        f"  {PROGRAM} init git@example.com:me/agent.git --name laptop",
+        f"  {PROGRAM} sync",
+        f"  {PROGRAM} sync --help",
+        "",
+        EXIT_CODES,
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,35 @@
+"""What a command hands back. Commands never print: `output` does, so that every line is made safe in one place."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from replicator.errors import DONE
+
+Style = Literal["", "heading", "good", "warning", "bad", "quiet", "added", "removed"]
+
+
+class Line(NamedTuple):
+    text: str
+    style: Style = ""
+    urgent: bool = False
+    """Shown even with --quiet."""
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Line]]
+
+
+Block = str | Line | Table
+
+
+class Reply(NamedTuple):
+    data: dict[str, Any]
+    """Printed for --json. Its fields are a promise to programs."""
+    blocks: Sequence[Block] = ()
+    code: int = DONE
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """`1 skill`, `2 skills`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,1 @@
+"""Context across platforms and machines: the digest, hand-off and session summaries."""

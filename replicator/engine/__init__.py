@@ -1,0 +1,1 @@
+"""One run: recover, scan, fetch, plan, push, apply."""

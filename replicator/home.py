@@ -1,0 +1,81 @@
+"""Where a home is, and where we keep our own files in it."""
+
+import os
+import sys
+from pathlib import Path
+
+from replicator.errors import ReplicatorError
+
+STATE_FOLDER = ".replicator"
+
+
+class Home:
+    """A Hermes folder. Nothing is read or created by naming one."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(os.path.abspath(root))
+        self.state_dir = self.root / STATE_FOLDER
+        self.settings_file = self.state_dir / "settings.yaml"
+
+    def __repr__(self) -> str:
+        return f"Home({str(self.root)!r})"
+
+    def require(self) -> "Home":
+        """This home, if its folder exists."""
+        if not self.root.is_dir():
+            raise ReplicatorError(
+                f"there is no Hermes home at {self.root}",
+                hint="name one with --home DIR, or try the tool on sample homes: hermes-replicator demo",
+                kind="no-home",
+            )
+        return self
+
+    def secret(self, name: str) -> str | None:
+        """A variable as Hermes sees it: the home's .env first, then the environment."""
+        from replicator.live.dotenv import read_dotenv
+
+        return read_dotenv(self.root / ".env").get(name) or os.environ.get(name) or None
+
+
+def find_home(named: Path | str | None = None) -> Home:
+    """The named home, else the one that Hermes would use.
+
+    A root home syncs its profiles, so a profile stands for its root unless it joined a repo by itself.
+    """
+    if named is not None:
+        return Home(os.path.expanduser(named))
+    home = Home(os.environ.get("HERMES_HOME", "").strip() or _default_home())
+    if home.root.parent.name == "profiles":
+        return home if home.settings_file.exists() else Home(home.root.parent.parent)
+    try:
+        active = (home.root / "active_profile").read_text(encoding="utf-8-sig").strip()
+    except (OSError, ValueError):
+        return home
+    profile = Home(home.root / "profiles" / active)
+    return profile if active.replace("-", "_").replace("_", "").isalnum() and profile.settings_file.exists() else home
+
+
+def user_folder() -> Path:
+    """The user's real folder. In a container, Hermes points HOME elsewhere for the scripts that it runs."""
+    return Path(os.environ.get("HERMES_REAL_HOME") or Path.home())
+
+
+def default_remote() -> Path:
+    """The bare repo used when no remote is given. It lies outside the home, so it outlives a wipe."""
+    if os.environ.get("XDG_DATA_HOME"):
+        data = Path(os.environ["XDG_DATA_HOME"])
+    elif sys.platform == "win32":
+        data = _local_app_data()
+    elif sys.platform == "darwin":
+        data = user_folder() / "Library" / "Application Support"
+    else:
+        data = user_folder() / ".local" / "share"
+    return data / "hermes-replicator" / "backup.git"
+
+
+def _default_home() -> Path:
+    return _local_app_data() / "hermes" if sys.platform == "win32" else user_folder() / ".hermes"
+
+
+def _local_app_data() -> Path:
+    return Path(os.environ.get("LOCALAPPDATA") or user_folder() / "AppData" / "Local")

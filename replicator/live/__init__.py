@@ -1,0 +1,1 @@
+"""Reading and writing a home beside a running Hermes."""

@@ -1,0 +1,63 @@
+"""File locks in the form that Hermes uses. The system frees them when a process dies, so none goes stale."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from replicator import disk
+from replicator.errors import BusyError
+from replicator.home import Home
+
+
+class LockTimeout(Exception):
+    """Someone else kept the lock for as long as we were willing to wait."""
+
+
+@contextmanager
+def file_lock(path: Path | str, wait: float) -> Iterator[None]:
+    """Hold an exclusive lock on `path`. The file is never removed: a waiter may have it open."""
+    existed = os.path.exists(path)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not existed:
+            disk.give_to_owner(path, os.stat(os.path.dirname(path)))
+        deadline = time.monotonic() + wait
+        while not _try_lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise LockTimeout(os.fspath(path))
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def run_lock(home: Home, wait: float = 0) -> Iterator[None]:
+    """One run at a time per home."""
+    path = home.require().state_dir / "lock"
+    disk.make_folders(home.state_dir)
+    try:
+        with file_lock(path, wait):
+            yield
+    except LockTimeout as timeout:
+        if timeout.args[0] != os.fspath(path):
+            raise
+        raise BusyError(str(home.root)) from None
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

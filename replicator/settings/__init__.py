@@ -1,0 +1,1 @@
+"""The settings file: its schema, one module per section, and its reader."""

@@ -1,0 +1,8 @@
+"""Settings for Hindsight memory banks."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Banks:
+    pass

@@ -1,0 +1,54 @@
+"""How a setting is declared: a dataclass field with a default and one line of help.
+
+A field's type says how it is read: `str`, `int`, `bool`, `Duration`, `Size`, `Literal[...]`,
+`tuple[str, ...]`, `dict[str, str]`, or another section.
+"""
+
+import re
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+
+class _Quantity(int):
+    """A whole number that people write with a unit."""
+
+    units: ClassVar[dict[str, int]]
+    example: ClassVar[str]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Raises `ValueError` with the form that is expected."""
+        match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([a-zA-Z]*)", text.strip())
+        factors = {name.lower(): factor for name, factor in cls.units.items()}
+        if match and float(match[1]) == 0 and not match[2]:
+            return cls(0)
+        if not match or match[2].lower() not in factors:
+            raise ValueError(f"a number with a unit ({', '.join(cls.units)}), such as {cls.example}")
+        return cls(float(match[1]) * factors[match[2].lower()])
+
+    def __str__(self) -> str:
+        for name, factor in reversed(self.units.items()):
+            if self and self % factor == 0:
+                return f"{self // factor}{name}"
+        return "0"
+
+
+class Duration(_Quantity):
+    """Seconds."""
+
+    units: ClassVar[dict[str, int]] = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+    example = "15m"
+
+
+class Size(_Quantity):
+    """Bytes."""
+
+    units: ClassVar[dict[str, int]] = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9}
+    example = "100MB"
+
+
+def setting(default: Any, help: str) -> Any:
+    """Declare a setting. The help becomes its comment in the settings file."""
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata={"help": help})
+    return field(default=default, metadata={"help": help})

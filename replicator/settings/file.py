@@ -1,0 +1,142 @@
+"""Reads and writes the settings file. A mistake is an error that names the setting and the nearest right one."""
+
+import dataclasses
+import json
+import re
+import typing
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from replicator import disk
+from replicator.errors import UNCHANGED, ReplicatorError, newer_format
+from replicator.home import Home
+from replicator.settings.fields import Duration, Size
+from replicator.settings.schema import FORMAT, Settings
+from replicator.strategies.decoding import decode
+from replicator.strategies.model import Unreadable
+
+_HEADER = "# Settings of hermes-replicator for this home. A line that is commented out shows the default.\n"
+
+
+def load_settings(home: Home) -> Settings:
+    """The home's settings; the defaults if it has none."""
+    try:
+        data = home.settings_file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    return parse_settings(data, str(home.settings_file))
+
+
+def parse_settings(data: bytes, where: str) -> Settings:
+    from replicator.strategies.loading import load_yaml
+
+    try:
+        values = load_yaml(decode(data))
+        version = values.get("format") if isinstance(values, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise newer_format(where, version, FORMAT)
+        settings: Settings = _read_section(Settings, values, "")
+    except Unreadable as error:
+        raise ReplicatorError(
+            f"{where}: {error}", hint="correct the file and run again", state=UNCHANGED, kind="settings"
+        ) from None
+    return settings
+
+
+def save_settings(home: Home, values: dict[str, str], text: str | None = None) -> Settings:
+    """Set top-level text settings in `text` (default: the home's file, or a new one) and keep every other line."""
+    if text is None:
+        text = decode(home.settings_file.read_bytes()) if home.settings_file.exists() else template()
+    for name, value in values.items():
+        line = f"{name}: {json.dumps(value, ensure_ascii=False)}"
+        matches = list(re.finditer(rf"^[\"']?{name}[\"']? *:.*$", text, re.MULTILINE))
+        matches = matches or list(re.finditer(rf"^# {name}:.*$", text, re.MULTILINE))
+        start, end = matches[-1].span() if matches else (len(text), len(text))
+        text = text[:start] + (line if matches else f"\n{line}\n") + text[end:]
+    settings = parse_settings(text.encode(), str(home.settings_file))
+    disk.replace_file(home.settings_file, text.encode())
+    return settings
+
+
+def template() -> str:
+    """A settings file that explains every setting and changes none."""
+    return _HEADER + "\n".join(_describe(Settings(), "")).replace("# format:", "format:") + "\n"
+
+
+def _describe(section: Any, indent: str) -> Iterator[str]:
+    for field in dataclasses.fields(section):
+        value = getattr(section, field.name)
+        if not indent:
+            yield ""
+        yield f"{indent}# {field.metadata['help']}"
+        if dataclasses.is_dataclass(value):
+            yield f"{indent}{field.name}:"
+            yield from _describe(value, indent + "  ")
+        else:
+            shown = str(value) if isinstance(value, Duration | Size) else json.dumps(value)
+            yield f"{indent}# {field.name}: {shown}"
+
+
+def _read_section(section: Any, values: Any, prefix: str) -> Any:
+    if values is None:
+        return section()
+    if not isinstance(values, dict):
+        raise Unreadable(f"{prefix.rstrip('.') or 'the file'} must hold `name: value` lines")
+    kinds = {field.name: field.type for field in dataclasses.fields(section)}
+    defaults, read = section(), {}
+    for name, value in values.items():
+        if name not in kinds:
+            raise Unreadable(f"there is no setting {prefix}{name}; the nearest is {_nearest(prefix + str(name))}")
+        if value is None:
+            continue
+        if dataclasses.is_dataclass(kinds[name]):
+            default = getattr(defaults, name)
+            given = _read_section(kinds[name], value, f"{prefix}{name}.")
+            changed = {key: getattr(given, key) for key in value if value[key] is not None}
+            read[name] = dataclasses.replace(default, **changed)
+            continue
+        try:
+            read[name] = _read_value(kinds[name], value)
+        except ValueError as expected:
+            raise Unreadable(f"{prefix}{name} must be {expected}") from None
+    return section(**read)
+
+
+def _read_value(kind: Any, value: Any) -> Any:
+    origin = typing.get_origin(kind)
+    if kind in (Duration, Size):
+        return kind.parse(str(value))
+    if origin is Literal:
+        if value not in typing.get_args(kind):
+            raise ValueError("one of " + ", ".join(typing.get_args(kind)))
+        return value
+    if origin is tuple:
+        return tuple(_read_value(str, item) for item in (value if isinstance(value, list) else [value]))
+    if origin is dict:
+        if not isinstance(value, dict):
+            raise ValueError("a mapping, such as {name: value}")
+        return {_read_value(str, key): _read_value(str, item) for key, item in value.items()}
+    if kind is bool and not isinstance(value, bool):
+        raise ValueError("true or false")
+    if kind is int and (type(value) is not int or value < 0):
+        raise ValueError("a whole number, 0 or more")
+    if kind is str and type(value) not in (str, int):
+        raise ValueError("text; put it in quotes")
+    return kind(value)
+
+
+def _nearest(name: str) -> str:
+    from difflib import SequenceMatcher
+
+    def likeness(known: str) -> float:
+        last = SequenceMatcher(None, name.rpartition(".")[2], known.rpartition(".")[2]).ratio()
+        return SequenceMatcher(None, name, known).ratio() + last
+
+    return max(_names(Settings, ""), key=likeness)
+
+
+def _names(section: Any, prefix: str) -> Iterator[str]:
+    for field in dataclasses.fields(section):
+        yield prefix + field.name
+        if dataclasses.is_dataclass(field.type):
+            yield from _names(field.type, f"{prefix}{field.name}.")

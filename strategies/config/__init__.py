@@ -1,0 +1,1 @@
+"""config.yaml: deep merge by key, local wins."""

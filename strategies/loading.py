@@ -1,0 +1,86 @@
+"""Bounded YAML and JSON readers. Their errors give a line number and never quote the file."""
+
+import json
+import re
+from typing import Any
+
+from .model import Context, Unreadable
+
+_DEFAULTS = Context()
+
+
+def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
+    """What Hermes would read: PyYAML's safe loader, so YAML 1.1 and the last of two equal keys."""
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        _check_yaml_size(yaml.parse(text, loader), context)
+        return yaml.load(text, loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the text"
+        problem = re.sub(r"""\s*(['"]).{6,}\1""", "", error.problem or "syntax error")
+        raise Unreadable(f"{line} is not valid YAML ({problem})") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise Unreadable("it is not valid YAML (a character or value cannot be read)") from None
+
+
+def load_json(text: str, context: Context = _DEFAULTS) -> Any:
+    """What Hermes would read: JSON, with control characters allowed inside strings."""
+    try:
+        value = json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"line {error.lineno} is not valid JSON ({error.msg})") from None
+    except ValueError:
+        raise Unreadable("it is not valid JSON (a number is too long)") from None
+    except RecursionError:
+        raise _too_deep(context) from None
+    level = [value]
+    for _ in range(context.max_depth + 1):
+        containers = (
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
+        )
+        level = [child for children in containers for child in children]
+        if not level:
+            return value
+    raise _too_deep(context)
+
+
+def _check_yaml_size(events: Any, context: Context) -> None:
+    """Count values and depth as if every alias were expanded, before anything is built."""
+    import yaml
+
+    anchors: dict[str, tuple[int, int]] = {}
+    opened: list[tuple[str | None, int]] = []
+    deepest = [0]
+    count = 0
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            deepest.append(len(opened))
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            reached = deepest.pop()
+            deepest[-1] = max(deepest[-1], reached)
+            if anchor:
+                anchors[anchor] = (count - start, reached - len(opened))
+        elif isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise Unreadable("an alias refers to the value that holds it")
+            size, height = anchors.get(event.anchor or "", (1, 0))
+            deepest[-1] = max(deepest[-1], len(opened) + height)
+            count += size
+        elif isinstance(event, yaml.ScalarEvent):
+            size = 1 + len(event.value) // 1000
+            count += size
+            if event.anchor:
+                anchors[event.anchor] = (size, 0)
+        if deepest[-1] > context.max_depth:
+            raise _too_deep(context)
+        if count > context.max_nodes:
+            raise Unreadable(f"it expands to over {context.max_nodes:,} values (setting limits.values)")
+
+
+def _too_deep(context: Context) -> Unreadable:
+    return Unreadable(f"it is nested over {context.max_depth} levels deep (setting limits.depth)")

@@ -1,0 +1,30 @@
+"""Portable paths: the home's own absolute path travels as a token and arrives as the receiving home's."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+HOME_TOKEN = "{{hermes_home}}"
+
+
+def to_portable(value: Any, root: str) -> Any:
+    """`value` with the home's path, wherever it stands whole in a string, replaced by the token."""
+    if len(root) < 2:
+        return value
+    whole_path = re.compile(rf"(?<![\w.~-]){re.escape(root)}(?![\w-]|\.\w)")
+    return _map_strings(value, lambda text: whole_path.sub(HOME_TOKEN, text))
+
+
+def to_live(value: Any, root: str) -> Any:
+    """The inverse of `to_portable`, for the home at `root`."""
+    return _map_strings(value, lambda text: text.replace(HOME_TOKEN, root)) if root else value
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [_map_strings(item, change) for item in value]
+    if isinstance(value, dict):
+        return {key: _map_strings(item, change) for key, item in value.items()}
+    return value
