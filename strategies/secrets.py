@@ -1,0 +1,151 @@
+"""Finds known tokens, private keys and passwords in URLs, in any file, in time linear in its size.
+
+A finding never holds the value. Placeholders, such as documentation uses, are not findings. Every printed line
+passes through `mask`, so patterns are loaded and compiled only when a text could match them.
+"""
+
+import re
+from collections.abc import Container, Iterator
+from typing import NamedTuple
+
+MARKER = "[secret]"
+
+_WORD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+_SHAPE = bytes(ord("w") if byte in _WORD else byte if byte == 0 else ord(" ") for byte in range(256))
+_SHORTEST_RUN = b"w" * 17
+_WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
+
+_STAND_IN = (
+    rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
+    rb"|(?i:abcdefg)|12345678|(.)\1{7}"
+)
+_STAND_IN_PASSWORD = (
+    rb"(?i)^[$%<{\[(*]|[{}<>]|\.\.\.|\*\*|\xe2\x80\xa6|^x+$|^.{1,3}$|^(?:test|admin|root|guest|postgres|hunter2)$"
+    rb"|^[a-z_-]{0,24}(?:pass(?:word|wd)?|pwd?|secret|token|key|pat|basic)(?:[_-]?here|\d|123)?$|^p(?:%40|4)ss"
+)
+_STAND_IN_HOST = rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$"
+
+
+class Finding(NamedTuple):
+    kind: str
+    line: int
+    fingerprint: str
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def find_secrets(data: bytes | str, allowed: Container[str] = ()) -> list[Finding]:
+    """The secrets in `data`, in order, except those whose fingerprint is in `allowed`."""
+    text = _encoded(data)
+    shape = text.translate(_SHAPE)
+    findings = list(_findings(text, shape))
+    if b"\0" in text and any(sign in shape for sign in _WIDE_TEXT):
+        # Tokens are ASCII, so dropping NULs reads UTF-16 and UTF-32 in either byte order, marked or not.
+        narrow = text.replace(b"\0", b"")
+        seen = {finding.fingerprint for finding in findings}
+        findings += (found for found in _findings(narrow, narrow.translate(_SHAPE)) if found.fingerprint not in seen)
+    return [finding for finding in findings if finding.fingerprint not in allowed]
+
+
+def mask(text: str) -> str:
+    """`text` with each secret replaced by a marker."""
+    data = _encoded(text)
+    pieces, position = [], 0
+    for span in _spans(data, data.translate(_SHAPE)):
+        pieces.append(data[position : span.start])
+        position = span.end
+    if not pieces:
+        return text
+    return MARKER.encode().join([*pieces, data[position:]]).decode("utf-8", "surrogatepass")
+
+
+def fingerprint(value: bytes | str) -> str:
+    """Twelve hex digits by which a person can name a secret without showing it."""
+    import hashlib
+
+    return hashlib.sha256(_encoded(value)).hexdigest()[:12]
+
+
+def _encoded(data: bytes | str) -> bytes:
+    return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
+
+
+def _findings(text: bytes, shape: bytes) -> Iterator[Finding]:
+    line, position = 1, 0
+    for span in _spans(text, shape):
+        line += text.count(b"\n", position, span.start)
+        position = span.start
+        # A key's line ends and indent depend on where it was saved.
+        value = b"".join(text[span.start : span.end].replace(b"\\n", b"").replace(b"\\r", b"").split())
+        yield Finding(span.kind, line, fingerprint(value))
+
+
+def _spans(text: bytes, shape: bytes) -> list[_Span]:
+    """Where the secrets stand, in order. Overlapping matches are one secret."""
+    found: list[_Span] = []
+    if _SHORTEST_RUN in shape:
+        found += _tokens(text, shape)
+    if b"@" in text and b"://" in text:
+        found += _url_passwords(text)
+    if len(text) > 60:
+        found += _private_keys(text)
+    spans: list[_Span] = []
+    for span in sorted(found, key=lambda span: span.start):
+        if spans and span.start < spans[-1].end:
+            spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
+        else:
+            spans.append(span)
+    return spans
+
+
+def _tokens(text: bytes, shape: bytes) -> Iterator[_Span]:
+    from .secret_formats import FORMATS, MARGIN
+
+    # Long runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
+    near_runs = b" ".join(text[max(start - MARGIN, 0) : end + 2] for start, end in _long_runs(shape))
+    for kind, signs, pattern, wordlike in FORMATS:
+        if any(sign in near_runs for sign in signs):
+            for match in re.finditer(pattern.encode(), text):
+                if not re.search(_STAND_IN, match["body"]) and (wordlike or _looks_random(match["body"])):
+                    yield _Span(*match.span(), kind)
+
+
+def _long_runs(shape: bytes) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (start := shape.find(_SHORTEST_RUN, end)) >= 0:
+        end = shape.find(b" ", start)
+        if end < 0:
+            end = len(shape)
+        yield start, end
+
+
+def _looks_random(body: bytes) -> bool:
+    """Whether some stretch of `body` is neither a word nor a number, which `sk-learn-compatible-models` lacks."""
+    parts = body.replace(b"_", b"-").split(b"-")
+    return any(len(part) >= 8 and not re.fullmatch(rb"(?:[A-Z]?[a-z]{3,}+)++\d*|[A-Z]+\d*|\d+", part) for part in parts)
+
+
+def _url_passwords(text: bytes) -> Iterator[_Span]:
+    from .secret_formats import URL_PASSWORD
+
+    for match in re.finditer(URL_PASSWORD.encode(), text):
+        password = match["body"]
+        if password == match["user"] or re.search(_STAND_IN, password) or re.search(_STAND_IN_PASSWORD, password):
+            continue
+        if len(password) >= 16 or not re.search(_STAND_IN_HOST, match["host"]):
+            yield _Span(*match.span("body"), "password in a URL")
+
+
+def _private_keys(text: bytes) -> Iterator[_Span]:
+    if b"PRIVATE KEY" not in text and b"Private-Lines: " not in text:
+        return
+    from .secret_formats import PRIVATE_KEY, PUTTY_KEY
+
+    for pattern in (PRIVATE_KEY, PUTTY_KEY):
+        for match in re.finditer(pattern.encode(), text):
+            if len(set(match["body"])) > 16:
+                yield _Span(*match.span("body"), "private key")
