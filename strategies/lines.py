@@ -1,0 +1,57 @@
+"""Three-way merge of lines. As in git, different changes that overlap or touch do not merge."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .markdown import both_additions, fenced
+from .matching import Edit, edits
+
+
+class Overlap(Exception):
+    """Both sides changed the same place."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(f"both sides changed the text near line {line}")
+
+
+class _Change(NamedTuple):
+    """A stretch of the base that at least one side changed, and what each side has in its place."""
+
+    start: int
+    end: int
+    local: slice
+    remote: slice
+
+
+def merge_lines(base: list[str], local: list[str], remote: list[str], *, markdown: bool = False) -> list[str]:
+    """The base with both sides' changes. In Markdown, additions at the same spot are both kept."""
+    code = [False, *fenced(base), False] if markdown else []
+    merged: list[str] = []
+    done = 0
+    for change in _changes(edits(base, local), edits(base, remote)):
+        old, ours, theirs = base[change.start : change.end], local[change.local], remote[change.remote]
+        merged += base[done : change.start]
+        done = change.end
+        if ours in (old, theirs):
+            merged += theirs
+        elif theirs == old:
+            merged += ours
+        elif markdown and not old:
+            merged += both_additions(ours, theirs, in_code=code[change.start] and code[change.start + 1])
+        else:
+            raise Overlap(change.local.start + 1)
+    return merged + base[done:]
+
+
+def _changes(local: Sequence[Edit], remote: Sequence[Edit]) -> Iterator[_Change]:
+    """Both sides' edits, grouped where they overlap or touch."""
+    pending = sorted([(edit, 0) for edit in local] + [(edit, 1) for edit in remote], reverse=True)
+    shift = [0, 0]
+    while pending:
+        start = end = pending[-1][0].start
+        before = list(shift)
+        while pending and pending[-1][0].start <= end:
+            edit, side = pending.pop()
+            end = max(end, edit.end)
+            shift[side] = edit.new_end - edit.end
+        yield _Change(start, end, slice(start + before[0], end + shift[0]), slice(start + before[1], end + shift[1]))
