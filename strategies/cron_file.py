@@ -1,0 +1,130 @@
+"""jobs.json, live and in the repo. A write changes only the jobs that differ and keeps their run state."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from .cron_job import FIELD, RUN_STATE, Job, dump
+from .decoding import decode_exactly
+from .loading import load_json
+from .model import Context, Units, Unreadable
+from .paths import to_live, to_portable
+
+FORMAT = 1
+OUR_NAME = "hermes-replicator"
+
+Record = dict[str, Any]
+
+
+def live_units(live: bytes, context: Context) -> dict[str, str]:
+    return {unit: _projected(unit, record, context).value for unit, record in _entries(live, context) if unit}
+
+
+def stored_units(stored: bytes, context: Context) -> dict[str, str]:
+    entries = _entries(stored, context)
+    return {unit: Job.from_record(_with_id(unit, record)).value for unit, record in entries if unit}
+
+
+def live_file(units: Units, live: bytes | None, context: Context) -> bytes:
+    entries = list(_entries(live or b"", context))
+    records = []
+    for unit, record in entries:
+        if unit is None or units.get(unit) == _projected(unit, record, context).value:
+            records.append(record)
+        elif unit in units:
+            records.append(_live_record(Job.read(units[unit]), record, context))
+    present = {unit or str(record.get("id")) for unit, record in entries}
+    records += [_live_record(Job.read(value), {}, context) for unit, value in units.items() if unit not in present]
+    envelope = {**_envelope(live or b"", context), "jobs": records}
+    if context.now:
+        envelope["updated_at"] = context.now
+    # ASCII without a byte order mark, in an envelope: the one form that every release loads.
+    return json.dumps(envelope, indent=2).encode()
+
+
+def stored_file(units: Units) -> bytes:
+    records = [json.loads(value) for value in units.values()]
+    titled = [{key: record[key] for key in ("id", "name") if key in record} | record for record in records]
+    return (dump({"format": FORMAT, "jobs": titled}, indent=2) + "\n").encode()
+
+
+def _envelope(data: bytes, context: Context) -> Record:
+    text = decode_exactly(data)
+    document = load_json(text, context) if text.strip() else []
+    envelope = {"jobs": document} if isinstance(document, list) else document
+    if not isinstance(envelope, dict) or not isinstance(envelope.get("jobs", None if envelope else []), list):
+        raise Unreadable('it holds no list of jobs; Hermes expects {"jobs": [...]}')
+    version = envelope.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise Unreadable(f"it has format {version}, from a newer hermes-replicator; upgrade this machine")
+    return envelope
+
+
+def _entries(data: bytes, context: Context) -> Iterator[tuple[str | None, Record]]:
+    """Each job with its unit, which is `None` for the jobs that run this program."""
+    seen: set[str] = set()
+    for position, record in enumerate(_envelope(data, context).get("jobs", []), 1):
+        if not isinstance(record, dict):
+            raise Unreadable(f"job {position} is not a JSON object")
+        if _is_ours(record):
+            yield None, record
+            continue
+        unit = str(record.get("id") or record.get("job_id") or _derived_id(record, seen, context))
+        if unit in seen:
+            raise Unreadable(f"job {position} has the id of an earlier job; remove one, or change its id")
+        if unit in (".", "..") or re.search(r"[/\\\x00-\x1f\ud800-\udfff]", unit):
+            raise Unreadable(f"the id of job {position} cannot name its output folder; use letters and digits")
+        seen.add(unit)
+        yield unit, record
+
+
+def _is_ours(record: Record) -> bool:
+    script = re.split(r"[/\\]", str(record.get("script")))[-1]
+    return str(record.get("name")).startswith(OUR_NAME) or script.startswith(f"{OUR_NAME}-")
+
+
+def _derived_id(record: Record, seen: set[str], context: Context) -> str:
+    """The same on every machine, and through edits if the job has a name or a creation time."""
+    definition = to_portable(Job.from_record(record).meaning, context.root)
+    identity = {key: definition[key] for key in ("name", "created_at") if key in definition} or definition
+    candidates = (Job({"of": identity, "twin": twin}, False).fingerprint[:12] for twin in range(len(seen) + 1))
+    return next(unit for unit in candidates if unit not in seen)
+
+
+def _with_id(unit: str, record: Record) -> Record:
+    if record.get("id"):
+        return record
+    return {key: item for key, item in record.items() if key != "job_id"} | {"id": unit}
+
+
+def _projected(unit: str, record: Record, context: Context) -> Job:
+    # A file copied from the repo by hand names owners, but Hermes fires its jobs all the same.
+    job = Job.from_record(_with_id(unit, record))
+    return Job(to_portable(job.definition, context.root), job.enabled, job.runs, job.marker)
+
+
+def _live_record(job: Job, old: Record, context: Context) -> Record:
+    job = replace(job, definition=to_live(job.definition, context.root))
+    record = job.record() | {key: item for key, item in old.items() if key in RUN_STATE}
+    if isinstance(repeat := record.get("repeat"), dict):
+        counted = old["repeat"].get("completed", 0) if isinstance(old.get("repeat"), dict) else 0
+        record["repeat"] = {**repeat, "completed": job.runs if job.limit else counted}
+    switched = not old or job.enabled != bool(old.get("enabled", True))
+    if switched and job.enabled:
+        record |= {"state": "scheduled", "paused_at": None, "paused_reason": None}
+    elif switched:
+        record |= {"state": "paused", "paused_at": context.now or None, "paused_reason": None}
+    if not job.enabled and (job.marker or FIELD in old):
+        record["paused_reason"] = _pause_reason(job)
+    # Hermes fires at once when it finds a time that has passed, and works out a new one when it finds none.
+    if switched or record.get("schedule") != old.get("schedule"):
+        record["next_run_at"] = None
+    return {key: record[key] for key in (*old, *record) if key in record}
+
+
+def _pause_reason(job: Job) -> str | None:
+    if job.marker is None:
+        return None
+    return f"{OUR_NAME}: " + (f"a copy of {job.marker.copy_of}'s job" if job.marker.copy_of else "a copy with no owner")

@@ -1,0 +1,175 @@
+"""One cron job as a value: its definition, whether it is enabled, and where it belongs.
+
+A value has one of three shapes, told apart by the `replicator` field:
+
+    in the repo          {"owner": ..., "everywhere": ..., "moving_to": ...}
+    a copy in a home     {"copy_of": ..., "arrived_as": ..., "everywhere": ...}
+    a home's own job     no such field
+
+Of the run state only the count of a job with limited repeats is kept, so that a move does not start it over.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+FIELD = "replicator"
+RUN_STATE = frozenset(
+    {
+        "failure_streak",
+        "fire_claim",
+        "last_delivery_error",
+        "last_error",
+        "last_fire_error",
+        "last_run_at",
+        "last_status",
+        "latest_execution",
+        "model_snapshot",
+        "next_run_at",
+        "paused_at",
+        "paused_reason",
+        "preflight_alerted",
+        "provider_snapshot",
+        "run_claim",
+        "state",
+    }
+)
+
+
+class Marker(NamedTuple):
+    """What makes a live job a copy. Hermes keeps it through saves, pauses and edits."""
+
+    copy_of: str
+    arrived_as: str
+    """The fingerprint of a definition that the repo has held. A copy that still matches it is untouched."""
+    everywhere: bool = False
+    """We enabled the copy because the job runs everywhere, so we may disable it again."""
+
+
+class Placement(NamedTuple):
+    """Where the repo says that a job fires. An empty name means nobody."""
+
+    owner: str
+    everywhere: bool
+    moving_to: str
+    enabled: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    definition: Mapping[str, Any]
+    enabled: bool
+    runs: int = 0
+    marker: Marker | None = None
+    owner: str = ""
+    everywhere: bool = False
+    moving_to: str = ""
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> "Job":
+        """The job in an entry of any jobs.json."""
+        definition = {key: item for key, item in record.items() if key not in RUN_STATE | {"enabled", FIELD}}
+        runs = 0
+        if isinstance(repeat := record.get("repeat"), dict):
+            definition["repeat"] = {key: item for key, item in repeat.items() if key != "completed"}
+            runs = _count(repeat.get("completed")) if _count(repeat.get("times")) else 0
+        job = cls(definition, bool(record.get("enabled", True)), runs)
+        if not isinstance(ours := record.get(FIELD), dict):
+            return job
+        anywhere = ours.get("everywhere") is True
+        if "copy_of" in ours:
+            return replace(job, marker=Marker(_text(ours["copy_of"]), _text(ours.get("arrived_as")), anywhere))
+        return replace(job, owner=_text(ours.get("owner")), everywhere=anywhere, moving_to=_text(ours.get("moving_to")))
+
+    @classmethod
+    def read(cls, value: str) -> "Job":
+        return cls.from_record(json.loads(value))
+
+    def record(self) -> dict[str, Any]:
+        record = {**self.definition, "enabled": self.enabled}
+        if self.runs and self.limit:
+            record["repeat"] = {**record["repeat"], "completed": self.runs}
+        if self.marker:
+            fields = self.marker._asdict()
+        else:
+            fields = {"owner": self.owner, "everywhere": self.everywhere, "moving_to": self.moving_to}
+        if ours := {key: item for key, item in fields.items() if item or key == "copy_of"}:
+            record[FIELD] = ours
+        return record
+
+    @property
+    def value(self) -> str:
+        return dump(self.record(), sort_keys=True)
+
+    @property
+    def limit(self) -> int:
+        """How many times the job may run in all, or 0 for no limit."""
+        repeat = self.definition.get("repeat")
+        return _count(repeat.get("times")) if isinstance(repeat, dict) else 0
+
+    @property
+    def spent(self) -> bool:
+        return 0 < self.limit <= self.runs
+
+    @property
+    def skills(self) -> tuple[str, ...]:
+        named = self.definition.get("skills")
+        named = self.definition.get("skill") if named is None else named
+        names = (str(name).strip() for name in (named if isinstance(named, list) else [named]) if name)
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        """The definition without the differences that Hermes makes by itself when it saves a job."""
+        fields = {**self.definition, "skill": None, "skills": list(self.skills)}
+        return {key: item for key, item in fields.items() if item is not None}
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(dump(self.meaning, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def untouched(self) -> bool:
+        """Whether this is a copy whose definition nobody has edited."""
+        return self.marker is not None and self.marker.arrived_as == self.fingerprint
+
+    def same_as(self, other: "Job") -> bool:
+        return self.fingerprint == other.fingerprint
+
+    def differences(self, other: "Job") -> list[str]:
+        """The names of the definition's fields that differ."""
+        ours, theirs = self.meaning, other.meaning
+        return sorted(key for key in {*ours, *theirs} if dump(ours.get(key), True) != dump(theirs.get(key), True))
+
+    def with_edits(self, before: "Job", after: "Job") -> "Job":
+        """This job with the fields that changed between two versions. Its other fields stay."""
+        edited = after.differences(before)
+        edited += ["skill"] if "skills" in edited else []
+        kept = {key: item for key, item in self.definition.items() if key not in edited}
+        return replace(
+            self, definition=kept | {key: after.definition[key] for key in edited if key in after.definition}
+        )
+
+    def as_own(self, enabled: bool, runs: int = 0) -> "Job":
+        """The live job of the home that owns it. One that has used up its runs is never enabled."""
+        job = Job(self.definition, enabled, max(self.runs, runs))
+        return replace(job, enabled=False) if job.spent else job
+
+    def as_copy(self, marker: Marker, enabled: bool = False) -> "Job":
+        return Job(self.definition, enabled, self.runs, marker)
+
+
+def dump(data: Any, sort_keys: bool = False, indent: int | None = None) -> str:
+    """JSON that people can read and UTF-8 can hold: half a surrogate pair stays an escape."""
+    text = json.dumps(data, ensure_ascii=False, sort_keys=sort_keys, indent=indent)
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _count(item: Any) -> int:
+    return item if isinstance(item, int) and item > 0 else 0
+
+
+def _text(item: Any) -> str:
+    return item if isinstance(item, str) else ""
