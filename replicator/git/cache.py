@@ -1,0 +1,154 @@
+"""The private bare repo of a home. All of it can be rebuilt from the remote, apart from blobs that were kept.
+
+Objects arrive in whole packs, so a commit that is here has its whole tree here. Its parents may be absent.
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from replicator import disk
+from replicator.errors import newer_format
+from replicator.git import graph, trees, writing
+from replicator.git.model import MissingObject, to_bytes, to_text
+from replicator.git.objects import Objects
+from replicator.git.peek import is_id
+
+FORMAT = 1
+
+
+class Cache:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.objects = Objects(os.path.join(folder, "objects"))
+        self._listed: tuple[list[str], dict[str, str]] | None = None
+
+    def prepare(self) -> None:
+        """Make the folder if need be, and clear what a killed run left."""
+        self.recall("format")
+        remove_folder(self.folder + ".old")
+        remove_folder(os.path.join(self.folder, "scratch"))
+        try:
+            disk.make_folders(self.objects.pack_folder)
+        except (FileExistsError, NotADirectoryError):
+            self.reset()
+        writing.sweep(self.objects)
+        for name in os.listdir(self.objects.pack_folder):
+            stem, ending = os.path.splitext(os.path.join(self.objects.pack_folder, name))
+            if not os.path.exists(stem + (".idx" if ending == ".pack" else ".pack")):
+                disk.remove(stem + ending)
+        if not os.path.exists(os.path.join(self.folder, "HEAD")):
+            disk.make_folders(os.path.join(self.folder, "refs"))
+            self._write("HEAD", b"ref: refs/heads/main\n")
+
+    def reset(self) -> None:
+        self.objects.close()
+        self._listed = None
+        # One rename, so that a kill cannot leave some of the packs.
+        remove_folder(self.folder + ".old")
+        with suppress(FileNotFoundError):
+            disk.rename(self.folder, self.folder + ".old")
+        self.prepare()
+
+    def recall(self, name: str) -> Any:
+        """A fact about the remote that was noted earlier, or None."""
+        return self._facts().get(name)
+
+    def note(self, **facts: object) -> None:
+        before = self._facts()
+        after = before | facts | {"format": FORMAT}
+        if after != before:
+            self._write("remote.json", json.dumps(after).encode())
+
+    def shallow(self) -> set[str]:
+        """The commits that are here without a parent of theirs."""
+        listed = to_text(self._read("shallow")).split()
+        if not all(map(is_id, listed)):
+            raise MissingObject("the list of shallow commits cannot be read")
+        here = (id for id in listed if id in self.objects)
+        return {
+            id for id in here if any(parent not in self.objects for parent in graph.links(self.objects, id).parents)
+        }
+
+    def expect(self, parents: Mapping[str, Iterable[str]]) -> None:
+        """Call before these commits arrive: a server must be told of each one whose parent we lack."""
+        cut = {id for id in parents if any(p not in parents and p not in self.objects for p in parents[id])}
+        if cut:
+            lines = "".join(f"{id}\n" for id in sorted(cut | self.shallow()))
+            disk.replace_file(os.path.join(self.folder, "shallow"), lines.encode())
+
+    def files(self, commit: str, subdir: str, limit: int) -> dict[str, str]:
+        """A flat listing, made from the last one by a tree diff."""
+        (last_commit, last_subdir, last_tree), files = self._listed or self._load_listing()
+        if (last_commit, last_subdir) == (commit, subdir):
+            self.objects.locate(commit)
+            self._listed = [commit, subdir, last_tree], files
+        else:
+            tree = trees.subtree(self.objects, graph.links(self.objects, commit).tree, subdir)
+            if last_tree not in self.objects or len(files) > limit:
+                last_tree, files = "", {}
+            files = files.copy()
+            for path, (_, entry) in trees.diff(self.objects, last_tree or None, tree, limit).items():
+                if entry:
+                    files[path] = entry
+                else:
+                    del files[path]
+            self._listed = [commit, subdir, tree or ""], files
+            body = to_bytes("\0".join([*self._listed[0], *files, *files.values()]))
+            self._write("files", _stamp(body) + body)
+        if len(files) > limit:
+            raise trees.too_many(limit)
+        return files.copy()
+
+    def _load_listing(self) -> tuple[list[str], dict[str, str]]:
+        stamp, newline, body = self._read("files").partition(b"\n")
+        if stamp + newline != _stamp(body):
+            return ["", "", ""], {}
+        fields = to_text(body).split("\0")
+        middle = (len(fields) + 3) // 2
+        return fields[:3], dict(zip(fields[3:middle], fields[middle:], strict=True))
+
+    def _facts(self) -> dict[str, Any]:
+        try:
+            facts = json.loads(self._read("remote.json"))
+            if facts["format"] > FORMAT:
+                raise newer_format(self.folder, facts["format"], FORMAT)
+        except (ValueError, LookupError, TypeError):
+            return {}
+        return dict(facts)
+
+    def _read(self, name: str) -> bytes:
+        try:
+            with open(os.path.join(self.folder, name), "rb") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+
+    def _write(self, name: str, data: bytes) -> None:
+        """For files whose loss costs only time."""
+        disk.replace_file(os.path.join(self.folder, name), data, flush=False)
+
+
+def remove_folder(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        disk.remove(path)
+
+
+def folder_size(path: str) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
+
+
+def _stamp(body: bytes) -> bytes:
+    return b"%d %08x\n" % (FORMAT, zlib.crc32(body))

@@ -1,0 +1,133 @@
+"""Commits and their ancestry. Dates decide nothing here, since clocks differ between machines."""
+
+import re
+from collections.abc import Callable, Container, Iterable
+from typing import NamedTuple
+
+from replicator.git import trees
+from replicator.git.model import COMMIT, Commit, MissingObject
+from replicator.git.objects import Objects
+
+_LINKS = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
+
+
+class Links(NamedTuple):
+    tree: str
+    parents: tuple[str, ...]
+
+
+class Walk(NamedTuple):
+    """The commits reached, with their parents, and those that were named but are absent."""
+
+    parents: dict[str, tuple[str, ...]]
+    absent: set[str]
+
+    @property
+    def has_root(self) -> bool:
+        return not all(self.parents.values())
+
+
+def parse_links(data: bytes) -> Links:
+    match = _LINKS.match(data)
+    if not match:
+        raise MissingObject("a commit is malformed")
+    return Links(match[1].decode(), tuple(match[2].decode().split()[1::2]))
+
+
+def links(objects: Objects, commit: str) -> Links:
+    return parse_links(objects.read(commit, COMMIT))
+
+
+def read_commit(objects: Objects, id: str) -> Commit:
+    """As lenient as git's log: dulwich refuses a commit whose author line is odd."""
+    data = objects.read(id, COMMIT)
+    head, _, message = data.partition(b"\n\n")
+    author = re.search(rb"^author ([^<\n]*)", head, re.MULTILINE)
+    when = re.search(rb"^committer .*> +(\d{1,11}) ", head, re.MULTILINE)
+    name = author[1].strip().decode(errors="replace") if author else ""
+    text = message.decode(errors="replace").rstrip("\n")
+    return Commit(id, parse_links(data).parents, name, int(when[1]) if when else 0, text)
+
+
+def encode_commit(tree: str, parent: str | None, message: str, author: str, when: int) -> bytes:
+    from dulwich import objects
+
+    name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "hermes-replicator"
+    commit = objects.Commit()
+    commit.tree = objects.ObjectID(tree.encode())
+    commit.parents = [objects.ObjectID(parent.encode())] if parent else []
+    commit.author = commit.committer = f"{name} <hermes-replicator@localhost>".encode(errors="replace")
+    commit.author_time = commit.commit_time = max(when, 1)
+    commit.author_timezone = commit.commit_timezone = 0
+    commit.message = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
+    return commit.as_raw_string()
+
+
+def walk(objects: Objects, tip: str, stop: Container[str | None] = ()) -> Walk:
+    found, pending = Walk({}, set()), [tip]
+    while pending:
+        id = pending.pop()
+        if id in found.parents or id in stop:
+            continue
+        if id in objects:
+            found.parents[id] = links(objects, id).parents
+            pending += found.parents[id]
+        else:
+            found.absent.add(id)
+    return found
+
+
+def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], None]) -> list[str] | None:
+    """The commits in the history of `tip` and not of `since`, children first. None if `since` is no ancestor."""
+    if tip == since:
+        return []
+    ahead, certain = _ahead(objects, tip, since)
+    if not certain:
+        deepen()
+        ahead, _ = _ahead(objects, tip, since)
+    if ahead.absent:
+        raise MissingObject(f"commit {min(ahead.absent)} is missing")
+    if since is not None and not any(since in parents for parents in ahead.parents.values()):
+        return None
+    return _children_first(ahead.parents, tip)
+
+
+def objects_of(objects: Objects, commits: Iterable[str], *, with_parents: bool = True) -> list[str]:
+    """All that these commits add to their first parents; or all that they hold, if not `with_parents`."""
+    found: dict[str, None] = {}
+    for id in commits:
+        tree, parents = links(objects, id)
+        found[id] = None
+        known = with_parents and parents and parents[0] in objects
+        trees.new_objects(objects, links(objects, parents[0]).tree if known else None, tree, found)
+    return list(found)
+
+
+def _ahead(objects: Objects, tip: str, since: str | None) -> tuple[Walk, bool]:
+    """The answer that the commits at hand give, and whether older ones could not change it."""
+    ahead = walk(objects, tip, {since})
+    if since is None or not (ahead.absent or ahead.has_root):
+        return ahead, not ahead.absent
+    # A branch forked before `since`, or `since` is no ancestor.
+    behind = walk(objects, since)
+    ahead = walk(objects, tip, behind.parents.keys() | behind.absent)
+    if not any(since in parents for parents in ahead.parents.values()):
+        whole = walk(objects, tip)
+        return ahead, not whole.absent
+    one_edge = len(behind.absent) == 1 and not behind.has_root and not ahead.has_root
+    return ahead, not ahead.absent and (one_edge or not behind.absent)
+
+
+def _children_first(parents: dict[str, tuple[str, ...]], tip: str) -> list[str]:
+    waiting = dict.fromkeys(parents, 0)
+    for parent in (parent for several in parents.values() for parent in several if parent in waiting):
+        waiting[parent] += 1
+    order, ready = [], [tip]
+    while ready:
+        order.append(ready.pop())
+        for parent in parents[order[-1]]:
+            if parent in waiting:
+                waiting[parent] -= 1
+                if not waiting[parent]:
+                    ready.append(parent)
+    return order

@@ -1,0 +1,213 @@
+"""A remote that is a bare repo on this machine. It needs no git program, unless the repo has hooks to run."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from replicator import disk
+from replicator.errors import RemoteError
+from replicator.git import graph, refs, writing
+from replicator.git.cache import Cache
+from replicator.git.failures import sha256_repo
+from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
+from replicator.git.objects import Objects
+from replicator.git.peek import read_ref, read_refs
+from replicator.git.remote import Depth, Refs
+
+_HOOKS = ("pre-receive", "update", "post-receive", "post-update", "reference-transaction")
+_SKELETON = ("objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks")
+_CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tfilemode = true\n\tbare = true\n"
+
+
+def create_bare(path: str, branch: str) -> None:
+    """Make a repo in a folder that is missing or empty, or finish one whose making was cut short."""
+    disk.make_folders(path)
+    names = set(os.listdir(path)) - {"lost+found", ".DS_Store"}
+    if "HEAD" in names or (names and not os.path.isdir(os.path.join(path, "replicator"))):
+        return
+    unfinished = {"replicator", "objects", "refs", "hooks", "config"}
+    if any(name not in unfinished and not name.startswith(disk.TEMP_PREFIX) for name in names):
+        return
+    with suppress(PermissionError):
+        os.chmod(path, 0o700)
+    with refs.our_turn(path, 30):
+        if os.path.exists(os.path.join(path, "HEAD")):
+            return
+        for folder in _SKELETON:
+            disk.make_folders(os.path.join(path, folder))
+        disk.flush_all([os.path.join(path, "objects"), os.path.join(path, "refs"), os.path.dirname(path)])
+        disk.replace_file(os.path.join(path, "config"), _CONFIG)
+        # HEAD makes it a repo, so it comes last.
+        disk.replace_file(os.path.join(path, "HEAD"), to_bytes(f"ref: refs/heads/{branch}\n"))
+
+
+class LocalRemote:
+    def __init__(self, path: str, timeout: float) -> None:
+        self.path = path
+        self._timeout = timeout
+        self._objects = Objects(os.path.join(path, "objects"), shared=True)
+
+    def close(self) -> None:
+        self._objects.close()
+
+    def fetch(
+        self, cache: Cache, branch: str, choose: Callable[[Refs], list[str]], have: list[str], depth: Depth
+    ) -> Refs:
+        with self._reaching():
+            self._config()
+            listed = self._refs(branch)
+        for tip in choose(listed):
+            self._bring(cache, tip, depth)
+        return listed
+
+    def push(self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str) -> bool:
+        with self._reaching():
+            hooked = self._has_hooks(self._config())
+            with refs.our_turn(self.path, self._timeout):
+                updates = plan(self._refs(branch))
+                if not updates:
+                    return True
+                if hooked:
+                    return self._push_through_git(source, ids, plan, branch)
+                writing.sweep(self._objects)
+                self._require_links(source, ids, updates[0].new)
+                writing.copy_objects(source, ids, self._objects)
+                if not refs.move_ref(self.path, updates[0]):
+                    return False
+                for update in updates[1:]:
+                    with suppress(RemoteError, OSError, ValueError):
+                        refs.move_ref(self.path, update)
+                return True
+
+    def upkeep(self) -> None:
+        from replicator.git import upkeep
+
+        # A remote that is busy, read-only or away is tidied by a later run.
+        with suppress(RemoteError, MissingObject, OSError):
+            if upkeep.is_due(self._objects) and "preciousobjects" not in self._config():
+                with refs.our_turn(self.path, 0):
+                    writing.sweep(self._objects)
+                    upkeep.merge_packs(self._objects)
+
+    def _bring(self, cache: Cache, tip: str, depth: Depth) -> None:
+        here = cache.objects
+        here.packs  # noqa: B018 (damage to the cache must show here, not below as the remote's)
+        try:
+            if depth is Depth.TIP:
+                parents = {tip: graph.links(self._objects, tip).parents}
+            else:
+                self._objects.locate(tip)
+                reached = graph.walk(self._objects, tip, here if depth is Depth.NEW else ()).parents
+                parents = {id: reached[id] for id in reached if id not in here}
+            ids = graph.objects_of(self._objects, parents, with_parents=depth is not Depth.TIP)
+        except MissingObject as error:
+            raise self._damaged(error.problem) from None
+        cache.expect(parents)
+        try:
+            writing.copy_objects(self._objects, ids, here)
+        except MissingObject as error:
+            raise self._damaged(error.problem) from None
+
+    def _require_links(self, source: Objects, ids: Sequence[str], tip: str | None) -> None:
+        """Never point a ref at history that the repo lacks."""
+        if tip is None:
+            return
+        sent = set(ids)
+        pending = [tip]
+        while pending:
+            id = pending.pop()
+            if id in sent:
+                sent.remove(id)
+                pending += graph.links(source, id).parents
+            elif id not in ids and id not in self._objects:
+                raise self._damaged(f"commit {id} is missing")
+
+    def _push_through_git(
+        self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str
+    ) -> bool:
+        from replicator.git.pipes import receive_pack_client
+        from replicator.git.wire import WireRemote
+
+        refs.clear_abandoned(self.path, branch)
+        return WireRemote(receive_pack_client(self.path, self._timeout)).push(source, ids, plan, branch)
+
+    def _has_hooks(self, config: dict[str, str]) -> bool:
+        hooks = (os.path.join(self.path, "hooks", name) for name in _HOOKS)
+        return "hookspath" in config or any(os.access(hook, os.X_OK) for hook in hooks)
+
+    def _refs(self, branch: str) -> Refs:
+        try:
+            tip = read_ref(self.path, branch)
+        except ValueError:
+            raise self._damaged(f"{branch} names no commit") from None
+        return read_refs(self.path, OUR_REFS) | ({branch: tip} if tip else {})
+
+    def _config(self) -> dict[str, str]:
+        """The repo's settings by their last word, once it is known to be a repo that we can use."""
+        if os.path.lexists(os.path.join(self.path, ".git")):
+            raise self._not_bare()
+        if not all(os.path.exists(os.path.join(self.path, name)) for name in ("HEAD", "objects", "refs")):
+            raise self._no_repo()
+        text = ""
+        with suppress(FileNotFoundError), open(os.path.join(self.path, "config"), "rb") as file:
+            text = to_text(file.read()).lower()
+        config = dict(re.findall(r'^(?:\[.*\])?[ \t]*(\w+)[ \t]*=[ \t]*"?([^\s"#;]*)', text, re.MULTILINE))
+        if config.get("bare") in ("false", "no", "off", "0"):
+            raise self._not_bare()
+        if config.get("objectformat", "sha1") != "sha1":
+            raise sha256_repo(self.path)
+        if config.get("refstorage", "files") != "files":
+            raise RemoteError(
+                f"{self.path} keeps its refs in a reftable, which is not supported for a local remote",
+                hint="convert it there: git refs migrate --ref-format=files",
+                kind="reftable",
+            )
+        return config
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            import errno
+
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise RemoteError(
+                    f"the disk of {self.path} is full", hint="free some space", kind="disk-full"
+                ) from None
+            denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+            raise RemoteError(
+                f"cannot use {error.filename or self.path}: {error.strerror or error}",
+                hint="check the remote's disk and permissions",
+                kind="denied" if denied else "unreachable",
+                transient=not denied,
+            ) from None
+
+    def _no_repo(self) -> RemoteError:
+        if os.path.isfile(self.path) or (os.path.isdir(self.path) and set(os.listdir(self.path)) - {"lost+found"}):
+            return RemoteError(
+                f"{self.path} is not a git repo",
+                hint="name a bare repo, or a new or empty folder, with init",
+                kind="no-repo",
+            )
+        return RemoteError(
+            f"the remote {self.path} is not there",
+            hint="mount its disk, or name another remote with init",
+            kind="unreachable",
+            transient=True,
+        )
+
+    def _not_bare(self) -> RemoteError:
+        return RemoteError(
+            f"{self.path} is a repo with a work tree, which a push would leave out of step",
+            hint="use a bare repo, such as the one that it pushes to, or make one: git clone --bare REPO NEW.git",
+            kind="not-bare",
+        )
+
+    def _damaged(self, problem: str) -> RemoteError:
+        return RemoteError(
+            f"the remote {self.path} is damaged: {problem}",
+            hint="run git fsck there, or move a complete home to a new remote with init",
+            kind="damaged-remote",
+        )

@@ -1,0 +1,59 @@
+"""The values that the git layer passes around."""
+
+import hashlib
+from typing import NamedTuple
+
+from replicator.errors import ReplicatorError
+
+# Kinds of object, numbered as in a pack.
+COMMIT, TREE, BLOB, TAG, OFFSET_DELTA, ID_DELTA = 1, 2, 3, 4, 6, 7
+KIND_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
+
+OUR_REFS = "refs/replicator/"
+
+# More than this is never held in memory unless a caller asks for the whole object.
+LARGE = 16 * 2**20
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    when: int
+    message: str
+
+
+class Update(NamedTuple):
+    """A ref's move. None stands for a ref that does not exist."""
+
+    ref: str
+    old: str | None
+    new: str | None
+
+
+class MissingObject(ReplicatorError):
+    """Something is damaged or absent in the cache."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"the cache is damaged: {problem}", hint="run sync, which rebuilds the cache", kind="damaged-cache"
+        )
+        self.problem = problem
+
+
+def start_hash(kind: int, size: int) -> "hashlib._Hash":
+    return hashlib.sha1(b"%s %d\0" % (KIND_NAMES[kind], size), usedforsecurity=False)
+
+
+def object_id(kind: int, data: bytes) -> str:
+    digest = start_hash(kind, len(data))
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")

@@ -1,0 +1,138 @@
+"""Reads a repo's objects, packed or loose. What it returns matches its id, even while others repack the repo."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from replicator.git.model import KIND_NAMES, LARGE, MissingObject, start_hash, to_text
+from replicator.git.pack import CHUNK, Pack
+from replicator.git.peek import is_id
+
+_KINDS = {name: kind for kind, name in KIND_NAMES.items()}
+
+
+class Objects:
+    """An `objects` folder. In a `shared` one, packs come and go at any time."""
+
+    def __init__(self, folder: str, *, shared: bool = False) -> None:
+        self.folder = folder
+        self.pack_folder = os.path.join(folder, "pack")
+        self._shared = shared
+        self._packs: list[Pack] | None = None
+        self._retired: list[Pack] = []
+
+    def close(self) -> None:
+        for pack in [*(self._packs or ()), *self._retired]:
+            pack.close()
+        self._packs, self._retired = None, []
+
+    @property
+    def packs(self) -> list[Pack]:
+        """Largest first."""
+        return self.rescan() if self._packs is None else self._packs
+
+    def rescan(self) -> list[Pack]:
+        opened = {pack.stem: pack for pack in self._packs or ()}
+        packs = []
+        for stem in (stem for folder in self._folders() for stem in pack_stems(os.path.join(folder, "pack"))):
+            with suppress(FileNotFoundError):
+                packs.append(opened.pop(stem, None) or Pack(stem))
+        self._retired += opened.values()
+        self._packs = sorted(packs, key=lambda pack: (-pack.data.size, pack.stem))
+        return self._packs
+
+    def __contains__(self, id: str) -> bool:
+        return self._search(id) is not None
+
+    def locate(self, id: str) -> tuple[Pack, int] | str:
+        """A pack and an offset, or the path of a loose object."""
+        place = self._search(id)
+        if place is None:
+            raise MissingObject(f"object {id} is missing")
+        return place
+
+    def size(self, id: str) -> int:
+        place = self.locate(id)
+        return _open_loose(place)[1] if isinstance(place, str) else place[0].data.object_size(place[1])
+
+    def open(self, id: str) -> tuple[int, int, Iterator[bytes]]:
+        """An object's kind, size and content. The content is checked when its end is reached."""
+        place = self.locate(id)
+        try:
+            kind, size, chunks = _open_loose(place) if isinstance(place, str) else place[0].data.open(place[1])
+        except FileNotFoundError:
+            return self.open(id)
+        return kind, size, _verified(id, kind, size, chunks)
+
+    def read(self, id: str, kind: int) -> bytes:
+        """A commit or a tree."""
+        found, size, chunks = self.open(id)
+        if found != kind or size > 4 * LARGE:
+            raise MissingObject(f"object {id} is not a {KIND_NAMES[kind].decode()} of a sane size")
+        return b"".join(chunks)
+
+    def _search(self, id: str) -> tuple[Pack, int] | str | None:
+        if not is_id(id):
+            return None
+        for attempt in range(3 if self._shared else 1):
+            for pack in self.rescan() if attempt else self.packs:
+                if (offset := pack.find(id)) is not None:
+                    return pack, offset
+            for folder in self._folders():
+                if os.path.isfile(path := f"{folder}/{id[:2]}/{id[2:]}"):
+                    return path
+        return None
+
+    def _folders(self) -> list[str]:
+        if not self._shared:
+            return [self.folder]
+        try:
+            with open(os.path.join(self.folder, "info", "alternates"), "rb") as file:
+                lines = to_text(file.read()).splitlines()
+        except FileNotFoundError:
+            lines = []
+        return [self.folder, *(os.path.join(self.folder, line) for line in lines if line and line[0] != "#")]
+
+
+def pack_stems(folder: str) -> list[str]:
+    try:
+        names = os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [
+        os.path.join(folder, name[:-4]) for name in names if name.endswith(".idx") and not name.startswith((".", "tmp"))
+    ]
+
+
+def _verified(id: str, kind: int, size: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    digest = start_hash(kind, size)
+    for chunk in chunks:
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != id:
+        raise MissingObject(f"object {id} does not match its id")
+
+
+def _open_loose(path: str) -> tuple[int, int, Iterator[bytes]]:
+    chunks = _inflate_file(path)
+    header, _, first = next(chunks, b"").partition(b"\0")
+    name, _, size = header[:40].partition(b" ")
+    if name not in _KINDS or not size.isdigit():
+        raise MissingObject(f"{path} is not an object")
+    return _KINDS[name], int(size), chain((first,), chunks)
+
+
+def _inflate_file(path: str) -> Iterator[bytes]:
+    inflater = zlib.decompressobj()
+    with open(path, "rb") as file:
+        while not inflater.eof:
+            data = inflater.unconsumed_tail or file.read(CHUNK)
+            try:
+                chunk = inflater.decompress(data, CHUNK)
+            except zlib.error:
+                data = chunk = b""
+            if not (data or chunk):
+                raise MissingObject(f"{path} cannot be read")
+            yield chunk

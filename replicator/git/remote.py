@@ -1,0 +1,52 @@
+"""What the store needs from a remote, and the choice of transport."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import Protocol
+
+from replicator.git.address import Address
+from replicator.git.cache import Cache
+from replicator.git.model import Update
+from replicator.git.objects import Objects
+from replicator.home import Home
+from replicator.settings.network import Network
+
+Refs = dict[str, str]
+
+
+class Depth(Enum):
+    """How much history a fetch brings."""
+
+    TIP = auto()
+    NEW = auto()
+    ALL = auto()
+
+
+class Remote(Protocol):
+    """Every failure of the remote or of the way to it is a `RemoteError`."""
+
+    def fetch(
+        self, cache: Cache, branch: str, choose: Callable[[Refs], list[str]], have: list[str], depth: Depth
+    ) -> Refs:
+        """List the ref `branch` and our own refs, and bring the commits that `choose` picks from them."""
+
+    def push(self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str) -> bool:
+        """Send the objects and make the updates that `plan` derives from the refs of this moment.
+
+        If the first update is not made, none is. False if its ref moved meanwhile.
+        """
+
+    def upkeep(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def open_remote(address: Address, home: Home, network: Network) -> Remote:
+    """Nothing is contacted yet."""
+    if address.path:
+        from replicator.git.local import LocalRemote
+
+        return LocalRemote(str(address.path), network.timeout)
+    from replicator.git.connect import open_over_network
+
+    return open_over_network(address, home, network)

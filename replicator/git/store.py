@@ -1,0 +1,325 @@
+"""A home's view of its remote: fetch, read, commit and push, within one branch and one folder.
+
+An entry is "MODE ID". Paths are relative to the subdir, and nothing outside it is listed or changed.
+A push never forces. Damage to the cache raises `MissingObject`, which `reset` and a new fetch cure.
+"""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+from replicator.errors import RemoteError, ReplicatorError
+from replicator.git import graph, trees, upkeep, writing
+from replicator.git.address import Address, parse_address
+from replicator.git.cache import Cache, folder_size, remove_folder
+from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, MissingObject, Update, object_id
+from replicator.git.objects import Objects
+from replicator.git.remote import Depth, Refs, Remote, open_remote
+from replicator.home import Home
+from replicator.settings.schema import Settings
+
+__all__ = ["Commit", "MissingObject", "Store"]
+
+_SEEN = OUR_REFS + "seen/"
+_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
+
+
+class _Overtaken(Exception):
+    """The branch is no longer at the tip that was merged."""
+
+
+class Store:
+    """The caller holds the home's run lock."""
+
+    def __init__(self, home: Home, settings: Settings, cache: Path | None = None) -> None:
+        self._home, self._settings = home, settings
+        self._branch = _checked_ref(f"refs/heads/{settings.branch}")
+        self._subdir = _checked_subdir(settings.subdir)
+        self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
+        self._objects = self._cache.objects
+        self._cache.prepare()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._objects.close()
+        if "_remote" in vars(self):
+            self._remote.close()
+
+    @cached_property
+    def address(self) -> Address:
+        return parse_address(self._settings.remote)
+
+    @cached_property
+    def _remote(self) -> Remote:
+        return open_remote(self.address, self._home, self._settings.network)
+
+    def create_remote(self) -> None:
+        """Make a local remote if its folder is missing or empty."""
+        if self.address.path:
+            from replicator.git.local import create_bare
+
+            create_bare(str(self.address.path), self._settings.branch)
+
+    def fetch(self, known: str | None) -> str | None:
+        """The branch's tip, None if there is no such branch. `known` is the last tip that this home saw."""
+        connected = known is not None and known in self._objects
+        tip = self._fetch(Depth.NEW if connected else Depth.TIP, known)
+        if tip and known and known not in self._objects:
+            tip = self._fetch(Depth.ALL)
+        return tip
+
+    def commits(self, tip: str, since: str | None) -> list[Commit] | None:
+        """Those in the history of `tip` and not of `since`, newest first. None if `since` is not in that history."""
+        ids = graph.between(self._objects, tip, since, self._deepen)
+        return None if ids is None else [graph.read_commit(self._objects, id) for id in ids]
+
+    def history(self, tip: str) -> Iterator[Commit]:
+        """Along first parents, newest first."""
+        following: tuple[str, ...] = (tip,)
+        while following:
+            if following[0] not in self._objects:
+                self._deepen()
+            commit = graph.read_commit(self._objects, following[0])
+            yield commit
+            following = commit.parents
+
+    def files(self, commit: str) -> dict[str, str]:
+        self._require(commit)
+        return self._cache.files(commit, self._subdir, self._settings.limits.file_count)
+
+    def changes(self, old: str | None, new: str) -> dict[str, tuple[str | None, str | None]]:
+        return trees.diff(self._objects, self._tree(old), self._tree(new), self._settings.limits.file_count)
+
+    def size(self, blob: str) -> int:
+        return self._objects.size(blob)
+
+    def read(self, blob: str) -> bytes:
+        return b"".join(self.stream(blob))
+
+    def stream(self, blob: str) -> Iterator[bytes]:
+        """The content in pieces. It is checked against its id after the last one."""
+        return self._objects.open(blob)[2]
+
+    def keep(self, blobs: Iterable[bytes]) -> None:
+        """Store blobs in the cache alone."""
+        new = {id: data for data in blobs if (id := object_id(BLOB, data)) not in self._objects}
+        if new:
+            with writing.new_pack(self._objects, len(new)) as writer:
+                writer.add_all(((id, BLOB, data) for id, data in new.items()), len(new))
+
+    def commit(
+        self,
+        parent: str | None,
+        changes: Mapping[str, str | None],
+        read: Callable[[str], bytes],
+        message: str,
+        author: str,
+        when: int,
+    ) -> str:
+        """Make a commit in the cache. An entry of None deletes; `read` supplies each blob that the cache lacks."""
+        prefix = self._subdir + "/" if self._subdir else ""
+        if parent:
+            when = max(when, graph.read_commit(self._objects, parent).when)
+        root = graph.links(self._objects, parent).tree if parent else None
+        tree, built = trees.edit(self._objects, root, {prefix + path: entry for path, entry in changes.items()})
+        data = graph.encode_commit(tree, parent, message, author, when)
+        id = object_id(COMMIT, data)
+        if id in self._objects:
+            return id
+        paths = {entry[7:]: path for path, entry in changes.items() if entry and not entry.startswith("160000")}
+        blobs = [blob for blob in paths if blob not in self._objects]
+        objects = chain(
+            [(id, COMMIT, data)],
+            ((tree, TREE, content) for tree, content in built.items()),
+            ((blob, BLOB, _checked_blob(read(blob), blob, paths[blob])) for blob in blobs),
+        )
+        count = 1 + len(built) + len(blobs)
+        with writing.new_pack(self._objects, count) as writer:
+            writer.add_all(objects, count)
+        return id
+
+    def push(self, commit: str, onto: str | None, seen_by: str = "") -> bool:
+        """True if the commit landed, False if the remote's tip is not `onto`. `seen_by` also marks it as seen."""
+        ahead = graph.between(self._objects, commit, onto, lambda: None)
+        if ahead is None:
+            raise ValueError(f"{commit} does not descend from {onto}")
+        ids = graph.objects_of(self._objects, ahead)
+        mark = _SEEN + seen_by if seen_by and not _BAD_REF.search(_SEEN + seen_by) else ""
+        if mark and not self._cache.recall("mark_refused"):
+            try:
+                return self._push(ids, commit, onto, mark)
+            except RemoteError as error:
+                if error.kind not in ("refused", "protected-branch", "remote-locked"):
+                    raise
+        # A server may refuse a whole push because of the mark.
+        landed = self._push(ids, commit, onto, "")
+        if landed and mark:
+            self._cache.note(mark_refused=commit)
+        return landed
+
+    def mark_seen(self, name: str, commit: str) -> None:
+        """Record on the remote that an instance has this commit, if the remote allows it."""
+        ref = _SEEN + name
+        if _BAD_REF.search(ref) or commit in (self.seen().get(name), self._cache.recall("mark_refused")):
+            return
+        try:
+            if self._remote.push(self._objects, [], lambda refs: _moves(refs, ref, commit), self._branch):
+                self._cache.note(seen=self.seen() | {name: commit}, mark_refused=None)
+        except RemoteError as error:
+            if not error.transient:
+                self._cache.note(mark_refused=commit)
+
+    def seen(self) -> dict[str, str]:
+        """The commit that each instance has, as of the last fetch."""
+        seen = self._cache.recall("seen")
+        return seen if isinstance(seen, dict) else {}
+
+    def put_note(self, kind: str, name: str, data: bytes | None) -> None:
+        """Replace a note, or delete it with None. A note lives outside the branch and has no history."""
+        ref = _checked_ref(f"{OUR_REFS}{kind}/{name}")
+        with self._scratch() as scratch:
+            ids = [] if data is None else _write_note(scratch.objects, kind, name, data)
+            for _ in range(3):
+                if self._remote.push(scratch.objects, ids, lambda refs: _moves(refs, ref, next(iter(ids), None)), ref):
+                    return
+        raise RemoteError(f"{ref} keeps changing on the remote", hint="try again", kind="remote-locked", transient=True)
+
+    def notes(self, kind: str) -> dict[str, bytes]:
+        """Fetch every note of a kind. A ref that holds anything else is passed over."""
+        prefix, notes = f"{OUR_REFS}{kind}/", {}
+        with self._scratch() as scratch:
+            refs = self._remote.fetch(
+                scratch, self._branch, lambda refs: sorted(set(_under(refs, prefix).values())), [], Depth.TIP
+            )
+            for name, commit in _under(refs, prefix).items():
+                with suppress(ReplicatorError, ValueError):
+                    ((_, _, blob),) = trees.read_tree(scratch.objects, graph.links(scratch.objects, commit).tree)
+                    found, size, chunks = scratch.objects.open(blob.decode())
+                    if found == BLOB and size <= self._settings.limits.file_size:
+                        notes[name] = b"".join(chunks)
+        return notes
+
+    def upkeep(self) -> None:
+        """Merge the packs of the cache and of a local remote, once there are many."""
+        if upkeep.is_due(self._objects):
+            upkeep.merge_packs(self._objects)
+        if self.address.path or "_remote" in vars(self):
+            self._remote.upkeep()
+
+    def reset(self) -> None:
+        """Throw the cache away, kept blobs too."""
+        self._cache.reset()
+
+    def check(self) -> list[str]:
+        """Problems found by reading all of the cache."""
+        from replicator.git.checking import check_cache
+
+        return check_cache(self._cache)
+
+    def remote_size(self) -> int:
+        """Bytes in a local remote, else in the cache."""
+        return folder_size(str(self.address.path or self._cache.folder))
+
+    def _fetch(self, depth: Depth, known: str | None = None) -> str | None:
+        def choose(refs: Refs) -> list[str]:
+            tip = refs.get(self._branch)
+            return [tip] if tip and (depth is Depth.ALL or tip not in self._objects) else []
+
+        have = [id for id in {self._cache.recall("tip"), known} if isinstance(id, str) and id in self._objects]
+        refs = self._remote.fetch(self._cache, self._branch, choose, have, depth)
+        self._cache.note(tip=refs.get(self._branch), seen=_under(refs, _SEEN))
+        return refs.get(self._branch)
+
+    def _deepen(self) -> None:
+        self._fetch(Depth.ALL)
+
+    def _require(self, commit: str) -> None:
+        """A commit from before the join is fetched when it is first needed."""
+        if commit not in self._objects and self._cache.shallow():
+            self._deepen()
+
+    def _tree(self, commit: str | None) -> str | None:
+        if commit is None:
+            return None
+        self._require(commit)
+        return trees.subtree(self._objects, graph.links(self._objects, commit).tree, self._subdir)
+
+    def _push(self, ids: list[str], commit: str, onto: str | None, mark: str) -> bool:
+        def plan(refs: Refs) -> list[Update]:
+            if refs.get(self._branch) not in (onto, commit):
+                raise _Overtaken
+            return _moves(refs, self._branch, commit) + (_moves(refs, mark, commit) if mark else [])
+
+        try:
+            landed = self._remote.push(self._objects, ids, plan, self._branch)
+        except _Overtaken:
+            return False
+        if landed:
+            # The push has landed, whatever becomes of this note.
+            with suppress(OSError):
+                self._cache.note(tip=commit, seen=self.seen() | _under({mark: commit}, _SEEN))
+        return landed
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Cache]:
+        """Notes pass through a repo of their own, so that replaced ones do not pile up in the cache."""
+        scratch = Cache(os.path.join(self._cache.folder, "scratch"))
+        try:
+            with closing(scratch.objects):
+                yield scratch
+        finally:
+            remove_folder(scratch.folder)
+
+
+def _moves(refs: Refs, ref: str, new: str | None) -> list[Update]:
+    return [Update(ref, refs.get(ref), new)] if refs.get(ref) != new else []
+
+
+def _under(refs: Refs, prefix: str) -> dict[str, str]:
+    return {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
+
+
+def _write_note(objects: Objects, kind: str, name: str, data: bytes) -> list[str]:
+    """The ids of the note's objects, its commit first."""
+    blob = object_id(BLOB, data)
+    tree, built = trees.edit(objects, None, {"note": f"100644 {blob}"})
+    commit = graph.encode_commit(tree, None, f"{kind} of {name}", name, int(time.time()))
+    parts = [(object_id(COMMIT, commit), COMMIT, commit), (tree, TREE, built[tree]), (blob, BLOB, data)]
+    with writing.new_pack(objects, len(parts)) as writer:
+        writer.add_all(parts, len(parts))
+    return [id for id, _, _ in parts]
+
+
+def _checked_blob(data: bytes, id: str, path: str) -> bytes:
+    if object_id(BLOB, data) != id:
+        raise ReplicatorError(f"{path} changed while it was being saved", hint="run again", kind="changed")
+    return data
+
+
+def _checked_ref(ref: str) -> str:
+    if _BAD_REF.search(ref):
+        name = ref.split("/", 2)[2]
+        raise ReplicatorError(
+            f"git does not allow the name {name!r}", hint="use letters, digits and -", kind="settings"
+        )
+    return ref
+
+
+def _checked_subdir(subdir: str) -> str:
+    names = [name for name in subdir.split("/") if name not in ("", ".")]
+    if "\0" in subdir or any(name.lower() in ("..", ".git") for name in names):
+        raise ReplicatorError(
+            f"the subdir {subdir!r} is not a folder of the repo", hint="give one like agents/hermes", kind="settings"
+        )
+    return "/".join(names)

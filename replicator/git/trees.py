@@ -1,0 +1,194 @@
+"""Compares and edits trees. The work follows the size of the change, and is bounded for a hostile tree."""
+
+from collections.abc import Iterator, Mapping
+
+from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.git.model import TREE, object_id, to_bytes, to_text
+from replicator.git.objects import Objects
+
+FOLDER, SUBMODULE = 0o040000, 0o160000
+DEEPEST = 200
+EMPTY = object_id(TREE, b"")
+
+Item = tuple[int, str]
+"""A mode and an id."""
+Changes = dict[str, tuple[str | None, str | None]]
+
+
+def is_folder(item: Item | None) -> bool:
+    return item is not None and item[0] & 0o170000 == FOLDER
+
+
+def read_tree(objects: Objects, id: str | None) -> list[tuple[bytes, int, bytes]]:
+    """Names, modes and ids, as dulwich gives them."""
+    if id is None or id == EMPTY:
+        return []
+    from dulwich.errors import ObjectFormatException
+    from dulwich.objects import parse_tree
+
+    try:
+        return list(parse_tree(objects.read(id, TREE), 20))
+    except (ObjectFormatException, ValueError):
+        raise _bad_tree(f"holds a malformed tree, {id}") from None
+
+
+def differing(objects: Objects, old: str | None, new: str | None) -> Iterator[tuple[bytes, Item | None, Item | None]]:
+    """The names that differ between two trees, one level deep."""
+    before, after = _items(objects, old), _items(objects, new)
+    for name, item in after.items():
+        if (previous := before.pop(name, None)) != item:
+            yield name, previous, item
+    for name, item in before.items():
+        yield name, item, None
+
+
+def subtree(objects: Objects, tree: str | None, folder: str) -> str | None:
+    for name in filter(None, folder.split("/")):
+        item = _items(objects, tree).get(to_bytes(name))
+        if item and not is_folder(item):
+            raise _bad_tree(f"has a file, link or submodule where the folder {folder} should be")
+        tree = item[1] if item else None
+    return tree
+
+
+def diff(objects: Objects, old: str | None, new: str | None, limit: int) -> Changes:
+    """Each path whose entry differs. A name that is empty or holds a slash has no path, and is left out."""
+    changes: Changes = {}
+    pending = [("", old, new)] if old != new else []
+    added = removed = folders = 0
+    while pending:
+        prefix, old, new = pending.pop()
+        if prefix.count("/") > DEEPEST:
+            raise _bad_tree(f"has folders nested more than {DEEPEST} deep")
+        for name, before, after in differing(objects, old, new):
+            if not name or b"/" in name:
+                folders += 1
+                continue
+            path = prefix + to_text(name)
+            if is_folder(before) or is_folder(after):
+                pending.append((path + "/", _folder_id(before), _folder_id(after)))
+                folders += 1
+            entries = _entry(before), _entry(after)
+            if entries[0] != entries[1]:
+                changes[path] = entries
+                removed, added = removed + bool(entries[0]), added + bool(entries[1])
+        if max(added, removed) > limit or folders > 2 * limit + DEEPEST:
+            raise too_many(limit)
+    return changes
+
+
+def too_many(limit: int) -> ReplicatorError:
+    return ReplicatorError(
+        f"the remote has more than {limit} files or folders",
+        hint="remove them from the repo, or raise limits.file_count in the settings",
+        state=UNCHANGED,
+        kind="limit",
+    )
+
+
+def new_objects(objects: Objects, old: str | None, new: str, found: dict[str, None]) -> None:
+    """Add to `found` all that someone who has the tree `old` needs to have the tree `new`."""
+    pending = [(old, new)] if old != new else []
+    had, needed = set(), {}
+    while pending:
+        old, new = pending.pop()
+        if new in found or new in needed:
+            continue
+        needed[new] = None
+        before = read_tree(objects, old)
+        unchanged = set(before)
+        had.update(id.decode() for _, mode, id in before if mode != SUBMODULE)
+        folders = {name: id.decode() for name, mode, id in before if mode & 0o170000 == FOLDER}
+        for name, mode, id in read_tree(objects, new):
+            if (name, mode, id) in unchanged or mode & 0o170000 == SUBMODULE:
+                continue
+            if mode & 0o170000 == FOLDER:
+                pending.append((folders.get(name), id.decode()))
+            else:
+                needed[id.decode()] = None
+    found.update((id, None) for id in needed if id not in had)
+
+
+def edit(objects: Objects, tree: str | None, changes: Mapping[str, str | None]) -> tuple[str, dict[str, bytes]]:
+    """The id of the tree with these changes, and the trees that were built for it."""
+    built: dict[str, bytes] = {}
+    for path, entry in changes.items():
+        names = path.split("/")
+        unsafe = "\0" in path or any(name.lower() in ("", ".", "..", ".git") for name in names)
+        if entry is not None and (unsafe or len(names) > DEEPEST):
+            raise ReplicatorError(f"git cannot store the path {path!r}", hint="rename or exclude it", kind="bad-path")
+    root = _edit(objects, tree, "", changes, built)
+    return (root, built) if root else (EMPTY, {EMPTY: b""})
+
+
+def _edit(
+    objects: Objects, tree: str | None, prefix: str, changes: Mapping[str, str | None], built: dict[str, bytes]
+) -> str | None:
+    listed = read_tree(objects, tree)
+    items = {name: (mode, id.decode()) for name, mode, id in listed}
+    if len(items) != len(listed):
+        raise _bad_tree(f"has one name twice in the folder {prefix or '/'}")
+    files: dict[str, str] = {}
+    folders: dict[str, dict[str, str | None]] = {}
+    for path, entry in changes.items():
+        name, slash, rest = path.partition("/")
+        if slash:
+            folders.setdefault(name, {})[rest] = entry
+        elif entry is not None:
+            files[name] = entry
+        elif not is_folder(items.get(to_bytes(name))):
+            items.pop(to_bytes(name), None)
+    for name, inner in folders.items():
+        present = items.get(to_bytes(name))
+        edited = _edit(objects, _folder_id(present), f"{prefix}{name}/", inner, built)
+        if edited and present and not is_folder(present):
+            raise _clash(prefix + name)
+        if edited:
+            items[to_bytes(name)] = FOLDER, edited
+        elif is_folder(present):
+            del items[to_bytes(name)]
+    for name, entry in files.items():
+        if _folder_id(items.get(to_bytes(name))) not in (None, EMPTY):
+            raise _clash(prefix + name)
+        items[to_bytes(name)] = int(entry[:6], 8), entry[7:]
+    return _build(items, built) if items else None
+
+
+def _build(items: dict[bytes, Item], built: dict[str, bytes]) -> str:
+    names = sorted(items, key=lambda name: name + b"/" if items[name][0] == FOLDER else name)
+    data = b"".join(b"%o %s\0%s" % (items[name][0], name, bytes.fromhex(items[name][1])) for name in names)
+    id = object_id(TREE, data)
+    built[id] = data
+    return id
+
+
+def _items(objects: Objects, tree: str | None) -> dict[bytes, Item]:
+    return {name: (mode, id.decode()) for name, mode, id in read_tree(objects, tree)}
+
+
+def _folder_id(item: Item | None) -> str | None:
+    return item[1] if item and is_folder(item) else None
+
+
+def _entry(item: Item | None) -> str | None:
+    """Odd modes count as git counts them."""
+    if item is None or is_folder(item):
+        return None
+    mode, id = item
+    if mode & 0o170000 == 0o100000:
+        return f"100755 {id}" if mode & 0o100 else f"100644 {id}"
+    return f"120000 {id}" if mode & 0o170000 == 0o120000 else f"160000 {id}"
+
+
+def _clash(path: str) -> ReplicatorError:
+    return ReplicatorError(
+        f"{path} would be both a file and a folder in the repo",
+        hint="rename one of the two and run again",
+        kind="path-clash",
+    )
+
+
+def _bad_tree(problem: str) -> ReplicatorError:
+    return ReplicatorError(
+        f"the remote {problem}", hint="correct it with a commit by hand", state=UNCHANGED, kind="bad-tree"
+    )

@@ -1,0 +1,178 @@
+"""Writes packs as a stream. A pack appears whole and flushed, or not at all."""
+
+import hashlib
+import os
+import struct
+import zlib
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import accumulate, chain
+
+from replicator import disk
+from replicator.git.model import ID_DELTA
+from replicator.git.objects import Objects
+from replicator.git.pack import CHUNK, INDEX_START
+
+# Git's own upkeep also clears old files that start with tmp_.
+TEMP_PREFIX = "tmp_replicator_"
+# Higher levels cost a quarter more time to save 4%.
+_LEVEL = 1
+_WORTH_THREADS = 200
+
+Rows = dict[str, tuple[int, int]]
+"""What an index holds: each id's offset and checksum."""
+
+
+class PackWriter:
+    def __init__(self, path: str, count: int) -> None:
+        self.rows: Rows = {}
+        self.file = open(path, "xb", buffering=CHUNK)  # noqa: SIM115
+        header = b"PACK" + struct.pack(">LL", 2, count)
+        self.digest = hashlib.sha1(header, usedforsecurity=False)
+        self._offset = self.file.write(header)
+
+    def add_deflated(self, id: str, kind: int, size: int, chunks: Iterable[bytes], base: str | None = None) -> None:
+        start, checksum = self._offset, 0
+        header = _header(ID_DELTA, size) + bytes.fromhex(base) if base else _header(kind, size)
+        for chunk in chain((header,), chunks):
+            checksum = zlib.crc32(chunk, checksum)
+            self.digest.update(chunk)
+            self._offset += self.file.write(chunk)
+        self.rows[id] = start, checksum
+
+    def add_all(self, objects: Iterable[tuple[str, int, bytes]], count: int) -> None:
+        """Add (id, kind, content). Many are compressed on other threads while the caller's thread reads on."""
+        if count < _WORTH_THREADS:
+            self._add_batch(_deflate_batch(objects))
+            return
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+        pending: deque[tuple[int, Future[list[tuple[str, int, int, bytes]]]]] = deque()
+        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+            for size, batch in _batches(objects):
+                pending.append((size, pool.submit(list, _deflate_batch(batch))))
+                while sum(size for size, _ in pending) > 8 * CHUNK:
+                    self._add_batch(pending.popleft()[1].result())
+            for _, future in pending:
+                self._add_batch(future.result())
+
+    def copy(self, source: Objects, id: str, bases: Collection[str]) -> None:
+        """Copy an object as it is stored. A delta stays one only if its base is among `bases`."""
+        place = source.locate(id)
+        if not isinstance(place, str):
+            pack, offset = place
+            entry = pack.data.entry(offset)
+            base = pack.base_of(entry)
+            if base is None or base in bases:
+                self.add_deflated(id, entry.kind, entry.size, pack.deflated(offset, entry), base)
+                return
+        kind, size, chunks = source.open(id)
+        self.add_deflated(id, kind, size, deflate(chunks))
+
+    def _add_batch(self, batch: Iterable[tuple[str, int, int, bytes]]) -> None:
+        for id, kind, size, deflated in batch:
+            self.add_deflated(id, kind, size, (deflated,))
+
+
+@contextmanager
+def new_pack(target: Objects, count: int) -> Iterator[PackWriter]:
+    """A pack of exactly `count` objects, which joins `target` if the block ends well."""
+    with temporary_pack(target) as path:
+        writer = PackWriter(path, count)
+        with writer.file:
+            yield writer
+            assert len(writer.rows) == count
+            writer.file.write(writer.digest.digest())
+        install(target, path, writer.rows, writer.digest.digest())
+
+
+def copy_objects(source: Objects, ids: Collection[str], target: Objects) -> None:
+    """A delta stays one if its base was copied before it, so no two deltas can ever name each other."""
+    if not ids:
+        return
+    with new_pack(target, len(ids)) as writer:
+        for id in ids:
+            writer.copy(source, id, writer.rows)
+
+
+@contextmanager
+def temporary_pack(target: Objects) -> Iterator[str]:
+    disk.make_folders(target.pack_folder)
+    path = os.path.join(target.pack_folder, TEMP_PREFIX + os.urandom(8).hex())
+    try:
+        yield path
+    finally:
+        disk.remove(path)
+        disk.remove(path + "_index")
+
+
+def install(target: Objects, path: str, rows: Rows, checksum: bytes) -> None:
+    """Move a finished pack into place. Readers find a pack by its index, so that goes last."""
+    folder = os.stat(target.pack_folder)
+    mode = folder.st_mode & 0o666
+    stem = os.path.join(target.pack_folder, f"pack-{checksum.hex()}")
+    disk.flush_path(path)
+    os.chmod(path, mode)
+    disk.write_new(path + "_index", encode_index(rows, checksum), mode)
+    for temp, ending in ((path, ".pack"), (path + "_index", ".idx")):
+        disk.give_to_owner(temp, folder)
+        disk.rename(temp, stem + ending)
+    disk.flush_path(target.pack_folder)
+    target.rescan()
+
+
+def sweep(target: Objects) -> None:
+    """Clear what a killed writer of ours left. The caller must be the only one of ours that writes here."""
+    try:
+        names = os.listdir(target.pack_folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for name in names:
+        if name.startswith(TEMP_PREFIX):
+            disk.remove(os.path.join(target.pack_folder, name))
+
+
+def encode_index(rows: Rows, checksum: bytes) -> bytes:
+    ids = sorted(rows)
+    counts, offsets, large = [0] * 256, [], list[int]()
+    for id in ids:
+        counts[int(id[:2], 16)] += 1
+        offset = rows[id][0]
+        offsets.append(offset if offset < 2**31 else 2**31 + len(large))
+        if offset >= 2**31:
+            large.append(offset)
+    tables = struct.pack(f">{2 * len(ids)}L{len(large)}Q", *(rows[id][1] for id in ids), *offsets, *large)
+    index = INDEX_START + struct.pack(">256L", *accumulate(counts)) + bytes.fromhex("".join(ids)) + tables + checksum
+    return index + hashlib.sha1(index, usedforsecurity=False).digest()
+
+
+def deflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    deflater = zlib.compressobj(_LEVEL)
+    yield from map(deflater.compress, chunks)
+    yield deflater.flush()
+
+
+def _header(kind: int, size: int) -> bytes:
+    header = [kind << 4 | size & 15]
+    size >>= 4
+    while size:
+        header[-1] |= 128
+        header.append(size & 127)
+        size >>= 7
+    return bytes(header)
+
+
+def _deflate_batch(objects: Iterable[tuple[str, int, bytes]]) -> Iterator[tuple[str, int, int, bytes]]:
+    return ((id, kind, len(data), zlib.compress(data, _LEVEL)) for id, kind, data in objects)
+
+
+def _batches(objects: Iterable[tuple[str, int, bytes]]) -> Iterator[tuple[int, list[tuple[str, int, bytes]]]]:
+    batch, size = [], 0
+    for item in objects:
+        batch.append(item)
+        size += len(item[2])
+        if size > CHUNK:
+            yield size, batch
+            batch, size = [], 0
+    yield size, batch
