@@ -1,0 +1,127 @@
+"""Facts as text: a header line, then one JSON object for each fact, sorted by content.
+
+The repo's file and the export of a live database share this form. Equal facts always give equal bytes.
+"""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from .decoding import decode
+from .loading import load_json
+from .model import Context, Unreadable
+
+FORMAT = 1
+_DEFAULTS = Context()
+
+
+class Store(StrEnum):
+    """What an export was read from."""
+
+    HERMES = "hermes"
+    PLAIN = "plain"
+    """A home-made `memory` table, which holds content alone."""
+    UNUSED = "unused"
+    """A database that never held a fact, as Hermes makes in place of a lost one."""
+
+
+class Details(NamedTuple):
+    """What Hermes knows about a fact besides its content. The defaults are Hermes' own."""
+
+    category: str = "general"
+    tags: frozenset[str] = frozenset()
+    trust: float = 0.5
+
+    @classmethod
+    def of(cls, category: str | None, tags: str | None, trust: object) -> "Details":
+        """From a row's columns. Rounding hides the noise that adding up feedback leaves in a float."""
+        default = cls()
+        names = frozenset(filter(None, map(str.strip, (tags or "").split(","))))
+        score = round(trust, 4) + 0.0 if isinstance(trust, int | float) and math.isfinite(trust) else default.trust
+        return cls(category or default.category, names, score)
+
+
+class Fact(NamedTuple):
+    content: str
+    details: Details | None = None
+    """`None` in a plain table, which has no opinion on them."""
+
+    @classmethod
+    def read(cls, value: str) -> "Fact":
+        return _fact(json.loads(value))
+
+    @property
+    def unit(self) -> str:
+        return hashlib.sha256(self.content.encode()).hexdigest()[:16]
+
+    @property
+    def value(self) -> str:
+        record: dict[str, Any] = {"content": self.content}
+        if self.details is not None:
+            record |= self.details._asdict() | {"tags": sorted(self.details.tags)}
+        return json.dumps(record, ensure_ascii=False)
+
+
+class Export(NamedTuple):
+    store: Store
+    facts: dict[str, Fact]
+    """By content."""
+
+
+def write_facts(facts: Iterable[Fact], store: Store | None = None) -> bytes:
+    header = {"format": FORMAT} | ({"store": store.value} if store else {})
+    lines = [json.dumps(header), *(fact.value for fact in sorted(facts, key=lambda fact: fact.content))]
+    return ("\n".join(lines) + "\n").encode()
+
+
+def read_facts(data: bytes, context: Context = _DEFAULTS) -> Export:
+    """Of two lines with the same content, the first counts."""
+    store = Store.HERMES
+    facts: dict[str, Fact] = {}
+    for number, line in enumerate(decode(data).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            record = load_json(line, context)
+        except Unreadable:
+            raise Unreadable(f"line {number} is not valid JSON; each line holds one fact") from None
+        try:
+            if isinstance(record, dict) and "format" in record and "content" not in record:
+                store = _store(record)
+            else:
+                fact = _fact(record)
+                facts.setdefault(fact.content, fact)
+        except ValueError as error:
+            raise Unreadable(f"line {number} {error}") from None
+    return Export(store, facts)
+
+
+def _store(header: dict[str, Any]) -> Store:
+    if header["format"] != FORMAT:
+        raise ValueError("names a format from a newer hermes-replicator; upgrade this machine")
+    return next((store for store in Store if store == header.get("store")), Store.HERMES)
+
+
+def _fact(record: Any) -> Fact:
+    if not isinstance(record, dict) or not _is_text(record.get("content")) or not record["content"].strip():
+        raise ValueError('is not a fact; write {"content": "..."}')
+    content = record["content"].strip()
+    if record.keys().isdisjoint(Details._fields):
+        return Fact(content)
+    category, tags, trust = (record.get(name) for name in Details._fields)
+    if isinstance(tags, list) and all(map(_is_text, tags)):
+        tags = ",".join(tags)
+    if not all(item is None or _is_text(item) for item in (category, tags)):
+        raise ValueError("has a category or a tag that is not text")
+    if trust is not None and not (isinstance(trust, float) or (isinstance(trust, int) and abs(trust) < 2**53)):
+        raise ValueError("has a trust that is not a number")
+    return Fact(content, Details.of(category, tags, trust))
+
+
+def _is_text(item: Any) -> bool:
+    """JSON can spell half a surrogate pair, which SQLite cannot store."""
+    return isinstance(item, str) and not re.search("[\ud800-\udfff]", item)
