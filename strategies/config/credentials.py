@@ -1,0 +1,105 @@
+"""Tells a secret in config.yaml from a setting, by its key and by its value. In doubt it is a secret."""
+
+import re
+from collections.abc import Container
+from typing import Any
+
+from ..secrets import find_secrets, fingerprint
+from .keys import Path, words_of
+from .values import to_text
+
+_SECRET_KEY = re.compile(
+    r"(?:^|_)(?:key|apikey|token|authtoken|secret|password|passwd|pass|pwd|passphrase|credential|authorization"
+    r"|cookie|pat|dsn|jwt|bearer)s?(?:_hash|_?[0-9]+)?$"
+)
+_HARMLESS_KEY = re.compile(
+    r"(?:^|_)(?:record|public|sort|cache|primary|hot|shortcut|ssh|binding|env|required)_keys?$"
+    r"|(?:^|_)(?:max|min|per|num|stop|eos|bos|pad|redact)_(?:\w+_)?(?:token|secret)s?$"
+)
+# Mappings whose keys are free, so that any value in them may be a credential.
+_BAG = re.compile(r"(?:^|_)(?:env|environment|headers|cookies|credentials|api_keys|tokens|passwords)$")
+_WRAPPERS = frozenset({"extra", "extra_body", "oauth", "auth", "basic_auth"})
+_PUBLIC_HEADERS = frozenset({"accept", "content_type", "user_agent", "http_referer", "x_title", "anthropic_version"})
+
+_REFERENCE = re.compile(r"\$\{[^{}]+\}|^op://.+")
+_SCHEME_ALONE = re.compile(r"(?i)\s*(?:bearer|basic|token|bot)?[\s:]*")
+_NO_KEY = re.compile(r"(?i)no-key(?:-required)?|not[-_ ]needed|none|empty|ollama|lm-studio|your[\w-]*key(?:[-_]here)?")
+_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[0-9]{1,5}")
+_OPAQUE = re.compile(r"(?<![\w-])(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z])[\w-]{24,}", re.ASCII)
+
+_LITERAL = r"""["']?(?![$<{"'-])[^\s"'&]"""
+_IN_TEXT = re.compile(
+    rf"(?<![\w-])(?:(?P<flag>--[\w-]{{1,64}})[ =]|(?P<variable>[\w-]{{1,64}})=)(?={_LITERAL})"
+    r"|(?<![\w-])(?P<header>[\w-]{1,64}): ?(?=(?:Bearer |Basic |Token )[\w.+/=-]{8}|(?=[\w-]{0,64}[0-9])[\w-]{16})"
+    r"|://[^\s/:@]{0,128}:(?![$<{])[^\s/@]{1,256}@|://[\w-]{20,256}@"
+)
+
+
+def is_secret(path: Path, value: Any, allowed: Container[str]) -> bool:
+    """Whether `value`, taken whole, is or holds a secret."""
+    if isinstance(value, dict):
+        found = any(
+            is_secret_name(key, allowed) or is_secret((*path, str(key)), item, allowed) for key, item in value.items()
+        )
+    elif isinstance(value, list | tuple | set):
+        words = " ".join(str(item) for item in value if isinstance(item, str | int))
+        found = any(is_secret(path, item, allowed) for item in value) or _has_credential(words, allowed)
+    elif isinstance(value, str):
+        found = _is_secret_text(path, value, allowed)
+    elif isinstance(value, bytes):
+        found = is_secret_key(path[-1]) or bool(find_secrets(value, allowed))
+    else:
+        # A password may be all digits. A number of tokens is a count.
+        is_count = words_of(path[-1]).endswith("s") and not words_of(path[-1]).endswith("pass")
+        found = type(value) in (int, float) and value != 0 and is_secret_key(path[-1]) and not is_count
+    return found and fingerprint_of(value) not in allowed
+
+
+def is_secret_name(key: Any, allowed: Container[str]) -> bool:
+    """Whether a key is itself a token, so that not even its name may be shown."""
+    return isinstance(key, str) and len(key) > 16 and bool(find_secrets(key, allowed))
+
+
+def is_secret_key(part: str) -> bool:
+    words = words_of(part)
+    return bool(_SECRET_KEY.search(words)) and not _HARMLESS_KEY.search(words)
+
+
+def fingerprint_of(value: Any) -> str:
+    return fingerprint(value if isinstance(value, str) else to_text(value))
+
+
+def owner_of(path: Path) -> Path:
+    """The provider, server or platform that a key belongs to: its parent, looking through `env`, `extra` and such."""
+    inner = (index for index, part in enumerate(path[:-1]) if index and is_wrapper(part))
+    return path[: next(inner, len(path) - 1)]
+
+
+def is_wrapper(part: str) -> bool:
+    return part in _WRAPPERS or bool(_BAG.search(words_of(part)))
+
+
+def _is_secret_text(path: Path, text: str, allowed: Container[str]) -> bool:
+    literal = _REFERENCE.sub("", text)
+    if _SCHEME_ALONE.fullmatch(literal):
+        return False
+    if find_secrets(text, allowed) or _has_credential(text, allowed):
+        return True
+    key = words_of(path[-1])
+    if is_secret_key(path[-1]):
+        return not (key.endswith("key") and _NO_KEY.fullmatch(text))
+    if len(path) > 1 and _BAG.search(words_of(path[-2])) and literal == text:
+        return key not in _PUBLIC_HEADERS and not _SWITCH.fullmatch(text)
+    if len(path) == 1 and path[0].isupper():
+        return bool(_OPAQUE.search(literal))
+    # Hosted tool servers, browsers and webhooks put the credential in the address itself.
+    signed = path[0] == "mcp_servers" or key == "cdp_url" or "webhook" in key
+    return signed and "://" in literal and bool(_OPAQUE.search(literal))
+
+
+def _has_credential(text: str, allowed: Container[str]) -> bool:
+    """Whether a command or address passes one: `--token X`, `?api_key=X`, `Authorization: Bearer X`, `user:X@`."""
+    if not any(match.lastgroup is None or is_secret_key(match[match.lastgroup]) for match in _IN_TEXT.finditer(text)):
+        return False
+    released = find_secrets(text) and not find_secrets(text, allowed)
+    return not released

@@ -1,0 +1,116 @@
+"""What we know of Hermes' keys: which are own by default, which move as one, and how each list merges."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..model import Context
+from .keys import Path, covers, is_entry, path_of, words_of
+from .values import to_data
+
+VERSION = "_config_version"
+NAMED_LIST = ("custom_providers",)
+
+
+def _patterns(names: str) -> tuple[Path, ...]:
+    return tuple(path_of(name) for name in names.split())
+
+
+_MACHINE = _patterns("""
+    terminal platforms dashboard desktop secrets network timezone prefill_messages_file onboarding.seen
+    browser.cdp_url skills.external_dirs cron.provider cron.chronos gateway.platforms plugins.*.db_path
+""")
+_TRUST = _patterns("""
+    command_allowlist approvals hooks hooks_auto_accept quick_commands mcp_servers security
+    plugins.enabled plugins.entries skills.inline_shell skills.guard_agent_created *.write_approval
+    delegation.subagent_auto_approve lsp.servers tts.providers stt.providers
+    browser.allow_private_urls browser.allow_unsafe_evaluate browser.restrict_evaluate
+    gateway.media_delivery_allow_dirs gateway.strict gateway.trust_recent_files
+""")
+_OWN_AT_ANY_DEPTH = re.compile(
+    r"(?:acp_)?command|acp_args|ssl_ca_cert|ssl_verify|(?:\w+_)?allow_(?:admin_)?from|(?:dm|group)_policy"
+    r"|(?:\w+_)?allow(?:ed|_all)_(?:users|roles|chats|channels|rooms)"
+)
+_SETS = _patterns("""
+    toolsets platform_toolsets.* known_plugin_toolsets.* agent.disabled_toolsets plugins.enabled plugins.disabled
+    skills.disabled skills.platform_disabled.* command_allowlist approvals.deny terminal.env_passthrough
+    terminal.docker_forward_env security.website_blocklist.domains security.acked_advisories
+""")
+_CHAINS = _patterns("fallback_providers fallback_model moa.presets.*.reference_models")
+_ORDERED = (*_CHAINS, *_patterns("hooks.* skills.external_dirs terminal.shell_init_files"))
+
+_URL_KEY = re.compile(r"(?:^|_)(?:url|uri|endpoint|api_base)$|^api$")
+_ADDRESS_KEY = re.compile(r"(?:^|_)(?:provider|host|hostname|homeserver|server|proxy|port|command|args)$")
+_LOOPBACK = re.compile(
+    r"(?i)\s*(?:\w+://)?(?:[^/@]*@)?"
+    r"(?:(?:[\w-]+\.)*localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal)(?:[:/]|\s*$)"
+)
+
+
+def moves_as_one(path: Path) -> bool:
+    """Whether the mapping at `path` is one unit, because its fields make sense only together."""
+    return path in (("model",), ("fallback_model",)) or is_entry(path[-1])
+
+
+def is_set(path: Path) -> bool:
+    return _is_one_of(_SETS, path)
+
+
+def is_ordered(path: Path) -> bool:
+    return _is_one_of(_ORDERED, path)
+
+
+def is_chain(path: Path) -> bool:
+    """Whether `path` is a list of models, each known by its provider and name."""
+    return _is_one_of(_CHAINS, path)
+
+
+def is_url_key(part: str) -> bool:
+    return bool(_URL_KEY.search(words_of(part)))
+
+
+def is_address_key(part: str) -> bool:
+    """Whether the key decides who receives a credential that stands beside it."""
+    return is_url_key(part) or bool(_ADDRESS_KEY.search(words_of(part)))
+
+
+def is_own(unit: str, values: tuple[str | None, ...], context: Context) -> bool:
+    """Whether the unit stays on its machine, by default or by the settings, given the values in question."""
+    if unit in context.shared_keys:
+        return False
+    path = path_of(unit)
+    for pattern in map(path_of, context.own_keys):
+        if covers(pattern[: len(path)] if moves_as_one(path) and pattern[:1] == path[:1] else pattern, path):
+            return True
+    return _is_own_by_default(path, values) and not is_shared(unit, context)
+
+
+def is_shared(unit: str, context: Context) -> bool:
+    """Whether a person asked for the unit to sync."""
+    return any(covers(path_of(pattern), path_of(unit)) for pattern in context.shared_keys)
+
+
+def _is_own_by_default(path: Path, values: tuple[str | None, ...]) -> bool:
+    if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
+        return True
+    return any(
+        _OWN_AT_ANY_DEPTH.fullmatch(words_of(key))
+        or (isinstance(value, str) and is_url_key(key) and _LOOPBACK.match(value))
+        for text in set(values)
+        if text is not None
+        for key, value in _fields(path[-1], to_data(text))
+    )
+
+
+def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    yield key, value
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _fields(str(inner), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(key, item)
+
+
+def _is_one_of(patterns: tuple[Path, ...], path: Path) -> bool:
+    return any(len(pattern) == len(path) and covers(pattern, path) for pattern in patterns)

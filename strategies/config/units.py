@@ -1,0 +1,220 @@
+"""Splits a document into units and secrets, and puts changed units back without disturbing a secret."""
+
+from collections import Counter
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from ..model import Context, Units, Unreadable
+from ..paths import to_live, to_portable
+from . import policy
+from .credentials import fingerprint_of, is_secret, is_secret_key, is_secret_name
+from .keys import Path, entry_part, is_entry, is_within, key_for, name_of, part_for, path_of
+from .values import BLANKS, copied, is_blank, to_data, to_text
+
+Document = dict[Any, Any]
+MISSING: Any = object()
+
+
+class Split(NamedTuple):
+    units: dict[str, str]
+    secrets: dict[Path, Any]
+
+
+def split(document: Document, context: Context) -> Split:
+    result = Split({}, {})
+    if _has_secret_name(document, context.allowed):
+        raise Unreadable("a top-level key is itself a token; remove it from the file")
+    for key, value in document.items():
+        _collect((part_for(key),), value, result, context)
+    return result
+
+
+def with_units(document: Document, units: Units, context: Context) -> Document:
+    """`document` changed to hold `units`. A change that would overwrite or drop a secret is left out."""
+    old, secrets = split(document, context)
+    wanted = _without_clashes(units, old)
+    result: Document = copied(document)
+    arrivals = {path_of(unit): text for unit, text in wanted.items() if old.get(unit) != text}
+    departures = [path_of(unit) for unit in old if unit not in wanted]
+    for path in departures:
+        _replace(result, path, MISSING, secrets)
+    for path, text in arrivals.items():
+        _replace(result, path, to_live(to_data(text), context.root), secrets)
+    # Pruning comes last, so that a mapping which loses one key and gains another keeps its place.
+    for path in departures:
+        for depth in range(len(path) - 1, 0, -1):
+            if find(result, path[:depth]) in ({}, []) and name_of(path[:depth]) not in wanted:
+                _remove(result, path[:depth])
+    return result
+
+
+def with_missing(document: Document, values: Units) -> Document:
+    """`document` with each of `values` whose place is free or blank."""
+    result: Document = copied(document)
+    for name, text in values.items():
+        _fill(result, path_of(name), to_data(text))
+    return result
+
+
+def find(value: Any, path: Path) -> Any:
+    """The value at `path`, or MISSING."""
+    for part in path:
+        slot = _slot(value, part)
+        if slot is MISSING:
+            return MISSING
+        value = value[slot]
+    return value
+
+
+def has_room(value: Any, path: Path) -> bool:
+    """Whether a secret can be put at `path` in `value`, and taken out again, leaving `value` as it was."""
+    for index, part in enumerate(path):
+        if not isinstance(value, list if is_entry(part) else dict) or not value:
+            return False
+        value = find(value, (part,))
+        if value is MISSING:
+            return not any(map(is_entry, path[index:]))
+    return False
+
+
+def entry_parts(entries: list[Any]) -> list[str]:
+    """How each entry of a list is known: by its name, or else its provider and model. Repeats are numbered."""
+    seen: Counter[str] = Counter()
+    parts = []
+    for entry in entries:
+        fields = entry if isinstance(entry, dict) else {}
+        label = str(fields.get("name") or f"{fields.get('provider', '')}/{fields.get('model', '')}")
+        seen[label] += 1
+        parts.append(entry_part(label if seen[label] == 1 else f"{label}~{seen[label]}"))
+    return parts
+
+
+def _collect(path: Path, value: Any, result: Split, context: Context) -> None:
+    if children := _children(path, value, context.allowed):
+        for part, child in children:
+            _collect((*path, part), child, result, context)
+        return
+    secrets: dict[Path, Any] = {}
+    portable = value
+    if (isinstance(value, dict) and policy.moves_as_one(path)) or policy.is_chain(path):
+        portable = _stripped(path, value, secrets, context.allowed)
+    # An entry without its address would mean another server, so it does not travel at all.
+    hollow = any(policy.is_address_key(key[-1]) or key[-1] in ("name", "model", "default") for key in secrets)
+    if hollow or (portable is not MISSING and is_secret(path, portable, context.allowed)):
+        if fingerprint_of(value) not in context.allowed:
+            result.secrets[path] = value
+            return
+        portable, secrets = value, {}
+    result.secrets.update(secrets)
+    if portable is not MISSING:
+        result.units[name_of(path)] = to_text(to_portable(portable, context.root))
+
+
+def _children(path: Path, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
+    """The parts of `value` that merge on their own. None when it is one unit."""
+    if path == policy.NAMED_LIST:
+        names = (
+            [entry.get("name") if isinstance(entry, dict) else None for entry in value] if type(value) is list else []
+        )
+        named = all(isinstance(name, str) and name and not is_secret(("name",), name, allowed) for name in names)
+        if names and named and len(set(names)) == len(names):
+            return list(zip(entry_parts(value), value, strict=True))
+    elif isinstance(value, dict) and not policy.moves_as_one(path) and not _has_secret_name(value, allowed):
+        return [(part_for(key), child) for key, child in value.items()]
+    return []
+
+
+def _stripped(path: Path, value: Any, secrets: dict[Path, Any], allowed: Container[str]) -> Any:
+    """An entry, or a list of them, less its secret fields, which go to `secrets`. MISSING when nothing is left."""
+    if isinstance(value, list):
+        entries = [
+            _stripped((*path, part), entry, secrets, allowed) if isinstance(entry, dict) and "model" in entry else entry
+            for part, entry in zip(entry_parts(value), value, strict=True)
+        ]
+        return [{} if entry is MISSING else entry for entry in entries]
+    if not isinstance(value, dict) or not value or _has_secret_name(value, allowed):
+        return value
+    kept = {}
+    for key, item in value.items():
+        inner = (*path, part_for(key))
+        if isinstance(item, dict):
+            item = _stripped(inner, item, secrets, allowed)
+        elif is_secret(inner, item, allowed):
+            secrets[inner], item = item, MISSING
+        elif is_blank(item) and is_secret_key(inner[-1]):
+            # An entry is the same entry whether its key is blank, as on one machine, or filled in, as on another.
+            item = MISSING
+        if item is not MISSING:
+            kept[key] = item
+    return kept or MISSING
+
+
+def _has_secret_name(mapping: Document, allowed: Container[str]) -> bool:
+    return any(is_secret_name(key, allowed) for key in mapping)
+
+
+def _without_clashes(units: Units, old: Units) -> dict[str, str]:
+    """`units` as one tree. Where a key is both a value and a mapping, a new value wins, else the mapping."""
+    paths = {path_of(unit): unit for unit in units}
+    dropped = set()
+    for path, unit in paths.items():
+        for depth in range(1, len(path)):
+            if (outer := paths.get(path[:depth])) is not None:
+                dropped.add(unit if outer not in old and units[outer] not in BLANKS and unit in old else outer)
+    return {unit: text for unit, text in units.items() if unit not in dropped}
+
+
+def _replace(document: Document, path: Path, value: Any, secrets: dict[Path, Any]) -> None:
+    """Set the unit at `path` to `value`, or remove it, and carry over the secrets that it holds."""
+    if any(is_within(path, secret) for secret in secrets):
+        return
+    inside = {secret[len(path) :]: item for secret, item in secrets.items() if is_within(secret, path)}
+    if inside and value is MISSING and not is_entry(path[-1]):
+        value = {}
+    if not all(_fill(value, place, item) for place, item in inside.items()):
+        return
+    if value is MISSING:
+        _remove(document, path)
+    else:
+        _put(document, path, value)
+
+
+def _fill(document: Any, path: Path, value: Any) -> bool:
+    """Put `value` at `path` unless that would replace something or invent a list entry."""
+    if not isinstance(document, list if is_entry(path[0]) else dict):
+        return False
+    found = find(document, path[:1])
+    if found is not MISSING and not is_blank(found):
+        return len(path) > 1 and _fill(found, path[1:], value)
+    if any(map(is_entry, path[:-1])):
+        return False
+    _put(document, path, value)
+    return True
+
+
+def _put(container: Any, path: Path, value: Any) -> None:
+    if len(path) > 1:
+        kind = list if is_entry(path[1]) else dict
+        inner = find(container, path[:1])
+        inner = inner if isinstance(inner, kind) else kind()
+        _put(inner, path[1:], value)
+        value = inner
+    if not is_entry(path[0]):
+        container[key_for(path[0])] = value
+    elif (slot := _slot(container, path[0])) is MISSING:
+        container.append(value)
+    else:
+        container[slot] = value
+
+
+def _remove(document: Document, path: Path) -> None:
+    container = find(document, path[:-1])
+    del container[_slot(container, path[-1])]
+
+
+def _slot(container: Any, part: str) -> Any:
+    if is_entry(part):
+        parts = entry_parts(container) if isinstance(container, list) else []
+        return parts.index(part) if part in parts else MISSING
+    key = key_for(part)
+    return key if isinstance(container, dict) and key in container else MISSING
