@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from . import cron_file
 from .cron_choices import restored, restored_as_saved, taken
-from .cron_job import Job, Placement
+from .cron_job import Job, Placement, encodable
 from .cron_rules import Case, decide
 from .model import Choice, Context, Projection, Sides, Strategy, Units, Verdict
 
@@ -119,11 +119,11 @@ class CronStrategy(Strategy):
         return verdicts
 
     def label(self, unit: str, value: str) -> str:
-        return " ".join(str(to_data(value).get("name") or "").split()) or unit
+        return encodable(" ".join(str(to_data(value).get("name") or "").split())) or unit
 
     def readable(self, value: str) -> str:
         """One `field: text` line for each value, without JSON's escapes, which would hide a secret from a scan."""
-        return "\n".join(_lines("", to_data(value))).encode("utf-8", "backslashreplace").decode() + "\n"
+        return encodable("\n".join(_lines("", to_data(value)))) + "\n"
 
 
 def _lines(path: str, data: Any) -> Iterator[str]:

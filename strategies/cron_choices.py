@@ -46,10 +46,10 @@ def restored_as_saved(case: Case, saved: Job | None, standing: Standing) -> Verd
     if saved is None:
         return case.verdict(None, case.remote, standing=standing)
     saved = replace(saved, runs=max(saved.runs, case.local.runs if case.local else 0))
-    if case.mine and saved.marker is None and standing is Standing.DRIFT:
-        # The owner needs a base, or its next edit could not be told from this drift.
-        return case.verdict(saved, case.remote)
     home = decide(replace(case, base=None, local=saved)).home
+    if case.mine and standing is Standing.DRIFT:
+        # The owner needs a base, or its next edit could not be told from this drift. The next run reports it.
+        standing = Standing.AGREED
     return case.verdict(None, case.remote, standing=standing)._replace(home=home)
 
 

@@ -162,8 +162,11 @@ class Job:
 
 
 def dump(data: Any, sort_keys: bool = False, indent: int | None = None) -> str:
-    """JSON that people can read and UTF-8 can hold: half a surrogate pair stays an escape."""
-    text = json.dumps(data, ensure_ascii=False, sort_keys=sort_keys, indent=indent)
+    return encodable(json.dumps(data, ensure_ascii=False, sort_keys=sort_keys, indent=indent))
+
+
+def encodable(text: str) -> str:
+    """Text that UTF-8 can hold: half a surrogate pair becomes the escape that JSON had for it."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 

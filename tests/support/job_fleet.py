@@ -1,0 +1,134 @@
+"""Homes that share cron jobs through the strategy alone: jobs.json as bytes, and the base rule of model.py."""
+
+import json
+
+from replicator.strategies.cron import CronStrategy
+from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
+
+CRON = CronStrategy()
+NOW = "2026-01-01T00:00:00+00:00"
+OVERDUE = "2020-01-01T00:00:00+00:00"
+
+
+def job(**fields):
+    """A job as Hermes saves it."""
+    return {
+        "id": "j",
+        "name": "Digest",
+        "prompt": "Sum up the news",
+        "schedule": {"kind": "interval", "minutes": 5, "display": "every 5m"},
+        "repeat": {"times": None, "completed": 0},
+        "enabled": True,
+        "state": "scheduled",
+        "next_run_at": OVERDUE,
+        **fields,
+    }
+
+
+def file_of(*jobs):
+    return json.dumps({"jobs": jobs, "updated_at": NOW}).encode()
+
+
+class Repo:
+    def __init__(self, *jobs):
+        self.file = file_of(*jobs)
+
+    @property
+    def units(self):
+        return CRON.parse(self.file, Context())
+
+    @units.setter
+    def units(self, units):
+        self.file = CRON.render(units, self.file, Context())
+
+    @property
+    def job(self):
+        return json.loads(self.units["j"]) if "j" in self.units else None
+
+    def change(self, how, *arguments):
+        self.units = {"j": how(self.units["j"], *arguments)}
+
+    def edit(self, **fields):
+        self.file = file_of(self.job | fields)
+
+
+class Home:
+    def __init__(self, name, repo, *jobs, root=None):
+        self.name, self.repo, self.root = name, repo, root or f"/home/{name}/.hermes"
+        self.file = file_of(*jobs)
+        self.base, self.before, self.saved = {}, {}, {}
+
+    @property
+    def job(self):
+        return next((job for job in json.loads(self.file)["jobs"] if job["id"] == "j"), None)
+
+    @property
+    def fires(self):
+        return self.job is not None and self.job["enabled"]
+
+    def edit(self, **fields):
+        self.file = file_of(self.job | fields)
+
+    def delete(self):
+        self.file = file_of()
+
+    def context(self, mode=Mode.SYNC):
+        return Context(instance=self.name, root=self.root, mode=mode, now=NOW)
+
+    def sides(self, **more):
+        local = CRON.project(self.file, self.context()).units
+        return Sides(self.base, local, self.repo.units, self.before, **more)
+
+    def run(self, mode=Mode.SYNC, *, crash=False):
+        """One run. A crash comes after the push and before the apply. Returns the verdict on the job."""
+        sides = self.sides()
+        verdicts = CRON.merge(sides, self.context(mode))
+        if mode is Mode.ADD:
+            verdicts = [verdict for verdict in verdicts if verdict.unit not in sides.local and verdict.home]
+        return self.carry_out(verdicts, sides, mode, crash)
+
+    def sync(self):
+        """Runs for as long as a verdict asks for another. Returns the last verdict."""
+        for _ in range(3):
+            verdict = self.run()
+            if verdict is None or not verdict.again:
+                return verdict
+        raise AssertionError("the runs do not come to an end")
+
+    def take(self, choice):
+        sides = self.sides()
+        return self.carry_out([CRON.take("j", choice, sides, self.context())], sides, Mode.SYNC)
+
+    def rebuilt(self):
+        """A new, empty home restored under this one's name."""
+        home = Home(self.name, self.repo)
+        home.before = self.before
+        sides = home.sides(saved=self.saved)
+        home.carry_out(CRON.restore(sides, home.context(Mode.RESTORE)), sides, Mode.RESTORE)
+        return home
+
+    def carry_out(self, verdicts, sides, mode, crash=False):
+        outgoing = {verdict.unit for verdict in verdicts if verdict.shared != sides.remote.get(verdict.unit)}
+        agreed = [verdict for verdict in verdicts if verdict.standing is Standing.AGREED]
+        if mode.sends:
+            if outgoing:
+                self.repo.units = carried_out(sides.remote, [(verdict, verdict.shared) for verdict in verdicts])
+            self.saved = {v.unit: v.home for v in verdicts if v.standing.saved and v.home}
+            self.base = carried_out(self.base, [(v, sides.local.get(v.unit)) for v in agreed if v.unit in outgoing])
+        self.before = {v.unit: v.standing for v in verdicts if v.standing is not Standing.AGREED}
+        if mode.receives and not crash:
+            units = carried_out(sides.local, [(verdict, verdict.home) for verdict in verdicts])
+            if units != sides.local:
+                self.file = CRON.embed(units, self.file, self.context(mode))
+                assert self.sides().local == units
+            self.base = carried_out(self.base, [(v, v.home) for v in agreed if mode.sends or v.unit not in outgoing])
+        return next((verdict for verdict in verdicts if verdict.unit == "j"), None)
+
+
+def fleet(**fields):
+    """The repo and homes a, b and c, in agreement on one job that a owns."""
+    repo = Repo()
+    homes = Home("a", repo, job(**fields)), Home("b", repo), Home("c", repo)
+    for home in homes:
+        home.sync()
+    return repo, *homes
