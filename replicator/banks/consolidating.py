@@ -1,0 +1,97 @@
+"""Retains one summary a day in each bank. The summary's document id is the record, so instances cannot repeat it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from replicator.banks.client import Client, ServerError, route
+from replicator.banks.content import Row
+from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.banks.selection import each, select
+
+TAG = "daily-summary"
+PLAIN_TAG = "plain-summary"
+_PLAIN_LINES = 50
+_LINE_LENGTH = 300
+
+
+def summarize(client: Client, now: float, named: str | None, dry_run: bool) -> BanksReport:
+    """Only banks that the server lists are touched, as a reflection would create any other."""
+    moment = datetime.fromtimestamp(now, UTC)
+    banks = select(client.banks(), client.settings, named, f"Hindsight at {client.server}")
+    outcomes, failures = each(banks, "Summarizing", lambda bank: _summarize(client, bank, moment, dry_run))
+    return BanksReport(tuple(sorted([*outcomes.values(), *failures])), str(client.server), None, dry_run)
+
+
+def _summarize(client: Client, bank: str, now: datetime, dry_run: bool) -> Outcome:
+    day = now.date().isoformat()
+    document = f"{TAG}-{day}"
+    if _has_document(client, bank, document):
+        return Outcome(bank, Result.UNCHANGED, notes=(f"it has its summary of {day}",))
+    if not client.call("GET", route(bank, "/memories/list", limit=1)).get("items"):
+        return Outcome(bank, Result.UNCHANGED, notes=("it has no memories to summarize",))
+    if dry_run:
+        return Outcome(bank, Result.SUMMARIZED)
+    answer = _reflection(client, bank, now)
+    text = f"Daily summary of {day}:\n\n{answer}" if answer else _plain_summary(client, bank, now)
+    if not text:
+        return Outcome(bank, Result.UNCHANGED, notes=("the reflection was empty, and the day brought no memories",))
+    tags = list(dict.fromkeys([TAG, day, bank, *([] if answer else [PLAIN_TAG])]))
+    item = {
+        "content": text,
+        "document_id": document,
+        "tags": tags,
+        "timestamp": now.isoformat(),
+        "context": "daily summary",
+    }
+    client.call("POST", route(bank, "/memories"), {"items": [item], "async": False}, slow=True)
+    notes = () if answer else ("the reflection was empty twice, so the summary is a plain list of the day's memories",)
+    return Outcome(bank, Result.SUMMARIZED, notes=notes)
+
+
+def _has_document(client: Client, bank: str, document: str) -> bool:
+    try:
+        client.call("GET", route(bank, f"/documents/{document}"))
+    except ServerError as error:
+        if error.status != 404:
+            raise
+        return False
+    return True
+
+
+def _reflection(client: Client, bank: str, now: datetime) -> str:
+    full = (
+        f"Summarize what happened in the 24 hours up to {now:%Y-%m-%d %H:%M} UTC: decisions made, facts learned, "
+        "preferences stated, work finished and work left open. Be specific, and leave out earlier daily summaries."
+    )
+    for query, budget in ((full, "mid"), (f"What happened in the day up to {now:%Y-%m-%d}?", "low")):
+        answer = client.call("POST", route(bank, "/reflect"), {"query": query, "budget": budget}, slow=True).get("text")
+        if isinstance(answer, str) and answer.strip():
+            return answer.strip()
+    return ""
+
+
+def _plain_summary(client: Client, bank: str, now: datetime) -> str:
+    texts = list(dict.fromkeys(" ".join(str(row.get("text", "")).split()) for row in _of_the_day(client, bank, now)))
+    if not texts:
+        return ""
+    lines = [f"- {text[:_LINE_LENGTH]}" for text in reversed(texts[:_PLAIN_LINES])]
+    if len(texts) > _PLAIN_LINES:
+        lines.append(f"({len(texts) - _PLAIN_LINES:,} earlier memories of the day are not listed.)")
+    return "\n".join(
+        [f"Plain summary of {now:%Y-%m-%d}, listed from the day's memories without reflection:", "", *lines]
+    )
+
+
+def _of_the_day(client: Client, bank: str, now: datetime) -> Iterator[Row]:
+    """The facts of the last 24 hours, newest first as the server lists them."""
+    for row in client.pages(route(bank, "/memories/list")):
+        try:
+            mentioned = datetime.fromisoformat(str(row.get("mentioned_at") or row.get("date")))
+        except ValueError:
+            continue
+        age = now - mentioned.replace(tzinfo=mentioned.tzinfo or UTC)
+        if age > timedelta(days=1):
+            return
+        # The server spaces a document's facts a little apart, so the newest may lie just ahead.
+        if age > -timedelta(hours=1) and row.get("fact_type") != "observation" and TAG not in (row.get("tags") or ()):
+            yield row

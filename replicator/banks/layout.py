@@ -1,0 +1,101 @@
+"""A snapshot's files in the repo. No id reaches a path unless it is a plain name, and no file is trusted."""
+
+import json
+import re
+from collections.abc import Collection, Container, Mapping
+from typing import NamedTuple, Protocol
+
+from replicator.banks.content import Content, Key, Kind, Row, digest, rows_of, units
+from replicator.strategies.decoding import decode
+from replicator.strategies.loading import load_json
+from replicator.strategies.model import Unreadable
+
+ROOT = "banks"
+
+_ONE_FILE_EACH = (Kind.DOCUMENT, Kind.ATTACHMENT)
+_DEVICES = re.compile(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
+
+
+class Tree(Protocol):
+    """One commit of the remote."""
+
+    @property
+    def tip(self) -> object: ...
+    @property
+    def files(self) -> Mapping[str, object]: ...
+    @property
+    def allowed(self) -> Container[str]: ...
+    def read(self, path: str) -> bytes | None: ...
+
+
+class Stored(NamedTuple):
+    content: Content
+    paths: Collection[str]
+    """The files that `content` came from."""
+    damaged: Mapping[str, str]
+    """Why each other file of the snapshot could not be read."""
+
+
+NOTHING = Stored({}, (), {})
+
+
+def plain_name(name: str, length: int = 64) -> str:
+    """`name` as a file name for every system. It has no dot, so it is never `.git`, `state.db` or `auth.json`."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:length]
+    return plain if re.match(r"[A-Za-z0-9_]", plain) and not _DEVICES.fullmatch(plain) else f"_{plain}"
+
+
+def render(value: object) -> bytes:
+    text = json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+    return text.encode("utf-8", "backslashreplace")
+
+
+def load(tree: Tree, path: str) -> object:
+    return load_json(decode(tree.read(path) or b""))
+
+
+def read_snapshot(tree: Tree, folder: str) -> Stored:
+    content: dict[Key, Row] = {}
+    paths, damaged = [], {}
+    prefix = f"{ROOT}/{folder}/"
+    for path in sorted(path for path in tree.files if path.startswith(prefix)):
+        kind = _kind_at(path.removeprefix(prefix))
+        if kind is None:
+            continue
+        try:
+            value = load(tree, path)
+            content |= units(kind, [value] if kind in _ONE_FILE_EACH else value)
+            paths.append(path)
+        except Unreadable as error:
+            damaged[path] = str(error)
+    return Stored(content, frozenset(paths), damaged)
+
+
+def changed_files(folder: str, stored: Stored, content: Content) -> dict[str, bytes | None]:
+    """What turns `stored` into `content`. None removes a file."""
+    before, after = _files(folder, stored.content), _files(folder, content)
+    changes: dict[str, bytes | None] = {path: None for path in stored.paths if path not in after}
+    for path, value in after.items():
+        if path not in stored.paths or before.get(path) != value:
+            changes[path] = render(value)
+    return changes
+
+
+def _files(folder: str, content: Content) -> dict[str, object]:
+    files: dict[str, object] = {}
+    for kind in {key.kind for key in content}.difference(_ONE_FILE_EACH):
+        files[f"{ROOT}/{folder}/{kind}.json"] = rows_of(content, kind)
+    for key, row in content.items():
+        if key.kind in _ONE_FILE_EACH:
+            # The digest keeps apart ids that differ only in case, or in what the plain name drops.
+            files[f"{ROOT}/{folder}/{key.kind}/{plain_name(key.name, 48)}-{digest(key.name, 12)}.json"] = row
+    return files
+
+
+def _kind_at(name: str) -> Kind | None:
+    for kind in Kind:
+        if name.endswith(".json") and (
+            name.startswith(f"{kind}/") if kind in _ONE_FILE_EACH else name == f"{kind}.json"
+        ):
+            return kind
+    return None

@@ -1,0 +1,61 @@
+"""Waits for the server's background work: never for ever, and visibly."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+from replicator import progress
+from replicator.banks.client import Client, ServerError, route
+
+
+@contextmanager
+def showing(doing: str) -> Iterator[None]:
+    """A spinner with the time spent, for work whose length the server does not tell."""
+    if not progress.enabled:
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    from replicator.strategies.secrets import mask
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as spinner:
+        spinner.add_task("".join(filter(str.isprintable, mask(doing))), total=None)
+        yield
+
+
+def operation_route(bank: str, started: dict[str, Any]) -> str:
+    return route(bank, f"/operations/{quote(str(started.get('operation_id') or started.get('id')), safe='')}")
+
+
+def finish(client: Client, path: str, what: str) -> dict[str, Any]:
+    """The result of the operation at `path`."""
+    deadline = time.monotonic() + client.settings.operation_timeout
+    pause = 0.05
+    while True:
+        operation = client.call("GET", path)
+        status, problem = operation.get("status"), operation.get("error_message")
+        if status == "completed":
+            return dict(operation.get("result_metadata") or {})
+        if status not in ("pending", "processing") or (status == "pending" and problem):
+            _cancel(client, path)
+            raise ServerError(f"the {what} failed on the server: {client.quoted(problem or status)}", kind="operation")
+        if time.monotonic() >= deadline:
+            if status == "pending":
+                _cancel(client, path)
+            raise ServerError(
+                f"the {what} is stuck: still {status} after {client.settings.operation_timeout}",
+                hint="check that the server's worker runs, or raise banks.operation_timeout",
+                kind="stuck",
+            )
+        time.sleep(pause)
+        pause = min(pause * 1.3, 2)
+
+
+def _cancel(client: Client, path: str) -> None:
+    """Work that we report as failed must not be retried by the server behind our back."""
+    with suppress(ServerError):
+        client.call("DELETE", path)

@@ -1,0 +1,74 @@
+"""What happened to each bank."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
+
+
+class Result(StrEnum):
+    SAVED = "saved"
+    REMOVED = "removed"
+    ABSENT = "absent"
+    RESTORED = "restored"
+    MERGED = "merged"
+    SUMMARIZED = "summarized"
+    UNCHANGED = "unchanged"
+    FAILED = "failed"
+
+
+class Outcome(NamedTuple):
+    bank: str
+    result: Result
+    folder: str = ""
+    """The snapshot's path in the repo."""
+    documents: int = 0
+    facts: int = 0
+    observations: int = 0
+    notes: tuple[str, ...] = ()
+    held: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BanksReport:
+    outcomes: tuple[Outcome, ...] = ()
+    server: str = ""
+    """Empty when none was contacted."""
+    commit: str | None = None
+    dry_run: bool = False
+    notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    """Failures that are not one bank's."""
+
+    @property
+    def failed(self) -> list[str]:
+        return [*self.problems, *(f"bank {each.bank}: {reason}" for each in self.outcomes for reason in each.failed)]
+
+    @property
+    def held(self) -> list[str]:
+        return [f"bank {each.bank}: {reason}" for each in self.outcomes for reason in each.held]
+
+    @property
+    def code(self) -> int:
+        return FAILED if self.failed else NEEDS_PERSON if self.held else DONE
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "server": self.server,
+            "dry_run": self.dry_run,
+            "commit": self.commit,
+            "banks": [outcome._asdict() for outcome in self.outcomes],
+            "notes": list(self.notes),
+            "held": self.held,
+            "failed": self.failed,
+        }
+
+
+def reason(error: ReplicatorError) -> str:
+    return f"{error.message}; {error.hint}" if error.hint else error.message
+
+
+def failure(bank: str, error: ReplicatorError) -> Outcome:
+    return Outcome(bank, Result.FAILED, failed=(reason(error),))

@@ -1,0 +1,177 @@
+"""Takes a snapshot of each bank, in one commit. A bank that fails keeps its last snapshot and stops no other."""
+
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from replicator.banks import transfer
+from replicator.banks.bases import read_base, write_base
+from replicator.banks.client import Client
+from replicator.banks.content import Content, count
+from replicator.banks.layout import NOTHING, ROOT, Stored, Tree, changed_files, read_snapshot
+from replicator.banks.reconciling import Base, Saving, plan_saving, set_aside
+from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.banks.screening import screen
+from replicator.banks.selection import each, select, wanted
+from replicator.banks.server import CLOUD_URL
+from replicator.banks.shelf import Marker, Shelf
+from replicator.banks.transfer import Live
+from replicator.cli.reply import counted
+from replicator.errors import ReplicatorError
+from replicator.strategies.secrets import find_secrets
+
+if TYPE_CHECKING:
+    from replicator.engine.session import Session
+
+Changes = dict[str, bytes | None]
+
+
+class _Plan(NamedTuple):
+    outcome: Outcome
+    changes: Changes
+    base: Base | None = None
+
+
+@dataclass
+class Saver:
+    session: "Session"
+    client: Client
+    now: float
+    named: str | None = None
+    allow_deletes: bool = False
+
+    def run(self, dry_run: bool) -> BanksReport:
+        self.listed = self.client.banks()
+        tree = self.session.fetch()
+        known = {*self.listed, *(marker.bank for marker in Shelf(tree).markers)}
+        banks = select(known, self.client.settings, self.named, f"Hindsight at {self.client.server}")
+        self.exports, failures = each([bank for bank in banks if bank in self.listed], "Exporting", self._export)
+        self._plan(tree)
+        commit = None
+        if not dry_run:
+            if any(plan.changes for plan in self.plans.values()):
+                commit = self.session.publish(self._edit, self._message())
+            for bank, plan in self.plans.items():
+                if plan.base is not None:
+                    write_base(self.session.home, bank, self.exports[bank].incarnation, plan.base)
+        outcomes = sorted([*failures, *self.failures, *(plan.outcome for plan in self.plans.values())])
+        return BanksReport(tuple(outcomes), str(self.client.server), commit, dry_run, self._notes())
+
+    def _export(self, bank: str) -> Live:
+        return transfer.export(self.client, self.listed[bank], self.session.settings.limits.archive_size)
+
+    def _edit(self, tree: Tree) -> Changes:
+        if tree.tip != self.tree.tip:
+            self._plan(tree)
+        return {path: data for plan in self.plans.values() for path, data in plan.changes.items()}
+
+    def _plan(self, tree: Tree) -> None:
+        self.tree, self.shelf = tree, Shelf(tree)
+        self.plans, self.failures = each(self.exports, "Comparing", self._plan_bank)
+        for marker in self.shelf.markers:
+            covered = marker.bank == self.named if self.named else wanted(marker.bank, self.client.settings)
+            if covered and marker.bank not in self.listed and self.session.name in marker.instances:
+                self.plans[marker.bank] = self._plan_absent(marker)
+
+    def _plan_bank(self, bank: str) -> _Plan:
+        name, live = self.session.name, self.exports[bank]
+        for found in find_secrets(bank, self.tree.allowed):
+            why = f"its id looks like a {found.kind}; if it is none, run: hermes-replicator allow {found.fingerprint}"
+            return _Plan(Outcome(bank, Result.UNCHANGED, held=(why,)), {})
+        own = self.shelf.to_save(bank, live.incarnation, name)
+        marker = own or self.shelf.to_restore(bank, name)
+        stored = read_snapshot(self.tree, marker.folder) if marker else NOTHING
+        saving, held = self._reconcile(bank, stored)
+        if own is None and saving.content == stored.content:
+            # Another instance's snapshot holds all of it: this one needs none until the two banks part.
+            outcome = _outcome(bank, Result.UNCHANGED, marker.folder if marker else "", saving.content, held)
+            return _Plan(outcome, {}, saving.base)
+        if own is None:
+            stored = NOTHING
+            saving, held = self._reconcile(bank, stored)
+        folder = own.folder if own else self.shelf.new_folder(bank, name)
+        changes = changed_files(folder, stored, saving.content)
+        self._check_sizes(changes)
+        outcome = _outcome(bank, Result.SAVED if changes else Result.UNCHANGED, folder, saving.content, held)
+        changes |= self._marker_changes(own, Marker(folder, bank, (name,), live.incarnation, *self._stamp()), changes)
+        return _Plan(_explained(outcome, saving, stored, changes), changes, saving.base)
+
+    def _reconcile(self, bank: str, stored: Stored) -> tuple[Saving, list[str]]:
+        live = self.exports[bank]
+        base = read_base(self.session.home, bank, live.incarnation)
+        content = set_aside(stored.content, live.content, base)
+        held = screen(content, live.content, self.tree.allowed)
+        saving = plan_saving(content, live.content, base, held, self.allow_deletes)
+        return saving, [reason for reasons in held.values() for reason in reasons]
+
+    def _marker_changes(self, old: Marker | None, new: Marker, changes: Changes) -> Changes:
+        """An unchanged bank touches its marker only when a restore of this instance would take another folder."""
+        name = self.session.name
+        if old and not changes and self.shelf.to_restore(new.bank, name) == old:
+            return {}
+        if old and old.incarnation == new.incarnation:
+            new = new._replace(instances=tuple(sorted({*old.instances, name})))
+        if old and not changes:
+            new = new._replace(saved_at=old.saved_at)
+        left = [
+            marker._replace(instances=tuple(other for other in marker.instances if other != name))
+            for marker in self.shelf.of(new.bank)
+            if name in marker.instances and marker.folder != new.folder
+        ]
+        return {marker.path: marker.rendered() for marker in (new, *left)}
+
+    def _plan_absent(self, marker: Marker) -> _Plan:
+        folder = f"{ROOT}/{marker.folder}"
+        if self.allow_deletes and marker.instances == (self.session.name,):
+            files: Changes = {path: None for path in self.tree.files if path.startswith(f"{folder}/")}
+            return _Plan(Outcome(marker.bank, Result.REMOVED, folder), files)
+        note = f"the server lacks it, and its snapshot stays; {_CHOICE}"
+        return _Plan(Outcome(marker.bank, Result.ABSENT, folder, notes=(note,)), {})
+
+    def _check_sizes(self, changes: Changes) -> None:
+        limit = self.session.settings.limits.file_size
+        for path, data in changes.items():
+            if data and len(data) > limit:
+                raise ReplicatorError(f"{path} would be over {limit}", hint="raise limits.file_size", kind="too-large")
+
+    def _stamp(self) -> tuple[str, bool]:
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now)), self.client.server.url == CLOUD_URL
+
+    def _message(self) -> str:
+        changed = [plan.outcome for plan in self.plans.values() if plan.changes]
+        details = (
+            f"{outcome.folder}: " + ("removed" if outcome.result is Result.REMOVED else counted(outcome.facts, "fact"))
+            for outcome in changed
+        )
+        return f"Snapshot {counted(len(changed), 'Hindsight bank')}\n\n" + "\n".join(details)
+
+    def _notes(self) -> tuple[str, ...]:
+        if self.listed and not self.plans and not any(wanted(bank, self.client.settings) for bank in self.listed):
+            return (f"every bank is skipped ({', '.join(self.listed)}); name those to save in banks.include",)
+        if not self.exports or (transfer.moves_whole_banks(self.client) and transfer.can_export(self.client)):
+            return ()
+        if transfer.can_export(self.client):
+            return ("this server exports no settings, directives or mental models; Hindsight 0.10.1 does",)
+        return (
+            "this server has no export, so only a listing of memories is saved, and it CANNOT BE IMPORTED; "
+            "use Hindsight 0.8 or later with its export switched on, and keep a PostgreSQL dump",
+        )
+
+
+_CHOICE = "`banks restore` fills the server, `banks snapshot --allow-deletes` accepts the loss"
+
+
+def _outcome(bank: str, result: Result, folder: str, content: Content, held: list[str]) -> Outcome:
+    return Outcome(bank, result, folder and f"{ROOT}/{folder}", *count(content), held=tuple(held))
+
+
+def _explained(outcome: Outcome, saving: Saving, stored: Stored, changes: Changes) -> Outcome:
+    notes = [f"{path} is left as it is: {why}" for path, why in stored.damaged.items() if path not in changes]
+    held = list(outcome.held)
+    if saving.kept:
+        notes.append(f"the snapshot keeps {counted(saving.kept, 'document')} that the server lacks; {_CHOICE}")
+    if saving.vanished:
+        held.append(
+            f"{counted(saving.vanished, 'document')} vanished from the server and not from the snapshot; {_CHOICE}"
+        )
+    return outcome._replace(notes=tuple(notes), held=tuple(held))

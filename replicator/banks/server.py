@@ -1,0 +1,123 @@
+"""Finds the Hindsight server as Hermes does. Reads local files only, and names no server unless the home chose one."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from replicator.errors import ReplicatorError
+from replicator.home import Home, user_folder
+from replicator.live.dotenv import read_dotenv
+from replicator.settings.banks import Banks
+from replicator.strategies.decoding import decode
+from replicator.strategies.loading import load_json, load_yaml
+from replicator.strategies.model import Unreadable
+
+CLOUD_URL = "https://api.hindsight.vectorize.io"
+LOCAL_URL = "http://localhost:8888"
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str = field(repr=False)
+    key: str = field(default="", repr=False)
+    embedded: bool = False
+    """Hermes starts it on demand, and it stops when idle."""
+    assumed: bool = False
+    """Nothing named an address, so this is Hindsight Cloud."""
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def find_servers(home: Home, settings: Banks) -> list[Server]:
+    """The home's server, then any other that its profiles use. Only the first is ever contacted."""
+    if not settings.enabled:
+        return []
+    if settings.url:
+        return [_checked(Server(settings.url, _key(home, _config(home.root / "hindsight") or {})))]
+    profiles = sorted(home.root.glob("profiles/*/"))
+    found: dict[str, Server] = {}
+    for server in map(_server_of, [home, *map(Home, profiles)]):
+        if server:
+            found.setdefault(server.url, server)
+    return list(found.values())
+
+
+def _server_of(home: Home) -> Server | None:
+    config = _config(home.root / "hindsight")
+    if not (config and config.get("api_url")) and not home.secret("HINDSIGHT_API_URL") and not _selected(home):
+        return None
+    if config is None:
+        config = _config(user_folder() / ".hindsight")
+    if config is None:
+        config = {"mode": home.secret("HINDSIGHT_MODE")}
+    key, url = _key(home, config), config.get("api_url") or home.secret("HINDSIGHT_API_URL")
+    if config.get("mode") in ("local", "local_embedded"):
+        return _checked(Server(_embedded_url(config) or str(url or LOCAL_URL), key, embedded=True))
+    if url or config.get("mode") == "local_external":
+        return _checked(Server(str(url or LOCAL_URL), key))
+    return _checked(Server(CLOUD_URL, key, assumed=True)) if key else None
+
+
+def _selected(home: Home) -> bool:
+    try:
+        text = decode((home.root / "config.yaml").read_bytes())
+        return "hindsight" in text and bool(load_yaml(text)["memory"]["provider"] == "hindsight")
+    except (OSError, Unreadable, LookupError, TypeError):
+        return False
+
+
+def _config(folder: Path) -> dict[str, Any] | None:
+    """A damaged file is an error: Hermes' fallback would end at another server, or at Hindsight Cloud."""
+    path = folder / "config.json"
+    try:
+        text = decode(path.read_bytes())
+        config = load_json(text) if text.strip() else None
+        if config is not None and not isinstance(config, dict):
+            raise Unreadable("it must hold a JSON object")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (Unreadable, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise ReplicatorError(f"{path}: {cause}", hint="correct the file and run again", kind="settings") from None
+    return config
+
+
+def _key(home: Home, config: dict[str, Any]) -> str:
+    return str(config.get("apiKey") or config.get("api_key") or home.secret("HINDSIGHT_API_KEY") or "").strip()
+
+
+def _embedded_url(config: dict[str, Any]) -> str | None:
+    """The daemon's port is in its profile's .env; older releases kept it in a list of profiles."""
+    folder, profile = user_folder() / ".hindsight" / "profiles", str(config.get("profile") or "hermes")
+    try:
+        port = read_dotenv(folder / f"{profile}.env").get("HINDSIGHT_API_PORT")
+        port = port or json.loads((folder / "metadata.json").read_bytes())["profiles"][profile]["port"]
+        return f"http://127.0.0.1:{int(port)}"
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def _checked(server: Server) -> Server:
+    url = server.url.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ReplicatorError(
+            "the Hindsight address is not of the form http(s)://HOST[:PORT]",
+            hint="correct banks.url in the settings, api_url in hindsight/config.json, or HINDSIGHT_API_URL",
+            kind="settings",
+        )
+    if not (server.key.isascii() and server.key.isprintable()):
+        raise ReplicatorError(
+            "the Hindsight key holds a character that no key has",
+            hint="correct apiKey in hindsight/config.json, or HINDSIGHT_API_KEY",
+            kind="settings",
+        )
+    return Server(url, server.key, server.embedded, server.assumed)

@@ -1,0 +1,144 @@
+"""Banks as the rest of the program sees them. Light to import, and nothing is contacted unless a server is named.
+
+Trouble with Hindsight is in the report, never raised. Trouble with the remote is raised, as by any other command.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from replicator import disk
+from replicator.banks.report import BanksReport, reason
+from replicator.banks.server import find_servers
+from replicator.banks.state import Attempt, read_attempt, write_attempt
+from replicator.errors import BusyError, ReplicatorError
+from replicator.home import Home
+from replicator.locks import LockTimeout, file_lock
+from replicator.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from replicator.banks.client import Client
+    from replicator.engine.session import Session
+
+NO_SERVER = "this home names no Hindsight server"
+HOW_TO_NAME = "set HINDSIGHT_API_URL in the home's .env, or banks.url in the settings"
+
+_DAY = 86400
+_TRIES_A_DAY = 3
+_LOCK_WAIT = 300
+
+
+def configured(home: Home, settings: Settings) -> bool:
+    """Whether the home uses Hindsight. A damaged set-up counts, so that it is reported and not skipped."""
+    try:
+        return bool(find_servers(home, settings.banks))
+    except ReplicatorError:
+        return True
+
+
+def due(home: Home, settings: Settings, now: float) -> bool:
+    """Whether it is time for a snapshot. After a failure: in 15 minutes, then twice as long each time."""
+    last, every = read_attempt(home, "snapshot"), settings.banks.every
+    pause = last.retry_after(every or _DAY) if last.failures else every
+    return not (last.at and 0 <= now - last.at < pause) and configured(home, settings)
+
+
+def consolidation_due(home: Home, settings: Settings, now: float) -> bool:
+    """Whether today's time has passed, in UTC, and today's summary is still owed. Failures cost tokens: three tries."""
+    last = read_attempt(home, "consolidation")
+    settled = last.at // _DAY == now // _DAY and not 0 < last.failures < _TRIES_A_DAY
+    return now % _DAY >= settings.banks.consolidate_at.seconds and not settled and configured(home, settings)
+
+
+def snapshot(
+    session: "Session", now: float, *, dry_run: bool = False, bank: str | None = None, allow_deletes: bool = False
+) -> BanksReport:
+    """Save every wanted bank, or the one named."""
+    home = session.home
+    if not configured(home, session.settings):
+        return BanksReport(dry_run=dry_run)
+    from replicator.banks.saving import Saver
+
+    counts = not dry_run and bank is None
+    if counts:
+        write_attempt(home, "snapshot", Attempt(now, read_attempt(home, "snapshot").failures + 1))
+    report = _with_server(
+        home, session.settings, dry_run, lambda client: Saver(session, client, now, bank, allow_deletes).run(dry_run)
+    )
+    if counts and not report.failed:
+        write_attempt(home, "snapshot", Attempt(now))
+    return report
+
+
+def restore(
+    session: "Session",
+    *,
+    bank: str | None = None,
+    at: str | None = None,
+    wait: bool = True,
+    dry_run: bool = False,
+    source: str | None = None,
+) -> BanksReport:
+    """Bring back this instance's banks, or those of the instance `source`. `wait` gives the server time to start."""
+    tree = session.view_at(at) if at else session.fetch()
+    if bank is None and source is None and not any(path.startswith("banks/") for path in tree.files):
+        return BanksReport(dry_run=dry_run)
+    from replicator.banks.restoring import Restorer, choose
+    from replicator.banks.shelf import Shelf
+
+    shelf = Shelf(tree)
+    chosen = choose(shelf, session, bank, source)
+    if not configured(session.home, session.settings):
+        note = f"the repo holds Hindsight banks, and {NO_SERVER}; {HOW_TO_NAME}, then run: banks restore"
+        return BanksReport(dry_run=dry_run, notes=(note,) if chosen and session.settings.banks.enabled else ())
+    report = BanksReport(dry_run=dry_run)
+    if chosen:
+        report = _with_server(
+            session.home,
+            session.settings,
+            dry_run,
+            lambda client: Restorer(session, client, tree, shelf, dry_run).run(chosen, wait),
+        )
+    unreadable = [] if bank else [reason(error) for error in shelf.unreadable.values()]
+    return replace(report, problems=(*report.problems, *unreadable))
+
+
+def consolidate(
+    home: Home, settings: Settings, now: float, *, bank: str | None = None, dry_run: bool = False
+) -> tuple[BanksReport, BanksReport]:
+    """The summaries, then a snapshot. Only the snapshot locks the home, so syncs go on while the LLM works."""
+    from replicator.banks.consolidating import summarize
+    from replicator.engine.session import Session
+
+    last = read_attempt(home, "consolidation")
+    counts = not dry_run and bank is None
+    disk.make_folders(home.state_dir)
+    try:
+        with file_lock(home.state_dir / "consolidation.lock", 0):
+            if counts:
+                write_attempt(home, "consolidation", Attempt(now, 1 + last.failures * (last.at // _DAY == now // _DAY)))
+            summaries = _with_server(home, settings, dry_run, lambda client: summarize(client, now, bank, dry_run))
+    except LockTimeout:
+        raise BusyError(str(home.root)) from None
+    if summaries.problems or dry_run:
+        return summaries, BanksReport(dry_run=dry_run)
+    with Session(home, wait=_LOCK_WAIT) as session:
+        saved = snapshot(session, now, bank=bank)
+    if counts and not summaries.failed:
+        write_attempt(home, "consolidation", Attempt(now))
+    return summaries, saved
+
+
+def _with_server(home: Home, settings: Settings, dry_run: bool, work: Callable[["Client"], BanksReport]) -> BanksReport:
+    from replicator.banks.client import Client, ServerError
+
+    try:
+        server, *others = find_servers(home, settings.banks)
+    except ReplicatorError as error:
+        return BanksReport(dry_run=dry_run, problems=(reason(error),))
+    try:
+        report = work(Client(server, settings.banks))
+    except ServerError as error:
+        return BanksReport(server=str(server), dry_run=dry_run, problems=(reason(error),))
+    skipped = (f"a profile uses Hindsight at {other}, which is not covered: a home has one server" for other in others)
+    return replace(report, notes=(*report.notes, *skipped))

@@ -1,0 +1,138 @@
+"""Moves content out of and into a bank, by the routes that the server's release has."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from replicator.banks.client import Client, ServerError, route
+from replicator.banks.content import Content, Kind, count, digest, rows_of
+from replicator.banks.operations import finish, operation_route
+from replicator.banks.packing import pack, profile_of
+from replicator.banks.unpacking import from_listing, unpack
+from replicator.strategies.model import Unreadable
+
+CARRIER = "hermes-replicator-carrier-"
+"""The start of the name of a temporary bank. A restore is an operation, and an operation needs a bank that exists."""
+
+_DOCUMENTS_SINCE = (0, 8)
+_ASYNC_EXPORT_SINCE = (0, 9, 1)
+_WHOLE_BANKS_SINCE = (0, 10, 1)
+_MERGED = (Kind.DOCUMENT, Kind.OBSERVATION, Kind.MODEL, Kind.PAGE)
+
+
+class Live(NamedTuple):
+    """A bank as a server holds it now."""
+
+    content: Content
+    incarnation: str
+    """The same for all who use this bank on this server, whatever its address; new once the bank is created again."""
+
+
+def can_export(client: Client) -> bool:
+    return client.version >= _DOCUMENTS_SINCE and client.offers("document_export_api")
+
+
+def can_import(client: Client) -> bool:
+    return client.version >= _DOCUMENTS_SINCE and client.offers("document_import_api")
+
+
+def moves_whole_banks(client: Client) -> bool:
+    return client.version >= _WHOLE_BANKS_SINCE
+
+
+def export(client: Client, listed: dict[str, Any], size_limit: int) -> Live:
+    """The bank that `listed`, a row of the server's list, names."""
+    bank = str(listed.get("bank_id"))
+    try:
+        if can_export(client):
+            before = _document_total(client, bank)
+            found = unpack(_archive(client, bank), bank, size_limit)
+            exported = count(found.content).documents
+            if exported < before and exported < _document_total(client, bank):
+                raise Unreadable(f"it holds {exported:,} of the bank's {before:,} documents")
+        else:
+            rows = client.pages(route(bank, "/memories/list"), size=1000)
+            found = from_listing({row.get("id", index): row for index, row in enumerate(rows)}.values())
+    except Unreadable as error:
+        raise ServerError(f"the export is incomplete: {error}", hint="run again", kind="partial") from None
+    return Live(found.content, digest([bank, found.internal_id or listed.get("created_at")]))
+
+
+def create(client: Client, bank: str, content: Content) -> None:
+    """Restore a missing bank whole."""
+    archive, carrier = pack(content, bank, whole=True), CARRIER + digest(bank, 8)
+    client.call("PUT", route(carrier), {})
+    try:
+        started = client.upload(route(carrier, "/transfer/import", mode="restore", target_bank_id=bank), archive)
+        finish(client, operation_route(carrier, started), "import")
+    except ServerError as error:
+        # Without an answer the import may still be running, and deleting its bank would cut it short.
+        if error.status or error.kind == "operation":
+            _delete(client, carrier)
+        raise
+    _delete(client, carrier)
+
+
+def settle(client: Client, carrier: str) -> None:
+    """Wait for the import that an interrupted restore left running, and remove its temporary bank."""
+    for operation in list(client.pages(route(carrier, "/operations"), "operations")):
+        try:
+            finish(client, operation_route(carrier, operation), "import of an earlier restore")
+        except ServerError as error:
+            if error.kind != "operation":
+                raise
+    _delete(client, carrier)
+
+
+def merge(client: Client, bank: str, content: Content, *, replace: bool = False) -> None:
+    """Add memories to a bank. The server skips a document that it has, unless told to `replace` it."""
+    conflict = "replace" if replace else "skip"
+    if moves_whole_banks(client):
+        path = route(bank, "/transfer/import", mode="merge", document_conflict=conflict)
+    else:
+        path = route(bank, "/document-transfer", on_conflict=conflict)
+    memories = {key: row for key, row in content.items() if key.kind in _MERGED}
+    if memories:
+        finish(client, operation_route(bank, client.upload(path, pack(memories, bank, whole=False))), "import")
+
+
+def configure(client: Client, bank: str, content: Content) -> None:
+    """Add the settings and directives in `content`, which a merge leaves out."""
+    profile = profile_of(content)
+    config = profile.pop("config")
+    if profile:
+        client.call("PATCH", route(bank), profile)
+    if config:
+        client.call("PATCH", route(bank, "/config"), {"updates": config})
+    for row in rows_of(content, Kind.DIRECTIVE):
+        fields = {name: row[name] for name in ("name", "content", "priority", "is_active", "tags") if name in row}
+        client.call("POST", route(bank, "/directives"), fields)
+
+
+def _archive(client: Client, bank: str) -> bytes:
+    if client.version < _ASYNC_EXPORT_SINCE:
+        return client.download(route(bank, "/document-transfer", include_observations="true"))
+    if moves_whole_banks(client):
+        path = route(bank, "/transfer/export")
+    else:
+        path = route(bank, "/document-transfer/export", include_observations="true")
+    operation = operation_route(bank, client.call("POST", path))
+    try:
+        address = finish(client, operation, "export").get("download_url")
+        if not isinstance(address, str):
+            raise Unreadable("the server names no file")
+        return client.download(address)
+    finally:
+        # The server would keep every archive for ever.
+        with suppress(ServerError):
+            client.call("DELETE", f"{operation}/delete")
+
+
+def _document_total(client: Client, bank: str) -> int:
+    page = client.call("GET", route(bank, "/documents", limit=1))
+    total = page.get("total")
+    return total if isinstance(total, int) and not page.get("total_is_estimate") else 0
+
+
+def _delete(client: Client, carrier: str) -> None:
+    with suppress(ServerError):
+        client.call("DELETE", route(carrier))

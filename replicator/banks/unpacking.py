@@ -1,0 +1,188 @@
+"""Turns the server's export into content. The same bank gives the same content on any server; a partial one, none.
+
+The server numbers facts anew at each import, so each gets an id made from what it says, and every reference follows.
+Only known members are read: the operations log, the queues and webhooks never get in.
+"""
+
+import base64
+import io
+import json
+import re
+import uuid
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from replicator.banks.content import Content, Key, Kind, Row, count, digest, units
+from replicator.errors import newer_format
+from replicator.strategies.model import Unreadable
+
+SCHEMA = 1
+TABLES = {
+    Kind.DIRECTIVE: "directives.json",
+    Kind.MODEL: "mental_models.json",
+    Kind.MODEL_HISTORY: "mental_model_history.json",
+    Kind.PAGE: "knowledge_pages.json",
+    Kind.INVALIDATED: "data/invalidated_memory_units.json",
+}
+PLAIN_DISPOSITION = {"empathy": 3, "literalism": 3, "skepticism": 3}
+SET_ASIDE = re.compile(r"(~earlier-[0-9a-f]{8})+$")
+"""The end of the id of a document that made way for another with its id."""
+
+_JSON_COLUMNS = {
+    Kind.MODEL: ("reflect_response", "trigger", "structured_content", "observations", "links"),
+    Kind.MODEL_HISTORY: ("content",),
+    Kind.INVALIDATED: ("metadata", "causal_links", "observation_scopes"),
+}
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHANGED_BY_IMPORT = ("id", "updated_at", "source_memory_ids")
+
+
+class Export(NamedTuple):
+    content: Content
+    internal_id: str = ""
+    """The server's own name for the bank. A restore gives a new one."""
+
+
+def unpack(data: bytes, bank: str, size_limit: int) -> Export:
+    """Raises `Unreadable` for anything but a whole archive."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > size_limit:
+                raise Unreadable("it unpacks to more than the setting limits.archive_size")
+            return _Reader(archive).export(bank)
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise Unreadable("it is not a whole ZIP file") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise Unreadable("a part of it is missing or malformed") from None
+
+
+def from_listing(rows: Iterable[Row]) -> Export:
+    listed = [{name: value for name, value in row.items() if name not in _CHANGED_BY_IMPORT} for row in rows]
+    return Export(units(Kind.LISTED, listed))
+
+
+def portable_setting(name: str) -> bool:
+    """Keys and addresses stay on their server: one from the repo could send memories elsewhere."""
+    return not re.search(r"(?i)(^|[._])(api_?key|key|secret|password|token|credentials|url|headers)$", name)
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.members = set(archive.namelist())
+        self.new_ids: dict[str, str] = {}
+        self.fact_ids: dict[str, list[str]] = {}
+        self.repeats = Counter[str]()
+
+    def export(self, bank: str) -> Export:
+        manifest = json.loads(self.archive.read("manifest.json"))
+        if manifest["schema_version"] != SCHEMA:
+            raise newer_format("the server's export", manifest["schema_version"], SCHEMA)
+        names = sorted(name for name in self.members if name.startswith("documents/") and name.endswith(".json"))
+        content = units(Kind.DOCUMENT, [self._document(self._load(name)) for name in names])
+        content |= units(Kind.OBSERVATION, [self._observation(row) for row in self._load("observations.json")])
+        content |= units(Kind.ATTACHMENT, [self._attachment(row) for row in self._load("attachments.json")])
+        for kind, member in TABLES.items():
+            content |= units(kind, [self._row(kind, row) for row in self._load(member)])
+        _check_counts(manifest, content)
+        profile = self._load("banks.json")[0] if manifest.get("archive_type") == "bank" else {}
+        return Export(content | units(Kind.SETTING, _settings(profile, bank)), str(profile.get("internal_id") or ""))
+
+    def _load(self, member: str) -> Any:
+        return json.loads(self.archive.read(member)) if member in self.members else []
+
+    def _document(self, raw: Row) -> Row:
+        owner = SET_ASIDE.sub("", raw["id"])
+        self.repeats.clear()
+        facts = [_dated(_filled(fact)) for fact in raw["facts"]]
+        for fact in sorted(facts, key=_fact_order):
+            self._rename(fact, [owner, fact["text"], fact["fact_type"], fact.get("mentioned_at")])
+        ids = self.fact_ids[raw["id"]] = [fact["source_id"] for fact in facts]
+        for fact in facts:
+            if "entities" in fact:
+                fact["entities"].sort()
+            if "causal_relations" in fact:
+                causes = sorted(
+                    (ids[row["target_fact_index"]], row["relation_type"]) for row in fact["causal_relations"]
+                )
+                fact["causal_relations"] = [
+                    {"relation_type": relation, "target": target} for target, relation in causes
+                ]
+        return _filled(raw) | {"facts": sorted(facts, key=_fact_order)}
+
+    def _observation(self, raw: Row) -> Row:
+        row = _dated(_filled(raw))
+        row["sources"] = sorted(self.fact_ids[at["document_id"]][at["fact_index"]] for at in raw.get("sources", []))
+        self._rename(row, [row["text"], row["sources"], row.get("tags"), row.get("mentioned_at")])
+        return row
+
+    def _rename(self, row: Row, identity: object) -> None:
+        name = digest(identity)
+        self.repeats[name] += 1
+        new = str(uuid.UUID(digest([name, self.repeats[name]], 32)))
+        self.new_ids[row.get("source_id", new)] = new
+        row["source_id"] = new
+
+    def _attachment(self, raw: Row) -> Row:
+        row = {name: value for name, value in raw.items() if name not in ("bank_id", "entry")}
+        return row | {"base64": base64.b64encode(self.archive.read(raw["entry"])).decode()}
+
+    def _row(self, kind: Kind, raw: Row) -> Row:
+        row: Row = json.loads(_UUID.sub(lambda found: self.new_ids.get(found[0], found[0]), json.dumps(raw)))
+        row.pop("bank_id", None)
+        return row | {name: _decoded(row[name]) for name in _JSON_COLUMNS.get(kind, ()) if name in row}
+
+
+def _filled(row: Row) -> Row:
+    """Without the fields at their default, which differ from one release of the server to the next."""
+    return {
+        name: value for name, value in row.items() if value not in (None, [], {}) and (name, value) != ("context", "")
+    }
+
+
+def _dated(row: Row) -> Row:
+    """With the date that an import would give it."""
+    if "occurred_start" not in row and "mentioned_at" not in row and "event_date" in row:
+        row["mentioned_at"] = row["event_date"]
+    return row
+
+
+def _fact_order(fact: Row) -> tuple[int, str, str, str]:
+    rest = {name: value for name, value in fact.items() if name not in ("source_id", "causal_relations")}
+    return fact.get("chunk_index", 0), fact.get("mentioned_at", ""), fact["text"], digest(rest)
+
+
+def _decoded(value: Any) -> Any:
+    """A JSON column arrives as text. A bare string must stay so, or an import could not tell it from JSON."""
+    return json.loads(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+
+
+def _settings(profile: Row, bank: str) -> list[Row]:
+    """What someone chose. A bank that Hermes has just created has none, so it displaces none."""
+    chosen = {f"config.{name}": value for name, value in (_decoded(profile.get("config")) or {}).items()}
+    for name, default in (("name", bank), ("mission", ""), ("disposition", PLAIN_DISPOSITION)):
+        if _decoded(profile.get(name)) not in (None, default):
+            chosen[name] = _decoded(profile[name])
+    return [{"name": name, "value": value} for name, value in chosen.items() if portable_setting(name)]
+
+
+def _check_counts(manifest: Row, content: dict[Key, Row]) -> None:
+    kinds, counts = Counter(key.kind for key in content), count(content)
+    found = {
+        "document": counts.documents,
+        "fact": counts.facts,
+        "observation": counts.observations,
+        "mental_model": kinds[Kind.MODEL],
+        "knowledge_page": kinds[Kind.PAGE],
+        "directive": kinds[Kind.DIRECTIVE],
+        "attachment": kinds[Kind.ATTACHMENT],
+        "invalidated_memory": kinds[Kind.INVALIDATED],
+    }
+    for name, number in found.items():
+        if number < manifest.get(f"{name}_count", 0):
+            raise Unreadable(
+                f"it holds {number:,} of its {manifest[f'{name}_count']:,} {name.replace('_', ' ')} entries"
+            )

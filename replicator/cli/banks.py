@@ -1,0 +1,101 @@
+"""`banks snapshot`, `banks restore` and `banks consolidate`."""
+
+import argparse
+import time
+
+from replicator.banks import tier
+from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.errors import FAILED, UNCHANGED, ReplicatorError, UsageError
+from replicator.settings.file import load_settings
+from replicator.settings.schema import Settings
+
+EXAMPLES = """
+  hermes-replicator banks snapshot
+  hermes-replicator banks restore hermes --at 2026-03-01
+  hermes-replicator banks consolidate --if-due --quiet
+"""
+
+_LOCK_WAIT = 60
+_OPTIONS = {
+    "allow_deletes": ("--allow-deletes", "snapshot"),
+    "at": ("--at", "restore"),
+    "source": ("--from", "restore"),
+    "wait": ("--wait", "restore"),
+    "if_due": ("--if-due", "consolidate"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=("snapshot", "restore", "consolidate"))
+    parser.add_argument("bank", nargs="?", metavar="BANK", help="one bank (default: all but `default`)")
+    parser.add_argument("--allow-deletes", action="store_true", help="snapshot: drop whatever the server lacks")
+    parser.add_argument("--at", metavar="REV|DATE", help="restore: the snapshot as it was then")
+    parser.add_argument("--from", dest="source", metavar="INSTANCE", help="restore: another instance's snapshot")
+    parser.add_argument("--wait", action="store_true", help="restore: give the server time to start")
+    parser.add_argument(
+        "--if-due", action="store_true", help="consolidate: only once a day, after banks.consolidate_at"
+    )
+
+
+def run(args: argparse.Namespace) -> Reply:
+    for name, (flag, action) in _OPTIONS.items():
+        if getattr(args, name) and args.action != action:
+            raise UsageError(f"{flag} belongs to banks {action}", hint="see hermes-replicator banks --help")
+    settings, now = load_settings(args.home.require()), time.time()
+    if args.if_due and not tier.consolidation_due(args.home, settings, now):
+        return Reply({**BanksReport(dry_run=args.dry_run).data(), "snapshot": None}, ["No consolidation is due."])
+    if not tier.configured(args.home, settings):
+        return _without_server(args, settings)
+    if args.action == "consolidate":
+        return _consolidate(args, settings, now)
+    from replicator.engine.session import Session
+
+    with Session(args.home, wait=_LOCK_WAIT) as session:
+        if args.action == "snapshot":
+            report = tier.snapshot(session, now, dry_run=args.dry_run, bank=args.bank, allow_deletes=args.allow_deletes)
+        else:
+            report = tier.restore(
+                session, bank=args.bank, at=args.at, wait=args.wait, dry_run=args.dry_run, source=args.source
+            )
+    return Reply(report.data(), lines(report) or [f"There is no bank to {args.action}."], report.code)
+
+
+def lines(report: BanksReport) -> list[Block]:
+    """A report for people. Only failures and held units are urgent."""
+    blocks: list[Block] = []
+    for outcome in report.outcomes:
+        if outcome.result is not Result.FAILED:
+            blocks.append(_headline(outcome, report.dry_run))
+        blocks += (Line(f"  {note}", "quiet") for note in outcome.notes)
+    blocks += (Line(f"note: {note}", "warning") for note in report.notes)
+    blocks += (Line(f"held: {reason}", "warning", urgent=True) for reason in report.held)
+    blocks += (Line(f"failed: {reason}", "bad", urgent=True) for reason in report.failed)
+    return blocks
+
+
+def _headline(outcome: Outcome, dry_run: bool) -> Line:
+    idle = outcome.result in (Result.UNCHANGED, Result.ABSENT)
+    text = f"bank {outcome.bank}: {'would be ' if dry_run and not idle else ''}{outcome.result}"
+    if outcome.documents or outcome.facts:
+        text += f", {counted(outcome.facts, 'fact')}"
+        text += f" in {counted(outcome.documents, 'document')}" if outcome.documents else ""
+        text += f", {counted(outcome.observations, 'observation')}" if outcome.observations else ""
+    return Line(f"{text} ({outcome.folder})" if outcome.folder else text, "" if idle else "good")
+
+
+def _consolidate(args: argparse.Namespace, settings: Settings, now: float) -> Reply:
+    summaries, saved = tier.consolidate(args.home, settings, now, bank=args.bank, dry_run=args.dry_run)
+    blocks = [*lines(summaries), *lines(saved)] or ["There is no bank to consolidate."]
+    return Reply({**summaries.data(), "snapshot": saved.data()}, blocks, FAILED if summaries.failed else saved.code)
+
+
+def _without_server(args: argparse.Namespace, settings: Settings) -> Reply:
+    """Nothing to save is no failure. A restore, or a bank asked for by name, is a wish that went unmet."""
+    why, hint = tier.NO_SERVER, tier.HOW_TO_NAME
+    if not settings.banks.enabled:
+        why, hint = "banks are switched off", "set banks.enabled to true in the settings"
+    if args.action == "restore" or args.bank:
+        raise ReplicatorError(why, hint=hint, state=UNCHANGED, kind="no-server")
+    report = BanksReport(dry_run=args.dry_run, notes=(f"{why}, so nothing was done; {hint}",))
+    return Reply(report.data(), lines(report))
