@@ -60,6 +60,8 @@ class Case:
         standing: Standing = Standing.AGREED,
         again: bool = False,
     ) -> Verdict:
+        # A run that cannot carry the verdict out would only meet it again.
+        again = again and self.context.mode is Mode.SYNC and not self.fixed
         return Verdict(
             self.unit, home.value if home else None, shared.value if shared else None, standing, reason, again=again
         )

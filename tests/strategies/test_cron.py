@@ -135,6 +135,13 @@ def test_a_move_has_no_moment_at_which_both_fire():
     assert placement(repo.units["j"]) == Placement("b", False, "", True)
 
 
+def test_a_run_that_cannot_finish_a_step_asks_for_no_other():
+    a = Home("a", Repo(job(prompt="From the backup")), job())
+    assert not a.run(Mode.PULL).again
+    assert not CRON.merge(a.sides(fixed=frozenset("j")), a.context())[0].again
+    assert a.run().again
+
+
 def test_a_move_can_be_called_off_half_way():
     repo, a, b, _ = fleet()
     repo.change(moved, "b")
