@@ -11,7 +11,7 @@ def read_base(home: Home, bank: str, incarnation: str) -> Base:
     if state.get("incarnation") != incarnation:
         return {}
     try:
-        return {Key(Kind(kind), name): Agreed(live, stored) for kind, name, live, stored in state["units"]}
+        return {Key(Kind(kind), name): Agreed(*agreed) for kind, name, *agreed in state["units"]}
     except (ValueError, LookupError, TypeError):
         return {}
 

@@ -18,6 +18,12 @@ class Agreed(NamedTuple):
 
     live: str
     stored: str
+    created_at: str
+    """Of a stored document: tells its later versions from another document with its id."""
+
+    @classmethod
+    def on(cls, live: Row, stored: Row) -> "Agreed":
+        return cls(digest(live), digest(stored), str(stored.get("created_at")))
 
 
 Base = Mapping[Key, Agreed]
@@ -39,14 +45,14 @@ class Restoring(NamedTuple):
 
 
 def set_aside(stored: Content, live: Content, base: Base) -> Content:
-    """`stored`, with another id for each document whose id a different one has taken in a new bank.
+    """`stored`, with another id for each document that can neither replace the live one nor yield to it.
 
     Hermes names a document after its session, so a session that outlives its server starts the document again.
     """
     renamed = {
-        key.name: f"{key.name}~earlier-{digest([row.get('created_at'), row.get('original_text')], 8)}"
+        key.name: f"{key.name}~kept-{digest([row.get('created_at'), row.get('original_text')], 8)}"
         for key, row in stored.items()
-        if key.kind is Kind.DOCUMENT and key in live and key not in base and _unrelated(row, live[key])
+        if key.kind is Kind.DOCUMENT and key in live and _are_rivals(key, stored, live, base)
     }
     result: dict[Key, Row] = {}
     for key, row in stored.items():
@@ -57,8 +63,8 @@ def set_aside(stored: Content, live: Content, base: Base) -> Content:
 
 def plan_saving(stored: Content, live: Content, base: Base, held: Collection[Key], allow_deletes: bool) -> Saving:
     """The next snapshot. A `held` unit stays as it is stored."""
-    superseded = superseded_listing(stored, live)
-    content = {key: row for key, row in stored.items() if key not in superseded}
+    outdated = superseded(stored, live)
+    content = {key: row for key, row in stored.items() if key not in outdated}
     known = {key: base[key] for key in base if key in content}
     absent = content.keys() - live.keys()
     deleted = absent if allow_deletes else {key for key in absent if _was_held(key, stored, base)}
@@ -66,9 +72,8 @@ def plan_saving(stored: Content, live: Content, base: Base, held: Collection[Key
 
     agreed = dict(known)
     for key in live.keys() - behind - set(held):
-        now = digest(live[key])
-        if key not in stored or base.get(key) != (now, digest(stored[key])):
-            content[key], agreed[key] = live[key], Agreed(now, now)
+        if key not in stored or base.get(key) != Agreed.on(live[key], stored[key]):
+            content[key], agreed[key] = live[key], Agreed.on(live[key], live[key])
 
     kept = _memories(absent - deleted) + len(behind)
     if not allow_deletes and _too_many(_memories(deleted), _memories(known), _memories(live.keys())):
@@ -90,19 +95,35 @@ def agree(stored: Content, live: Content, sent: Collection[Key], base: Base) -> 
     agreed = dict(base)
     for key in stored.keys() & live.keys():
         if stored[key] == live[key] or (key in sent and _same_text(stored[key], live[key])):
-            agreed[key] = Agreed(digest(live[key]), digest(stored[key]))
+            agreed[key] = Agreed.on(live[key], stored[key])
     return agreed
 
 
-def superseded_listing(stored: Content, live: Content) -> set[Key]:
-    """Listed memories that an upgraded server now exports in full."""
-    texts = {row["text"] for row in (*facts_of(live), *rows_of(live, Kind.OBSERVATION))}
-    return {key for key, row in stored.items() if key.kind is Kind.LISTED and row["text"] in texts}
+def superseded(stored: Content, live: Content) -> set[Key]:
+    """Listed memories that the server now exports in full, and observations whose facts it has consolidated anew."""
+    observations = rows_of(live, Kind.OBSERVATION)
+    texts = {row["text"] for row in (*facts_of(live), *observations)}
+    consolidated = {source for row in observations for source in row["sources"]}
+    return {
+        key
+        for key in stored.keys() - live.keys()
+        if (key.kind is Kind.LISTED and stored[key]["text"] in texts)
+        or (key.kind is Kind.OBSERVATION and consolidated.issuperset(stored[key]["sources"]))
+    }
 
 
 def _was_held(key: Key, stored: Content, base: Base) -> bool:
     """Whether this bank once held the stored version."""
     return key in base and base[key].stored == digest(stored[key])
+
+
+def _are_rivals(key: Key, stored: Content, live: Content, base: Base) -> bool:
+    ours, theirs, agreed = stored[key], live[key], base.get(key)
+    if _unrelated(ours, theirs):
+        return agreed is None or agreed.created_at != str(ours.get("created_at"))
+    # An older version may be replaced only if the repo has all that it says.
+    in_history = agreed is not None and agreed.live == digest(theirs)
+    return _is_behind(key, stored, live, base) and not in_history and not _texts(theirs) <= _texts(ours)
 
 
 def _is_behind(key: Key, stored: Content, live: Content, base: Base) -> bool:
@@ -118,7 +139,11 @@ def _same_text(one: Row, other: Row) -> bool:
     """A server may be set to keep no source text, and then the facts are all there is."""
     if one.get("original_text") or other.get("original_text"):
         return one.get("original_text") == other.get("original_text")
-    return [fact["text"] for fact in one.get("facts", ())] == [fact["text"] for fact in other.get("facts", ())]
+    return _texts(one) == _texts(other)
+
+
+def _texts(document: Row) -> set[str]:
+    return {fact["text"] for fact in document.get("facts", ())}
 
 
 def _unrelated(one: Row, other: Row) -> bool:

@@ -10,7 +10,7 @@ from replicator.banks.client import Client, ServerError
 from replicator.banks.content import Content, Kind, count
 from replicator.banks.layout import ROOT, Tree, read_snapshot
 from replicator.banks.operations import showing
-from replicator.banks.reconciling import Restoring, agree, plan_restoring, set_aside, superseded_listing
+from replicator.banks.reconciling import Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BanksReport, Outcome, Result, reason
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.shelf import Marker, Shelf
@@ -138,7 +138,7 @@ class Restorer:
 
 def _with_leftovers(outcome: Outcome, stored: Content, covered: Content) -> Outcome:
     """Say what the snapshot holds that this restore cannot bring."""
-    left = Counter(key.kind for key in stored.keys() - covered.keys() - superseded_listing(stored, covered))
+    left = Counter(key.kind for key in stored.keys() - covered.keys() - superseded(stored, covered))
     if listed := left.pop(Kind.LISTED, 0):
         why = f"the listing of {counted(listed, 'memory', 'memories')} from a server without export cannot be imported"
         result = Result.FAILED if outcome.result is Result.UNCHANGED else outcome.result

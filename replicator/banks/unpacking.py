@@ -28,7 +28,7 @@ TABLES = {
     Kind.INVALIDATED: "data/invalidated_memory_units.json",
 }
 PLAIN_DISPOSITION = {"empathy": 3, "literalism": 3, "skepticism": 3}
-SET_ASIDE = re.compile(r"(~earlier-[0-9a-f]{8})+$")
+SET_ASIDE = re.compile(r"(~kept-[0-9a-f]{8})+$")
 """The end of the id of a document that made way for another with its id."""
 
 _JSON_COLUMNS = {

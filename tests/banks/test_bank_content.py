@@ -6,7 +6,7 @@ import uuid
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.banks.content import Key, Kind, rows_of
+from replicator.banks.content import Key, Kind, rows_of, units
 from replicator.banks.packing import pack
 from replicator.banks.reconciling import agree, plan_saving
 from replicator.banks.screening import screen
@@ -86,3 +86,12 @@ def test_what_an_import_respells_is_no_change_until_the_document_changes():
     assert plan_saving(stored, live, base, (), allow_deletes=False).content == stored
     live[key]["tags"] = ["edited"]
     assert plan_saving(stored, live, base, (), allow_deletes=False).content == live
+
+
+def test_an_observation_that_the_server_rewrote_does_not_linger():
+    stored = exported()
+    (observation,) = rows_of(stored, Kind.OBSERVATION)
+    without = {key: row for key, row in stored.items() if key.kind is not Kind.OBSERVATION}
+    live = without | units(Kind.OBSERVATION, [observation | {"source_id": "new", "text": "Both, reworded."}])
+    assert plan_saving(stored, live, {}, (), allow_deletes=False).content == live
+    assert plan_saving(stored, without, {}, (), allow_deletes=False).content == stored

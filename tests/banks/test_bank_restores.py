@@ -121,6 +121,20 @@ def test_a_copy_on_another_server_gets_its_own_snapshot_when_it_changes(fleet, s
     assert (fleet.texts("hermes"), fleet.texts("hermes@vps")) == (SAVED, {**SAVED, "one": "Ada likes juice."})
 
 
+def test_a_document_edited_on_both_servers_keeps_both_versions(stub, laptop, fleet, new_stub):
+    laptop.banks("snapshot")
+    copy = new_stub()
+    vps = fleet.join("vps", copy)
+    vps.banks("restore")
+    copy.retain("hermes", {"one": "Ada likes juice."})
+    stub.retain("hermes", {"one": "Ada likes milk."})
+    laptop.banks("snapshot")
+    assert [vps.results("restore")["hermes"] for _ in range(2)] == ["merged", "unchanged"]
+    assert sorted(copy.texts("hermes").values()) == ["Ada likes juice.", "Ada likes milk.", SAVED["two"]]
+    vps.banks("snapshot")
+    assert fleet.texts("hermes@vps") == copy.texts("hermes")
+
+
 def test_an_import_that_drops_memories_fails_and_the_snapshot_keeps_them(fleet, laptop, rebuilt):
     rebuilt.faults["transfer/import"] = lambda answer: rebuilt.documents("hermes").pop("one") and answer
     assert "the server has 1 of the 2 documents that were sent" in laptop.banks("restore", expect=1).out

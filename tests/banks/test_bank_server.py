@@ -70,9 +70,6 @@ def test_real_hermes_chooses_the_same(tmp_path, hermes):
         f"""
         import os, dotenv
         from plugins.memory import hindsight
-        # Without these, Hermes would fetch its Hindsight client.
-        import importlib.metadata
-        importlib.metadata.version = lambda name: "99"
         result = []
         for folder in {list(map(str, folders))}:
             for name in [name for name in os.environ if name.startswith("HINDSIGHT_")]:
