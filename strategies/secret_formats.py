@@ -1,13 +1,13 @@
 """The formats of known tokens, as data.
 
-Two rules keep the scan fast and linear. Each token holds a run of at least 17 letters, digits, `_` or `-`,
+Two rules keep the scan fast and linear. Each token holds a run of at least 20 letters, digits, `_` or `-`,
 with one of its signs in that run or within `MARGIN` bytes of it. Only a pattern's last part is unbounded, unless
 the pattern cannot start inside that part.
 """
 
 from typing import NamedTuple
 
-MARGIN = 16
+MARGIN = 48
 
 
 class Format(NamedTuple):
@@ -101,10 +101,11 @@ FORMATS = (
         (b"ss_key", b"SS_KEY"),
         r"""_(?:access_key|ACCESS_KEY)["']?[ \t]{0,8}[=:][ \t]{0,8}["']?(?P<body>[A-Za-z0-9+/]{40})(?![\w+/])""",
     ),
-    Format("Azure storage key", (b"AccountKey=",), r"AccountKey=(?P<body>[A-Za-z0-9+/]{86})=="),
 )
 
-# These need no long run, so their signs are looked for in the whole text.
+SIGNS = frozenset(sign for known in FORMATS for sign in known.signs)
+
+# The signs of these are looked for in the whole text.
 URL_PASSWORD = r"""://(?P<user>[^\s:/?#@"'<>`]{0,128}+):(?P<body>[^\s/?#@"'`]{1,256}+)@(?P<host>[\w.\[-]{1,128})"""
 PRIVATE_KEY = (
     r"PRIVATE KEY(?: BLOCK)?-----(?:[\s\"',+>#]|\\[nr]){0,80}+"
@@ -112,4 +113,5 @@ PRIVATE_KEY = (
     r"(?P<body>[A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=]++|(?:\s|\\[nr]){1,80}+"
     r"(?=[A-Za-z0-9+/=]{16}|[A-Za-z0-9+/=]{1,16}+(?:\s|\\[nr]){1,80}+-----))*+)"
 )
+AZURE_KEY = r"AccountKey=(?P<body>[A-Za-z0-9+/]{86})=="
 PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,2}(?P<body>[A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=]++|\r?\n(?!Private-))*+)"

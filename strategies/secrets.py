@@ -12,7 +12,9 @@ MARKER = "[secret]"
 
 _WORD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _SHAPE = bytes(ord("w") if byte in _WORD else byte if byte == 0 else ord(" ") for byte in range(256))
-_SHORTEST_RUN = b"w" * 17
+_SHORTEST_RUN = b"w" * 20
+# `aws_secret_access_key` is a name, but also the only sign of the key that follows it.
+_NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_key|SS_KEY)"
 _WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
 
 _STAND_IN = (
@@ -21,7 +23,7 @@ _STAND_IN = (
 )
 _STAND_IN_PASSWORD = (
     rb"(?i)^[$%<{\[(*]|[{}<>]|\.\.\.|\*\*|\xe2\x80\xa6|^x+$|^.{1,3}$|^(?:test|admin|root|guest|postgres|hunter2)$"
-    rb"|^[a-z_-]{0,24}(?:pass(?:word|wd)?|pwd?|secret|token|key|pat|basic)(?:[_-]?here|\d|123)?$|^p(?:%40|4)ss"
+    rb"|^(?:[a-z_-]|%20){0,24}(?:pass(?:word|wd)?|pwd?|secret|token|key|pat|basic)(?:[_-]?here|\d|123)?$|^p(?:%40|4)ss"
 )
 _STAND_IN_HOST = rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$"
 
@@ -89,10 +91,9 @@ def _spans(text: bytes, shape: bytes) -> list[_Span]:
     found: list[_Span] = []
     if _SHORTEST_RUN in shape:
         found += _tokens(text, shape)
+    found += _base64_keys(text)
     if b"@" in text and b"://" in text:
         found += _url_passwords(text)
-    if len(text) > 60:
-        found += _private_keys(text)
     spans: list[_Span] = []
     for span in sorted(found, key=lambda span: span.start):
         if spans and span.start < spans[-1].end:
@@ -103,24 +104,33 @@ def _spans(text: bytes, shape: bytes) -> list[_Span]:
 
 
 def _tokens(text: bytes, shape: bytes) -> Iterator[_Span]:
-    from .secret_formats import FORMATS, MARGIN
+    runs = _odd_runs(text, shape)
+    if not runs:
+        return
+    from .secret_formats import FORMATS, MARGIN, SIGNS
 
-    # Long runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
-    near_runs = b" ".join(text[max(start - MARGIN, 0) : end + 2] for start, end in _long_runs(shape))
-    for kind, signs, pattern, wordlike in FORMATS:
-        if any(sign in near_runs for sign in signs):
+    # Such runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
+    nearby = b" ".join([text[max(start - MARGIN, 0) : end + 2] for start, end in runs])
+    present = {sign for sign in SIGNS if sign in nearby}
+    for kind, signs, pattern, wordlike in FORMATS if present else ():
+        if not present.isdisjoint(signs):
             for match in re.finditer(pattern.encode(), text):
-                if not re.search(_STAND_IN, match["body"]) and (wordlike or _looks_random(match["body"])):
+                if (wordlike or _looks_random(match["body"])) and not re.search(_STAND_IN, match["body"]):
                     yield _Span(*match.span(), kind)
 
 
-def _long_runs(shape: bytes) -> Iterator[tuple[int, int]]:
+def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
+    """The long runs of letters and digits that are not names made of words. Close ones are joined."""
+    is_name = re.compile(_NAME).fullmatch
+    runs: list[tuple[int, int]] = []
     end = 0
     while (start := shape.find(_SHORTEST_RUN, end)) >= 0:
         end = shape.find(b" ", start)
         if end < 0:
             end = len(shape)
-        yield start, end
+        if not is_name(text, start, end):
+            runs.append((runs.pop()[0] if runs and start - runs[-1][1] < 64 else start, end))
+    return runs
 
 
 def _looks_random(body: bytes) -> bool:
@@ -140,12 +150,13 @@ def _url_passwords(text: bytes) -> Iterator[_Span]:
             yield _Span(*match.span("body"), "password in a URL")
 
 
-def _private_keys(text: bytes) -> Iterator[_Span]:
-    if b"PRIVATE KEY" not in text and b"Private-Lines: " not in text:
+def _base64_keys(text: bytes) -> Iterator[_Span]:
+    """Keys whose `+` and `/` may leave no long run near their sign."""
+    if b"PRIVATE KEY" not in text and b"Private-Lines: " not in text and b"AccountKey=" not in text:
         return
-    from .secret_formats import PRIVATE_KEY, PUTTY_KEY
+    from .secret_formats import AZURE_KEY, PRIVATE_KEY, PUTTY_KEY
 
-    for pattern in (PRIVATE_KEY, PUTTY_KEY):
+    for kind, pattern in (("private key", PRIVATE_KEY), ("private key", PUTTY_KEY), ("Azure storage key", AZURE_KEY)):
         for match in re.finditer(pattern.encode(), text):
             if len(set(match["body"])) > 16:
-                yield _Span(*match.span("body"), "private key")
+                yield _Span(*match.span("body"), kind)

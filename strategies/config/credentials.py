@@ -22,7 +22,7 @@ _WRAPPERS = frozenset({"extra", "extra_body", "oauth", "auth", "basic_auth"})
 _PUBLIC_HEADERS = frozenset({"accept", "content_type", "user_agent", "http_referer", "x_title", "anthropic_version"})
 
 _REFERENCE = re.compile(r"\$\{[^{}]+\}|^op://.+")
-_SCHEME_ALONE = re.compile(r"(?i)\s*(?:bearer|basic|token|bot)?[\s:]*")
+_SCHEME_ALONE = re.compile(r"(?i)\s*+(?:bearer|basic|token|bot)?[\s:]*")
 _NO_KEY = re.compile(r"(?i)no-key(?:-required)?|not[-_ ]needed|none|empty|ollama|lm-studio|your[\w-]*key(?:[-_]here)?")
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[0-9]{1,5}")
 _OPAQUE = re.compile(r"(?<![\w-])(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z])[\w-]{24,}", re.ASCII)

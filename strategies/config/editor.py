@@ -18,7 +18,7 @@ from .units import MISSING, Document
 from .values import to_text
 
 _GAP = r"(?:\s|#[^\r\n]*+)*+"
-_COLON = re.compile(r"[ \t]*:")
+_COLON = re.compile(rf"{_GAP}:")
 _COMMA = re.compile(rf"{_GAP}(,[ \t]*)")
 _DASH = re.compile(rf"(?:{_GAP}[&!]\S*)*{_GAP}(-)\s")
 _COMMENT = re.compile(r"(?<![^\r\n])[ \t]*#[^\r\n]*")
@@ -115,11 +115,13 @@ class _Editor:
         last = {name: key for name, key, _ in pairs}
         items = []
         for name, key, value in pairs:
+            # An explicit key starts at its question mark.
+            start = key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
             if name is MERGE or last[name] is not key:
                 stays = keeps_merge if name is MERGE else name in new and not self._is_stale(value)
-                items.append(_Item(key.start, key, value, None, None if stays else MISSING))
+                items.append(_Item(start, key, value, None, None if stays else MISSING))
             else:
-                items.append(_Item(key.start, key, value, old[name], new.get(name, MISSING)))
+                items.append(_Item(start, key, value, old[name], new.get(name, MISSING)))
         added = {
             name: value
             for name, value in new.items()

@@ -4,6 +4,7 @@ Afterwards no local secret is displaced or pointed at another server, a model ne
 and on neither side is a key both a value and a mapping. A guard only ever makes a unit stay or a blank give way.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..model import Sides, Standing, Verdict
@@ -28,7 +29,7 @@ def shielded(verdict: Verdict, sides: Sides) -> Verdict:
     """`verdict`, unless it would displace a local secret, redirect one, or spread its absence."""
     path, local = path_of(verdict.unit), sides.local.get(verdict.unit)
     remote = sides.remote.get(verdict.unit)
-    if (verdict.home, verdict.shared) == (local, remote):
+    if _stays(verdict, sides):
         return verdict
     for secret in map(path_of, sorted(sides.secrets)):
         reason = _harm(path, local, verdict.home, secret) if verdict.home != local else ""
@@ -40,19 +41,20 @@ def shielded(verdict: Verdict, sides: Sides) -> Verdict:
     return verdict
 
 
-def keep_routes_whole(verdicts: Verdicts, sides: Sides) -> None:
-    """Where a provider or address is not shared, the keys that only make sense with it are not either."""
+def keep_routes_whole(verdicts: Verdicts, sides: Sides, offered: Mapping[str, str | None]) -> None:
+    """Where the home does not end with the provider or address `offered`, the keys that go with it stay too."""
     reasons = {path[:-1]: WITH_PROVIDER for path in map(path_of, sides.secrets) if _leads_route(path)}
     for unit, verdict in verdicts.items():
-        differs = verdict.home != verdict.shared and not {verdict.home, verdict.shared} <= {None, *BLANKS}
-        if differs and _leads_route(path := path_of(unit)):
+        values = {verdict.home, offered[unit]}
+        if len(values) > 1 and not values <= {None, *BLANKS} and _leads_route(path := path_of(unit)):
             reasons[path[:-1]] = BY_DEFAULT if verdict.reason == BY_DEFAULT else WITH_PROVIDER
     for unit, verdict in verdicts.items():
         path = path_of(unit)
         reason = reasons.get(path[:-1]) if words_of(path[-1]) in _ROUTE else None
         if path[0] == "providers" and reasons.get(path[:2]) == BY_DEFAULT:
             reason = BY_DEFAULT
-        if reason and verdict.standing is Standing.AGREED and sides.local.get(unit) != sides.remote.get(unit):
+        is_folded = reason == BY_DEFAULT and verdict.standing is Standing.OWN
+        if reason and (is_folded or not _stays(verdict, sides)):
             verdicts[unit] = sides.stay(unit, Standing.OWN, reason)
 
 
@@ -67,8 +69,7 @@ def keep_shapes(verdicts: Verdicts, sides: Sides) -> None:
     ]:
         settled.update(clashes)
         for unit, verdict in verdicts.items():
-            moves = (verdict.home, verdict.shared) != sides.of(unit)[1:]
-            if moves and any(is_within(path_of(unit), path_of(outer)) for outer in clashes):
+            if not _stays(verdict, sides) and any(is_within(path_of(unit), path_of(outer)) for outer in clashes):
                 verdicts[unit] = sides.stay(unit, Standing.OWN, OTHER_SHAPE)
     in_home, in_shared = covering(verdicts, "home"), covering(verdicts, "shared")
     for unit in (in_home | in_shared) - sides.fixed:
@@ -82,6 +83,10 @@ def covering(verdicts: Verdicts, side: str) -> set[str]:
     """The units that would be a value on that side while it also holds keys under them."""
     present = {path_of(unit): unit for unit, verdict in verdicts.items() if getattr(verdict, side) is not None}
     return {present[path[:depth]] for path in present for depth in range(1, len(path)) if path[:depth] in present}
+
+
+def _stays(verdict: Verdict, sides: Sides) -> bool:
+    return (verdict.home, verdict.shared) == sides.of(verdict.unit)[1:]
 
 
 def _leads_route(path: Path) -> bool:

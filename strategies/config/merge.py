@@ -18,7 +18,7 @@ OTHER_VERSION = "not removed across Hermes versions"
 
 def merge(sides: Sides, context: Context) -> list[Verdict]:
     verdicts = {unit: shielded(_decide(unit, sides, context), sides) for unit in sides.names()}
-    keep_routes_whole(verdicts, sides)
+    keep_routes_whole(verdicts, sides, {unit: verdict.shared for unit, verdict in verdicts.items()})
     keep_shapes(verdicts, sides)
     return list(verdicts.values())
 
@@ -42,7 +42,7 @@ def restore(sides: Sides, context: Context) -> list[Verdict]:
         if standing.saved and verdict.standing is Standing.OWN:
             verdict = verdict._replace(standing=standing)
         verdicts[unit] = shielded(verdict, sides)
-    keep_routes_whole(verdicts, sides)
+    keep_routes_whole(verdicts, sides, {unit: _recorded(unit, sides) for unit in verdicts})
     _make_way(verdicts, sides, context)
     return list(verdicts.values())
 
@@ -93,10 +93,18 @@ def _kept(unit: str, value: str | None, sides: Sides, context: Context) -> Verdi
     return Verdict(unit, value, remote, Standing.OWN, BY_DEFAULT if unit == VERSION else DIFFERS)
 
 
+def _was_own(unit: str, sides: Sides) -> bool:
+    return unit in sides.saved or sides.before.get(unit, Standing.AGREED).saved
+
+
+def _recorded(unit: str, sides: Sides) -> str | None:
+    """The value that the repo holds for this instance."""
+    return (sides.saved if _was_own(unit, sides) else sides.remote).get(unit)
+
+
 def _restored(unit: str, sides: Sides, context: Context) -> str | None:
     _, local, remote = sides.of(unit)
-    was_own = unit in sides.saved or sides.before.get(unit, Standing.AGREED).saved
-    recorded = sides.saved.get(unit) if was_own else remote
+    recorded = _recorded(unit, sides)
     if unit == VERSION:
         # Hermes migrates from an older version, but skips every migration up to a newer one.
         if local is None:
@@ -106,7 +114,7 @@ def _restored(unit: str, sides: Sides, context: Context) -> str | None:
         return recorded
     if is_own(unit, (remote,), context):
         return local
-    return recorded if was_own else remote or local
+    return recorded if _was_own(unit, sides) else remote or local
 
 
 def _make_way(verdicts: Verdicts, sides: Sides, context: Context) -> None:

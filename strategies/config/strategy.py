@@ -117,9 +117,13 @@ class ConfigStrategy(Strategy):
 def _load(data: bytes | None, context: Context) -> Document | None:
     """The file's mapping, or `None` when the file says nothing."""
     document = load_yaml(decode_exactly(data), context) if data else None
-    if document is None or isinstance(document, dict):
-        return document
-    raise Unreadable("it does not hold `key: value` lines")
+    if document is not None and not isinstance(document, dict):
+        raise Unreadable("it does not hold `key: value` lines")
+    try:
+        to_text(document)
+    except ValueError:
+        raise Unreadable("a number in it is too long") from None
+    return document
 
 
 def _written(data: bytes | None, old: Document, new: Document, context: Context) -> bytes:

@@ -69,7 +69,12 @@ def outline(text: str) -> Node | None:
             node.end = node.children[-1].end if node.is_block else _span(event, text)[1]
         elif isinstance(event, yaml.NodeEvent):
             node = Node(event, *_span(event, text))
-            opened[-1].children.append(node)
+            siblings = opened[-1].children
+            is_value = opened[-1].is_mapping and len(siblings) % 2
+            if is_value and node.start == node.end and not text.endswith(":", 0, node.start):
+                # A key without a colon has a null value, which the parser places at whatever comes next.
+                node.start = node.end = siblings[-1].end
+            siblings.append(node)
             if isinstance(event, yaml.AliasEvent):
                 node.target = anchors[event.anchor or ""]
             elif event.anchor:

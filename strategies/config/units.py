@@ -26,6 +26,7 @@ def split(document: Document, context: Context) -> Split:
         raise Unreadable("a top-level key is itself a token; remove it from the file")
     for key, value in document.items():
         _collect((part_for(key),), value, result, context)
+    _withhold_copies(document, result)
     return result
 
 
@@ -110,6 +111,18 @@ def _collect(path: Path, value: Any, result: Split, context: Context) -> None:
         result.units[name_of(path)] = to_text(to_portable(portable, context.root))
 
 
+def _withhold_copies(document: Document, result: Split) -> None:
+    """A credential is as secret under a harmless key, where an alias or a paste may have put it."""
+    known = (value for path, value in result.secrets.items() if isinstance(value, str) and is_secret_key(path[-1]))
+    spellings = {to_text(value)[1:-1] for value in known if len(value) >= 16}
+    for unit in [unit for unit, text in result.units.items() if any(spelling in text for spelling in spellings)]:
+        path = path_of(unit)
+        for inner in [secret for secret in result.secrets if is_within(secret, path)]:
+            del result.secrets[inner]
+        result.secrets[path] = find(document, path)
+        del result.units[unit]
+
+
 def _children(path: Path, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
     """The parts of `value` that merge on their own. None when it is one unit."""
     if path == policy.NAMED_LIST:
@@ -171,6 +184,8 @@ def _replace(document: Document, path: Path, value: Any, secrets: dict[Path, Any
     inside = {secret[len(path) :]: item for secret, item in secrets.items() if is_within(secret, path)}
     if inside and value is MISSING and not is_entry(path[-1]):
         value = {}
+    if inside and not (value == {} or policy.moves_as_one(path) or policy.is_chain(path)):
+        return
     if not all(_fill(value, place, item) for place, item in inside.items()):
         return
     if value is MISSING:
