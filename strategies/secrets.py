@@ -134,7 +134,9 @@ def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
 
 
 def _looks_random(body: bytes) -> bool:
-    """Whether some stretch of `body` is neither a word nor a number, which `sk-learn-compatible-models` lacks."""
+    """Whether `body` is more than words and numbers, as the end of `sk-learn-compatible-models-2` is not."""
+    if len(set(body)) >= 20 and all(re.search(kind, body) for kind in (rb"[0-9]", rb"[a-z][A-Z]", rb"[A-Z][a-z]")):
+        return True
     parts = body.replace(b"_", b"-").split(b"-")
     return any(len(part) >= 8 and not re.fullmatch(rb"(?:[A-Z]?[a-z]{3,}+)++\d*|[A-Z]+\d*|\d+", part) for part in parts)
 

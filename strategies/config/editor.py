@@ -79,21 +79,24 @@ class _Editor:
 
     def run(self, old: Document, new: Document) -> str:
         root = outline(self.text)
-        if root is not None and root.children and new:
+        # A root in flow style that keeps none of its keys has nothing to edit in place.
+        if root and root.children and (new if root.is_block else old.keys() & new.keys()):
             self._collection(root, old, new, 1)
         else:
-            start, end = (root.start, root.end) if root else (len(self.text), len(self.text))
-            after = next_line(self.text, end) if end > start else end
-            alone = not self.text[line_start(self.text, start) : start].strip() and not self.text[end:after].strip()
-            comments = self._comments(root) if root else ""
-            self.edits.append(_Edit(start, after if alone else end, comments))
-            self.edits.append(_Edit(after, after, self._block(self.style.lines(new), 0)))
+            self._rewrite_root(root, new)
         pieces: list[str] = []
         position = 0
         for edit in sorted(self.edits, key=lambda edit: edit[:2]):
             pieces += self.text[position : edit.start], edit.text
             position = max(position, edit.end)
         return "".join([*pieces, self.text[position:]])
+
+    def _rewrite_root(self, root: Node | None, new: Document) -> None:
+        start, end = (root.start, root.end) if root else (len(self.text), len(self.text))
+        after = next_line(self.text, end) if end > start else end
+        alone = not (self.text[line_start(self.text, start) : start] + self.text[end:after]).strip()
+        self.edits.append(_Edit(start, after if alone else end, self._comments(root) if root else ""))
+        self.edits.append(_Edit(after, after, self._block(self.style.lines(new), 0)))
 
     def _collection(self, node: Node, old: Any, new: Any, depth: int) -> None:
         items, additions = self._mapping(node, old, new) if node.is_mapping else self._sequence(node, old, new)

@@ -101,6 +101,8 @@ def _harm(path: Path, old: str | None, new: str | None, secret: Path) -> str:
     if not is_within(secret, path):
         beside = owner_of(path) == owner_of(secret) and policy.is_address_key(path[-1])
         return BESIDE_SECRET if beside and not {old, new} <= {None, *BLANKS} else ""
+    if not policy.holds_entries(path):
+        return SECRET_HERE
     owner = owner_of(secret)[len(path) :]
     if _addresses(find(before, owner)) != _addresses(find(after, owner)):
         return BESIDE_SECRET

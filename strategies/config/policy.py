@@ -65,6 +65,11 @@ def is_chain(path: Path) -> bool:
     return _is_one_of(_CHAINS, path)
 
 
+def holds_entries(path: Path) -> bool:
+    """Whether the unit at `path` can travel without the secret fields inside it."""
+    return moves_as_one(path) or is_chain(path)
+
+
 def is_url_key(part: str) -> bool:
     return bool(_URL_KEY.search(words_of(part)))
 

@@ -45,8 +45,13 @@ class Node:
     def as_key(self) -> Any:
         event = (self.target or self).event
         loader = yaml.SafeLoader("")
-        tag = event.tag or loader.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
-        return MERGE if tag.endswith(":merge") else loader.construct_document(yaml.ScalarNode(tag, event.value))
+        tag = event.tag
+        if tag in (None, "!"):
+            tag = loader.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
+        if tag.endswith(":merge"):
+            return MERGE
+        # YAML 1.1 gives `=` a type of its own, which PyYAML reads as text when it is a key.
+        return event.value if tag.endswith(":value") else loader.construct_document(yaml.ScalarNode(tag, event.value))
 
     def keys(self) -> set[Any]:
         """The keys that this value gives to a mapping which merges it."""

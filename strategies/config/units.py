@@ -184,7 +184,7 @@ def _replace(document: Document, path: Path, value: Any, secrets: dict[Path, Any
     inside = {secret[len(path) :]: item for secret, item in secrets.items() if is_within(secret, path)}
     if inside and value is MISSING and not is_entry(path[-1]):
         value = {}
-    if inside and not (value == {} or policy.moves_as_one(path) or policy.is_chain(path)):
+    if inside and not (value == {} or policy.holds_entries(path)):
         return
     if not all(_fill(value, place, item) for place, item in inside.items()):
         return

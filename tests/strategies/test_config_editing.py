@@ -36,6 +36,8 @@ EDITS = {
     "comments alone": ("# nothing yet\n", "# nothing yet\na: 1\n"),
     "everything removed": ("# c\na: 1\n", "# c\n{}\n"),
     "odd keys": ("m:\n  gpt-4.1: 1\n  7: 1\n  '7': 1\n", "m:\n  gpt-4.1: 2\n  7: 3\n  '7': 4\n"),
+    "tagged keys": ("=: 1\n! a: 1\n!!str 7: 1\n", "=: 2\n! a: 2\n!!str 7: 2\n"),
+    "flow root": ("{a: 1}\n# c\n", "b: 1\n# c\n"),
     "explicit key": ("a:\n  ? b\n  : 1\nc: 010\n", "a:\n  ? b\n  : 2\nc: 010\n"),
     "rewritten block": ("a:\n  # c\n  ? b\nd: 010\n", "a:\n  b: 2\n  # c\nd: 010\n"),
     "misread strings": ("a: 1\n", "a: 'off'\nb: '12:30'\nc: '010'\nd: '1e3'\ne: '*x'\n"),

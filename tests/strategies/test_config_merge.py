@@ -263,6 +263,13 @@ def test_filling_in_a_key_does_not_remove_the_reference_elsewhere(shape):
     assert (a.data, b.data) == (shape(KEY), shape("${KEY}"))
 
 
+def test_a_list_of_another_shape_does_not_displace_an_entry_with_a_secret():
+    live = {"custom_providers": [{"name": "p", "api_key": KEY}]}
+    a = Machine(Remote({"custom_providers": [{"name": "p"}, {"name": "p"}]}), live)
+    a.restore()
+    assert a.data == live
+
+
 def test_the_path_of_the_home_arrives_as_the_receiving_one():
     a = Machine(Remote(), {"moa": {"trace_dir": "/home/alice/.hermes/t"}})
     b = Machine(a.remote, root="/opt/data")
