@@ -1,0 +1,81 @@
+"""`summarize`: write a summary of each finished session."""
+
+import argparse
+import os
+from datetime import date
+from pathlib import Path
+
+from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.context.summarize import Filters, Outcome, Request, summarize
+from replicator.errors import DONE, FAILED, UsageError
+from replicator.settings.file import load_settings
+
+EXAMPLES = """
+  hermes-replicator summarize --out ~/notes/sessions
+  hermes-replicator summarize --out . --since 2026-01-01 --platform telegram --model 'claude-*'
+"""
+_LISTED = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="where to write (default: the home, if summaries.sync is set)")
+    parser.add_argument("--since", metavar="DATE", help="only sessions that began on or after this day (UTC)")
+    parser.add_argument("--until", metavar="DATE", help="only sessions that began on or before this day (UTC)")
+    parser.add_argument("--platform", action="append", default=[], help="only this platform; may be repeated")
+    parser.add_argument("--model", action="append", default=[], help="only sessions run by this model or pattern")
+    parser.add_argument("--no-model", action="store_true", help="only extract, even if summaries.endpoint is set")
+
+
+def run(args: argparse.Namespace) -> Reply:
+    settings = load_settings(args.home.require())
+    out = Path(os.path.abspath(os.path.expanduser(args.out))) if args.out else None
+    if out is None and not settings.summaries.sync:
+        raise UsageError(
+            "there is no folder to write to",
+            hint=f"pass --out DIR, or set summaries.sync in {args.home.settings_file} to keep summaries in the repo",
+        )
+    if out and out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is not a folder", hint="give --out a folder, new or existing")
+    outcome = summarize(args.home, settings, Request(out, _filters(args), not args.no_model, args.dry_run))
+    written = [
+        {"session_id": each.session_id, "file": f"digests/{each.file_name}", "model_written": each.model_written}
+        for each in outcome.written
+    ]
+    data = {
+        "folder": str(outcome.folder),
+        "written": written,
+        "warnings": outcome.warnings,
+        "failure": outcome.failure.message if outcome.failure else None,
+        "dry_run": args.dry_run,
+    }
+    return Reply(data, _blocks(outcome, args.dry_run), FAILED if outcome.failure else DONE)
+
+
+def _filters(args: argparse.Namespace) -> Filters:
+    since, until = _day(args.since, "--since") or date.min, _day(args.until, "--until") or date.max
+    if since > until:
+        raise UsageError("--since is after --until")
+    return Filters(since, until, [platform.lower() for platform in args.platform], args.model)
+
+
+def _day(text: str | None, option: str) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text)
+    except ValueError:
+        raise UsageError(f"{option} must be a day, such as 2026-01-31") from None
+
+
+def _blocks(outcome: Outcome, dry_run: bool) -> list[Block]:
+    blocks: list[Block] = []
+    if outcome.written:
+        count = counted(len(outcome.written), "summary", "summaries")
+        blocks.append(f"{'Would write' if dry_run else 'Wrote'} {count} to {outcome.folder}:")
+        blocks += [f"  digests/{summary.file_name}" for summary in outcome.written[:_LISTED]]
+        blocks += [f"  and {len(outcome.written) - _LISTED:,} more"] if len(outcome.written) > _LISTED else []
+    elif not outcome.failure:
+        blocks.append("No new finished sessions.")
+    blocks += [Line(f"warning: {warning}", "warning", urgent=True) for warning in outcome.warnings]
+    if outcome.failure:
+        lines = (f"error: {outcome.failure.message}", "Sessions not written wait for the next run.")
+        blocks += [Line(text, "bad", urgent=True) for text in (*lines, f"hint: {outcome.failure.hint}")]
+    return blocks

@@ -1,0 +1,47 @@
+"""Makes chat text fit to pass on: one line, no secret, no invisible character, nothing that reads as a marker."""
+
+import re
+import unicodedata
+
+from replicator.home import Home
+from replicator.live.dotenv import read_dotenv
+from replicator.strategies.secrets import MARKER, mask
+
+_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+_SHORTEST_SECRET = 8
+_LONGEST_SECRET = 20_000
+_ASSIGNED_SECRET = re.compile(
+    r"""(?ix)( (?:api[ _-]?key|access[ _-]?key|token|secret|password|passwd|passphrase|密码|密钥) (?:_\w{1,20})?
+               ["']?\ {0,3}(?:[:=：]|\bis\b|是)\ {0,3}["']? | \bbearer\  )
+             (?=[!-~]{0,80}\d) [!#-&(-~]{6,}"""
+)
+_MARKUP = (("<!--", "‹!--"), ("-->", "--›"), ("CROSS-PLATFORM:", "CROSS-PLATFORM "))
+
+
+class Cleaner:
+    """Masks secrets of known formats, values given as a password or key, and the secrets in the home's .env."""
+
+    def __init__(self, home: Home) -> None:
+        variables = read_dotenv(home.root / ".env").items()
+        values = (value for name, value in variables if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET)
+        self._values = sorted(values, key=len, reverse=True)
+
+    def line(self, text: str, chars: int) -> str:
+        """Clean text that is at least as long as `shortened` needs. Masking comes first: half a key is a leak."""
+        text = _visible(text.strip()[: chars + _LONGEST_SECRET])
+        for value in self._values:
+            text = text.replace(value, MARKER)
+        text = " ".join(mask(text).split())
+        text = _ASSIGNED_SECRET.sub(lambda match: match[1] + MARKER, text)
+        for markup, harmless in _MARKUP:
+            text = text.replace(markup, harmless)
+        return text
+
+
+def shortened(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: max(chars - 1, 0)].rstrip() + "…"
+
+
+def _visible(text: str) -> str:
+    unseen = (char for char in set(text) if unicodedata.category(char) in ("Cc", "Cf", "Cs") and not char.isspace())
+    return text.translate(dict.fromkeys(map(ord, unseen)))

@@ -1,0 +1,104 @@
+"""A session's summary and its two stored forms: a Markdown digest and a JSON record."""
+
+import hashlib
+import json
+import re
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from replicator.strategies.records import FORMAT
+
+SECTIONS = {
+    "goal": "Goal",
+    "context": "Context",
+    "key_findings": "Key Findings",
+    "actions_taken": "Actions Taken",
+    "decisions": "Decisions",
+    "learnings": "Durable Learnings",
+    "errors": "Errors",
+    "promotion_targets": "Promotion Targets",
+}
+RECORD_LISTS = (
+    "decisions",
+    "learnings",
+    "actions_taken",
+    "promotion_targets",
+    "gaps_identified",
+    "strengths_identified",
+)
+ITEM_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every text in it has been redacted, and is one line."""
+
+    session_id: str
+    started_at: float
+    platform: str
+    model: str
+    model_provider: str
+    project: str
+    lists: dict[str, list[str]] = field(default_factory=dict)
+    """By the keys of SECTIONS and RECORD_LISTS. What is not known is absent or empty."""
+    domain: str = ""
+    summary_model: str = ""
+    model_written: tuple[str, ...] = ()
+    """The lists, and `domain`, that `summary_model` wrote."""
+
+    @property
+    def date(self) -> str:
+        return time.strftime("%Y-%m-%d", time.gmtime(self.started_at))
+
+    @property
+    def file_name(self) -> str:
+        """The same for one session on every machine, and different for two, even if a client chose equal ids."""
+        mark = hashlib.sha256(f"{self.session_id} {self.started_at!r}".encode()).hexdigest()[:12]
+        return f"{self.date}-{re.sub(r'[^a-z0-9_]+', '-', self.platform.lower())[:30]}-{mark}.md"
+
+    def markdown(self) -> str:
+        front: dict[str, Any] = {
+            "session_date": self.date,
+            "model": self.model,
+            "model_provider": self.model_provider,
+            "platform": self.platform,
+            "project": self.project,
+            "domain": self.domain,
+            "type": "session-digest",
+            "status": "draft",
+            "session_id": self.session_id,
+            **self._provenance(),
+        }
+        lines = ["---", *(f"{name}: {_yaml(value)}" for name, value in front.items()), "---"]
+        for key, title in SECTIONS.items():
+            items = [f"- {_inert(item)}" for item in self.lists.get(key, ())]
+            mark = ["*Model-written.*", ""] if key in self.model_written else []
+            lines += ["", f"## {title}", *(["", *mark, *items] if items else [])]
+        return "\n".join(lines) + "\n"
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "session_id": self.session_id,
+            "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.started_at)),
+            "model": self.model,
+            **{key: self.lists.get(key, []) for key in RECORD_LISTS},
+            **self._provenance(),
+        }
+
+    def _provenance(self) -> dict[str, Any]:
+        written = {"summary_model": self.summary_model, "model_written": list(self.model_written)}
+        return {"format": FORMAT, **(written if self.model_written else {})}
+
+
+def _yaml(value: object) -> str:
+    """Bare where YAML reads the word as text, else as JSON, which YAML reads too."""
+    word = isinstance(value, str) and re.fullmatch(
+        r"(?i)(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*", value
+    )
+    return str(value) if word else re.sub("[\ufffe\uffff]", "", json.dumps(value, ensure_ascii=False))
+
+
+def _inert(item: str) -> str:
+    """Chat stays text in a Markdown viewer: no heading, fence, HTML, or image that would be fetched."""
+    return re.sub(r"^(?=[#>]|```|~~~)|(?=<[A-Za-z/!?])|(?<=!)(?=\[)", "\\\\", item)

@@ -1,0 +1,79 @@
+"""The folder that holds summaries. Files in it are only created, and lines only added."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from types import TracebackType
+
+from replicator import disk
+from replicator.context import store
+from replicator.context.summary import Summary
+from replicator.errors import ReplicatorError
+from replicator.home import Home
+from replicator.strategies.decoding import decode
+from replicator.strategies.model import Context, Unreadable
+from replicator.strategies.records import RecordsStrategy, canonical
+
+FOLDER = "summaries"
+_BATCH = 200
+_LOCK_SECONDS = 30
+
+
+class SummaryFolder:
+    """Use it in a `with` block, which stores the records that are still pending."""
+
+    def __init__(self, home: Home, out: Path | None) -> None:
+        self._home = home
+        self.path = out or home.root / FOLDER
+        self.syncs = self.path.resolve() == (home.root / FOLDER).resolve()
+        self._records = self.path / "data" / "sessions.jsonl"
+        self._pending: dict[str, Summary | None] = {}
+        # The home also remembers what it wrote, so that a record which a person deleted does not return.
+        remembers = self.syncs and self._records.exists()
+        self._remembered = set(store.texts(store.load(home, FOLDER).get("done"))) if remembers else set()
+        self.done = self._remembered | self._read()[1]
+
+    def __enter__(self) -> "SummaryFolder":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._flush()
+
+    def add(self, session_id: str, summary: Summary | None, at_once: bool) -> None:
+        """`None` marks a session that has nothing to summarize."""
+        if summary and not (digest := self.path / "digests" / summary.file_name).exists():
+            disk.replace_file(digest, summary.markdown().encode())
+        self._pending[session_id] = summary
+        if at_once or len(self._pending) >= _BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not self._pending:
+            return
+        with self._lock():
+            text, known = self._read()
+            records = [summary.record() for name, summary in self._pending.items() if summary and name not in known]
+            if records:
+                lines = [*filter(None, [text.rstrip("\n")]), *map(canonical, records), ""]
+                disk.replace_file(self._records, "\n".join(lines).encode())
+        if self.syncs:
+            self._remembered |= self._pending.keys()
+            store.save(self._home, FOLDER, {"done": sorted(self._remembered)})
+        self._pending = {}
+
+    def _lock(self) -> AbstractContextManager[None]:
+        """Sync rewrites the home's records too."""
+        return store.locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
+
+    def _read(self) -> tuple[str, set[str]]:
+        try:
+            data = self._records.read_bytes()
+            return decode(data), set(RecordsStrategy().parse(data, Context()))
+        except FileNotFoundError:
+            return "", set()
+        except Unreadable as error:
+            raise ReplicatorError(
+                f"{self._records}: {error}",
+                hint="correct or delete that line and run again",
+                state="The file was left as it is.",
+                kind="records",
+            ) from None
