@@ -54,7 +54,8 @@ def build(home: Path, size: int, version: str, now: float) -> Path:
         recent = [(role, f"recent {turn} " + "word " * 60) for turn in range(20) for role in ("user", "assistant")]
         for platform in PLATFORMS:
             add_session(db, platform, platform, recent, now - 600)
-        db.executescript("COMMIT; PRAGMA journal_mode = WAL")
+        db.execute("COMMIT")
+        db.execute("PRAGMA journal_mode = WAL")
     print(f"{(home / 'state.db').stat().st_size / 10**6:,.0f} MB: {count:,} old sessions")
     return home
 

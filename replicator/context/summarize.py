@@ -88,7 +88,7 @@ def summarize_due(home: Home, settings: Settings, *, last_chance: bool = False) 
     try:
         failure = summarize(home, settings, Request(seconds=_DUE_SECONDS)).failure
     except BusyError:
-        return
+        failure = None
     except ReplicatorError as error:
         failure = error
     if last_chance:
