@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from .decoding import decode
 from .entries import is_own, joined, split, usage
-from .model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict
+from .model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict, carried_out
 from .rewording import LineMerge, is_free_form, line_merge, rewordings, shared_lines
 from .room import intake
 from .secrets import mask
@@ -44,6 +44,9 @@ class MemoryStrategy(Strategy):
     def merge(self, sides: Sides, context: Context) -> list[Verdict]:
         both_edited = line_merge(sides, apart={unit for unit, standing in sides.before.items() if standing.saved})
         verdicts = _merge_free_form(both_edited, sides, context) if both_edited else _merge(sides, context)
+        if context.mode in (Mode.SYNC, Mode.PULL) and not both_edited:
+            while later := _next_runs_changes(verdicts, sides, context):
+                verdicts |= later
         return list(verdicts.values())
 
     def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
@@ -91,6 +94,18 @@ def _merge(
     _shape_outgoing(verdicts, sides)
     _fit_incoming(verdicts, sides, context, pairs or {})
     return verdicts
+
+
+def _next_runs_changes(verdicts: dict[str, Verdict], sides: Sides, context: Context) -> dict[str, Verdict]:
+    """What would stop waiting in the next run, which matches each kept old wording anew. It is done now instead."""
+    standings = {unit: verdict.standing for unit, verdict in verdicts.items() if verdict.standing != Standing.AGREED}
+    if Standing.DRIFT not in standings.values():
+        return {}
+    home = carried_out(sides.local, [(verdict, verdict.home) for verdict in verdicts.values()])
+    shared = carried_out(sides.remote, [(verdict, verdict.shared) for verdict in verdicts.values()])
+    later = _merge(replace(sides, local=home, remote=shared, before=standings), context)
+    pending = (unit for unit, standing in standings.items() if standing in (Standing.WAITING, Standing.DRIFT))
+    return {unit: later[unit] for unit in pending if later[unit].standing is Standing.AGREED}
 
 
 def _unlimited(unit: str, sides: Sides) -> Verdict:

@@ -97,9 +97,9 @@ def shared_lines(one: str, other: str) -> int:
 
 
 def line_merge(sides: Sides, apart: Collection[str]) -> LineMerge | None:
-    """The merge of free-form text that both sides edited in different places. Units `apart` take no part."""
+    """The merge of free-form text that both sides edited in different places. Units `apart` are no edits."""
     for unit, old in sides.base.items():
-        if unit in sides.local or unit in sides.remote or unit in apart or not is_free_form(unit, sides.base):
+        if unit in sides.local or unit in sides.remote or not is_free_form(unit, sides.base):
             continue
         local = _edit_of(old, sides.local, {*sides.base, *sides.remote, *apart})
         remote = _edit_of(old, sides.remote, {*sides.base, *sides.local, *apart})

@@ -1,0 +1,77 @@
+"""Memory files as plain values: the base rule of strategies/model.py, with no disk and no git."""
+
+from dataclasses import dataclass, field
+
+from replicator.strategies.entries import name_of
+from replicator.strategies.memory import MemoryStrategy
+from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
+
+MEMORY = MemoryStrategy()
+
+
+def units(*entries):
+    return {name_of(entry): entry for entry in entries}
+
+
+def saved(entries):
+    """What is read back after the entries are written to a file."""
+    return dict(MEMORY.parse(MEMORY.embed(entries, None, Context()), Context()))
+
+
+@dataclass
+class Remote:
+    units: dict = field(default_factory=dict)
+
+    @property
+    def entries(self):
+        return list(self.units.values())
+
+
+@dataclass
+class Machine:
+    remote: Remote
+    limit: int = 2200
+    entries: list = field(default_factory=list)
+    base: dict = field(default_factory=dict)
+    before: dict = field(default_factory=dict)
+    own: dict = field(default_factory=dict)
+
+    def reword(self, old, new):
+        self.entries[self.entries.index(old)] = new
+
+    def having(self, standing):
+        known = self.base | self.remote.units | units(*self.entries)
+        return [known.get(unit) for unit in self.before if self.before[unit] is standing]
+
+    def run(self, mode=Mode.SYNC, *, fixed=(), crash=False):
+        """One run. With `crash`, it stops between the push and the apply."""
+        local, remote = units(*self.entries), self.remote.units
+        sides = Sides(self.base, local, remote, self.before, self.own, frozenset(units(*fixed)))
+        context = Context(mode=mode, char_limit=self.limit)
+        verdicts = (MEMORY.restore if mode is Mode.RESTORE else MEMORY.merge)(sides, context)
+        agreed = [verdict for verdict in verdicts if verdict.standing is Standing.AGREED]
+        self.before = {verdict.unit: verdict.standing for verdict in verdicts if verdict not in agreed}
+        if mode.sends:
+            self.remote.units = saved(carried_out(remote, [(verdict, verdict.shared) for verdict in verdicts]))
+            self.own = {verdict.unit: verdict.home for verdict in verdicts if verdict.standing.saved and verdict.home}
+            self.base = carried_out(self.base, [(verdict, local.get(verdict.unit)) for verdict in agreed])
+        if mode.receives and not crash:
+            changes = [verdict for verdict in verdicts if verdict.home or mode is not Mode.ADD]
+            self.entries = list(saved(carried_out(local, [(verdict, verdict.home) for verdict in changes])).values())
+            for verdict in (verdict for verdict in agreed if verdict in changes):
+                theirs = remote.get(verdict.unit)
+                if mode.sends or verdict.shared == theirs or verdict.home != local.get(verdict.unit):
+                    self.base = carried_out(self.base, [(verdict, verdict.home if mode.sends else theirs)])
+        return verdicts
+
+    def rebuilt(self):
+        """A new machine restored under this one's name."""
+        machine = Machine(self.remote, self.limit, before=dict(self.before), own=dict(self.own))
+        machine.run(Mode.RESTORE)
+        return machine
+
+
+def fleet(entries, *limits):
+    """A remote and one machine for each limit, all holding `entries`."""
+    remote = Remote(units(*entries))
+    return remote, *(Machine(remote, limit, list(entries), units(*entries)) for limit in limits)
