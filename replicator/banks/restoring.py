@@ -13,7 +13,7 @@ from replicator.banks.operations import showing
 from replicator.banks.reconciling import Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BanksReport, Outcome, Result, reason
 from replicator.banks.selection import each, select, wanted
-from replicator.banks.shelf import Marker, Shelf
+from replicator.banks.shelf import Marker, Shelf, preferred
 from replicator.banks.transfer import CARRIER, Live
 from replicator.cli.reply import counted
 from replicator.errors import ReplicatorError
@@ -40,8 +40,7 @@ def choose(shelf: Shelf, session: "Session", bank: str | None, source: str | Non
         banks = set(select({marker.bank for marker in markers}, settings, bank, "the repo"))
     else:
         banks = {marker.bank for marker in markers if instance in marker.instances or wanted(marker.bank, settings)}
-    ranked = sorted(markers, key=lambda marker: (instance in marker.instances, marker.saved_at))
-    return {marker.bank: marker for marker in ranked if marker.bank in banks}
+    return {bank: preferred([marker for marker in markers if marker.bank == bank], instance) for bank in banks}
 
 
 @dataclass

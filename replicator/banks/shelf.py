@@ -62,9 +62,8 @@ class Shelf:
         return next(chain(same, (marker for marker in markers if instance in marker.instances)), None)
 
     def to_restore(self, bank: str, instance: str) -> Marker | None:
-        """The instance's own snapshot, else the latest."""
         markers = self.of(bank)
-        return next(chain((marker for marker in markers if instance in marker.instances), markers), None)
+        return preferred(markers, instance) if markers else None
 
     def new_folder(self, bank: str, instance: str) -> str:
         """A name that is free even where case does not count. It is taken from now on."""
@@ -73,6 +72,11 @@ class Shelf:
         folder = next(name for name in names if name.casefold() not in self._taken)
         self._taken.add(folder.casefold())
         return folder
+
+
+def preferred(markers: list[Marker], instance: str) -> Marker:
+    """Of one bank's snapshots, the instance's own, else the latest."""
+    return max(markers, key=lambda marker: (instance in marker.instances, marker.saved_at, marker.folder))
 
 
 def _read_marker(tree: Tree, folder: str) -> Marker:

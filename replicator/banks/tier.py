@@ -133,9 +133,12 @@ def _with_server(home: Home, settings: Settings, dry_run: bool, work: Callable[[
     from replicator.banks.client import Client, ServerError
 
     try:
-        server, *others = find_servers(home, settings.banks)
+        servers = find_servers(home, settings.banks)
     except ReplicatorError as error:
         return BanksReport(dry_run=dry_run, problems=(reason(error),))
+    if not servers:
+        return BanksReport(dry_run=dry_run, problems=(f"{NO_SERVER}; {HOW_TO_NAME}",))
+    server, *others = servers
     try:
         report = work(Client(server, settings.banks))
     except ServerError as error:
