@@ -97,9 +97,9 @@ def test_over_a_thousand_facts_survive_a_deploy_onto_an_empty_database(fleet, la
     before = {bank: memories(old, bank) for bank in probes}
     assert sum(map(len, before.values())) > 1000 and new.banks() == []
 
-    laptop.banks("snapshot")  # DEPLOY
-    fleet.join("laptop", new, KEY).banks("restore") if False else laptop.use(new, KEY).banks("restore")  # DEPLOY
-    rebuilt = laptop  # DEPLOY
+    laptop.banks("snapshot")
+    rebuilt = laptop.use(new, KEY)
+    rebuilt.banks("restore", "--wait")
 
     assert {bank: memories(new, bank) for bank in new.banks()} == before
     for bank, facts in probes.items():
