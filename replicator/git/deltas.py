@@ -29,7 +29,7 @@ def apply(base: bytes, delta: bytes) -> bytes:
 def create(base: bytes, target: bytes) -> bytes:
     """A delta that keeps what both have at the start and at the end, and the lines between that moved.
 
-    Its time is linear. Dulwich's own is quadratic on files that differ much.
+    Its time is linear, however much the two differ.
     """
     prefix = _shared(base, target)
     suffix = _shared(base[prefix:][::-1], target[prefix:][::-1])

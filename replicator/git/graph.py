@@ -63,7 +63,7 @@ def encode_commit(tree: str, parent: str | None, message: str, author: str, when
     return commit.as_raw_string()
 
 
-def walk(objects: Objects, tip: str, stop: Container[str | None] = ()) -> Walk:
+def walk(objects: Objects, tip: str, stop: Container[str] = ()) -> Walk:
     found, pending = Walk({}, set()), [tip]
     while pending:
         id = pending.pop()
@@ -105,7 +105,7 @@ def objects_of(objects: Objects, commits: Iterable[str], *, with_parents: bool =
 
 def _ahead(objects: Objects, tip: str, since: str | None) -> tuple[Walk, bool]:
     """The answer that the commits at hand give, and whether older ones could not change it."""
-    ahead = walk(objects, tip, {since})
+    ahead = walk(objects, tip, [since] if since else [])
     if since is None or not (ahead.absent or ahead.has_root):
         return ahead, not ahead.absent
     # A branch forked before `since`, or `since` is no ancestor.

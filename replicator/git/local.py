@@ -14,6 +14,7 @@ from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_t
 from replicator.git.objects import Objects
 from replicator.git.peek import read_ref, read_refs
 from replicator.git.remote import Depth, Refs
+from replicator.settings.network import Network
 
 _HOOKS = ("pre-receive", "update", "post-receive", "post-update", "reference-transaction")
 _SKELETON = ("objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks")
@@ -43,9 +44,9 @@ def create_bare(path: str, branch: str) -> None:
 
 
 class LocalRemote:
-    def __init__(self, path: str, timeout: float) -> None:
+    def __init__(self, path: str, network: Network) -> None:
         self.path = path
-        self._timeout = timeout
+        self._network = network
         self._objects = Objects(os.path.join(path, "objects"), shared=True)
 
     def close(self) -> None:
@@ -64,7 +65,7 @@ class LocalRemote:
     def push(self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str) -> bool:
         with self._reaching():
             hooked = self._has_hooks(self._config())
-            with refs.our_turn(self.path, self._timeout):
+            with refs.our_turn(self.path, self._network.patience):
                 updates = plan(self._refs(branch))
                 if not updates:
                     return True
@@ -126,11 +127,11 @@ class LocalRemote:
     def _push_through_git(
         self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str
     ) -> bool:
-        from replicator.git.pipes import receive_pack_client
+        from replicator.git.pipes import through_git
         from replicator.git.wire import WireRemote
 
         refs.clear_abandoned(self.path, branch)
-        return WireRemote(receive_pack_client(self.path, self._timeout)).push(source, ids, plan, branch)
+        return WireRemote(through_git(self.path, self._network)).push(source, ids, plan, branch)
 
     def _has_hooks(self, config: dict[str, str]) -> bool:
         hooks = (os.path.join(self.path, "hooks", name) for name in _HOOKS)

@@ -38,13 +38,13 @@ class Objects:
         packs = []
         for stem in (stem for folder in self._folders() for stem in pack_stems(os.path.join(folder, "pack"))):
             with suppress(FileNotFoundError):
-                packs.append(opened.pop(stem, None) or Pack(stem))
+                packs.append(opened.pop(stem) if stem in opened else Pack(stem))
         self._retired += opened.values()
         self._packs = sorted(packs, key=lambda pack: (-pack.data.size, pack.stem))
         return self._packs
 
-    def __contains__(self, id: str) -> bool:
-        return self._search(id) is not None
+    def __contains__(self, id: object) -> bool:
+        return isinstance(id, str) and self._search(id) is not None
 
     def locate(self, id: str) -> tuple[Pack, int] | str:
         """A pack and an offset, or the path of a loose object."""

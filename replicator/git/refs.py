@@ -86,7 +86,7 @@ def _locked(repo: str, name: str, content: bytes) -> Iterator[None]:
             if time.monotonic() > deadline:
                 raise RemoteError(
                     f"another program holds {lock}",
-                    hint=f"if no git is running there, remove that file; it is cleared after {_ABANDONED // 60} minutes",
+                    hint=f"if no git runs there, remove that file; it is cleared after {_ABANDONED // 60} minutes",
                     kind="remote-locked",
                     transient=True,
                 )

@@ -43,10 +43,18 @@ class Remote(Protocol):
 
 def open_remote(address: Address, home: Home, network: Network) -> Remote:
     """Nothing is contacted yet."""
-    if address.path:
-        from replicator.git.local import LocalRemote
+    if not address.path:
+        from replicator.git.connect import open_connection, resolve
+        from replicator.git.gitconfig import GitConfig
+        from replicator.git.wire import WireRemote
 
-        return LocalRemote(str(address.path), network.timeout)
-    from replicator.git.connect import open_over_network
+        config = GitConfig()
+        fetching, pushing = resolve(address, config), resolve(address, config, pushing=True)
+        if pushing != fetching:
+            return WireRemote(*(open_connection(address, home, network, pushing=way) for way in (False, True)))
+        if not fetching[0].path:
+            return WireRemote(open_connection(address, home, network))
+        address = fetching[0]
+    from replicator.git.local import LocalRemote
 
-    return open_over_network(address, home, network)
+    return LocalRemote(address.text, network)

@@ -89,7 +89,8 @@ def too_many(limit: int) -> ReplicatorError:
 def new_objects(objects: Objects, old: str | None, new: str, found: dict[str, None]) -> None:
     """Add to `found` all that someone who has the tree `old` needs to have the tree `new`."""
     pending = [(old, new)] if old != new else []
-    had, needed = set(), {}
+    had: set[str] = set()
+    needed: dict[str, None] = {}
     while pending:
         old, new = pending.pop()
         if new in found or new in needed:

@@ -1,0 +1,78 @@
+"""Takes in a pack that a server sent. Every id is computed here, in bounded memory."""
+
+import hashlib
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+
+from replicator.git import graph, writing
+from replicator.git.cache import Cache
+from replicator.git.model import COMMIT, LARGE, start_hash
+from replicator.git.pack import PackData
+
+
+def receive_pack(cache: Cache, path: str) -> None:
+    """Move the file into the cache. Raises `MissingObject` if it is not a whole pack."""
+    indexer = _Indexer(path)
+    with closing(indexer.data):
+        checksum = indexer.run()
+    if indexer.rows:
+        cache.expect(indexer.parents)
+        writing.install(cache.objects, path, indexer.rows, checksum)
+
+
+class _Indexer:
+    def __init__(self, path: str) -> None:
+        self.rows: writing.Rows = {}
+        self.parents: dict[str, tuple[str, ...]] = {}
+        self.data = PackData(path, lambda id: self.rows[id][0] if id in self.rows else None)
+        self._checksums: dict[int, int] = {}
+
+    def run(self) -> bytes:
+        header = self.data.at(0, 12)
+        if header[:8] != b"PACK\0\0\0\2":
+            raise self.data.damaged()
+        digest, starts = hashlib.sha1(header, usedforsecurity=False), [12]
+        waiting: dict[int | str, list[int]] = defaultdict(list)
+        known = []
+        for _ in range(int.from_bytes(header[8:])):
+            offset = starts[-1]
+            entry = self.data.entry(offset)
+            chunks = self.data.inflate(entry, starts.append)
+            if entry.base is None:
+                known.append((offset, self._identify(entry.kind, entry.size, chunks)))
+            else:
+                waiting[entry.base].append(offset)
+                sum(map(len, chunks))
+            checksum = 0
+            for chunk in self.data.span(offset, starts[-1]):
+                checksum = zlib.crc32(chunk, checksum)
+                digest.update(chunk)
+            self._checksums[offset] = checksum
+        if self.data.at(starts[-1], 21) != digest.digest():
+            raise self.data.damaged()
+        self._resolve(known, waiting)
+        return digest.digest()
+
+    def _resolve(self, known: list[tuple[int, str]], waiting: dict[int | str, list[int]]) -> None:
+        """Depth first, so that a delta's base was read a moment ago."""
+        while known:
+            offset, id = known.pop()
+            if id in self.rows:
+                raise self.data.damaged()
+            self.rows[id] = offset, self._checksums[offset]
+            for child in waiting.pop(offset, []) + waiting.pop(id, []):
+                known.append((child, self._identify(*self.data.open(child))))
+        if waiting:
+            raise self.data.damaged()
+
+    def _identify(self, kind: int, size: int, chunks: Iterable[bytes]) -> str:
+        digest, start = start_hash(kind, size), b""
+        for chunk in chunks:
+            digest.update(chunk)
+            if kind == COMMIT and len(start) < LARGE:
+                start += chunk
+        if kind == COMMIT:
+            self.parents[digest.hexdigest()] = graph.parse_links(start).parents
+        return digest.hexdigest()

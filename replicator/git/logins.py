@@ -1,0 +1,72 @@
+"""Finds logins for an HTTP remote. They are only ever read: none is stored, shown or asked for."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from replicator.git.address import Address
+from replicator.git.gitconfig import GitConfig, expand
+from replicator.git.process import Process
+from replicator.home import Home
+from replicator.settings.network import Network
+
+
+class Login(NamedTuple):
+    user: str
+    password: str
+    source: str
+
+    def __repr__(self) -> str:
+        return f"Login(from {self.source})"
+
+
+def logins(
+    address: Address, rewritten: tuple[str, str] | None, home: Home, network: Network, config: GitConfig
+) -> Iterator[Login | None]:
+    """In the order to try. None is a request without a login, which saves running a helper for a public repo."""
+    user = address.user or network.username or "x-access-token"
+    if network.token_variable and (token := home.secret(network.token_variable)):
+        yield Login(user, token.strip(), network.token_variable)
+    if rewritten:
+        yield Login(*rewritten, "git's insteadOf")
+    yield None
+    if config.has("credential", "helper"):
+        yield from _from_helper(address, network)
+    yield from _from_netrc(address)
+    for name in ("GITHUB_TOKEN", "GH_TOKEN") if address.host == "github.com" else ():
+        if token := home.secret(name):
+            yield Login(user, token.strip(), name)
+
+
+def _from_helper(address: Address, network: Network) -> Iterator[Login]:
+    url = urlsplit(address.text)
+    asked = {"protocol": url.scheme, "host": url.netloc.rpartition("@")[2], "path": url.path.lstrip("/")}
+    if address.user.isprintable() and (user := address.user or network.username):
+        asked["username"] = user
+    try:
+        # Outside any repo, so that the settings of the current folder play no part.
+        helper = Process(["git", f"--git-dir={os.devnull}", "credential", "fill"], network.patience, network.patience)
+    except OSError:
+        return
+    helper.write("".join(f"{name}={value}\n" for name, value in asked.items()).encode())
+    helper.end_input()
+    lines = helper.read(2**16).decode(errors="replace").splitlines()
+    helper.close()
+    answer = {name: value for name, _, value in (line.partition("=") for line in lines)}
+    if "password" in answer:
+        yield Login(answer.get("username", ""), answer["password"], "git's credential helper")
+
+
+def _from_netrc(address: Address) -> Iterator[Login]:
+    import netrc
+
+    named = os.environ.get("NETRC")
+    for path in [named] if named else [expand("~/.netrc"), expand("~/_netrc")]:
+        found = None
+        # The parser's errors quote the file, so they are dropped.
+        with suppress(OSError, ValueError, netrc.NetrcParseError):
+            found = netrc.netrc(path).authenticators(address.host)
+        if found and found[2] and address.user in ("", found[0]):
+            yield Login(found[0], found[2], ".netrc")

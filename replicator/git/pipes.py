@@ -1,0 +1,121 @@
+"""Git's protocol through a program's pipes: ssh for a server, or git itself for a local repo with hooks."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from replicator.errors import RemoteError
+from replicator.git.address import Address
+from replicator.git.failures import failure, from_stderr, sha256_repo
+from replicator.git.gitconfig import GitConfig
+from replicator.git.model import to_text
+from replicator.git.peek import is_id
+from replicator.git.process import Process
+from replicator.settings.network import Network
+
+if TYPE_CHECKING:
+    from dulwich.client import GitClient
+
+# One flushed pack a push, as when we write it ourselves; our own upkeep merges them.
+_RECEIVING = ("receive.unpackLimit=1", "receive.autogc=false", "core.fsync=all")
+
+
+def through_ssh(name: str, address: Address, config: GitConfig, network: Network) -> "PipeConnection":
+    line = os.environ.get("GIT_SSH_COMMAND") or config.get("core", "sshcommand")
+    program = line or os.environ.get("GIT_SSH") or "ssh"
+    variant = os.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or program
+    if not line:
+        start = [program]
+    else:
+        start = shlex.split(line) if sys.platform == "win32" else ["/bin/sh", "-c", f'{line} "$@"', "ssh"]
+    if re.search(r"(?i)(plink|^putty)(\.exe)?\b", variant):
+        start += ["-batch", *(["-P", str(address.port)] if address.port else [])]
+    elif variant != "simple":
+        start += ["-o", "BatchMode=yes", "-o", f"ConnectTimeout={network.patience}"]
+        start += ["-p", str(address.port)] if address.port else []
+    start.append(f"{address.user}@{address.host}" if address.user else address.host)
+    # Always in quotes: git-shell and the forges accept nothing else.
+    quoted = "'" + re.sub(r"['!]", r"'\\\g<0>'", address.repo) + "'"
+    return PipeConnection(name, lambda service: [*start, f"git-{service} {quoted}"], network)
+
+
+def through_git(path: str, network: Network) -> "PipeConnection":
+    options = [word for setting in _RECEIVING for word in ("-c", setting)]
+    return PipeConnection(path, lambda service: ["git", *options, service, path], network)
+
+
+class PipeConnection:
+    def __init__(self, name: str, command: Callable[[str], list[str]], network: Network) -> None:
+        self.name = name
+        self.secrets: list[str] = []
+        self._command, self._network = command, network
+        self._process: Process | None = None
+        self._glanced = False
+
+    def glance(self) -> dict[str, str] | None:
+        """An idle run ends here, without the import of dulwich's client, which costs as much as the connection."""
+        process = self._start("upload-pack")
+        heard, refs = [], {}
+        while (length := process.read(4)) != b"0000":
+            if not re.fullmatch(rb"[0-9a-f]{4}", length) or length < b"0004":
+                raise self._explain(length + process.read(1), garbled=bool(length))
+            line = process.read(int(length, 16) - 4)
+            heard += [length, line]
+            id, _, ref = to_text(line.partition(b"\0")[0]).rstrip("\n").partition(" ")
+            if id == "ERR":
+                raise self._explain(line[4:])
+            if b"object-format=sha256" in line.partition(b"\0")[2]:
+                raise sha256_repo(self.name)
+            if is_id(id):
+                refs[ref] = id
+        process.unread(b"".join([*heard, length]))
+        self._glanced = True
+        return refs
+
+    @contextmanager
+    def client(self) -> Iterator[tuple["GitClient", bytes]]:
+        from replicator.git.clients import PROTOCOL_ERRORS, PipeClient
+
+        try:
+            yield PipeClient(self._start), b""
+        except PROTOCOL_ERRORS as error:
+            raise self._explain(str(error).encode(errors="replace")) from None
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if self._process:
+            if self._glanced:
+                self._process.write(b"0000")
+            self._process.close()
+        self._process, self._glanced = None, False
+
+    def _start(self, service: str) -> Process:
+        if self._process and self._glanced and service == "upload-pack":
+            self._glanced = False
+            return self._process
+        self.close()
+        command = self._command(service)
+        try:
+            self._process = Process(command, self._network.patience, self._network.longest)
+        except OSError as error:
+            if command[0] != "git":
+                raise failure("ssh-setup", self.name, f"{command[0]}: {error.strerror}") from None
+            raise RemoteError(
+                f"{self.name} has hooks, and running them needs the git program",
+                hint="install git, or remove the hooks",
+                kind="no-git",
+            ) from None
+        return self._process
+
+    def _explain(self, heard: bytes, garbled: bool = False) -> RemoteError:
+        said = self._process.last_words() if self._process else ""
+        if self._process and self._process.timed_out:
+            return failure("timeout", self.name)
+        if garbled:
+            return failure("protocol", self.name, said)
+        return from_stderr(self.name, said or heard.decode(errors="replace"))
