@@ -76,7 +76,9 @@ class HttpConnection:
             if response.status == 200 and kind.startswith("application/x-git-"):
                 if url.partition("?")[2] != asked.partition("?")[2]:
                     raise self._failure("protocol")
-                return Answer(kind, url if url != asked else "", self._reader(response), partial(_finish, response))
+                return Answer(
+                    kind, url if url != asked else "", self._reader(response, body is None), partial(_finish, response)
+                )
             response.close()
             statuses.append(response.status)
             location = response.get_redirect_location()
@@ -160,12 +162,15 @@ class HttpConnection:
         kinds = {407: "proxy", 413: "refused"}
         return self._failure(kinds.get(status, "protocol"), f"HTTP {status}{', too large' * (status == 413)}")
 
-    def _reader(self, response: urllib3.BaseHTTPResponse) -> Callable[[int], bytes]:
+    def _reader(self, response: urllib3.BaseHTTPResponse, listing: bool) -> Callable[[int], bytes]:
         def read(count: int) -> bytes:
             data = b""
             while len(data) < count and (piece := response.read1(count - len(data))):
                 self._check_deadline()
                 data += piece
+            # Dulwich does not tell the format of an empty repo that it is about to push to.
+            if listing and b"object-format=sha256" in data.partition(b"\0")[2]:
+                raise self._failure("sha256")
             return data
 
         return read
