@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Container, Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from replicator.banks.content import Content, Key, Kind, Row, digest, rows_of, units
+from replicator.engine.view import View
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
@@ -14,18 +15,6 @@ ROOT = "banks"
 
 _ONE_FILE_EACH = (Kind.DOCUMENT, Kind.ATTACHMENT)
 _DEVICES = re.compile(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
-
-
-class Tree(Protocol):
-    """One commit of the remote."""
-
-    @property
-    def tip(self) -> object: ...
-    @property
-    def files(self) -> Mapping[str, object]: ...
-    @property
-    def allowed(self) -> Container[str]: ...
-    def read(self, path: str) -> bytes | None: ...
 
 
 class Stored(NamedTuple):
@@ -50,20 +39,20 @@ def render(value: object) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def load(tree: Tree, path: str) -> object:
-    return load_json(decode(tree.read(path) or b""))
+def load(view: View, path: str) -> object:
+    return load_json(decode(view.read(path) or b""))
 
 
-def read_snapshot(tree: Tree, folder: str) -> Stored:
+def read_snapshot(view: View, folder: str) -> Stored:
     content: dict[Key, Row] = {}
     paths, damaged = [], {}
     prefix = f"{ROOT}/{folder}/"
-    for path in sorted(path for path in tree.files if path.startswith(prefix)):
+    for path in sorted(path for path in view.files if path.startswith(prefix)):
         kind = _kind_at(path.removeprefix(prefix))
         if kind is None:
             continue
         try:
-            value = load(tree, path)
+            value = load(view, path)
             content |= units(kind, [value] if kind in _ONE_FILE_EACH else value)
             paths.append(path)
         except Unreadable as error:

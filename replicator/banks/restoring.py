@@ -2,13 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from replicator.banks import transfer
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client, ServerError
 from replicator.banks.content import Content, Kind, count
-from replicator.banks.layout import ROOT, Tree, read_snapshot
+from replicator.banks.layout import ROOT, read_snapshot
 from replicator.banks.operations import showing
 from replicator.banks.reconciling import Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BanksReport, Outcome, Result, reason
@@ -16,17 +15,16 @@ from replicator.banks.selection import each, select, wanted
 from replicator.banks.shelf import Marker, Shelf, preferred
 from replicator.banks.transfer import CARRIER, Live
 from replicator.cli.reply import counted
+from replicator.engine.session import Session
+from replicator.engine.view import View
 from replicator.errors import ReplicatorError
 from replicator.strategies.model import Unreadable
-
-if TYPE_CHECKING:
-    from replicator.engine.session import Session
 
 _MEMORIES = {Kind.DOCUMENT, Kind.OBSERVATION}
 _MERGEABLE = _MEMORIES | {Kind.MODEL, Kind.PAGE, Kind.SETTING, Kind.DIRECTIVE}
 
 
-def choose(shelf: Shelf, session: "Session", bank: str | None, source: str | None) -> dict[str, Marker]:
+def choose(shelf: Shelf, session: Session, bank: str | None, source: str | None) -> dict[str, Marker]:
     """The snapshot to restore for each bank: all of the instance's own, and the latest of each other wanted bank."""
     markers = [marker for marker in shelf.markers if source is None or source in marker.instances]
     if source is not None and not markers:
@@ -45,9 +43,9 @@ def choose(shelf: Shelf, session: "Session", bank: str | None, source: str | Non
 
 @dataclass
 class Restorer:
-    session: "Session"
+    session: Session
     client: Client
-    tree: Tree
+    view: View
     shelf: Shelf
     dry_run: bool
 
@@ -69,7 +67,7 @@ class Restorer:
                 "it came from a server of your own, and this home names none, which means Hindsight Cloud",
                 hint="set HINDSIGHT_API_URL to the server that is to receive it",
             )
-        stored = read_snapshot(self.tree, marker.folder)
+        stored = read_snapshot(self.view, marker.folder)
         try:
             outcome = self._fill(bank, stored.content)
         except Unreadable as error:

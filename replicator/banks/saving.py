@@ -2,13 +2,13 @@
 
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from replicator.banks import transfer
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client
-from replicator.banks.content import Content, count
-from replicator.banks.layout import NOTHING, ROOT, Stored, Tree, changed_files, read_snapshot
+from replicator.banks.content import Content, count, digest
+from replicator.banks.layout import NOTHING, ROOT, Stored, changed_files, read_snapshot
 from replicator.banks.reconciling import Base, Saving, plan_saving, set_aside
 from replicator.banks.report import BanksReport, Outcome, Result
 from replicator.banks.screening import screen
@@ -17,11 +17,10 @@ from replicator.banks.server import CLOUD_URL
 from replicator.banks.shelf import Marker, Shelf
 from replicator.banks.transfer import Live
 from replicator.cli.reply import counted
+from replicator.engine.session import Session
+from replicator.engine.view import View
 from replicator.errors import ReplicatorError
 from replicator.strategies.secrets import find_secrets
-
-if TYPE_CHECKING:
-    from replicator.engine.session import Session
 
 Changes = dict[str, bytes | None]
 
@@ -34,7 +33,7 @@ class _Plan(NamedTuple):
 
 @dataclass
 class Saver:
-    session: "Session"
+    session: Session
     client: Client
     now: float
     named: str | None = None
@@ -42,11 +41,11 @@ class Saver:
 
     def run(self, dry_run: bool) -> BanksReport:
         self.listed = self.client.banks()
-        tree = self.session.fetch()
-        known = {*self.listed, *(marker.bank for marker in Shelf(tree).markers)}
+        view = self.session.fetch()
+        known = {*self.listed, *(marker.bank for marker in Shelf(view).markers)}
         banks = select(known, self.client.settings, self.named, f"Hindsight at {self.client.server}")
         self.exports, failures = each([bank for bank in banks if bank in self.listed], "Exporting", self._export)
-        self._plan(tree)
+        self._plan(view)
         commit = None
         if not dry_run:
             if any(plan.changes for plan in self.plans.values()):
@@ -60,27 +59,27 @@ class Saver:
     def _export(self, bank: str) -> Live:
         return transfer.export(self.client, self.listed[bank], self.session.settings.limits.archive_size)
 
-    def _edit(self, tree: Tree) -> Changes:
-        if tree.tip != self.tree.tip:
-            self._plan(tree)
+    def _edit(self, view: View) -> Changes:
+        if view.tip != self.view.tip:
+            self._plan(view)
         return {path: data for plan in self.plans.values() for path, data in plan.changes.items()}
 
-    def _plan(self, tree: Tree) -> None:
-        self.tree, self.shelf = tree, Shelf(tree)
+    def _plan(self, view: View) -> None:
+        self.view, self.shelf, self.instance = view, Shelf(view), _instance(self.session, view)
         self.plans, self.failures = each(self.exports, "Comparing", self._plan_bank)
         for marker in self.shelf.markers:
             covered = marker.bank == self.named if self.named else wanted(marker.bank, self.client.settings)
-            if covered and marker.bank not in self.listed and self.session.name in marker.instances:
+            if covered and marker.bank not in self.listed and self.instance in marker.instances:
                 self.plans[marker.bank] = self._plan_absent(marker)
 
     def _plan_bank(self, bank: str) -> _Plan:
-        name, live = self.session.name, self.exports[bank]
-        for found in find_secrets(bank, self.tree.allowed):
+        name, live = self.instance, self.exports[bank]
+        for found in find_secrets(bank, self.view.allowed):
             why = f"its id looks like a {found.kind}; if it is none, run: hermes-replicator allow {found.fingerprint}"
             return _Plan(Outcome(bank, Result.UNCHANGED, held=(why,)), {})
         own = self.shelf.to_save(bank, live.incarnation, name)
         marker = own or self.shelf.to_restore(bank, name)
-        stored = read_snapshot(self.tree, marker.folder) if marker else NOTHING
+        stored = read_snapshot(self.view, marker.folder) if marker else NOTHING
         saving, held = self._reconcile(bank, stored)
         if own is None and saving.content == stored.content:
             # Another instance's snapshot holds all of it: this one needs none until the two banks part.
@@ -100,13 +99,13 @@ class Saver:
         live = self.exports[bank]
         base = read_base(self.session.home, bank, live.incarnation)
         content = set_aside(stored.content, live.content, base)
-        held = screen(content, live.content, self.tree.allowed)
+        held = screen(content, live.content, self.view.allowed)
         saving = plan_saving(content, live.content, base, held, self.allow_deletes)
         return saving, [reason for reasons in held.values() for reason in reasons]
 
     def _marker_changes(self, old: Marker | None, new: Marker, changes: Changes) -> Changes:
         """An unchanged bank touches its marker only when a restore of this instance would take another folder."""
-        name = self.session.name
+        name = self.instance
         if old and not changes and self.shelf.to_restore(new.bank, name) == old:
             return {}
         if old and old.incarnation == new.incarnation:
@@ -122,8 +121,8 @@ class Saver:
 
     def _plan_absent(self, marker: Marker) -> _Plan:
         folder = f"{ROOT}/{marker.folder}"
-        if self.allow_deletes and marker.instances == (self.session.name,):
-            files: Changes = {path: None for path in self.tree.files if path.startswith(f"{folder}/")}
+        if self.allow_deletes and marker.instances == (self.instance,):
+            files: Changes = {path: None for path in self.view.files if path.startswith(f"{folder}/")}
             return _Plan(Outcome(marker.bank, Result.REMOVED, folder), files)
         note = f"the server lacks it, and its snapshot stays; {_CHOICE}"
         return _Plan(Outcome(marker.bank, Result.ABSENT, folder, notes=(note,)), {})
@@ -159,6 +158,12 @@ class Saver:
 
 
 _CHOICE = "`banks restore` fills the server, `banks snapshot --allow-deletes` accepts the loss"
+
+
+def _instance(session: Session, view: View) -> str:
+    """A home that was copied or replaced still saves its banks, but not over those of the name's holder."""
+    holds = session.holds(view.record(session.name))
+    return session.name if holds else f"{session.name}-{digest([session.identity.id, str(session.home.root)], 6)}"
 
 
 def _outcome(bank: str, result: Result, folder: str, content: Content, held: list[str]) -> Outcome:

@@ -9,6 +9,7 @@ from replicator.banks.operations import showing
 from replicator.banks.report import Outcome, failure
 from replicator.banks.transfer import CARRIER
 from replicator.errors import ReplicatorError
+from replicator.git.model import MissingObject
 from replicator.settings.banks import Banks
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ def each(banks: Collection[str], doing: str, work: Callable[[str], T]) -> tuple[
             with showing(f"{doing} {bank} ({number} of {len(banks)})"):
                 results[bank] = work(bank)
             timeouts = 0
+        except MissingObject:
+            raise  # The session rebuilds its cache.
         except ReplicatorError as error:
             timeouts += error.kind in ("timeout", "stuck")
             failures.append(failure(bank, error))

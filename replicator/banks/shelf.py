@@ -7,8 +7,10 @@ and the instances that use it. Instances on one server share a folder; on differ
 from itertools import chain, count
 from typing import NamedTuple
 
-from replicator.banks.layout import ROOT, Tree, load, plain_name, render
+from replicator.banks.layout import ROOT, load, plain_name, render
+from replicator.engine.view import View
 from replicator.errors import ReplicatorError, newer_format
+from replicator.git.model import MissingObject
 from replicator.strategies.model import Unreadable
 
 FORMAT = 1
@@ -35,15 +37,17 @@ class Marker(NamedTuple):
 class Shelf:
     """The snapshots in one commit."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, view: View) -> None:
         self.markers: list[Marker] = []
         self.unreadable: dict[str, ReplicatorError] = {}
-        folders = {path.split("/")[1] for path in tree.files if path.startswith(f"{ROOT}/")}
+        folders = {path.split("/")[1] for path in view.files if path.startswith(f"{ROOT}/")}
         self._taken = {folder.casefold() for folder in folders}
         for folder in sorted(folders):
             try:
-                if f"{ROOT}/{folder}/{MARKER}" in tree.files:
-                    self.markers.append(_read_marker(tree, folder))
+                if f"{ROOT}/{folder}/{MARKER}" in view.files:
+                    self.markers.append(_read_marker(view, folder))
+            except MissingObject:
+                raise  # The session rebuilds its cache.
             except ReplicatorError as error:
                 self.unreadable[folder] = error
 
@@ -79,10 +83,10 @@ def preferred(markers: list[Marker], instance: str) -> Marker:
     return max(markers, key=lambda marker: (instance in marker.instances, marker.saved_at, marker.folder))
 
 
-def _read_marker(tree: Tree, folder: str) -> Marker:
+def _read_marker(view: View, folder: str) -> Marker:
     path = f"{ROOT}/{folder}/{MARKER}"
     try:
-        match load(tree, path):
+        match load(view, path):
             case {"format": int(found)} if found > FORMAT:
                 raise newer_format(path, found, FORMAT)
             case {

@@ -63,7 +63,10 @@ def snapshot(
     if counts:
         write_attempt(home, "snapshot", Attempt(now, read_attempt(home, "snapshot").failures + 1))
     report = _with_server(
-        home, session.settings, dry_run, lambda client: Saver(session, client, now, bank, allow_deletes).run(dry_run)
+        home,
+        session.settings,
+        dry_run,
+        lambda client: session.healing(lambda: Saver(session, client, now, bank, allow_deletes).run(dry_run)),
     )
     if counts and not report.failed:
         write_attempt(home, "snapshot", Attempt(now))
@@ -80,13 +83,19 @@ def restore(
     source: str | None = None,
 ) -> BanksReport:
     """Bring back this instance's banks, or those of the instance `source`. `wait` gives the server time to start."""
-    tree = session.view_at(at) if at else session.fetch()
-    if bank is None and source is None and not any(path.startswith("banks/") for path in tree.files):
+    return session.healing(lambda: _restore(session, bank, at, wait, dry_run, source))
+
+
+def _restore(
+    session: "Session", bank: str | None, at: str | None, wait: bool, dry_run: bool, source: str | None
+) -> BanksReport:
+    view = session.view_at(at) if at else session.fetch()
+    if bank is None and source is None and not any(path.startswith("banks/") for path in view.files):
         return BanksReport(dry_run=dry_run)
     from replicator.banks.restoring import Restorer, choose
     from replicator.banks.shelf import Shelf
 
-    shelf = Shelf(tree)
+    shelf = Shelf(view)
     chosen = choose(shelf, session, bank, source)
     if not configured(session.home, session.settings):
         note = f"the repo holds Hindsight banks, and {NO_SERVER}; {HOW_TO_NAME}, then run: banks restore"
@@ -97,7 +106,7 @@ def restore(
             session.home,
             session.settings,
             dry_run,
-            lambda client: Restorer(session, client, tree, shelf, dry_run).run(chosen, wait),
+            lambda client: Restorer(session, client, view, shelf, dry_run).run(chosen, wait),
         )
     unreadable = [] if bank else [reason(error) for error in shelf.unreadable.values()]
     return replace(report, problems=(*report.problems, *unreadable))
@@ -108,8 +117,10 @@ def consolidate(
 ) -> tuple[BanksReport, BanksReport]:
     """The summaries, then a snapshot. Only the snapshot locks the home, so syncs go on while the LLM works."""
     from replicator.banks.consolidating import summarize
-    from replicator.engine.session import Session
+    from replicator.engine.session import Session, not_joined
 
+    if not settings.remote:
+        raise not_joined(home)
     last = read_attempt(home, "consolidation")
     counts = not dry_run and bank is None
     disk.make_folders(home.state_dir)

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> Reply:
         return _consolidate(args, settings, now)
     from replicator.engine.session import Session
 
-    with Session(args.home, wait=_LOCK_WAIT) as session:
+    with Session(args.home, wait=_LOCK_WAIT, preview=args.dry_run) as session:
         if args.action == "snapshot":
             report = tier.snapshot(session, now, dry_run=args.dry_run, bank=args.bank, allow_deletes=args.allow_deletes)
         else:

@@ -1,10 +1,13 @@
 """Restores, and who owns which snapshot when servers are shared, replaced or copied."""
 
+import shutil
+
 import pytest
 
 from replicator.banks import server, tier
 from replicator.engine.session import Session
 from replicator.home import Home
+from support.bank_fleet import Machine
 
 SAVED = {"one": "Ada likes tea.", "two": "Bo lives in Oslo."}
 
@@ -60,6 +63,7 @@ def test_a_newer_document_stays_and_an_older_one_catches_up(fleet, stub, laptop,
     earlier = fleet.tip()
     stub.retain("hermes", {"one": "Ada likes coffee."})
     laptop.banks("snapshot")
+    assert laptop.results("restore", "--at", "2999-01-01") == {"hermes": "unchanged"}
     assert laptop.results("restore", "--at", earlier) == {"hermes": "unchanged"}
     empty = new_stub()
     laptop.use(empty).banks("restore", "hermes", "--at", earlier)
@@ -119,6 +123,14 @@ def test_a_copy_on_another_server_gets_its_own_snapshot_when_it_changes(fleet, s
     copy.retain("hermes", {"one": "Ada likes juice."})
     vps.banks("snapshot")
     assert (fleet.texts("hermes"), fleet.texts("hermes@vps")) == (SAVED, {**SAVED, "one": "Ada likes juice."})
+
+
+def test_a_copied_home_does_not_take_over_the_snapshot(fleet, laptop, new_stub):
+    laptop.banks("snapshot")
+    other = new_stub()
+    other.retain("hermes", {"three": "Elsewhere."})
+    Machine(shutil.copytree(laptop.home, fleet.folder / "copy")).use(other).banks("snapshot")
+    assert [fleet.texts(folder) for folder in fleet.folders()] == [SAVED, {"three": "Elsewhere."}]
 
 
 def test_a_document_edited_on_both_servers_keeps_both_versions(stub, laptop, fleet, new_stub):

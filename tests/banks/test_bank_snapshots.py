@@ -6,7 +6,6 @@ import threading
 import pytest
 
 from replicator.strategies.secrets import fingerprint
-from support.command import run
 from support.hindsight_stub import unzipped, zipped
 from support.tokens import fake_private_key, fake_token
 
@@ -147,7 +146,8 @@ def test_a_secret_in_an_id_reaches_no_path(fleet, stub, laptop):
 def test_an_allowed_finding_is_saved(fleet, stub, laptop):
     stub.retain("hermes", {"one": fake_token()})
     laptop.banks("snapshot", expect=3)
-    run("allow", fingerprint(fake_token()), "--home", laptop.home)
+    marker = fleet.read("hermes-replicator.json") | {"allowed": [fingerprint(fake_token())]}
+    fleet.commit_by_hand({"hermes-replicator.json": marker})
     laptop.banks("snapshot")
     assert fleet.texts("hermes")["one"] == fake_token()
 
