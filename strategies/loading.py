@@ -15,7 +15,7 @@ def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        _check_yaml_size(yaml.parse(text, loader), context)
+        check_yaml_size(yaml.parse(text, loader), context)
         return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the text"
@@ -46,7 +46,7 @@ def load_json(text: str, context: Context = _DEFAULTS) -> Any:
     raise _too_deep(context)
 
 
-def _check_yaml_size(events: Any, context: Context) -> None:
+def check_yaml_size(events: Any, context: Context) -> None:
     """Count values and depth as if every alias were expanded, before anything is built."""
     import yaml
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .decoding import decode, encoding_of
-from .loading import _check_yaml_size, load_json
+from .loading import check_yaml_size, load_json
 from .markdown import fenced, front_matter, is_markdown
 from .model import Context, Unreadable
 
@@ -100,7 +100,7 @@ def _check_skill(data: bytes, context: Context) -> None:
 
 def _check_yaml(text: str, context: Context) -> None:
     """Nothing is built, so any tag and any number of documents will do."""
-    _check_yaml_size(_events(text), context)
+    check_yaml_size(_events(text), context)
 
 
 def _events(text: str) -> Iterator[Any]:

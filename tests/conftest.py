@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.fleet import Fleet
 from support.hermes import VERSIONS, Hermes
 
 settings.register_profile(
@@ -58,3 +59,8 @@ def hermes():
 def any_hermes(request):
     """Each supported release in turn."""
     return Hermes(request.param)
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    return Fleet(tmp_path)

@@ -1,0 +1,54 @@
+"""`init`: join a repo."""
+
+from argparse import ArgumentParser, Namespace
+
+from replicator.cli.account import account
+from replicator.cli.parser import PROGRAM
+from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.joining import Joining, join, settings_for
+from replicator.engine.plan import Request
+from replicator.engine.run import Run
+from replicator.engine.session import Session
+
+EXAMPLES = """
+  hermes-replicator init git@example.com:me/agent.git --name laptop
+  hermes-replicator init https://example.com/me/infra.git --subdir hermes
+  hermes-replicator init --rejoin --dry-run
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_joining(parser)
+    parser.add_argument("--rejoin", action="store_true", help="carry on after the remote was rewritten or emptied")
+
+
+def add_joining(parser: ArgumentParser) -> None:
+    """The arguments of every command that can join a repo."""
+    parser.add_argument("remote", nargs="?", metavar="REMOTE", help="a path, or an SSH or HTTP(S) address")
+    parser.add_argument("--name", metavar="N", help="this instance's name (default: the machine's)")
+    parser.add_argument("--branch", metavar="B", help="the remote's branch (default: main)")
+    parser.add_argument("--subdir", metavar="D", help="keep the agent in this folder of a larger repo")
+
+
+def joining_of(args: Namespace) -> Joining:
+    return Joining(args.remote, args.name, args.branch, args.subdir, getattr(args, "rejoin", False))
+
+
+def run(args: Namespace) -> Reply:
+    joining = joining_of(args)
+    with Session(args.home, preview=args.dry_run, settings=settings_for(args.home, joining)) as session:
+        messages = join(session, joining)
+        settings = session.settings
+    data = {name: getattr(settings, name) for name in ("name", "remote", "branch", "subdir")}
+    data |= {"settings": str(args.home.settings_file), "dry_run": args.dry_run, "messages": messages}
+    verb = "Would join" if args.dry_run else "Joined"
+    blocks: list[Block] = [Line(f"{verb} {settings.remote} as {settings.name}.", "good"), *messages]
+    if args.dry_run or args.rejoin:
+        with Session(args.home, preview=True, settings=settings) as session:
+            join(session, joining)
+            preview = Run(session, Request(dry_run=True)).complete()
+        data["preview"] = preview.data()
+        blocks += ["The next sync:", *account(preview)]
+    if not args.dry_run:
+        blocks.append(f"Settings are in {args.home.settings_file}. Next: {PROGRAM} sync")
+    return Reply(data, blocks)

@@ -1,0 +1,28 @@
+"""`sync`: the main job."""
+
+from argparse import ArgumentParser, Namespace
+
+from replicator.cli.reply import Reply
+
+EXAMPLES = """
+  hermes-replicator sync
+  hermes-replicator sync --dry-run
+  hermes-replicator sync --push-only --home /opt/data
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    direction = parser.add_mutually_exclusive_group()
+    direction.add_argument("--pull-only", action="store_true", help="receive, and send nothing")
+    direction.add_argument("--push-only", action="store_true", help="send, and change nothing in the home")
+    parser.add_argument("--allow-deletes", action="store_true", help="carry out deletions that look like a wipe")
+
+
+def run(args: Namespace) -> Reply:
+    from replicator.cli.account import reply_for
+    from replicator.engine.plan import Request
+    from replicator.engine.run import sync
+    from replicator.strategies.model import Mode
+
+    mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
+    return reply_for(sync(args.home, Request(mode, args.dry_run, args.allow_deletes)))

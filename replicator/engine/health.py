@@ -1,0 +1,46 @@
+"""When this home last synced and last failed. It is advice for people, so losing it is harmless."""
+
+import json
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from replicator import disk
+from replicator.errors import ReplicatorError
+from replicator.home import Home
+
+FORMAT = 1
+
+
+class Health(NamedTuple):
+    last_success: float | None = None
+    last_error: str | None = None
+    last_error_at: float | None = None
+    failing_since: float | None = None
+    """When the failures began, if no run has succeeded since."""
+
+
+def load_health(home: Home) -> Health:
+    try:
+        stored = json.loads((home.state_dir / "health.json").read_bytes())
+        return Health(**stored) if stored.pop("format") == FORMAT else Health()
+    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return Health()
+
+
+def record_success(home: Home) -> None:
+    _save(home, load_health(home)._replace(last_success=time.time(), failing_since=None))
+
+
+def record_failure(home: Home, error: ReplicatorError) -> None:
+    old, now = load_health(home), time.time()
+    _save(
+        home,
+        old._replace(last_error=error.message, last_error_at=now, failing_since=min(old.failing_since or now, now)),
+    )
+
+
+def _save(home: Home, health: Health) -> None:
+    with suppress(OSError):
+        data = json.dumps({"format": FORMAT, **health._asdict()}).encode()
+        disk.replace_file(home.state_dir / "health.json", data, flush=False)

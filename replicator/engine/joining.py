@@ -1,0 +1,162 @@
+"""Joining a repo under a name. Nothing in the home changes until the remote has answered and the name is free."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+from os import urandom
+
+from replicator import disk
+from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
+from replicator.engine.plan import Request
+from replicator.engine.report import Report
+from replicator.engine.run import SAVED_FILES, run
+from replicator.engine.session import Session
+from replicator.engine.state import State
+from replicator.engine.view import MARKER, RECORD, Record, View, encoded, folder_of
+from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.git.address import parse_address
+from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.settings.file import load_settings, parse_settings, save_settings
+from replicator.settings.schema import Settings
+from replicator.strategies.decoding import decode
+
+_PLACE = ("remote", "branch", "subdir")
+
+
+@dataclass(frozen=True)
+class Joining:
+    """What a person asked for. `None` keeps what the home has, else takes the default."""
+
+    remote: str | None = None
+    name: str | None = None
+    branch: str | None = None
+    subdir: str | None = None
+    rejoin: bool = False
+    """Forget the base: the remote was rewritten, or this home was moved."""
+    restoring: bool = False
+    """Become the named instance, even if another home holds the name."""
+
+
+def settings_for(home: Home, joining: Joining) -> Settings:
+    """The home's settings as they will be. The name is empty if it is still to be chosen."""
+    old = load_settings(home.require())
+    return replace(
+        old,
+        remote=parse_address(joining.remote or old.remote or str(default_remote())).text,
+        name=checked_name(joining.name) if joining.name is not None else old.name,
+        branch=joining.branch or old.branch,
+        subdir=old.subdir if joining.subdir is None else joining.subdir.strip("/"),
+    )
+
+
+def join(session: Session, joining: Joining) -> list[str]:
+    """Make the session's home a member. Returns what the person should know about it."""
+    home, old = session.home, load_settings(session.home)
+    moved = any(getattr(old, name) != getattr(session.settings, name) for name in _PLACE)
+    if not session.preview and not joining.restoring:
+        session.store.create_remote()
+    view, fresh = _look(session, forget=joining.rejoin or not old.name, moved=moved)
+    if joining.restoring and view.tip is None:
+        raise ReplicatorError(
+            f"there is nothing to restore on branch {session.settings.branch} of {session.settings.remote}",
+            hint="check the address and --branch",
+            state=UNCHANGED,
+            kind="empty-remote",
+        )
+    messages: list[str] = []
+    name = session.name or _free_name(session, view, messages)
+    session.settings = replace(session.settings, name=name)
+    identity = _identity(session, view, joining, old.name)
+
+    if fresh:
+        # Own values stay own; everything else merges as on a first join.
+        kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
+        session.journal.set(**vars(kept))
+    saved = _saved_setup(session, view) if joining.restoring and not old.name else {}
+    text = decode(saved["settings.yaml"]) if "settings.yaml" in saved else None
+    values = {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
+    if text is not None:
+        session.settings = replace(parse_settings(text.encode(), f"the saved settings of {name}"), **values)
+    session.identity = identity
+    if joining.restoring:
+        session.journal.set(unfinished={"command": "restore"})
+    if not session.preview:
+        session.journal.checkpoint()
+        save_identity(home, identity)
+        for file in saved.keys() - {"settings.yaml"}:
+            disk.replace_file(home.state_dir / file, saved[file])
+        save_settings(home, values, text)
+        session.publish(lambda view: _claim(session, view), f"{name}: join")
+    return messages
+
+
+def sync_with_default(home: Home, request: Request, wait: float) -> Report:
+    with Session(home, wait, preview=request.dry_run, settings=settings_for(home, Joining())) as session:
+        messages = join(session, Joining())
+        report = run(session, request)
+    joined = f"{'Would join' if request.dry_run else 'Joined'} {session.settings.remote} as {session.name}."
+    report.messages[:0] = [joined, *messages]
+    return report
+
+
+def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
+    """The remote's tip, and whether the base says nothing about it. The state is left as it is if that fails."""
+    if not forget:
+        try:
+            return session.fetch(), False
+        except ReplicatorError as error:
+            if not (moved and error.kind in ("rewritten", "no-repo")):
+                raise
+    session.store.reset()
+    path = session.store.address.path
+    if session.preview and path and not (path.is_dir() and any(path.iterdir())):
+        session.unborn = True
+        return session.view(None), True
+    return session.view(session.store.fetch(None)), True
+
+
+def _free_name(session: Session, view: View, messages: list[str]) -> str:
+    machine = name_of_machine()
+    names = (machine if number == 1 else f"{machine}-{number}" for number in count(1))
+    name = next(name for name in names if session.holds(view.record(name)) or not view.record(name))
+    if name != machine:
+        messages.append(f"Another home is {machine}. To be that one again: hermes-replicator restore --name {machine}")
+    return name
+
+
+def _identity(session: Session, view: View, joining: Joining, old_name: str) -> Identity:
+    name, record = session.name, view.record(session.name)
+    previous = view.record(old_name) if old_name not in ("", name) else None
+    if previous and session.holds(previous) and not joining.restoring:
+        raise ReplicatorError(
+            f"this home is already {old_name} in this repo",
+            hint=f"to give that name up first: hermes-replicator jobs retire {old_name}",
+            state=UNCHANGED,
+            kind="already-joined",
+        )
+    if session.holds(record):
+        return session.identity
+    if record is None or record.retired or joining.restoring or (joining.rejoin and name == old_name):
+        return new_identity(record.home if record else "")
+    raise ReplicatorError(
+        f"another home holds the name {name}",
+        hint=f"choose another with --name, or become that instance: hermes-replicator restore REMOTE --name {name}",
+        state=UNCHANGED,
+        kind="name-taken",
+    )
+
+
+def _saved_setup(session: Session, view: View) -> dict[str, bytes]:
+    files = {name: view.read(f"{folder_of(session.name)}{STATE_FOLDER}/{name}") for name in SAVED_FILES}
+    return {name: data for name, data in files.items() if data is not None}
+
+
+def _claim(session: Session, view: View) -> dict[str, bytes]:
+    record = view.record(session.name) or Record()
+    if record.home not in ("", session.identity.id, session.identity.replaces):
+        raise ReplicatorError(
+            f"another home took the name {session.name} just now",
+            hint="run hermes-replicator init --name OTHER",
+            kind="name-taken",
+        )
+    files = {folder_of(session.name) + RECORD: encoded(replace(record, home=session.identity.id, retired=False))}
+    return files if view.marker.repo else files | {MARKER: encoded(replace(view.marker, repo=urandom(16).hex()))}

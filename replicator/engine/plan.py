@@ -1,0 +1,189 @@
+"""What a run is asked to do, and the plan that answers it. Looking and doing share the very same plan."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from replicator.catalog import Catalog, Place
+from replicator.engine.state import WHOLE, Advance, State
+from replicator.engine.view import Record, View
+from replicator.live.scan import Scan
+from replicator.strategies.blobs import blob_id, enclosing
+from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
+from replicator.strategies.secrets import Finding
+from replicator.strategies.settle import Settled
+
+Key = tuple[str, str]
+"""A path in the home and a unit of it. The unit of a file in a tree is `WHOLE`."""
+
+WIPE = "this deletion looks like a wipe"
+
+
+@dataclass(frozen=True)
+class Request:
+    mode: Mode = Mode.SYNC
+    dry_run: bool = False
+    allow_deletes: bool = False
+    capture_all: bool = False
+    """Take the snapshotted tier whatever its cadence."""
+    only: tuple[str, ...] = ()
+    """Files, folders or `PATH#UNIT`s to which the run is limited."""
+    choices: Mapping[Key, Choice] = field(default_factory=dict)
+    undoing: bool = False
+    """The choices take a run back, so they stay local until resolved."""
+    message: str = ""
+    """The commit's subject, if not an account of the changes."""
+
+    def touches(self, path: str) -> bool:
+        """Whether any part of this file or folder is selected."""
+        return not self.only or any(
+            enclosing(path, (selector,)) or selector.startswith((f"{path}/", f"{path}#")) for selector in self.only
+        )
+
+    def selects(self, path: str, unit: str = WHOLE) -> bool:
+        return not self.only or bool(enclosing(path, self.only)) or f"{path}#{unit}" in self.only
+
+
+class Change(NamedTuple):
+    direction: Literal["in", "out"]
+    place: Place
+    path: str
+    unit: str
+    label: str
+    """What a person calls it: the skill's folder, the key, the job's name, the start of the entry."""
+    old: str | None
+    new: str | None
+    """Values of the unit; entries for a file in a tree."""
+
+    @property
+    def action(self) -> str:
+        return "add" if self.old is None else "remove" if self.new is None else "update"
+
+
+class Note(NamedTuple):
+    """A unit that is not agreed, or (as AGREED) something that the person should know."""
+
+    path: str
+    unit: str
+    label: str
+    standing: Standing
+    reason: str
+    fingerprints: tuple[str, ...] = ()
+    """Of the secrets for which the unit is held."""
+
+    @property
+    def address(self) -> str:
+        return f"{self.path}#{self.unit}" if self.unit else self.path
+
+
+class Write(NamedTuple):
+    """One change to the home, and the step that the base takes once it is made."""
+
+    place: Place
+    path: str
+    advance: Advance
+    entry: str | None = None
+    """For a file in a tree; `None` removes it."""
+    units: Units | None = None
+    """For a document."""
+    group: str = ""
+
+
+@dataclass
+class Plan:
+    changes: list[Change] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    commit: dict[str, str | None] = field(default_factory=dict)
+    """Entries to set in the remote, by path in the repo."""
+    pushed: Advance = field(default_factory=Advance.none)
+    """The base's first step, taken when the commit has landed."""
+    writes: list[Write] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    """Blobs that become a base without being in any commit."""
+    memory: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By memory file: the characters used after the run, and the limit."""
+    again: bool = False
+
+
+class Contents:
+    """Blobs by id, wherever they are: made by the plan, in the home, or in the repo."""
+
+    def __init__(self, scan: Scan, view: View, read_live: Callable[[str], bytes]) -> None:
+        self._scan, self._view, self._read_live = scan, view, read_live
+        self._made: dict[str, bytes] = {}
+        self._live: dict[str, str] | None = None
+
+    def add(self, data: bytes) -> str:
+        self._made[blob := blob_id(data)] = data
+        return blob
+
+    def read(self, blob: str) -> bytes:
+        if blob in self._made:
+            return self._made[blob]
+        if self._live is None:
+            trees = (self._scan.files, *self._scan.stock.values())
+            self._live = {entry[7:]: path for tree in trees for path, entry in tree.items()}
+        if blob not in self._live:
+            return self._view.read_blob(blob)
+        try:
+            data = self._read_live(self._live[blob])
+        except OSError:
+            data = None
+        if data is None or blob_id(data) != blob:
+            raise Moved(f"{self._live[blob]} changed during the run")
+        return data
+
+
+class Moved(Unreadable):
+    """A live file is no longer what the scan saw."""
+
+
+@dataclass(frozen=True)
+class Given:
+    """Everything that a plan is made from."""
+
+    request: Request
+    catalog: Catalog
+    scan: Scan
+    view: View
+    state: State
+    context: Context
+    contents: Contents
+    name: str
+    home_id: str
+    record: Record | None
+    saved: Mapping[str, str]
+    """The entries in this instance's folder."""
+    wanted: Callable[[Place], bool]
+
+    @property
+    def mode(self) -> Mode:
+        return self.context.mode
+
+    def before(self, path: str) -> dict[str, Standing]:
+        if self.mode is Mode.RESTORE:
+            return self.record.standings(path) if self.record else {}
+        return self.state.before(path)
+
+    def choice(self, path: str, unit: str) -> Choice | None:
+        return self.request.choices.get((path, unit))
+
+
+def held_for(findings: list[Finding], path: str, unit: str, label: str, whose: str = "") -> Note:
+    places = ", ".join(f"line {found.line} ({found.kind})" for found in findings[:3])
+    fingerprints = tuple(dict.fromkeys(found.fingerprint for found in findings))
+    return Note(path, unit, label, Standing.HELD, f"{whose or 'it'} holds a secret: {places}", fingerprints)
+
+
+def standings_after(settled: Settled, before: Standing | None) -> tuple[Standing | None, Standing | None]:
+    """The standing to remember after the push, and after the apply. `None` is agreed."""
+    verdict = settled.verdict
+    if verdict.standing is Standing.HELD:
+        after = Standing.HELD if verdict.reason == WIPE else before
+    elif verdict.standing is not Standing.AGREED:
+        after = verdict.standing
+    else:
+        # What a one-way run leaves undone keeps its standing, so that a person's earlier choice still holds.
+        unapplied = verdict.home != settled.local and not settled.receives
+        after = before if unapplied and before is not Standing.CONFLICT else None
+    return (before if settled.receives else after), after

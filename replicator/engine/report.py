@@ -1,0 +1,111 @@
+"""What a run did, or would do, in the user's terms."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from replicator.engine.plan import Change, Note
+from replicator.strategies.model import Mode, Standing
+from replicator.strategies.registry import strategy_named
+
+
+@dataclass
+class Report:
+    instance: str
+    mode: Mode
+    dry_run: bool = False
+    changes: list[Change] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    """Conflicts, held units, own values, waiting entries, drift, undone units and notices."""
+    commit: str | None = None
+    """The commit that this run pushed."""
+    tip: str | None = None
+    displaced: str = ""
+    """`replaced`, `retired` or `copied` if this home does not hold its name. It then only receives."""
+    snapshots_skipped: bool = False
+    memory: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By memory file: characters used, and the limit."""
+    messages: list[str] = field(default_factory=list)
+
+    @property
+    def needs_person(self) -> bool:
+        return bool(self.displaced) or any(note.standing.needs_person for note in self.notes)
+
+    @property
+    def account(self) -> str:
+        """Such as `in: 2 skills, 3 memories; out: 1 skill`. Empty if nothing moves."""
+        parts = ((direction, summary(self.going(direction))) for direction in ("in", "out"))
+        return "; ".join(f"{direction}: {text}" for direction, text in parts if text)
+
+    @property
+    def hermes_needs(self) -> str:
+        """`restart`, `new-session` or nothing: what it takes for Hermes to see all that arrived."""
+        needs = {_needs(change) for change in self.going("in")}
+        return next((need for need in ("restart", "new-session") if need in needs), "")
+
+    def going(self, direction: str) -> list[Change]:
+        return [change for change in self.changes if change.direction == direction]
+
+    def standing(self, standing: Standing) -> list[Note]:
+        return [note for note in self.notes if note.standing is standing]
+
+    def data(self) -> dict[str, Any]:
+        """The `--json` form. It names units and never holds their values."""
+        kinds = {"conflicts": Standing.CONFLICT, "notices": Standing.AGREED}
+        kinds |= {standing.value: standing for standing in Standing if standing not in kinds.values()}
+        return {
+            "instance": self.instance,
+            "mode": self.mode.value,
+            "dry_run": self.dry_run,
+            "account": self.account,
+            "commit": self.commit,
+            "tip": self.tip,
+            **{direction: [_change(change) for change in self.going(direction)] for direction in ("in", "out")},
+            **{name: [_note(note) for note in self.standing(standing)] for name, standing in kinds.items()},
+            "memory": {path: {"used": used, "limit": limit} for path, (used, limit) in self.memory.items()},
+            "hermes_needs": self.hermes_needs or None,
+            "displaced": self.displaced or None,
+            "snapshots_skipped": self.snapshots_skipped,
+            "messages": self.messages,
+        }
+
+
+def summary(changes: Iterable[Change]) -> str:
+    """Such as `2 skills, 3 memories, 1 setting`."""
+    things = dict.fromkeys((nouns_of(change), change.place.profile, change.unit or change.label) for change in changes)
+    counts = Counter(nouns for nouns, _, _ in things)
+    order = ("skill", "memory", "fact", "setting", "job")
+    ranked = sorted(counts, key=lambda nouns: order.index(nouns[0]) if nouns[0] in order else len(order))
+    return ", ".join(
+        nouns[0]
+        if nouns[0].endswith(".md") and counts[nouns] == 1
+        else f"{counts[nouns]:,} {nouns[counts[nouns] != 1]}"
+        for nouns in ranked
+    )
+
+
+def nouns_of(change: Change) -> tuple[str, str]:
+    artifact = change.place.artifact
+    if artifact.is_tree:
+        return artifact.noun, f"{artifact.noun}s"
+    if artifact.strategy in ("soul", "agents"):
+        return artifact.path, f"{artifact.path} files"
+    return strategy_named(artifact.strategy).noun
+
+
+def _needs(change: Change) -> str:
+    artifact = change.place.artifact
+    if artifact.path in ("skills", "hooks", "plugins", "config.yaml"):
+        return "restart"
+    return "new-session" if artifact.strategy in ("memory", "soul", "agents") else ""
+
+
+def _change(change: Change) -> dict[str, str]:
+    kind = nouns_of(change)[0]
+    return {"path": change.path, "unit": change.unit, "label": change.label, "kind": kind, "action": change.action}
+
+
+def _note(note: Note) -> dict[str, Any]:
+    fields = {"path": note.path, "unit": note.unit, "label": note.label, "reason": note.reason}
+    return fields | {"fingerprints": list(note.fingerprints)}

@@ -1,0 +1,132 @@
+"""Restore: the repo wins. What only this home has is kept, and what is replaced can be undone."""
+
+from dataclasses import dataclass, field, replace
+
+from replicator.engine.joining import Joining, join, settings_for
+from replicator.engine.plan import Given, Key, Plan, Request
+from replicator.engine.report import Report
+from replicator.engine.run import Run
+from replicator.engine.session import Session
+from replicator.engine.state import WHOLE
+from replicator.engine.view import Record, View, folder_of
+from replicator.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.home import Home
+from replicator.live.scan import load_catalog
+from replicator.strategies.blobs import blob_id
+from replicator.strategies.model import Choice, Mode, Unreadable
+from replicator.strategies.registry import strategy_named
+
+
+@dataclass
+class Restored:
+    report: Report
+    known: bool = False
+    """Whether the repo already knew the instance, so that its own values came back too."""
+    secrets: dict[str, list[str]] = field(default_factory=dict)
+    """By config file: the keys whose secrets are still to be supplied."""
+    hub_skills: dict[str, str] = field(default_factory=dict)
+    """Hub skills to install again: the place of each, and its identifier."""
+
+
+def restore(
+    home: Home, joining: Joining, *, at: str = "", only: tuple[str, ...] = (), dry_run: bool = False, wait: float = 0
+) -> Restored:
+    if only and (joining.remote or joining.name):
+        raise UsageError("--only works in a home that has joined", hint="run hermes-replicator init first")
+    if not (only or dry_run):
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings = None if only else settings_for(home, joining)
+    with Session(home, wait, preview=dry_run, settings=settings) as session:
+        return restore_in(session, joining, at=at, only=only)
+
+
+def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
+    """`restore` in an open session, whose settings come from `settings_for` unless `only` is given."""
+    request = Request(Mode.RESTORE, session.preview, only=only)
+    if at and session.home.settings_file.exists():
+        session.view_at(at)  # A mistyped date must fail before anything is claimed.
+    messages = [] if only else join(session, replace(joining, restoring=True))
+    view = session.view_at(at) if at else session.fetch()
+    record = view.record(session.name) or Record()
+    choices = _values_in(session, view, request) if at or only else {}
+    for selector in only:
+        if not any(replace(request, only=(selector,)).selects(*key) for key in choices):
+            raise ReplicatorError(
+                f"the repo has nothing at {selector}" + (f" as of {at}" if at else ""),
+                hint="see hermes-replicator log",
+                state=UNCHANGED,
+                kind="no-path",
+            )
+    restoring = _Restore(session, replace(request, choices=choices if at else {}))
+    report = restoring.complete()
+    session.journal.set(unfinished=None)
+    report.messages[:0] = messages
+    if only:
+        return Restored(report)
+    known = bool(view.saved(session.name).keys() - {"instance.json"})
+    return Restored(report, known, *restoring.lacking(record))
+
+
+def finish_restore(session: Session, pending: dict[str, str] | None) -> None:
+    """Restore the paths that a killed restore had left to do, except any that were edited since."""
+    request = Request(Mode.RESTORE)
+    if pending is not None:
+        given = Run(session, request).prepare(session.fetch())
+        request = replace(
+            request, only=tuple(path for path, was in pending.items() if _fingerprint(given, path) == was)
+        )
+    if request.only or pending is None:
+        _Restore(session, request).complete()
+
+
+class _Restore(Run):
+    """Notes what it is about to write, since a sync of a half-restored home would drop its saved own values."""
+
+    def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
+        self._given = given
+        pending = {write.path: _fingerprint(given, write.path) for write in plan.writes if not given.request.choices}
+        self.session.journal.set(unfinished={"command": "restore", "pending": pending})
+        return super().carry_out(given, plan)
+
+    def lacking(self, record: Record) -> tuple[dict[str, list[str]], dict[str, str]]:
+        scan, secrets = self._given.scan, {}
+        for path, keys in record.secrets.items():
+            present = scan.documents[path].secrets if path in scan.documents else {}
+            if missing := [key for key in keys if key not in present]:
+                secrets[path] = missing
+        skills = {
+            f"{folder}/{name}": identifier
+            for folder, installed in record.hub_skills.items()
+            for name, identifier in installed.items()
+            if name not in scan.hub_skills.get(folder.removesuffix("skills"), {})
+        }
+        return secrets, skills
+
+
+def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choice]:
+    """Every selected unit as this instance had it at `view`. Taken back, it goes out as an edit."""
+    catalog, context = load_catalog(session.home, session.settings), session.context(view)
+    choices: dict[Key, Choice] = {}
+    for prefix, files in (("", view.files), (folder_of(session.name), view.saved(session.name))):
+        for stored, entry in files.items():
+            place = catalog.place_of_stored(stored)
+            if place is None or not request.touches(stored if place.artifact.is_tree else place.path):
+                continue
+            if place.artifact.is_tree:
+                if prefix or place.artifact.strategy != "own":
+                    choices[stored, WHOLE] = Choice(entry, share=place.artifact.strategy != "own")
+                continue
+            try:
+                units = strategy_named(place.artifact.strategy).parse(view.read(prefix + stored) or b"", context)
+            except Unreadable:
+                continue
+            own = bool(prefix) and place.artifact.strategy not in ("soul", "agents")
+            chosen = {unit: value for unit, value in units.items() if request.selects(place.path, unit)}
+            chosen.pop("_config_version", None)
+            choices |= {(place.path, unit): Choice(value, share=not own) for unit, value in chosen.items()}
+    return choices
+
+
+def _fingerprint(given: Given, path: str) -> str:
+    document = given.scan.documents.get(path)
+    return blob_id(ascii(dict(document.units)).encode()) if document else given.scan.files.get(path, "")

@@ -1,0 +1,175 @@
+"""One run: scan, fetch, plan, push, apply. Every command that moves units is a request to this."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from replicator.catalog import IGNORE_FILE, Place, Tier
+from replicator.engine import health
+from replicator.engine.apply import MOVED, Applier
+from replicator.engine.plan import Contents, Given, Moved, Note, Plan, Request
+from replicator.engine.planning import make_plan
+from replicator.engine.report import Report, summary
+from replicator.engine.session import Session, attempts
+from replicator.engine.state import WHOLE, Advance
+from replicator.engine.undo_log import UndoLog
+from replicator.engine.view import View
+from replicator.errors import ReplicatorError, from_os_error
+from replicator.home import STATE_FOLDER, Home
+from replicator.live.hashes import Hashes
+from replicator.live.scan import Scanner, load_catalog
+from replicator.strategies.model import Mode, Standing
+from replicator.strategies.secrets import find_secrets
+
+SAVED_FILES = ("settings.yaml", "schedule.json")
+"""Our own files that are saved with the instance, so that a rebuilt machine is set up as before."""
+_PASSES = 4
+
+
+def sync(home: Home, request: Request, wait: float = 0) -> Report:
+    """Carry out a request in a home. One that has not joined a repo joins the default remote first."""
+    if not home.require().settings_file.exists():
+        from replicator.engine.joining import sync_with_default
+
+        return sync_with_default(home, request, wait)
+    with Session(home, wait, preview=request.dry_run) as session:
+        return run(session, request)
+
+
+def run(session: Session, request: Request) -> Report:
+    """Carry out a request in an open session, after finishing a restore or undo that was cut short."""
+    recording = not session.preview and not request.only and request.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
+    try:
+        finish_interrupted(session)
+        report = Run(session, request).complete()
+    except (ReplicatorError, OSError) as error:
+        if recording:
+            health.record_failure(session.home, from_os_error(error) if isinstance(error, OSError) else error)
+        raise
+    if recording:
+        health.record_success(session.home)
+    return report
+
+
+def finish_interrupted(session: Session) -> None:
+    unfinished = session.state.unfinished
+    if unfinished is None or session.preview:
+        return
+    if unfinished["command"] == "restore":
+        from replicator.engine.restoring import finish_restore
+
+        finish_restore(session, unfinished.get("pending"))
+    else:
+        from replicator.engine.undoing import finish_undo
+
+        finish_undo(session, unfinished["run"])
+    session.journal.set(unfinished=None)
+
+
+class Run:
+    def __init__(self, session: Session, request: Request) -> None:
+        self.session, self.request = session, request
+        self.report = Report(session.name, request.mode, session.preview)
+        self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
+
+    def complete(self) -> Report:
+        """Make passes until nothing asks for another: a job that changes hands, or a file that moved under us."""
+        for _ in range(_PASSES):
+            if not self.session.healing(self._pass):
+                break
+        self.undo.prune(self.session.settings.undo)
+        return self.report
+
+    def prepare(self, view: View) -> Given:
+        """Scan the home, and gather all that a plan against `view` needs."""
+        session, request = self.session, self.request
+        context = session.context(view, request.mode)
+        record = view.record(session.name)
+        if not context.instance:
+            retired = record is not None and record.retired
+            self.report.displaced = "copied" if session.identity.copied else "retired" if retired else "replaced"
+            context = replace(context, mode=Mode.PULL if request.mode.sends else request.mode)
+        snapshots = self._snapshots_due() or not context.instance
+        self.report.snapshots_skipped = not snapshots
+
+        def wanted(place: Place) -> bool:
+            return (snapshots or place.artifact.tier is Tier.VERSIONED) and request.touches(place.path)
+
+        catalog = load_catalog(session.home, session.settings)
+        hashes = Hashes(session.folder / "hashes")
+        scan = Scanner(session.home, session.settings, catalog, hashes, context).run(wanted)
+        hashes.save(complete=snapshots and not request.only)
+        contents = Contents(scan, view, lambda path: Path(scan.root, path).read_bytes())
+        saved = view.saved(session.name)
+        state, home_id = session.state, session.identity.id
+        return Given(
+            request, catalog, scan, view, state, context, contents, session.name, home_id, record, saved, wanted
+        )
+
+    def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
+        """Apply a plan whose commit, if any, has landed. Returns whether another pass is called for."""
+        session, skipped = self.session, {}
+        if not session.preview:
+            session.journal.advance(Advance.none() if foreign else plan.pushed)
+        if plan.writes and not session.preview:
+            applier = Applier(given, session.journal, self.undo, session.settings.limits.file_size, foreign=foreign)
+            skipped = applier.apply(plan.writes)
+        done = [change for change in plan.changes if change.direction == "out" or change.path not in skipped]
+        notices = [note for note in self.report.standing(Standing.AGREED) if note not in plan.notes]
+        held = [Note(path, WHOLE, path, Standing.HELD, reason) for path, reason in skipped.items()]
+        self.report.changes += done
+        self.report.notes = [*notices, *plan.notes, *held]
+        self.report.memory, self.report.tip = plan.memory, self.report.commit or given.view.tip
+        unsteady = MOVED in skipped.values() or any("changed while" in reason for reason in given.scan.held.values())
+        rules_arrived = any(change.path == IGNORE_FILE and change.direction == "in" for change in done)
+        return not session.preview and (plan.again or unsteady or rules_arrived)
+
+    def _pass(self) -> bool:
+        session, request = self.session, self.request
+        for _ in attempts():
+            given = self.prepare(session.fetch())
+            plan = make_plan(given, {} if request.only else self._saved_files(given))
+            try:
+                if not plan.commit or session.preview or self._push(given, plan):
+                    break
+            except Moved:
+                continue
+        again = self.carry_out(given, plan)
+        if not (session.preview or request.only or self.report.snapshots_skipped):
+            self._completed(given)
+        if request.choices and not any(note.reason == MOVED for note in self.report.notes):
+            self.request = replace(request, choices={})
+        return again
+
+    def _push(self, given: Given, plan: Plan) -> bool:
+        session = self.session
+        session.store.keep(given.contents.read(blob) for blob in plan.keep)
+        commit = session.send(given.view, plan.commit, given.contents.read, self._message(plan), plan.pushed)
+        self.report.commit = commit or self.report.commit
+        return commit is not None
+
+    def _completed(self, given: Given) -> None:
+        session = self.session
+        if session.settings.snapshot_every and given.mode.sends:
+            session.journal.set(snapshot_at=time.time())
+        if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
+            session.journal.set(by_hand=False)
+            if session.state.tip and given.context.instance:
+                session.store.mark_seen(session.name, session.state.tip)
+
+    def _snapshots_due(self) -> bool:
+        request, since = self.request, time.time() - self.session.state.snapshot_at
+        asked = request.capture_all or request.only or request.choices or request.mode in (Mode.ADD, Mode.RESTORE)
+        return bool(asked) or not 0 <= since < self.session.settings.snapshot_every
+
+    def _saved_files(self, given: Given) -> dict[str, bytes]:
+        paths = (path for name in SAVED_FILES if (path := self.session.home.state_dir / name).exists())
+        files = {f"{STATE_FOLDER}/{path.name}": path.read_bytes() for path in paths}
+        return {path: data for path, data in files.items() if not find_secrets(data, given.context.allowed)}
+
+    def _message(self, plan: Plan) -> str:
+        sent = [change for change in plan.changes if change.direction == "out"]
+        subject = self.request.message or f"{self.session.name}: {summary(sent) or 'own values'}"
+        paths = list(dict.fromkeys(ascii(change.path)[1:-1] for change in sent))
+        listed = paths if len(paths) <= 20 else [*paths[:20], f"and {len(paths) - 20:,} more"]
+        return "\n".join([subject, "", *listed]).strip()

@@ -1,0 +1,83 @@
+"""What a home remembers between runs: the base above all. Stored whole in `.replicator/state.json`."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from replicator import disk
+from replicator.errors import newer_format
+from replicator.strategies.model import Standing
+
+FORMAT = 1
+WHOLE = ""
+"""The unit name of a file that is one unit."""
+
+
+class Advance(NamedTuple):
+    """One step of the base. `None` and empty values drop a path."""
+
+    files: dict[str, str | None]
+    units: dict[str, dict[str, str]]
+    standings: dict[str, dict[str, str]]
+
+    @classmethod
+    def none(cls) -> "Advance":
+        return cls({}, {}, {})
+
+
+@dataclass
+class State:
+    repo: str = ""
+    """The id in the remote's marker."""
+    tip: str | None = None
+    """The last commit seen."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The base of each file in a tree."""
+    units: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The base of each unit of a document."""
+    standings: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By path and unit, where not agreed. `held` here is a deletion that a guard holds."""
+    intents: list[dict[str, Any]] = field(default_factory=list)
+    """Pushes of unknown outcome: the commit, its parent, and the advance to adopt if it landed."""
+    unfinished: dict[str, Any] | None = None
+    """A restore or undo that was cut short. The next run finishes it first."""
+    by_hand: bool = False
+    """A commit that no instance made has arrived and is not merged yet."""
+    snapshot_at: float = 0
+    generation: int = 0
+    """Ties a journal to the state that it continues."""
+
+    def advance(self, step: Advance) -> None:
+        for table, values in zip((self.files, self.units, self.standings), step, strict=True):
+            _update(table, values)
+
+    def before(self, path: str) -> dict[str, Standing]:
+        return {unit: Standing(standing) for unit, standing in self.standings.get(path, {}).items()}
+
+
+def load_state(path: Path) -> State:
+    """A missing or damaged state is no base at all, which makes the next merge a union."""
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored.pop("format")
+        if version > FORMAT:
+            raise newer_format(str(path), version, FORMAT)
+        state = State(**stored)
+        for name in state.standings:
+            state.before(name)
+        return state if isinstance(state.files, dict) and isinstance(state.units, dict) else State()
+    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+        return State()
+
+
+def save_state(path: Path, state: State) -> None:
+    disk.replace_file(path, json.dumps({"format": FORMAT, **vars(state)}).encode())
+
+
+def _update(table: Any, values: Any) -> None:
+    for path, value in values.items():
+        if value:
+            table[path] = value
+        else:
+            table.pop(path, None)

@@ -1,0 +1,49 @@
+"""What never leaves a home and never enters one, whatever the settings say."""
+
+import re
+
+from replicator.disk import TEMP_PREFIX
+
+_FORBIDDEN = re.compile(
+    r"state\.db.*|auth\.json(\..*)?|\.env|\.env\.(?!(example|sample|template|dist)$).*|\.op\.env"
+    r"|\.anthropic_oauth\.json|slack_tokens\.json|google_token\.json|google_client_secret\.json",
+    re.DOTALL,
+)
+_RESERVED = re.compile(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|", re.DOTALL)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+
+_HERMES_PRIVATE = re.compile(
+    # Credentials, and copies of them.
+    r"(mcp-tokens|pairing|platforms|whatsapp|matrix|shared|home|backups|state-snapshots|google_.*\.json"
+    r"|webhook_subscriptions\.json|gateway\.json|hindsight|honcho\.json|mem0\.json|supermemory\.json"
+    r"|config\.yaml\..*"
+    # Run state.
+    r"|sessions|logs|state|gateway|gateway\.(pid|lock)|gateway_state\.json|channel_directory\.json|processes\.json"
+    r"|cache|[^/]*_cache[^/]*|checkpoints|sandboxes|pending|pastes|[^/]*\.lock|kanban[^/]*|[^/]*\.db(-[a-z]+)?"
+    r"|cron|shell-hooks-allowlist\.json|hermes-agent|active_profile"
+    # Names that the repo uses for itself.
+    r"|profiles|instances|banks|hermes-replicator\.json|instance\.json|memory_store\.jsonl|sealed)(/.*)?",
+    re.DOTALL | re.IGNORECASE,
+)
+
+
+def is_forbidden(path: str) -> bool:
+    """Whether any part of the path is the session database or a credential file, in any spelling of it."""
+    return any(_FORBIDDEN.fullmatch(_plain(name)) for name in re.split(r"[/\\]", path))
+
+
+def is_excluded(path: str) -> bool:
+    """Whether the path is forbidden, or could reach outside the folder that it is relative to."""
+    names = [_plain(name) for name in re.split(r"[/\\]", path)]
+    return "\0" in path or any(_FORBIDDEN.fullmatch(name) or _RESERVED.fullmatch(name) for name in names)
+
+
+def is_private(path: str) -> bool:
+    """Whether a path in a home (or profile) is Hermes' own state, which no setting or link may add."""
+    return bool(_HERMES_PRIVATE.fullmatch(path))
+
+
+def _plain(name: str) -> str:
+    """The file that Windows or macOS would open for this name. `.` and `..` give the empty name."""
+    name = name if name.isascii() else _INVISIBLE.sub("", name)
+    return (name.partition(":")[0] or name).casefold().rstrip(". ")

@@ -1,0 +1,89 @@
+"""Reads the artifacts that are merged unit by unit: single files, and the fact database through its export."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from replicator.catalog import Place
+from replicator.strategies.model import Context, Projection, Units, Unreadable
+from replicator.strategies.paths import to_live
+from replicator.strategies.registry import strategy_named
+
+_STORE_SETTINGS = ("plugins", "hermes-memory-store")
+
+
+class Document(NamedTuple):
+    place: Place
+    location: str
+    """The absolute path of the live file."""
+    live: bytes | None
+    projection: Projection | None
+    """`None` if the file is missing or a factory default."""
+    broken: str = ""
+    """Why the file does not parse, if it does not."""
+
+    @property
+    def units(self) -> Units:
+        return self.projection.units if self.projection else {}
+
+    @property
+    def secrets(self) -> Units:
+        return self.projection.secrets if self.projection else {}
+
+
+def read_document(place: Place, location: str, context: Context, size_limit: int) -> Document:
+    """Raises `OSError` or `Unreadable` if the file cannot be read at all."""
+    live = _export(location) if place.artifact.strategy == "facts" else read_regular(location, size_limit)
+    try:
+        projection = None if live is None else strategy_named(place.artifact.strategy).project(live, context)
+    except Unreadable as error:
+        return Document(place, location, live, None, str(error))
+    return Document(place, location, live, projection)
+
+
+def read_regular(location: str, size_limit: int) -> bytes | None:
+    """A file's bytes, or `None` if it is surely not there."""
+    try:
+        status = os.stat(location)
+    except FileNotFoundError:
+        return None
+    if not os.path.isfile(location):
+        raise Unreadable("it is not a regular file")
+    if status.st_size > size_limit:
+        raise Unreadable(too_large(status.st_size))
+    with open(location, "rb") as file:
+        return file.read()
+
+
+def too_large(size: int) -> str:
+    return f"at {size:,} bytes it is over the setting limits.file_size"
+
+
+def fact_database(profile_root: str, root: str, config: Units) -> str:
+    """Where Hermes keeps this profile's facts."""
+    path = _store_setting(config, "db_path")
+    if not isinstance(path, str) or not path.strip():
+        return os.path.join(profile_root, "memory_store.db")
+    path = to_live(path, root).replace("${HERMES_HOME}", profile_root).replace("$HERMES_HOME", profile_root)
+    return os.path.join(profile_root, os.path.expanduser(path))
+
+
+def vector_size(config: Units) -> int:
+    size = str(_store_setting(config, "hrr_dim"))
+    return int(size) if size.isdecimal() and 0 < int(size) <= 65536 else 1024
+
+
+def _store_setting(config: Units, name: str) -> object:
+    if not any(unit.startswith("plugins") for unit in config):
+        return None
+    from replicator.strategies.config.strategy import setting_of
+
+    return setting_of(config, *_STORE_SETTINGS, name)
+
+
+def _export(location: str) -> bytes | None:
+    if not os.path.lexists(location):
+        return None
+    from replicator.live.facts import export_facts
+
+    return export_facts(Path(location))

@@ -1,0 +1,62 @@
+"""Remembers what each file held, so that an unchanged file is never read. Losing it only costs time."""
+
+import marshal
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from replicator import disk
+
+Stamp = tuple[int, int, int, int]
+_VERSION = (1, *sys.version_info[:2])
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """The change time and inode expose an edit that keeps the size and modification time."""
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def stamp_at(path: str) -> Stamp | None:
+    try:
+        return stamp_of(os.stat(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def is_settled(stamp: Stamp, now_ns: int) -> bool:
+    """Whether any later edit must change the stamp: file systems keep time in ticks, some of 2 seconds."""
+    tick = 2 * 10**9 if stamp[1] % 10**9 == 0 else 20 * 10**6
+    return sys.platform != "win32" and abs(now_ns - stamp[1]) > tick
+
+
+class Hashes:
+    """Values by path, each valid for as long as its key (a stamp, or a digest of other values) is the same."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.started = time.time_ns()
+        self._old: dict[str, tuple[Any, Any]] = {}
+        self._new: dict[str, tuple[Any, Any]] = {}
+        with suppress(OSError, ValueError, EOFError, TypeError):
+            version, known = marshal.loads(path.read_bytes())
+            self._old = known if version == _VERSION and isinstance(known, dict) else {}
+
+    def get(self, path: str, key: object) -> Any:
+        known = self._old.get(path)
+        if known is None or known[0] != key:
+            return None
+        self._new[path] = known
+        return known[1]
+
+    def put(self, path: str, key: object, value: object) -> None:
+        self._new[path] = (key, value)
+
+    def save(self, *, complete: bool) -> None:
+        """After a `complete` scan, what it did not ask for is forgotten."""
+        known = self._new if complete else self._old | self._new
+        if known != self._old:
+            with suppress(OSError):
+                disk.replace_file(self._path, marshal.dumps((_VERSION, known)), flush=False)
