@@ -64,3 +64,11 @@ def any_hermes(request):
 @pytest.fixture
 def fleet(tmp_path):
     return Fleet(tmp_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr}"
+    return report
