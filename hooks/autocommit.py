@@ -1,0 +1,55 @@
+"""`autocommit`: commit and push AGENTS.md alone. Success and no change both print nothing."""
+
+import argparse
+import os
+from pathlib import Path
+
+from replicator.cli.reply import Line, Reply
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.settings.file import load_settings
+from replicator.worktree.autocommit import FILE, Outcome, in_home, in_work_tree
+
+EXAMPLES = """
+  hermes-replicator autocommit
+  hermes-replicator autocommit --repo ~/project --without-block
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", metavar="DIR", help="your own work tree (default: the home and the backup repo)")
+    parser.add_argument(
+        "--without-block", action="store_true", help="with --repo: leave out the digest block and its chat excerpts"
+    )
+
+
+def run(args: argparse.Namespace) -> Reply:
+    if args.repo is None:
+        outcome = in_home(args.home, dry_run=args.dry_run)
+    elif not args.repo:
+        raise UsageError("--repo is empty", hint="name a work tree, or leave the option out")
+    else:
+        folder, network = Path(os.path.abspath(os.path.expanduser(args.repo))), load_settings(args.home).network
+        outcome = in_work_tree(folder, network, without_block=args.without_block, dry_run=args.dry_run)
+    problem = outcome.problem
+    data = {
+        "committed": outcome.committed,
+        "pushed": outcome.pushed,
+        "skipped": outcome.skipped or None,
+        "problem": problem and {"kind": problem.kind, "message": problem.message, "hint": problem.hint},
+        "dry_run": args.dry_run,
+    }
+    # A scheduler alerts on any output or failing exit code, so under --quiet a known problem is not raised again.
+    if problem and not (outcome.repeated and args.quiet):
+        lines = [
+            Line(f"warning: {problem.message}", "warning", urgent=True),
+            Line(f"hint: {problem.hint}", urgent=True),
+        ]
+        return Reply(data, lines, NEEDS_PERSON if outcome.needs_person else DONE)
+    return Reply(data, [_preview(outcome)] if args.dry_run else [])
+
+
+def _preview(outcome: Outcome) -> str:
+    if outcome.skipped:
+        return f"Would leave the repo alone: {outcome.skipped}."
+    steps = " and ".join(["commit"] * outcome.committed + ["push"] * outcome.pushed)
+    return f"Would {steps} {FILE}." if steps else f"{FILE} has not changed."

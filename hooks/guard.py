@@ -1,0 +1,84 @@
+"""`guard`: a git hook that rejects state.db, credentials and secrets from any writer."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from replicator.cli.reply import Line, Reply, counted
+from replicator.engine.view import MARKER
+from replicator.errors import FAILED, UsageError
+from replicator.worktree import hookfile
+from replicator.worktree.guarding import Rejected, check_push, check_staged
+from replicator.worktree.repo import Repo
+
+EXAMPLES = """
+  hermes-replicator guard install --repo /srv/git/agent.git
+  hermes-replicator guard install --chain
+  hermes-replicator guard pre-commit
+"""
+
+_MOST_SHOWN = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=("install", "remove", *hookfile.HOOKS),
+        default="pre-commit",
+        help="pre-commit (the default) checks what is staged; pre-receive checks a push",
+    )
+    parser.add_argument("--repo", metavar="DIR", help="the repo (default: the current folder's)")
+    parser.add_argument(
+        "--hook", choices=hookfile.HOOKS, help="install, remove: which (default: pre-receive in a bare repo)"
+    )
+    parser.add_argument("--chain", action="store_true", help="install: keep a hook that is there, and run it first")
+
+
+def run(args: argparse.Namespace) -> Reply:
+    checking = args.action in hookfile.HOOKS
+    if (args.hook and checking) or (args.chain and args.action != "install"):
+        raise UsageError("--hook and --chain belong to guard install", hint="see hermes-replicator guard --help")
+    repo = Repo(Path(os.path.expanduser(args.repo or ".")).absolute(), in_hook=checking)
+    if args.action == "pre-receive":
+        if sys.stdin.isatty():
+            raise UsageError("guard pre-receive reads a push from git", hint="set it up with guard install")
+        return _verdict(check_push(repo, os.fsdecode(sys.stdin.buffer.read())), "push")
+    if checking and repo.top is None:
+        raise UsageError(f"nothing can be staged in {repo.folder}", hint="guard its pushes with guard install")
+    if checking:
+        return _verdict(check_staged(repo), "commit")
+    name = args.hook or ("pre-commit" if repo.top else "pre-receive")
+    if args.action == "install":
+        hook = hookfile.install(repo, name, chain=args.chain, dry_run=args.dry_run)
+        verb = "Already installed:" if not hook.changed else "Would install" if args.dry_run else "Installed"
+        kept = f"The earlier hook runs first, as {hook.kept}"
+    else:
+        hook = hookfile.remove(repo, name, dry_run=args.dry_run)
+        verb = "There is no guard at" if not hook.changed else "Would remove" if args.dry_run else "Removed"
+        kept = "The earlier hook takes its place."
+    data = {"hook": str(hook.path), "changed": hook.changed, "chained": bool(hook.kept), "dry_run": args.dry_run}
+    return Reply(data, [f"{verb} {hook.path}", *([kept] if hook.kept else [])])
+
+
+def _verdict(rejected: list[Rejected], what: str) -> Reply:
+    data = {"rejected": [{"path": r.path, "commit": r.commit or None, **r.offence._asdict()} for r in rejected]}
+    if not rejected:
+        return Reply(data)
+    lines = [f"hermes-replicator guard rejects this {what}:", *map(_described, rejected[:_MOST_SHOWN])]
+    if len(rejected) > _MOST_SHOWN:
+        lines.append(f"  and {counted(len(rejected) - _MOST_SHOWN, 'other')}")
+    if what == "push":
+        lines.append("hint: rewrite the commits named above; a later commit that removes a file leaves it in history")
+    else:
+        lines.append("hint: edit the file and stage it again, or leave it out with: git reset -- PATH")
+    if any(r.offence.fingerprint for r in rejected):
+        lines.append(f'hint: for what is no secret, add its fingerprint to the list "allowed" in {MARKER}')
+    return Reply(data, [Line(line, urgent=True) for line in lines], FAILED)
+
+
+def _described(rejected: Rejected) -> str:
+    path, commit, (what, line, fingerprint) = rejected
+    where = path + (f":{line}" if line else "") + (f" in {commit[:10]}" if commit else "")
+    return f"  {where}: {what}" + (f" (fingerprint {fingerprint})" if fingerprint else "")

@@ -1,0 +1,126 @@
+"""`schedule`: install, inspect, repair or remove the periodic jobs."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from replicator.cli.reply import Block, Line, Reply
+from replicator.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
+from replicator.home import Home
+from replicator.schedule import manage
+from replicator.schedule.record import SCHEDULERS, Schedule, load_schedule, portable
+from replicator.settings.fields import Duration
+from replicator.worktree.repo import Repo
+
+EXAMPLES = """
+  hermes-replicator schedule install
+  hermes-replicator schedule install --every 5m --with systemd --digest --consolidate
+  hermes-replicator schedule install --autocommit --repo ~/project
+  hermes-replicator schedule remove
+"""
+
+_HELP = "see hermes-replicator schedule --help"
+_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=("install", "remove", "show", "repair"),
+        default="show",
+        help="install replaces this home's whole schedule; repair installs the recorded one again",
+    )
+    parser.add_argument("--every", metavar="TIME", help="how often tick runs (default: 15m)")
+    parser.add_argument("--with", dest="scheduler", choices=SCHEDULERS, help="the scheduler (default: hermes)")
+    parser.add_argument("--deliver", metavar="TARGET", help="where Hermes sends output (default: your home channel)")
+    parser.add_argument("--digest", action="store_true", help="also write the digest, every 5 minutes")
+    parser.add_argument("--autocommit", action="store_true", help="also commit AGENTS.md, hourly")
+    parser.add_argument("--repo", metavar="DIR", help="autocommit in this work tree")
+    parser.add_argument("--without-block", action="store_true", help="with --repo: leave the digest block out")
+    parser.add_argument("--consolidate", action="store_true", help="also consolidate Hindsight banks, once a day")
+
+
+def run(args: argparse.Namespace) -> Reply:
+    home = args.home.require()
+    if args.action != "install" and (given := [name for name in _OF_INSTALL if getattr(args, name)]):
+        raise UsageError(f"--{given[0].replace('_', '-')} belongs to schedule install", hint=_HELP)
+    if args.action == "remove":
+        return _changed(home, None, manage.remove(home, args.scheduler, dry_run=args.dry_run), args.dry_run)
+    if args.action != "install" and args.scheduler:
+        raise UsageError("--with belongs to schedule install and schedule remove", hint=_HELP)
+    schedule = _asked(args) if args.action == "install" else load_schedule(home)
+    if args.action == "show":
+        return _shown(home, schedule)
+    if schedule is None:
+        raise ReplicatorError("no schedule is recorded", hint="hermes-replicator schedule install", kind="no-schedule")
+    return _changed(home, schedule, manage.install(home, schedule, dry_run=args.dry_run), args.dry_run)
+
+
+def _asked(args: argparse.Namespace) -> Schedule:
+    if args.without_block and not args.repo:
+        raise UsageError("--without-block needs --repo: the block never goes to the backup repo", hint=_HELP)
+    if args.deliver and args.scheduler not in (None, "hermes"):
+        raise UsageError("only Hermes can --deliver", hint=_HELP)
+    repo = Path(os.path.abspath(os.path.expanduser(args.repo))) if args.repo else None
+    if repo:
+        Repo(repo).work_tree()
+    try:
+        return Schedule(
+            scheduler=args.scheduler or Schedule.scheduler,
+            minutes=Schedule.minutes if args.every is None else _minutes(args.every),
+            deliver=args.deliver or Schedule.deliver,
+            digest=args.digest,
+            autocommit=args.autocommit or bool(repo),
+            repo=portable(repo) if repo else "",
+            without_block=args.without_block,
+            consolidate=args.consolidate,
+        )
+    except ValueError as error:
+        raise UsageError(str(error), hint=_HELP) from None
+
+
+def _minutes(text: str) -> int:
+    try:
+        minutes, seconds = divmod(Duration.parse(text), 60)
+    except ValueError as expected:
+        raise UsageError(f"--every must be {expected}", hint=_HELP) from None
+    if seconds:
+        raise UsageError("--every must be whole minutes, such as 15m", hint=_HELP)
+    return minutes
+
+
+def _changed(home: Home, schedule: Schedule | None, changes: manage.Changes, dry_run: bool) -> Reply:
+    added, removed = ("Would schedule", "Would remove") if dry_run else ("Scheduled", "Removed")
+    blocks: list[Block] = [f"{removed} {name} from {scheduler}." for name, scheduler in changes.removed]
+    if schedule:
+        for task in schedule.tasks:
+            verb = added if task in changes.installed else "Already scheduled:"
+            blocks.append(f"{verb} {manage.described(task)}, with {schedule.scheduler}.")
+        blocks.append(Line(manage.SCHEDULER[schedule.scheduler](home).advice(), "quiet"))
+    if schedule and schedule.repo and not schedule.without_block:
+        blocks.append(
+            Line("The digest block holds chat excerpts. --without-block keeps them out of the repo.", "warning")
+        )
+    data = {
+        "installed": [task.name for task in changes.installed],
+        "removed": [name for name, _ in changes.removed],
+        "dry_run": dry_run,
+    }
+    return Reply(_data(schedule) | data, blocks or ["Nothing is scheduled."])
+
+
+def _shown(home: Home, schedule: Schedule | None) -> Reply:
+    problems = manage.problems(home) or []
+    blocks: list[Block] = ["Nothing is scheduled. Start with: hermes-replicator schedule install"]
+    if schedule:
+        blocks = [f"{manage.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]
+    blocks += [Line(f"problem: {problem}", "bad", urgent=True) for problem in problems]
+    return Reply(_data(schedule) | {"problems": problems}, blocks, NEEDS_PERSON if problems else DONE)
+
+
+def _data(schedule: Schedule | None) -> dict[str, Any]:
+    tasks = schedule.tasks if schedule else []
+    jobs = [{"name": task.name, "minutes": task.minutes, "command": task.words} for task in tasks]
+    return {"scheduler": schedule.scheduler if schedule else None, "jobs": jobs}

@@ -1,0 +1,72 @@
+"""Runs another program to its end. It has no terminal to prompt on, and is stopped when it takes too long."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from replicator.errors import ReplicatorError
+
+
+class Finished(NamedTuple):
+    code: int
+    out: bytes
+    err: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.out).removesuffix("\n")
+
+
+def this_program() -> list[str]:
+    """Starts this installation from any folder. -P keeps a `replicator` folder there from standing in for it."""
+    return [sys.executable, "-P", "-m", "replicator"]
+
+
+def run_program(
+    command: Sequence[str],
+    seconds: float,
+    *,
+    feed: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+) -> Finished:
+    name = os.path.basename(command[0])
+    # Files, since a helper that stays behind (a shared ssh connection) would keep a pipe open.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        try:
+            child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=out, stderr=err, env=env, cwd=folder, start_new_session=True
+            )
+        except FileNotFoundError:
+            raise ReplicatorError(
+                f"the program {name} was not found", hint="install it, or add its folder to PATH", kind="no-program"
+            ) from None
+        try:
+            child.communicate(feed, seconds)
+        except subprocess.TimeoutExpired:
+            raise ReplicatorError(f"{name} did not finish in {seconds:g} s", hint="try again", kind="timeout") from None
+        finally:
+            _stop(child)
+        out.seek(0)
+        err.seek(0)
+        return Finished(child.returncode, out.read(), err.read().decode(errors="replace").strip())
+
+
+def _stop(child: "subprocess.Popen[bytes]") -> None:
+    if child.poll() is not None:
+        return
+    if sys.platform == "win32":
+        child.kill()
+    else:
+        # Asking first lets git remove its lock files.
+        for request in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(child.pid, request)
+                child.wait(2)
+    child.wait()

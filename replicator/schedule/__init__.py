@@ -1,0 +1,1 @@
+"""Registers the periodic jobs with Hermes, systemd or cron."""

@@ -1,0 +1,89 @@
+"""One tagged line for each task in the user's crontab. Every other line stays byte for byte."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from replicator.errors import ReplicatorError, UsageError
+from replicator.git.failures import quote
+from replicator.home import Home
+from replicator.programs import Finished, run_program
+from replicator.schedule.launchers import home_tag, launch_command
+from replicator.schedule.record import TASKS, Schedule, Task, job_name
+
+_HOUR, _DAY = 60, 24 * 60
+
+
+class Crontab:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def check(self, schedule: Schedule) -> None:
+        self.lacking(schedule)
+
+    def present(self) -> list[str]:
+        lines = _read()
+        return [key for key in TASKS if self._own(lines, key)]
+
+    def lacking(self, schedule: Schedule) -> list[Task]:
+        lines = _read()
+        return [task for task in schedule.tasks if self._own(lines, task.key) != [self._line(task)]]
+
+    def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
+        _write([*self._without([task.key for task in tasks]), *map(self._line, tasks)])
+
+    def remove(self, keys: Sequence[str]) -> None:
+        _write(self._without(keys))
+
+    def advice(self) -> str:
+        return "Cron mails whatever a job prints to this user, or to the crontab's MAILTO."
+
+    def _without(self, keys: Sequence[str]) -> list[bytes]:
+        return [line for line in _read() if not any(self._own([line], key) for key in keys)]
+
+    def _own(self, lines: list[bytes], key: str) -> list[bytes]:
+        return [line for line in lines if line.rstrip().endswith(self._tag(key))]
+
+    def _tag(self, key: str) -> bytes:
+        return f" # {job_name(key)}-{home_tag(self._home)}".encode()
+
+    def _line(self, task: Task) -> bytes:
+        command = shlex.join(launch_command(self._home, task))
+        if "\\" in command:
+            raise UsageError("cron cannot run a path with a backslash", hint="schedule --with hermes or --with systemd")
+        # Tasks of one home start in different minutes, or the same one would lose the lock every time.
+        timing = _timing(task.minutes, TASKS.index(task.key))
+        return os.fsencode(f"{timing} " + command.replace("%", "\\%")) + self._tag(task.key)
+
+
+def _timing(minutes: int, offset: int) -> str:
+    if minutes < _HOUR and _HOUR % minutes == 0:
+        return f"{offset % minutes}-59/{minutes} * * * *"
+    if minutes % _HOUR == 0 and _DAY % minutes == 0:
+        return f"{offset} {'0' if minutes == _DAY else f'*/{minutes // _HOUR}'} * * *"
+    raise UsageError(
+        f"cron cannot keep an even interval of {minutes} minutes",
+        hint="choose one that divides an hour or a day, such as 10m, 15m or 2h",
+    )
+
+
+def _read() -> list[bytes]:
+    """A crontab that cannot be read is never taken for an empty one."""
+    done = run_program(["crontab", "-l"], 30, env={**os.environ, "LC_ALL": "C"})
+    if done.code and "no crontab for" not in done.err and not ("can't open" in done.err and "No such" in done.err):
+        raise _failed("read", done)
+    return done.out.removesuffix(b"\n").split(b"\n") if done.out else []
+
+
+def _write(lines: list[bytes]) -> None:
+    done = run_program(["crontab", "-"], 30, feed=b"".join(line + b"\n" for line in lines))
+    if done.code:
+        raise _failed("written", done)
+
+
+def _failed(verb: str, done: Finished) -> ReplicatorError:
+    return ReplicatorError(
+        f"the crontab could not be {verb}: {quote(done.err)}",
+        hint="check with crontab -l, or schedule --with hermes or --with systemd",
+        kind="scheduler",
+    )

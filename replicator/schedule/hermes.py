@@ -1,0 +1,113 @@
+"""Script jobs in Hermes' own cron. Hermes makes every change; as it exits 0 on failure too, each is read back."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.git.failures import quote
+from replicator.home import Home
+from replicator.live.installation import hermes_program
+from replicator.programs import run_program
+from replicator.schedule.launchers import launcher_path
+from replicator.schedule.record import TASKS, Schedule, Task
+from replicator.strategies.decoding import decode
+from replicator.strategies.loading import load_json
+from replicator.strategies.model import Unreadable
+
+_SECONDS = 120
+
+_Job = dict[str, Any]
+
+
+class HermesCron:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def check(self, schedule: Schedule) -> None:
+        if self.lacking(schedule):
+            self._program()
+
+    def present(self) -> list[str]:
+        return [key for key in TASKS if self._jobs(key)]
+
+    def lacking(self, schedule: Schedule) -> list[Task]:
+        return [
+            task for task in schedule.tasks if [_fits(job, task, schedule) for job in self._jobs(task.key)] != [True]
+        ]
+
+    def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
+        """The new job comes before the old one goes, so that a failure leaves one running."""
+        for task in tasks:
+            said = "" if self._fitting(task, schedule) else self._create(task, schedule)
+            fitting = self._fitting(task, schedule)
+            if not fitting:
+                raise _refused(f"create the job {task.name}", said)
+            self._remove(task.key, keep=fitting[0]["id"])
+
+    def remove(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            self._remove(key, keep=None)
+
+    def advice(self) -> str:
+        return "Hermes fires these jobs only while the gateway of this home runs."
+
+    def _create(self, task: Task, schedule: Schedule) -> str:
+        script = launcher_path(self._home, task.key).name
+        options = ("--name", task.name, "--script", script, "--no-agent", "--deliver", schedule.deliver)
+        return self._cron("create", f"every {task.minutes}m", *options)
+
+    def _remove(self, key: str, keep: str | None) -> None:
+        for id in {job["id"] for job in self._jobs(key)} - {keep}:
+            said = self._cron("remove", str(id))
+            if any(job["id"] == id for job in self._jobs(key)):
+                raise _refused(f"remove the job {id}", said)
+
+    def _fitting(self, task: Task, schedule: Schedule) -> list[_Job]:
+        return [job for job in self._jobs(task.key) if _fits(job, task, schedule)]
+
+    def _jobs(self, key: str) -> list[_Job]:
+        """Known by their script, so that one which a person renamed is not doubled."""
+        path, script = self._home.root / "cron" / "jobs.json", launcher_path(self._home, key).name
+        try:
+            document = load_json(decode(path.read_bytes()).strip() or "[]")
+        except FileNotFoundError:
+            return []
+        except Unreadable as error:
+            raise ReplicatorError(f"{path}: {error}", hint="correct the file and run again", kind="jobs") from None
+        jobs = document.get("jobs") if isinstance(document, dict) else document
+        records = (job for job in (jobs if isinstance(jobs, list) else []) if isinstance(job, dict))
+        return [job for job in records if job.get("script") == script and isinstance(job.get("id"), str)]
+
+    def _cron(self, *words: str) -> str:
+        root = self._home.root
+        # Unless told, Hermes leaves a root home for its active profile.
+        profile = ["--profile", "default"] if (root / "active_profile").exists() else []
+        env = {**os.environ, "HERMES_HOME": str(root), "NO_COLOR": "1"}
+        done = run_program([self._program(), *profile, "cron", *words], _SECONDS, env=env, folder=root)
+        return f"{done.text}\n{done.err}"
+
+    def _program(self) -> str:
+        program = hermes_program(self._home)
+        if program is None:
+            raise ReplicatorError(
+                "the hermes program was not found",
+                hint="add its folder to PATH, or schedule --with systemd or --with cron",
+                state=UNCHANGED,
+                kind="no-hermes",
+            )
+        return str(program)
+
+
+def _fits(job: _Job, task: Task, schedule: Schedule) -> bool:
+    timing = job.get("schedule")
+    on_time = isinstance(timing, dict) and (timing.get("kind"), timing.get("minutes")) == ("interval", task.minutes)
+    return bool(on_time and job.get("enabled", True) and job.get("no_agent") and job.get("deliver") == schedule.deliver)
+
+
+def _refused(what: str, said: str) -> ReplicatorError:
+    return ReplicatorError(
+        f"Hermes did not {what}: {quote(said) or 'it gave no reason'}",
+        hint="look at hermes cron list, and run again",
+        kind="scheduler",
+    )

@@ -1,0 +1,61 @@
+"""The scripts that every scheduler starts. They name this machine's installation, so they never replicate.
+
+Hermes runs a script with its own Python, no arguments and an altered environment. A launcher needs none of them.
+"""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from replicator.errors import BUSY
+from replicator.home import Home
+from replicator.programs import this_program
+from replicator.schedule.record import Task, job_name
+
+_SCRIPT = '''"""Written by `hermes-replicator schedule install`, which replaces any edit."""
+
+import os
+import sys
+
+# Other scripts arrive in this folder, and none may stand in for one of Python's modules.
+sys.path = [path for path in sys.path if os.path.realpath(path) != os.path.dirname(os.path.realpath(__file__))]
+
+import subprocess
+
+PROGRAM = {program}
+WORDS = {words}
+
+# The scheduler's Python may not be ours, and its PATH seldom has the user's ssh or credential helper.
+env = {{name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}}
+tools = os.path.join(env.get("HERMES_REAL_HOME") or os.path.expanduser("~"), ".local", "bin")
+env["PATH"] = os.pathsep.join([env.get("PATH") or os.defpath, tools, "/usr/local/bin", "/opt/homebrew/bin"])
+program = PROGRAM if os.path.exists(PROGRAM[0]) else ["hermes-replicator"]
+try:
+    done = subprocess.run(program + WORDS, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+except OSError:
+    sys.exit("hermes-replicator has moved or was removed; install it and run: hermes-replicator schedule install")
+if done.returncode != {busy}:  # Another run is at work, which needs nobody.
+    sys.stdout.buffer.write(done.stdout)
+    sys.stderr.buffer.write(done.stderr)
+    sys.exit(done.returncode)
+'''
+
+
+def launcher_path(home: Home, key: str) -> Path:
+    return home.root / "scripts" / f"{job_name(key)}.py"
+
+
+def launcher_text(home: Home, task: Task) -> bytes:
+    words = [*task.words, "--home", str(home.root)]
+    return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), busy=BUSY).encode()
+
+
+def launch_command(home: Home, task: Task) -> list[str]:
+    """For the system's schedulers."""
+    return [sys.executable, str(launcher_path(home, task.key))]
+
+
+def home_tag(home: Home) -> str:
+    """Tells apart the homes that share one user's scheduler."""
+    return hashlib.sha256(os.fsencode(home.root.resolve())).hexdigest()[:8]

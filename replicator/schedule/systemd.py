@@ -1,0 +1,106 @@
+"""A service and a timer for each task, in the user's own systemd."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from replicator import disk
+from replicator.errors import NEEDS_PERSON, ReplicatorError
+from replicator.git.failures import quote
+from replicator.home import Home, user_folder
+from replicator.programs import Finished, run_program
+from replicator.schedule.launchers import home_tag, launch_command
+from replicator.schedule.record import TASKS, Schedule, Task, holds, job_name, put
+
+_SERVICE = """# Written by hermes-replicator schedule install, which replaces any edit.
+[Unit]
+Description={name}
+
+[Service]
+Type=oneshot
+ExecStart={command}
+SuccessExitStatus={needs_person}
+TimeoutStartSec=2h
+Nice=10
+"""
+_TIMER = """# Written by hermes-replicator schedule install, which replaces any edit.
+[Unit]
+Description={name}, every {minutes} min
+
+[Timer]
+OnActiveSec=1min
+OnUnitActiveSec={minutes}min
+AccuracySec=10s
+
+[Install]
+WantedBy=timers.target
+"""
+
+
+class Systemd:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._folder = Path(os.environ.get("XDG_CONFIG_HOME") or user_folder() / ".config") / "systemd" / "user"
+
+    def check(self, schedule: Schedule) -> None:
+        _require("show-environment")
+
+    def present(self) -> list[str]:
+        return [key for key in TASKS if self._unit(key, "timer").exists() or self._unit(key, "service").exists()]
+
+    def lacking(self, schedule: Schedule) -> list[Task]:
+        return [task for task in schedule.tasks if not self._in_place(task)]
+
+    def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            for path, text in self._units(task).items():
+                put(path, text, 0o644)
+        timers = [self._unit(task.key, "timer").name for task in tasks]
+        _require("daemon-reload")
+        _require("enable", *timers)
+        _require("restart", *timers)
+
+    def remove(self, keys: Sequence[str]) -> None:
+        """Works with systemd out of reach too: without their files, the units end with the user's session."""
+        for key in keys:
+            timer = self._unit(key, "timer")
+            _systemctl("disable", "--now", timer.name)
+            for path in (self._folder / "timers.target.wants" / timer.name, timer, self._unit(key, "service")):
+                disk.remove(path)
+        _systemctl("daemon-reload")
+
+    def advice(self) -> str:
+        return "To keep the timers running while you are logged out: loginctl enable-linger"
+
+    def _in_place(self, task: Task) -> bool:
+        timer = self._unit(task.key, "timer").name
+        written = all(holds(path, text) for path, text in self._units(task).items())
+        return written and not any(_systemctl(question, timer).code for question in ("is-enabled", "is-active"))
+
+    def _units(self, task: Task) -> dict[Path, bytes]:
+        python, *words = launch_command(self._home, task)
+        command = " ".join([_quoted(python), *(_quoted(word).replace("$", "$$") for word in words)])
+        service = _SERVICE.format(name=task.name, command=command, needs_person=NEEDS_PERSON)
+        timer = _TIMER.format(name=task.name, minutes=task.minutes)
+        return {self._unit(task.key, "service"): os.fsencode(service), self._unit(task.key, "timer"): timer.encode()}
+
+    def _unit(self, key: str, kind: str) -> Path:
+        return self._folder / f"{job_name(key)}-{home_tag(self._home)}.{kind}"
+
+
+def _quoted(word: str) -> str:
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _systemctl(*words: str) -> Finished:
+    return run_program(["systemctl", "--user", "--no-ask-password", *words], 60)
+
+
+def _require(*words: str) -> None:
+    done = _systemctl(*words)
+    if done.code:
+        raise ReplicatorError(
+            f"systemctl --user {words[0]} failed: {quote(done.err)}",
+            hint="start this user's systemd with loginctl enable-linger and log in again, or schedule --with cron",
+            kind="scheduler",
+        )

@@ -1,0 +1,1 @@
+"""Git repos that people work in: the guard, autocommit and checkout."""

@@ -1,0 +1,168 @@
+"""Commits AGENTS.md alone, from a home or in a person's own work tree. No other file, staged or not, is changed."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from replicator import disk
+from replicator.engine.view import MARKER
+from replicator.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
+from replicator.home import Home
+from replicator.locks import LockTimeout, file_lock
+from replicator.settings.network import Network
+from replicator.strategies.model import Mode, Unreadable
+from replicator.strategies.secrets import find_secrets
+from replicator.worktree import publishing
+from replicator.worktree.commits import MESSAGE, Entry, commit_file, entry_at, own_part, stage
+from replicator.worktree.guarding import staged_markers
+from replicator.worktree.repo import Repo
+
+FILE = "AGENTS.md"
+
+_IN_PROGRESS = {
+    "MERGE_HEAD": "a merge",
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "sequencer": "a cherry-pick or revert",
+    "BISECT_LOG": "a bisection",
+    "index.lock": "another git command",
+}
+_FOR_A_PERSON = ("held", "conflict")
+
+
+class Outcome(NamedTuple):
+    committed: bool = False
+    pushed: bool = False
+    skipped: str = ""
+    """Why the repo was left alone."""
+    problem: ReplicatorError | None = None
+    repeated: bool = False
+    """The last run had the same problem."""
+
+    @property
+    def needs_person(self) -> bool:
+        return self.problem is not None and self.problem.kind in _FOR_A_PERSON
+
+
+def in_home(home: Home, *, dry_run: bool) -> Outcome:
+    """A push-only sync of the one file. What did not land still differs from the base, so the next run sends it."""
+    from replicator.engine.plan import Request
+    from replicator.engine.run import sync
+
+    try:
+        report = sync(home, Request(mode=Mode.PUSH, only=(FILE,), message=MESSAGE, dry_run=dry_run))
+    except RemoteError as error:
+        outcome = Outcome(problem=_not_pushed(f"{FILE} was not pushed", error))
+    else:
+        sent = bool(report.going("out"))
+        reasons = [f"{note.path}: {note.reason}" for note in report.notes if note.standing.needs_person]
+        reasons += ["another home holds this instance's name"] if report.displaced else []
+        held = ReplicatorError("; ".join(reasons), hint="see hermes-replicator status", kind="held")
+        outcome = Outcome(sent, sent, problem=held if reasons else None)
+    return outcome if dry_run else outcome._replace(repeated=_said_before(home.state_dir, outcome.problem))
+
+
+def in_work_tree(folder: Path, network: Network, *, without_block: bool, dry_run: bool) -> Outcome:
+    repo = Repo(folder)
+    path = _path_in(repo, folder)
+    if dry_run:
+        return _run(repo, path, network, without_block, dry_run=True)
+    state = repo.git_dir / "hermes-replicator"
+    disk.make_folders(state)
+    try:
+        with file_lock(state / "lock", 0):
+            outcome = _run(repo, path, network, without_block, dry_run=False)
+            return outcome if outcome.skipped else outcome._replace(repeated=_said_before(state, outcome.problem))
+    except LockTimeout:
+        raise BusyError(str(repo.folder)) from None
+
+
+def _said_before(folder: Path, problem: ReplicatorError | None) -> bool:
+    """Whether the last run had this kind of problem too. The name of an empty file remembers it."""
+    said = set(folder.glob("autocommit-said-*"))
+    now = {folder / f"autocommit-said-{problem.kind}"} if problem else set()
+    for path in said - now:
+        disk.remove(path)
+    for path in now - said:
+        disk.replace_file(path, b"", flush=False)
+    return bool(said & now)
+
+
+def _path_in(repo: Repo, folder: Path) -> str:
+    """Many projects link AGENTS.md to another file of theirs, which is then the one that changes."""
+    file, top = Path(os.path.realpath(folder / FILE)), repo.work_tree().resolve()
+    if not file.is_relative_to(top) or file.is_relative_to(repo.git_dir.resolve()):
+        raise ReplicatorError(
+            f"{folder / FILE} is a link that leaves the work tree",
+            hint="give --repo the folder that holds the file",
+            state=UNCHANGED,
+            kind="link",
+        )
+    return file.relative_to(top).as_posix()
+
+
+def _run(repo: Repo, path: str, network: Network, without_block: bool, *, dry_run: bool) -> Outcome:
+    ref = repo.ask("symbolic-ref", "--quiet", "HEAD")
+    if reason := _occupied(repo, ref):
+        return Outcome(skipped=reason)
+    head = repo.resolve(ref)
+    try:
+        entry = _changed_entry(repo, head, path, without_block, dry_run)
+    except Unreadable as error:
+        hint = "the next run commits it once that is put right"
+        return Outcome(problem=ReplicatorError(f"{path} was not committed: {error}", hint=hint, kind="held"))
+    to = publishing.destination_of(repo, ref)
+    if dry_run:
+        return Outcome(bool(entry), bool(to and (entry or (head and publishing.unpushed(repo, head, path, to)))))
+    if entry:
+        parent, head = head, commit_file(repo, head, path, entry)
+        # The index first: a kill between the two then leaves the change staged, and not its reversal.
+        stage(repo, path, entry)
+        repo.run("update-ref", "-m", f"commit: {MESSAGE}", ref, head, parent)
+    try:
+        return Outcome(bool(entry), bool(to and head and publishing.publish(repo, head, path, to, network)))
+    except ReplicatorError as error:
+        return Outcome(bool(entry), problem=_not_pushed(f"{path} is committed, but not pushed", error))
+
+
+def _not_pushed(state: str, cause: ReplicatorError) -> ReplicatorError:
+    return ReplicatorError(f"{state}: {cause.message}", hint=cause.hint or "the next run tries again", kind=cause.kind)
+
+
+def _occupied(repo: Repo, ref: str) -> str:
+    for name, what in _IN_PROGRESS.items():
+        if (repo.git_dir / name).exists():
+            return f"{what} is in progress"
+    if repo.run("ls-files", "--unmerged").out:
+        return "a conflict is being settled"
+    return "" if ref else "no branch is checked out"
+
+
+def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_run: bool) -> Entry | None:
+    """What to commit, if anything. A missing file is not a deletion."""
+    try:
+        data = (repo.folder / path).read_bytes()
+    except FileNotFoundError:
+        return None
+    old = entry_at(repo, head, path)
+    if (
+        old is None
+        and repo.attempt("check-ignore", "--quiet", "--", path, env={"GIT_LITERAL_PATHSPECS": "0"}).code == 0
+    ):
+        raise Unreadable("git ignores it; add it once with git add --force")
+    data = own_part(data) if without_block else data
+    hashing = ("hash-object", "--stdin", f"--path={path}")
+    blob = repo.run(*hashing, feed=data).text
+    if old and old.blob == blob:
+        return None
+    if find_secrets(data) and (found := find_secrets(data, staged_markers(repo).allowed)):
+        kind, line, fingerprint = found[0]
+        raise Unreadable(
+            f"line {line} holds a secret ({kind}); remove it, or if it is none, "
+            f'add {fingerprint} to the list "allowed" in {MARKER}'
+        )
+    if not dry_run:
+        blob = repo.run(*hashing, "-w", feed=data).text
+    return Entry(old.mode if old and old.mode.startswith("100") else "100644", blob)

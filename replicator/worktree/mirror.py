@@ -1,0 +1,97 @@
+"""Makes a folder's files equal a commit's. No link is ever followed, so nothing outside the folder changes."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from replicator.errors import ReplicatorError
+from replicator.exclusions import is_excluded, is_forbidden
+from replicator.git.model import BLOB, object_id
+from replicator.git.store import Store
+
+_LINK, _SUBMODULE, _PROGRAM, _PLAIN = "120000", "160000", "100755", "100644"
+
+
+class Difference(NamedTuple):
+    written: list[str]
+    removed: list[str]
+
+
+def compare(folder: Path, files: Mapping[str, str]) -> Difference:
+    for path in files:
+        if any(_is_unsafe(name) for name in path.split("/")):
+            raise ReplicatorError(
+                f"the remote holds {path}, which no work tree may have", hint="remove it from the repo", kind="bad-path"
+            )
+    parents = {path[:end] for path in files for end, character in enumerate(path) if character == "/"}
+    found = list(_walk(folder, "", parents)) if folder.is_dir() else []
+    right = {path for path in found if path in files and _matches(folder / path, files[path])}
+    return Difference(sorted(files.keys() - right), sorted(set(found) - files.keys()))
+
+
+def apply(folder: Path, files: Mapping[str, str], difference: Difference, store: Store) -> None:
+    # Strays go first: one may be a link that stands where a folder belongs.
+    for path in (*difference.removed, *difference.written):
+        discard(folder / path)
+    for path in difference.written:
+        mode, id = files[path].split()
+        target = folder / path
+        # Where case is ignored, a link written just now can have the name of this file's folder.
+        if target.parent.resolve() != target.parent:
+            raise ReplicatorError(f"the remote holds {path} behind a link", hint="rename one", kind="bad-path")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if mode == _SUBMODULE:
+            target.mkdir()
+        elif mode == _LINK:
+            target.symlink_to(os.fsdecode(store.read(id)))
+        else:
+            _write(target, store.stream(id), 0o777 if mode == _PROGRAM else 0o666)
+
+
+def discard(path: Path) -> None:
+    """Remove whatever is there, read-only folders too."""
+    if path.is_dir() and not path.is_symlink():
+        path.chmod(0o700)
+        for name in os.listdir(path):
+            discard(path / name)
+        path.rmdir()
+    elif os.path.lexists(path):
+        path.unlink()
+
+
+def _is_unsafe(name: str) -> bool:
+    """`.git` or `..` in any spelling. The remote's own copies of our state are ordinary files here."""
+    return is_excluded(name) and not is_forbidden(name) and not name.startswith(".replicator")
+
+
+def _walk(folder: Path, prefix: str, parents: set[str]) -> Iterator[str]:
+    """Everything in the folder, going only into real folders that the commit has too."""
+    with os.scandir(folder / prefix) as listing:
+        entries = list(listing)
+    for entry in entries:
+        path = prefix + entry.name
+        if path in parents and entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.W_OK | os.X_OK):
+            yield from _walk(folder, path + "/", parents)
+        elif path != ".git":
+            yield path
+
+
+def _matches(path: Path, entry: str) -> bool:
+    status = path.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        return entry == f"{_LINK} {object_id(BLOB, os.fsencode(os.readlink(path)))}"
+    if not os.access(path, os.R_OK):
+        return False
+    if not stat.S_ISREG(status.st_mode):
+        return entry.startswith(_SUBMODULE) and path.is_dir() and not os.listdir(path)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % status.st_size))
+    return entry == f"{_PROGRAM if status.st_mode & 0o100 else _PLAIN} {digest.hexdigest()}"
+
+
+def _write(path: Path, pieces: Iterator[bytes], mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.writelines(pieces)

@@ -1,0 +1,212 @@
+"""`schedule` with systemd and cron. Stand-ins take the place of this machine's own systemctl and crontab."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from replicator.home import Home
+from replicator.locks import run_lock
+from replicator.schedule import launchers
+from replicator.schedule.manage import problems, reinstall
+from support.clones import commit_files, write
+from support.command import run
+from support.stores import git
+from support.tools import program
+
+CRONTAB = """#!/bin/sh
+[ -e "$HOME/broken" ] && { echo 'crontab: Permission denied' >&2; exit 1; }
+[ "$1" = - ] && exec cat > "$HOME/crontab"
+cat "$HOME/crontab" 2>/dev/null || { echo 'no crontab for test' >&2; exit 1; }
+"""
+SYSTEMCTL = """#!/bin/sh
+[ -e "$HOME/broken" ] && { echo 'Failed to connect to bus' >&2; exit 1; }
+verb=$3; shift 3
+mkdir -p "$HOME/enabled" && cd "$HOME/enabled"
+case $verb in
+    enable) touch "$@" ;;
+    disable) rm -f "$2" ;;
+    is-*) test -e "$1" ;;
+esac
+"""
+EVERYTHING = ("--digest", "--autocommit", "--consolidate")
+
+
+@pytest.fixture(autouse=True)
+def _stand_ins(tmp_path, monkeypatch):
+    write(tmp_path / "bin", {"crontab": CRONTAB, "systemctl": SYSTEMCTL})
+    for script in (tmp_path / "bin").iterdir():
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def home(tmp_path):
+    folder = tmp_path / """Zoë's "100%" $HOME"""
+    folder.mkdir()
+    return Home(folder)
+
+
+def schedule(home, *words, expect=0):
+    return run("schedule", *words, "--home", home.root, expect=expect)
+
+
+def units(user):
+    return sorted((user / ".config/systemd/user").glob("hermes-replicator-*"))
+
+
+def launch(home, key):
+    return subprocess.run([sys.executable, launchers.launcher_path(home, key)], capture_output=True, text=True)
+
+
+def test_cron_lines_are_never_doubled_and_others_stay(home, user, tmp_path):
+    theirs = b"MAILTO=me\n\n# caf\xe9\n0 3 * * * backup\n"
+    (user / "crontab").write_bytes(theirs)
+    schedule(home, "install", "--with", "cron", *EVERYTHING)
+    assert schedule(home, "install", "--with", "cron", *EVERYTHING, "--json").json["installed"] == []
+    lines = (user / "crontab").read_bytes().removeprefix(theirs).decode().splitlines()
+    assert [line.split()[:2] for line in lines] == [["0-59/15", "*"], ["1-59/5", "*"], ["2", "*/1"], ["3", "*/1"]]
+
+    schedule(home, "install", "--with", "cron", "--every", "1d")
+    assert (user / "crontab").read_bytes().removeprefix(theirs).startswith(b"0 0 * * * ")
+    assert os.listdir(home.root / "scripts") == ["hermes-replicator-tick.py"]
+    (tmp_path / "other").mkdir()
+    schedule(Home(tmp_path / "other"), "install", "--with", "cron")
+    schedule(home, "remove")
+    assert (user / "crontab").read_bytes().count(b"# hermes-replicator") == 1
+    schedule(Home(tmp_path / "other"), "remove")
+    assert (user / "crontab").read_bytes() == theirs
+    assert problems(home) is None and not os.listdir(home.root / "scripts")
+
+
+def test_a_cron_line_runs_in_a_bare_environment(home, user, origin, project):
+    schedule(home, "install", "--with", "cron", "--repo", project)
+    write(project, {"AGENTS.md": "new rule"})
+    command = (user / "crontab").read_text().splitlines()[1].split(" ", 5)[5]
+    assert "%" not in command.replace("\\%", "")
+    env = {"HOME": str(user), "PATH": "/usr/bin:/bin"}
+    done = subprocess.run(["sh", "-c", command.replace("\\%", "%")], env=env, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert git(origin, "show", "main:AGENTS.md") == "new rule"
+
+
+def test_systemd_accepts_the_units(home, user, tmp_path):
+    schedule(home, "install", "--with", "systemd", "--every", "7m", *EVERYTHING)
+    env = {**os.environ, "XDG_RUNTIME_DIR": str(tmp_path)}
+    verify = [program("systemd-analyze"), "--user", "verify", *units(user)]
+    done = subprocess.run(verify, env=env, capture_output=True, text=True)
+    assert (len(units(user)), done.returncode) == (8, 0) and "hermes-replicator" not in done.stderr, done.stderr
+    service, timer = (unit.read_text() for unit in units(user)[-2:])
+    assert "OnUnitActiveSec=7min" in timer
+    assert r"""Zoë's \"100%%\" $$HOME/scripts/hermes-replicator-tick.py" """.strip() in service
+    assert len(os.listdir(user / "enabled")) == 4
+
+
+def test_a_change_of_scheduler_leaves_nothing_behind(home, user):
+    schedule(home, "install", "--with", "systemd")
+    schedule(home, "install", "--with", "cron")
+    assert units(user) == os.listdir(user / "enabled") == []
+    schedule(home, "install", "--with", "systemd")
+    assert (user / "crontab").read_text() == "" and len(units(user)) == 2
+
+
+@pytest.mark.parametrize("scheduler", ["cron", "systemd"])
+def test_a_dry_run_or_a_scheduler_out_of_reach_changes_nothing(home, user, scheduler):
+    assert "Would schedule `tick` every 15m" in schedule(home, "install", "--with", scheduler, "--dry-run").out
+    (user / "broken").touch()
+    schedule(home, "install", "--with", scheduler, expect=1)
+    assert os.listdir(home.root) == units(user) == [] and not (user / "crontab").exists()
+
+
+def test_a_rebuilt_machine_gets_its_schedule_from_the_record(home, user, tmp_path, monkeypatch):
+    git(user, "init", "-q", "project")
+    commit_files(user / "project", {"AGENTS.md": ""})
+    schedule(home, "install", "--with", "systemd", "--every", "2h", "--repo", user / "project", "--without-block")
+    record = (home.state_dir / "schedule.json").read_text()
+    assert sys.prefix not in record and str(user) not in record
+
+    rebuilt, other = Home(tmp_path / "rebuilt"), tmp_path / "other user"
+    monkeypatch.setenv("HOME", str(other))
+    assert reinstall(rebuilt) == []
+    write(rebuilt.state_dir, {"schedule.json": record})
+    assert len(problems(rebuilt)) == 5
+    assert reinstall(rebuilt) == [
+        "Scheduled `tick` every 2h, with systemd.",
+        f"Scheduled `autocommit --repo {other}/project --without-block` every 1h, with systemd.",
+        "the scheduled autocommit fails until its repo is cloned to ~/project",
+    ]
+    (other / "project").mkdir()
+    assert problems(rebuilt) == reinstall(rebuilt) == []
+
+
+def test_a_stopped_timer_is_shown_and_repaired(home, user):
+    schedule(home, "install", "--with", "systemd")
+    next((user / "enabled").iterdir()).unlink()
+    assert "hermes-replicator-tick is missing, paused" in schedule(home, expect=3).out
+    schedule(home, "repair")
+    assert schedule(home).out == "`tick` every 15m, with systemd\n"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"scheduler": "at"},
+        {"minutes": "5\n* * * * * echo"},
+        {"minutes": True},
+        {"minutes": 0},
+        {"deliver": "--help"},
+        {"repo": "--json"},
+        {"repo": "/a\nb"},
+        {"command": "echo"},
+        {"format": None},
+    ],
+)
+def test_a_bad_record_schedules_nothing_and_can_be_replaced(home, user, fields):
+    write(home.state_dir, {"schedule.json": json.dumps({"format": 1, "scheduler": "cron"} | fields)})
+    assert "cannot be used" in schedule(home, "repair", expect=1).err and not (user / "crontab").exists()
+    assert "schedule install" in problems(home)[0]
+    schedule(home, "install", "--with", "cron")
+    assert problems(home) == []
+
+
+def test_a_newer_record_is_not_overwritten(home):
+    write(home.state_dir, {"schedule.json": '{"format": 2}'})
+    assert "upgrade" in schedule(home, "install", "--with", "cron", expect=1).err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "install --every soon",
+        "install --every 0",
+        "install --every 90s",
+        "install --every 45m --with cron",
+        "install --without-block",
+        "install --with cron --deliver telegram",
+        "remove --digest",
+    ],
+)
+def test_wrong_words_change_nothing(home, words):
+    schedule(home, *words.split(), expect=2)
+    assert os.listdir(home.root) == []
+
+
+def test_a_launcher_is_silent_on_an_overlap_and_loud_on_a_failure(home, origin):
+    run("init", origin, "--name", "laptop", "--home", home.root)
+    schedule(home, "install", "--with", "cron", "--autocommit")
+    with run_lock(home):
+        run("autocommit", "--home", home.root, expect=75)
+        done = launch(home, "autocommit")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    home.settings_file.write_text("remot: x")
+    done = launch(home, "autocommit")
+    assert done.returncode == 1 and "no setting remot" in done.stderr
+
+
+def test_a_program_that_has_moved_is_noticed(home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(launchers, "this_program", lambda: ["/gone/python"])
+        schedule(home, "install", "--with", "cron")
+    assert "out of date" in problems(home)[0]

@@ -1,0 +1,74 @@
+"""Real Hermes registers the jobs and runs them."""
+
+import json
+import os
+
+from replicator.home import Home
+from replicator.schedule.manage import problems
+from support.clones import write
+from support.command import run
+from support.stores import git
+
+
+def jobs(home):
+    return json.loads((home / "cron" / "jobs.json").read_text())["jobs"]
+
+
+def alter_jobs(home, **fields):
+    (home / "cron" / "jobs.json").write_text(json.dumps({"jobs": [job | fields for job in jobs(home)]}))
+
+
+def test_hermes_runs_the_job_and_it_never_replicates(any_hermes, origin, tmp_path, monkeypatch):
+    home = tmp_path / "the home"
+    write(
+        home,
+        {"active_profile": "work", "profiles/work/SOUL.md": "Work.\n", "scripts/signal.py": "raise SystemExit(9)\n"},
+    )
+    monkeypatch.setenv("PATH", f"{any_hermes.bin}:{os.environ['PATH']}")
+    run("init", origin, "--name", "laptop", "--home", home)
+    run("schedule", "install", "--home", home)
+    installed = jobs(home)
+    run("schedule", "install", "--home", home)
+    assert jobs(home) == installed and problems(Home(home)) == []
+    assert [(job["name"], job["no_agent"], job["schedule"]["minutes"]) for job in installed] == [
+        ("hermes-replicator-tick", True, 15)
+    ]
+
+    write(home, {"AGENTS.md": "Learned.\n", "home/.keep": ""})
+    ran = any_hermes.python(
+        home,
+        """
+        from cron import jobs, scheduler
+        jobs.trigger_job(jobs.list_jobs()[0]["id"])
+        scheduler.tick(verbose=False)
+        result = jobs.list_jobs()[0]
+        """,
+    )
+    assert (ran["last_status"], ran["last_error"]) == ("ok", None)
+    (output,) = (home / "cron" / "output").rglob("*.md")
+    assert "silent" in output.read_text()
+    assert git(origin, "show", "main:AGENTS.md") == "Learned."
+    assert "instances/laptop/.replicator/schedule.json" in git(origin, "ls-tree", "-r", "--name-only", "main")
+    assert "hermes-replicator-tick" not in git(origin, "log", "--patch", "--stat", "main")
+
+    run("schedule", "remove", "--home", home)
+    assert jobs(home) == [] and os.listdir(home / "scripts") == ["signal.py"]
+
+
+def test_a_paused_and_renamed_job_is_replaced_not_doubled(hermes, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{hermes.bin}:{os.environ['PATH']}")
+    run("schedule", "install", "--home", tmp_path)
+    alter_jobs(tmp_path, enabled=False, name="Sync")
+    assert "paused" in problems(Home(tmp_path))[0]
+    run("schedule", "install", "--every", "2h", "--deliver", "local", "--home", tmp_path)
+    assert [(job["enabled"], job["schedule"]["minutes"], job["deliver"]) for job in jobs(tmp_path)] == [
+        (True, 120, "local")
+    ]
+
+
+def test_a_hermes_that_fails_with_exit_0_is_not_believed(tmp_path, monkeypatch):
+    write(tmp_path, {"bin/hermes": "#!/bin/sh\necho Failed to create job: no room\n"})
+    (tmp_path / "bin" / "hermes").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    assert "no room" in run("schedule", "install", "--home", tmp_path, expect=1).err
+    assert problems(Home(tmp_path)) is None
