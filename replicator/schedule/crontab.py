@@ -51,16 +51,14 @@ class Crontab:
         command = shlex.join(launch_command(self._home, task))
         if "\\" in command:
             raise UsageError("cron cannot run a path with a backslash", hint="schedule --with hermes or --with systemd")
-        # Tasks of one home start in different minutes, or the same one would lose the lock every time.
-        timing = _timing(task.minutes, TASKS.index(task.key))
-        return os.fsencode(f"{timing} " + command.replace("%", "\\%")) + self._tag(task.key)
+        return os.fsencode(f"{_timing(task.minutes)} " + command.replace("%", "\\%")) + self._tag(task.key)
 
 
-def _timing(minutes: int, offset: int) -> str:
+def _timing(minutes: int) -> str:
     if minutes < _HOUR and _HOUR % minutes == 0:
-        return f"{offset % minutes}-59/{minutes} * * * *"
+        return f"*/{minutes} * * * *"
     if minutes % _HOUR == 0 and _DAY % minutes == 0:
-        return f"{offset} {'0' if minutes == _DAY else f'*/{minutes // _HOUR}'} * * *"
+        return f"0 {'0' if minutes == _DAY else f'*/{minutes // _HOUR}'} * * *"
     raise UsageError(
         f"cron cannot keep an even interval of {minutes} minutes",
         hint="choose one that divides an hour or a day, such as 10m, 15m or 2h",

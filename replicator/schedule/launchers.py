@@ -22,9 +22,25 @@ import sys
 sys.path = [path for path in sys.path if os.path.realpath(path) != os.path.dirname(os.path.realpath(__file__))]
 
 import subprocess
+import time
 
 PROGRAM = {program}
 WORDS = {words}
+QUEUE = {queue}
+
+# Jobs that fall due together take turns, or the same one could lose the home's lock every time.
+if os.name == "posix" and os.path.exists(QUEUE):
+    import fcntl
+
+    queue = open(QUEUE)
+    for _ in range(450):
+        try:
+            fcntl.flock(queue, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        except BlockingIOError:
+            time.sleep(0.1)
+        except OSError:
+            break
 
 # The scheduler's Python may not be ours, and its PATH seldom has the user's ssh or credential helper.
 env = {{name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}}
@@ -48,7 +64,8 @@ def launcher_path(home: Home, key: str) -> Path:
 
 def launcher_text(home: Home, task: Task) -> bytes:
     words = [*task.words, "--home", str(home.root)]
-    return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), busy=BUSY).encode()
+    queue = str(launcher_path(home, "tick"))  # Every schedule has this file, and a lock needs no more.
+    return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), queue=ascii(queue), busy=BUSY).encode()
 
 
 def launch_command(home: Home, task: Task) -> list[str]:

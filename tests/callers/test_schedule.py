@@ -67,7 +67,7 @@ def test_cron_lines_are_never_doubled_and_others_stay(home, user, tmp_path):
     schedule(home, "install", "--with", "cron", *EVERYTHING)
     assert schedule(home, "install", "--with", "cron", *EVERYTHING, "--json").json["installed"] == []
     lines = (user / "crontab").read_bytes().removeprefix(theirs).decode().splitlines()
-    assert [line.split()[:2] for line in lines] == [["0-59/15", "*"], ["1-59/5", "*"], ["2", "*/1"], ["3", "*/1"]]
+    assert [line.split()[:2] for line in lines] == [["*/15", "*"], ["*/5", "*"], ["0", "*/1"], ["0", "*/1"]]
 
     schedule(home, "install", "--with", "cron", "--every", "1d")
     assert (user / "crontab").read_bytes().removeprefix(theirs).startswith(b"0 0 * * * ")
@@ -203,6 +203,16 @@ def test_a_launcher_is_silent_on_an_overlap_and_loud_on_a_failure(home, origin):
     home.settings_file.write_text("remot: x")
     done = launch(home, "autocommit")
     assert done.returncode == 1 and "no setting remot" in done.stderr
+
+
+def test_jobs_that_fall_due_together_take_turns(home, tmp_path, monkeypatch):
+    log = tmp_path / "log"
+    steps = f"echo start >> '{log}'; sleep 0.2; echo end >> '{log}'"
+    monkeypatch.setattr(launchers, "this_program", lambda: ["/bin/sh", "-c", steps])
+    schedule(home, "install", "--with", "cron", "--autocommit")
+    with subprocess.Popen([sys.executable, launchers.launcher_path(home, "tick")]):
+        launch(home, "autocommit")
+    assert log.read_text().split() == ["start", "end", "start", "end"]
 
 
 def test_a_program_that_has_moved_is_noticed(home, monkeypatch):
