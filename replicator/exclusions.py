@@ -12,10 +12,11 @@ _FORBIDDEN = re.compile(
 _RESERVED = re.compile(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|", re.DOTALL)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
+_CREDENTIALS = r"mcp-tokens|pairing|platforms|whatsapp|matrix|google_[^/]*\.json|webhook_subscriptions\.json"
 _HERMES_PRIVATE = re.compile(
-    # Credentials, and copies of them.
-    r"(mcp-tokens|pairing|platforms|whatsapp|matrix|shared|home|backups|state-snapshots|google_.*\.json"
-    r"|webhook_subscriptions\.json|gateway\.json|hindsight|honcho\.json|mem0\.json|supermemory\.json"
+    # Credentials, and what may hold copies of them.
+    rf"({_CREDENTIALS}|shared|home|backups|state-snapshots"
+    r"|gateway\.json|hindsight|honcho\.json|mem0\.json|supermemory\.json"
     r"|config\.yaml\..*"
     # Run state.
     r"|sessions|logs|state|gateway|gateway\.(pid|lock)|gateway_state\.json|channel_directory\.json|processes\.json"
@@ -41,6 +42,11 @@ def is_excluded(path: str) -> bool:
 def is_private(path: str) -> bool:
     """Whether a path in a home (or profile) is Hermes' own state, which no setting or link may add."""
     return bool(_HERMES_PRIVATE.fullmatch(path))
+
+
+def is_credential(path: str) -> bool:
+    """Whether a path in a home (or profile) is where Hermes keeps the logins of a platform or a tool."""
+    return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]))
 
 
 def _plain(name: str) -> str:
