@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from replicator.settings.banks import Banks
+from replicator.settings.callers import Deploy, Sealed, Tick
 from replicator.settings.context import Digest, Summaries
 from replicator.settings.fields import Duration, Size, setting
 from replicator.settings.network import Network
@@ -49,6 +50,9 @@ class Settings:
     follow_links: tuple[str, ...] = setting((), "Folders that are links out of the home and may sync by content.")
     config: ConfigKeys = setting(ConfigKeys(), "Which keys of config.yaml are own.")
     network: Network = setting(Network(), "Reaching the remote.")
+    tick: Tick = setting(Tick(), "The periodic job.")
+    deploy: Deploy = setting(Deploy(), "pre-deploy and post-deploy.")
+    sealed: Sealed = setting(Sealed(), "Encrypted copies of this instance's secrets. Needs the extra [age].")
     undo: Undo = setting(Undo(), "How much undo data is kept.")
     limits: Limits = setting(Limits(), "Bounds on what is read.")
     digest: Digest = setting(Digest(), "The rolling digest of recent chat.")

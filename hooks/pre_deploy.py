@@ -1,0 +1,82 @@
+"""`pre-deploy`: exit code 0 says that this machine may be destroyed."""
+
+import shlex
+import time
+from argparse import ArgumentParser, Namespace
+
+from replicator.callers.pause import load_pause, moment, set_pause
+from replicator.callers.saving import Saved, pre_deploy
+from replicator.cli.account import account, named
+from replicator.cli.banks import lines as bank_lines
+from replicator.cli.parser import PROGRAM
+from replicator.cli.reply import Block, Line, Reply
+from replicator.errors import DONE, FAILED
+from replicator.settings.schema import Settings
+
+EXAMPLES = """
+  hermes-replicator pre-deploy && ./deploy.sh
+  hermes-replicator pre-deploy --cancel
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--allow-local", action="store_true", help="the remote on this machine survives the deploy")
+    parser.add_argument("--cancel", action="store_true", help="the deploy is off: end the pause, and save nothing")
+
+
+def run(args: Namespace) -> Reply:
+    if args.cancel:
+        return _cancel(args)
+    saved = pre_deploy(args.home, time.time(), dry_run=args.dry_run, allow_local=args.allow_local)
+    data = {
+        **saved.report.data(),
+        "safe": saved.code == DONE and not args.dry_run,
+        "secrets_not_saved": saved.secrets,
+        "sealed": [*saved.sealed_files, *(note.address for note in saved.sealed)],
+        "banks": saved.banks.data(),
+        "warnings": saved.warnings,
+        "unsaved": saved.held,
+        "failed": [*saved.failed, *saved.banks.failed],
+        "paused_until": saved.pause and saved.pause.until,
+    }
+    return Reply(data, [*_findings(saved), *_verdict(saved)], saved.code)
+
+
+def _cancel(args: Namespace) -> Reply:
+    found = load_pause(args.home.require()) is not None
+    if not args.dry_run:
+        set_pause(args.home, None)
+    ended = "Would end the pause." if args.dry_run else "The pause has ended."
+    return Reply({"cancelled": found, "dry_run": args.dry_run}, [ended if found else "There is no pause."])
+
+
+def _findings(saved: Saved) -> list[Block]:
+    return [
+        *account(saved.report),
+        *bank_lines(saved.banks),
+        *(f"sealed: {name}" for name in (*saved.sealed_files, *map(named, saved.sealed))),
+        *(Line(f"secrets not saved, in {p}: {', '.join(keys)}", "warning", True) for p, keys in saved.secrets.items()),
+        *(Line(f"warning: {text}", "warning", True) for text in saved.warnings),
+        *(Line(f"held: {text}", "warning", True) for text in saved.held),
+        *(Line(f"failed: {text}", "bad", True) for text in saved.failed),
+    ]
+
+
+def _verdict(saved: Saved) -> list[Block]:
+    if saved.code == FAILED:
+        return [Line("Do not deploy: this home is not safely saved.", "bad", True)]
+    blocks: list[Block] = []
+    if saved.code != DONE:
+        blocks.append(Line("What is held is not saved, and a deploy could lose it.", "warning", True))
+    elif not saved.report.dry_run:
+        blocks.append(Line(f"Saved: the remote has commit {(saved.report.tip or '')[:12]}.", "good"))
+    if saved.pause:
+        blocks.append(f"tick is paused until post-deploy, or until {moment(saved.pause.until)}.")
+        blocks.append(f"After the deploy: {_post_deploy_command(saved.settings)}")
+    return blocks
+
+
+def _post_deploy_command(settings: Settings) -> str:
+    words = [PROGRAM, "post-deploy", settings.remote, "--name", settings.name]
+    words += ["--branch", settings.branch] * (settings.branch != Settings.branch)
+    return shlex.join(words + ["--subdir", settings.subdir] * bool(settings.subdir))

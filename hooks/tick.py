@@ -1,0 +1,64 @@
+"""`tick`: the periodic job. Hermes sends any output, and any failing exit code, to its person's phone."""
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+
+from replicator.callers.pause import moment
+from replicator.callers.ticking import Failure, Ticked, tick
+from replicator.cli.reply import Block, Line, Reply
+from replicator.errors import ReplicatorError
+
+EXAMPLES = """
+  hermes-replicator tick
+  hermes-replicator tick --json
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    """What it runs is a setting, tick.mode, since a scheduler passes no options."""
+
+
+def run(args: Namespace) -> Reply:
+    now = time.time()
+    ticked = tick(args.home, now, dry_run=args.dry_run)
+    watched = args.dry_run or sys.stderr.isatty()
+    blocks = _preview(ticked) if args.dry_run else _news(ticked)
+    if due := [each for each in ticked.failures if each.due or (watched and each.error.kind != "busy")]:
+        raise _error(due, blocks, now)
+    data = {
+        **(ticked.report.data() if ticked.report else {}),
+        "skipped": ticked.skipped or None,
+        "pause_timed_out": ticked.timed_out is not None,
+        "banks": ticked.banks.data() if ticked.banks else None,
+        "failures": [{"step": f.step, "kind": f.error.kind, "message": f.error.message} for f in ticked.failures],
+    }
+    return Reply(data, blocks)
+
+
+def _news(ticked: Ticked) -> list[Block]:
+    blocks: list[Block] = []
+    if ticked.timed_out:
+        text = f"No post-deploy followed the pre-deploy of {moment(ticked.timed_out.since)}. The pause has timed out."
+        blocks.append(Line(text, "warning", True))
+    if ticked.news:
+        from replicator.cli.account import differences, problems
+
+        blocks += [*problems(ticked.news), *differences(ticked.news)]
+    return blocks + [Line(f"held: {reason}", "warning", True) for reason in ticked.bank_news]
+
+
+def _preview(ticked: Ticked) -> list[Block]:
+    from replicator.cli.account import account
+
+    return account(ticked.report) if ticked.report else [f"Would do nothing: {ticked.skipped}."] * bool(ticked.skipped)
+
+
+def _error(due: list[Failure], news: list[Block], now: float) -> ReplicatorError:
+    """One error that carries all there is to say, since none of it is said again."""
+    first, *others = due
+    lines = [f"The {first.step} step has failed since {moment(first.since)}."] * (first.since < now)
+    lines += [first.error.state, *(f"also failed: {each.step}: {each.error.message}" for each in others)]
+    lines += [block.text if isinstance(block, Line) else str(block) for block in news]
+    state = "\n".join(filter(None, lines))
+    return ReplicatorError(first.error.message, hint=first.error.hint, state=state, kind=first.error.kind)

@@ -1,0 +1,98 @@
+"""After a deploy: join, restore, check, and put the schedule back. Once the home is back, no step stops another."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from replicator.banks import tier
+from replicator.banks.report import BanksReport
+from replicator.callers.pause import set_pause
+from replicator.callers.saving import explained
+from replicator.engine.joining import Joining, join, settings_for
+from replicator.engine.plan import Request
+from replicator.engine.planning import make_plan
+from replicator.engine.restoring import Restored, restore_in
+from replicator.engine.run import Run, run
+from replicator.engine.session import Session
+from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
+from replicator.home import Home
+from replicator.schedule.manage import reinstall
+from replicator.strategies.model import Mode, Standing
+
+
+@dataclass
+class Rebuilt:
+    restored: Restored
+    first: bool = False
+    """The remote was empty, so this home became its first instance."""
+    banks: BanksReport = field(default_factory=BanksReport)
+    unsealed: list[str] = field(default_factory=list)
+    scheduled: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+
+    @property
+    def code(self) -> int:
+        if self.failed or self.banks.failed:
+            return FAILED
+        report = self.restored.report
+        return NEEDS_PERSON if report.displaced or report.standing(Standing.HELD) or self.banks.held else DONE
+
+
+def post_deploy(home: Home, joining: Joining, *, dry_run: bool = False) -> Rebuilt:
+    if not dry_run:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings = settings_for(home, joining)
+    with Session(home, settings.deploy.wait, preview=dry_run, settings=settings) as session:
+        rebuilt = _restore(session, joining)
+        if not (dry_run or rebuilt.first):
+            rebuilt.failed += _check(session)
+        whole = not rebuilt.failed
+        with _step(rebuilt, "the banks were not restored"):
+            rebuilt.banks = tier.restore(session, dry_run=dry_run)
+    if not dry_run:
+        if whole:
+            set_pause(home, None)
+        with _step(rebuilt, "the schedule was not put back"):
+            rebuilt.scheduled = reinstall(home)
+    return rebuilt
+
+
+def _restore(session: Session, joining: Joining) -> Rebuilt:
+    try:
+        rebuilt = Rebuilt(restore_in(session, joining))
+    except ReplicatorError as error:
+        if error.kind != "empty-remote":
+            raise
+        return _begin(session, joining)
+    others = [name for name in session.view(rebuilt.restored.report.tip).instances() if name != session.name]
+    if others and not rebuilt.restored.known:
+        rebuilt.warnings.append(
+            f"{session.name} is a new instance, so it got only what is shared; the repo also knows {', '.join(others)}"
+        )
+    return rebuilt
+
+
+def _begin(session: Session, joining: Joining) -> Rebuilt:
+    """The very first deploy runs the same script as every later one."""
+    messages = join(session, joining)
+    report = run(session, Request(dry_run=session.preview, capture_all=True))
+    report.messages[:0] = messages
+    where = f"branch {session.settings.branch} of {session.settings.remote}"
+    return Rebuilt(Restored(report), True, warnings=[f"{where} was empty, so there was nothing to restore"])
+
+
+def _check(session: Session) -> list[str]:
+    """Scan the home anew: a second restore must find nothing left to write."""
+    given = Run(session, Request(Mode.RESTORE)).prepare(session.view(session.state.tip))
+    paths = sorted({write.path for write in make_plan(given).writes})
+    more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
+    return [f"not restored: {', '.join(paths[:5])}{more}; run post-deploy again"] if paths else []
+
+
+@contextmanager
+def _step(rebuilt: Rebuilt, otherwise: str) -> Iterator[None]:
+    try:
+        yield
+    except (ReplicatorError, OSError) as error:
+        rebuilt.failed.append(f"{otherwise}: {explained(error)}")

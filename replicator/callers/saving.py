@@ -1,0 +1,160 @@
+"""Before a deploy: push all that the tiers cover, and say whether a restore would bring all of it back.
+
+It only sends, so the home stays as it is. Nothing counts as saved until a later fetch has shown it in the remote.
+"""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from replicator.banks import tier
+from replicator.banks.report import BanksReport, reason
+from replicator.callers.pause import Pause, load_pause, set_pause
+from replicator.engine.joining import Joining, join, settings_for
+from replicator.engine.plan import Given, Note, Request
+from replicator.engine.report import Report
+from replicator.engine.run import SAVED_FILES, Run, run
+from replicator.engine.session import Session
+from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
+from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.live.dotenv import read_dotenv
+from replicator.settings.file import load_settings
+from replicator.settings.schema import Settings
+from replicator.strategies.model import Mode, Standing
+from replicator.strategies.secrets import find_secrets
+
+_ROUNDS = 4
+
+
+@dataclass
+class Saved:
+    report: Report
+    settings: Settings
+    banks: BanksReport = field(default_factory=BanksReport)
+    secrets: dict[str, list[str]] = field(default_factory=dict)
+    """By file: the keys whose values a restore would not bring back."""
+    sealed: list[Note] = field(default_factory=list)
+    """Units held for a secret, which are saved all the same. They are not in the report."""
+    sealed_files: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+    """What is not saved, beside the report's held units."""
+    failed: list[str] = field(default_factory=list)
+    pause: Pause | None = None
+
+    @property
+    def code(self) -> int:
+        if self.failed or self.banks.failed:
+            return FAILED
+        return NEEDS_PERSON if self.held or self.banks.held or self.report.standing(Standing.HELD) else DONE
+
+
+def pre_deploy(home: Home, now: float, *, dry_run: bool = False, allow_local: bool = False) -> Saved:
+    """After a failure the deploy must not go ahead, so the pause is taken back and tick keeps trying."""
+    settings = load_settings(home.require())
+    if dry_run:
+        return _save(home, settings, now, dry_run, allow_local)
+    earlier, pause = load_pause(home), Pause(now, now + settings.deploy.pause) if settings.deploy.pause else None
+    set_pause(home, pause)  # First, so that no tick can start behind this run.
+    try:
+        saved = _save(home, settings, now, dry_run, allow_local)
+    except BaseException:
+        set_pause(home, earlier)
+        raise
+    if saved.code == FAILED:
+        set_pause(home, earlier)
+    else:
+        saved.pause = pause
+    return saved
+
+
+def _save(home: Home, settings: Settings, now: float, dry_run: bool, allow_local: bool) -> Saved:
+    unsummarized = [] if dry_run else _summarize(home, settings)
+    first = None if home.settings_file.exists() else settings_for(home, Joining())
+    with Session(home, settings.deploy.wait, preview=dry_run, settings=first) as session:
+        if first:
+            join(session, Joining())
+        request = Request(Mode.PUSH, dry_run, capture_all=True)
+        saved = Saved(run(session, request), session.settings, held=unsummarized)
+        if not saved.report.displaced:
+            _snapshot_banks(session, saved, now)
+            _confirm(session, request, saved)
+        if saved.report.displaced:
+            saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
+            return saved
+        given = Run(session, request).prepare(session.view(saved.report.tip))
+        _list_left_behind(session, given, saved)
+        _judge_remote(home, session.store.address.path, saved, allow_local)
+    return saved
+
+
+def _summarize(home: Home, settings: Settings) -> list[str]:
+    if settings.summaries.sync:
+        from replicator.context.summarize import summarize_due
+
+        try:
+            summarize_due(home, settings, last_chance=True)
+        except (ReplicatorError, OSError) as error:
+            return [f"the latest sessions have no summary: {explained(error)}"]
+    return []
+
+
+def _snapshot_banks(session: Session, saved: Saved, now: float) -> None:
+    try:
+        saved.banks = tier.snapshot(session, now, dry_run=session.preview)
+    except (ReplicatorError, OSError) as error:
+        saved.failed.append(f"the banks were not saved: {explained(error)}")
+
+
+def _confirm(session: Session, request: Request, saved: Saved) -> None:
+    """Run until a fresh fetch shows every commit of ours, and a fresh scan finds nothing more to send."""
+    for _ in range(0 if session.preview else _ROUNDS):
+        earlier, pushed = saved.report, session.state.tip
+        try:
+            latest = run(session, request)
+        except ReplicatorError as error:
+            if error.kind != "rewritten":
+                raise
+            raise ReplicatorError(
+                f"the remote took the commit {(pushed or '')[:12]}, and now does not have it",
+                hint="find what rewrites the branch, then run: hermes-replicator init --rejoin",
+                state="This home is not saved.",
+                kind="not-landed",
+            ) from None
+        settled = latest.commit is None
+        latest.changes[:0], latest.commit = earlier.changes, latest.commit or earlier.commit
+        saved.report = latest
+        if settled:
+            return
+    if not session.preview:
+        saved.held.append("the home keeps changing; stop Hermes and run pre-deploy again")
+
+
+def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:
+    home, scan = session.home, given.scan
+    saved.secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if document.secrets}
+    for path in (f"{profile}.env" for profile in scan.profiles):
+        if names := sorted(name for name, value in read_dotenv(home.root / path).items() if value):
+            saved.secrets[path] = names
+    for name in SAVED_FILES:
+        if (home.state_dir / name).exists() and find_secrets((home.state_dir / name).read_bytes(), given.view.allowed):
+            saved.held.append(f"{STATE_FOLDER}/{name}: it holds a secret; move that to .env")
+    for folder in sorted(scan.ignored):
+        if Home(home.root / folder).settings_file.exists():
+            saved.warnings.append(f"{folder} syncs by itself, so it needs a pre-deploy of its own, with --home")
+
+
+def _judge_remote(home: Home, folder: Path | None, saved: Saved, allow_local: bool) -> None:
+    if folder is None:
+        return
+    real, elsewhere = folder.resolve(), "join one elsewhere: hermes-replicator init REMOTE"
+    inside = real.is_relative_to(home.root.resolve())
+    if (inside or real == default_remote().resolve()) and not allow_local:
+        where = "inside the home" if inside else "the default one on this machine"
+        saved.failed.append(f"the only remote is {where} ({folder}); {elsewhere}, or pass --allow-local if it survives")
+    elif real.exists() and os.stat(real).st_dev == os.stat(home.root).st_dev and not allow_local:
+        saved.warnings.append(f"the remote {folder} is on the same disk as the home, so that disk must survive")
+
+
+def explained(error: ReplicatorError | OSError) -> str:
+    return reason(from_os_error(error) if isinstance(error, OSError) else error)

@@ -1,0 +1,162 @@
+"""The periodic job. Its steps fail one by one, and it has something to say only when a person is needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from replicator import disk
+from replicator.callers.pause import Pause, load_pause, paused, set_pause
+from replicator.callers.reminders import Reminders
+from replicator.errors import BusyError, RemoteError, ReplicatorError, from_os_error
+from replicator.home import Home
+from replicator.locks import LockTimeout, file_lock
+from replicator.settings.callers import Tick
+from replicator.settings.file import load_settings
+from replicator.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from replicator.banks.report import BanksReport
+    from replicator.engine.plan import Note
+    from replicator.engine.report import Report
+
+_FLEETING = ("changed during the run", "changed while it was being read", "kept it locked")
+
+
+class Failure(NamedTuple):
+    step: str
+    error: ReplicatorError
+    due: bool
+    """Whether it is time to report it."""
+    since: float
+
+
+@dataclass
+class Ticked:
+    skipped: str = ""
+    """`paused` or `busy`."""
+    timed_out: Pause | None = None
+    report: "Report | None" = None
+    news: "Report | None" = None
+    """`report`, cut down to what has not been said yet. `None` if that is nothing."""
+    banks: "BanksReport | None" = None
+    bank_news: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+
+def tick(home: Home, now: float, *, dry_run: bool = False) -> Ticked:
+    if paused(home):
+        return Ticked("paused")
+    home.require()
+    if dry_run:
+        return _Tick(home, now, dry_run).run()
+    disk.make_folders(home.state_dir)
+    try:
+        with file_lock(home.state_dir / "tick.lock", 0):
+            return _Tick(home, now, dry_run).run()
+    except LockTimeout:
+        return Ticked("busy")
+
+
+class _Tick:
+    def __init__(self, home: Home, now: float, dry_run: bool) -> None:
+        self.home, self.now, self.dry_run = home, now, dry_run
+        self.settings, self.reminders, self.result = Settings(), Reminders(home), Ticked()
+
+    def run(self) -> Ticked:
+        with self._step("settings"):
+            self.settings = load_settings(self.home)
+        if not self.result.failures:
+            self._steps()
+        if not self.dry_run:
+            self.reminders.save()
+        return self.result
+
+    def _steps(self) -> None:
+        if self.settings.summaries.sync and not self.dry_run:
+            from replicator.context.summarize import summarize_due
+
+            with self._step("summaries", may_pass=True):
+                summarize_due(self.home, self.settings)
+        # A model can take minutes over the summaries, time enough for a deploy to begin.
+        if paused(self.home):
+            self.result.skipped = "paused"
+            return
+        self.result.timed_out = load_pause(self.home)
+        with self._step("sync"):
+            if self.result.timed_out and not self.dry_run:
+                set_pause(self.home, None)
+            self._sync()
+        report = self.result.report
+        if report and report.mode.sends and not (report.displaced or self.dry_run):
+            self._save_the_rest()
+
+    def _sync(self) -> None:
+        from replicator.engine.plan import Request
+        from replicator.engine.run import sync
+        from replicator.strategies.model import Mode
+
+        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode), self.dry_run))
+        self.result.news = self._news_in(self.result.report)
+
+    def _save_the_rest(self) -> None:
+        from replicator.banks import tier
+
+        if tier.due(self.home, self.settings, self.now):
+            with self._step("banks", may_pass=True):
+                self._snapshot_banks()
+
+    def _snapshot_banks(self) -> None:
+        from replicator.banks import tier
+        from replicator.engine.session import Session
+
+        with Session(self.home) as session:
+            banks = self.result.banks = tier.snapshot(session, self.now)
+        self.result.bank_news = sorted(self.reminders.news("banks", banks.held, lambda _: bool(banks.failed)))
+        if banks.failed:
+            raise ReplicatorError("; ".join(banks.failed), hint="run hermes-replicator banks snapshot", kind="banks")
+
+    def _news_in(self, report: "Report") -> "Report | None":
+        notes = [note for note in report.notes if note.standing.needs_person or note.standing == "agreed"]
+        # Hermes writing a file just then needs nobody, unless the next tick meets it too.
+        first_met = self.reminders.news("fleeting", (_key(note) for note in notes if note.reason.endswith(_FLEETING)))
+        keys = {_key(note) for note in notes} - first_met
+        new = self.reminders.news("sync", keys, lambda key: report.snapshots_skipped and self._is_snapshotted(key))
+        displaced = report.displaced if self.reminders.news("displaced", filter(None, [report.displaced])) else ""
+        if not (new or displaced):
+            return None
+        return replace(report, notes=[note for note in notes if _key(note) in new], displaced=displaced)
+
+    def _is_snapshotted(self, key: str) -> bool:
+        from replicator.catalog import Catalog, Tier
+
+        place = Catalog(self.settings).place(key.partition("\0")[0])
+        return place is not None and place.artifact.tier is Tier.SNAPSHOTTED
+
+    @contextmanager
+    def _step(self, name: str, *, may_pass: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (ReplicatorError, OSError) as raised:
+            error = from_os_error(raised) if isinstance(raised, OSError) else raised
+            grace = self.settings.tick.grace if may_pass or self._may_pass(error) else 0
+            if isinstance(error, BusyError):
+                self.result.skipped, grace = "busy", max(self.settings.tick.grace, Tick.grace)
+            due = self.reminders.failed(name, error.kind, grace, self.settings.tick, self.now)
+            self.result.failures.append(Failure(name, error, due is not None, due.since if due else self.now))
+        else:
+            self.reminders.succeeded(name)
+
+    def _may_pass(self, error: ReplicatorError) -> bool:
+        """A folder that is missing may be on a disk or share that is not mounted yet."""
+        from replicator.git.address import parse_address
+
+        with suppress(ReplicatorError):
+            if error.kind == "no-repo" and parse_address(self.settings.remote).path:
+                return True
+        return isinstance(error, RemoteError) and error.transient
+
+
+def _key(note: "Note") -> str:
+    """Without the reason, whose line numbers move with every edit."""
+    return "\0".join((note.path, note.unit, note.standing, *note.fingerprints))
