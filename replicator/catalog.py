@@ -1,11 +1,13 @@
 """The allow-list: which paths of a home sync, in which tier and by which strategy. All else is excluded."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from replicator import __version__
 from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.exclusions import is_excluded, is_private
 from replicator.settings.schema import Settings
@@ -101,6 +103,10 @@ class Catalog:
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
         self._profiles = settings.profiles
+        self.rules = hashlib.sha256(
+            ascii((__version__, self._artifacts, settings.exclude, ignore_text)).encode()
+        ).digest()
+        """Equal for two catalogs that select the same files of a profile."""
         self._ignored = _matcher([*ignore_text.splitlines(), *settings.exclude])
 
     def selects_profile(self, name: str) -> bool:

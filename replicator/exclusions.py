@@ -1,6 +1,7 @@
 """What never leaves a home and never enters one, whatever the settings say."""
 
 import re
+from functools import lru_cache
 
 from replicator.disk import TEMP_PREFIX
 
@@ -35,8 +36,7 @@ def is_forbidden(path: str) -> bool:
 
 def is_excluded(path: str) -> bool:
     """Whether the path is forbidden, or could reach outside the folder that it is relative to."""
-    names = [_plain(name) for name in re.split(r"[/\\]", path)]
-    return "\0" in path or any(_FORBIDDEN.fullmatch(name) or _RESERVED.fullmatch(name) for name in names)
+    return any(map(_is_excluded_name, path.replace("\\", "/").split("/")))
 
 
 def is_private(path: str) -> bool:
@@ -47,6 +47,11 @@ def is_private(path: str) -> bool:
 def is_credential(path: str) -> bool:
     """Whether a path in a home (or profile) is where Hermes keeps the logins of a platform or a tool."""
     return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]))
+
+
+@lru_cache(maxsize=4096)
+def _is_excluded_name(name: str) -> bool:
+    return "\0" in name or bool(_FORBIDDEN.fullmatch(_plain(name)) or _RESERVED.fullmatch(_plain(name)))
 
 
 def _plain(name: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply, counted
-from replicator.engine.plan import WIPE, Note
+from replicator.engine.notes import WIPE, Note
 from replicator.engine.report import Report
 from replicator.errors import DONE, NEEDS_PERSON
 from replicator.strategies.model import Mode, Standing

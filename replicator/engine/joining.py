@@ -109,7 +109,7 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
     session.store.reset()
     path = session.store.address.path
     if session.preview and path and not (path.is_dir() and any(path.iterdir())):
-        session.unborn = True
+        session.imagined = session.view(None)
         return session.view(None), True
     return session.view(session.store.fetch(None)), True
 

@@ -1,47 +1,21 @@
-"""What a run is asked to do, and the plan that answers it. Looking and doing share the very same plan."""
+"""The plan that answers a request. Looking and doing share the very same plan."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place
-from replicator.engine.state import WHOLE, Advance, State
+from replicator.engine.notes import WIPE as WIPE
+from replicator.engine.notes import Note as Note
+from replicator.engine.request import Key as Key
+from replicator.engine.request import Request as Request
+from replicator.engine.state import Advance, State
 from replicator.engine.view import Record, View
 from replicator.live.scan import Scan
-from replicator.strategies.blobs import blob_id, enclosing
+from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
 from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
-
-Key = tuple[str, str]
-"""A path in the home and a unit of it. The unit of a file in a tree is `WHOLE`."""
-
-WIPE = "this deletion looks like a wipe"
-
-
-@dataclass(frozen=True)
-class Request:
-    mode: Mode = Mode.SYNC
-    dry_run: bool = False
-    allow_deletes: bool = False
-    capture_all: bool = False
-    """Take the snapshotted tier whatever its cadence."""
-    only: tuple[str, ...] = ()
-    """Files, folders or `PATH#UNIT`s to which the run is limited."""
-    choices: Mapping[Key, Choice] = field(default_factory=dict)
-    undoing: bool = False
-    """The choices take a run back, so they stay local until resolved."""
-    message: str = ""
-    """The commit's subject, if not an account of the changes."""
-
-    def touches(self, path: str) -> bool:
-        """Whether any part of this file or folder is selected."""
-        return not self.only or any(
-            enclosing(path, (selector,)) or selector.startswith((f"{path}/", f"{path}#")) for selector in self.only
-        )
-
-    def selects(self, path: str, unit: str = WHOLE) -> bool:
-        return not self.only or bool(enclosing(path, self.only)) or f"{path}#{unit}" in self.only
 
 
 class Change(NamedTuple):
@@ -58,22 +32,6 @@ class Change(NamedTuple):
     @property
     def action(self) -> str:
         return "add" if self.old is None else "remove" if self.new is None else "update"
-
-
-class Note(NamedTuple):
-    """A unit that is not agreed, or (as AGREED) something that the person should know."""
-
-    path: str
-    unit: str
-    label: str
-    standing: Standing
-    reason: str
-    fingerprints: tuple[str, ...] = ()
-    """Of the secrets for which the unit is held."""
-
-    @property
-    def address(self) -> str:
-        return f"{self.path}#{self.unit}" if self.unit else self.path
 
 
 class Write(NamedTuple):

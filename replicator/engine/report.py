@@ -1,13 +1,18 @@
 """What a run did, or would do, in the user's terms."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from replicator.engine.plan import Change, Note
+from replicator.engine.notes import Note
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.registry import strategy_named
+
+if TYPE_CHECKING:
+    from replicator.engine.plan import Change
 
 
 @dataclass

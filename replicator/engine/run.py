@@ -5,19 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Place, Tier
-from replicator.engine import health
+from replicator.engine import health, rest
 from replicator.engine.apply import MOVED, Applier
 from replicator.engine.plan import Contents, Given, Moved, Note, Plan, Request
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report, summary
 from replicator.engine.session import Session, attempts
 from replicator.engine.state import WHOLE, Advance
+from replicator.engine.syncing import sync as sync
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.view import View
+from replicator.engine.watching import watched
 from replicator.errors import ReplicatorError, from_os_error
-from replicator.home import STATE_FOLDER, Home
+from replicator.home import STATE_FOLDER
 from replicator.live.hashes import Hashes
-from replicator.live.scan import Scanner, load_catalog
+from replicator.live.scan import UNSTEADY, Scan, Scanner, load_catalog
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
 
@@ -26,28 +28,33 @@ SAVED_FILES = ("settings.yaml", "schedule.json")
 _PASSES = 4
 
 
-def sync(home: Home, request: Request, wait: float = 0) -> Report:
-    """Carry out a request in a home. One that has not joined a repo joins the default remote first."""
-    if not home.require().settings_file.exists():
-        from replicator.engine.joining import sync_with_default
-
-        return sync_with_default(home, request, wait)
-    with Session(home, wait, preview=request.dry_run) as session:
-        return run(session, request)
-
-
 def run(session: Session, request: Request) -> Report:
     """Carry out a request in an open session, after finishing a restore or undo that was cut short."""
     recording = not session.preview and not request.only and request.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
     try:
         finish_interrupted(session)
-        report = Run(session, request).complete()
+        report = _run_unless_at_rest(session, request)
     except (ReplicatorError, OSError) as error:
         if recording:
             health.record_failure(session.home, from_os_error(error) if isinstance(error, OSError) else error)
         raise
     if recording:
         health.record_success(session.home)
+    return report
+
+
+def _run_unless_at_rest(session: Session, request: Request) -> Report:
+    view = session.fetch()
+    path = session.store.address.path
+    last = None if path else rest.recall(session.home, request, local=False)  # `sync` tried it for a local remote.
+    if last and last.report.tip == view.tip:
+        return last.report
+    this = Run(session, request)
+    report = this.complete(view)
+    if this.at_rest and rest.is_plain(request) and view.tip and not (report.displaced or report.snapshots_skipped):
+        session.journal.checkpoint()
+        if stamps := watched(this.at_rest, session.started_ns):
+            rest.remember(session.home, rest.Rest(report, str(path or ""), session.settings.branch), stamps)
     return report
 
 
@@ -71,9 +78,14 @@ class Run:
         self.session, self.request = session, request
         self.report = Report(session.name, request.mode, session.preview)
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
+        self.at_rest: Scan | None = None
+        """The scan, if the run found nothing at all to do."""
+        self._fetched: View | None = None
+        self._hashes: Hashes
 
-    def complete(self) -> Report:
+    def complete(self, view: View | None = None) -> Report:
         """Make passes until nothing asks for another: a job that changes hands, or a file that moved under us."""
+        self._fetched = view
         for _ in range(_PASSES):
             if not self.session.healing(self._pass):
                 break
@@ -85,7 +97,7 @@ class Run:
         session, request = self.session, self.request
         context = session.context(view, request.mode)
         record = view.record(session.name)
-        if not context.instance:
+        if session.name and not context.instance:
             retired = record is not None and record.retired
             self.report.displaced = "copied" if session.identity.copied else "retired" if retired else "replaced"
             context = replace(context, mode=Mode.PULL if request.mode.sends else request.mode)
@@ -96,7 +108,7 @@ class Run:
             return (snapshots or place.artifact.tier is Tier.VERSIONED) and request.touches(place.path)
 
         catalog = load_catalog(session.home, session.settings)
-        hashes = Hashes(session.folder / "hashes")
+        hashes = self._hashes = Hashes(session.folder / "hashes")
         scan = Scanner(session.home, session.settings, catalog, hashes, context).run(wanted)
         hashes.save(complete=snapshots and not request.only)
         contents = Contents(scan, view, lambda path: Path(scan.root, path).read_bytes())
@@ -114,27 +126,32 @@ class Run:
         if plan.writes and not session.preview:
             applier = Applier(given, session.journal, self.undo, session.settings.limits.file_size, foreign=foreign)
             skipped = applier.apply(plan.writes)
+            written = {write.path: write.entry for write in plan.writes if write.entry and write.path not in skipped}
+            self._hashes.learn(given.scan.root, written)
         done = [change for change in plan.changes if change.direction == "out" or change.path not in skipped]
         notices = [note for note in self.report.standing(Standing.AGREED) if note not in plan.notes]
         held = [Note(path, WHOLE, path, Standing.HELD, reason) for path, reason in skipped.items()]
         self.report.changes += done
         self.report.notes = [*notices, *plan.notes, *held]
         self.report.memory, self.report.tip = plan.memory, self.report.commit or given.view.tip
-        unsteady = MOVED in skipped.values() or any("changed while" in reason for reason in given.scan.held.values())
+        unsteady = MOVED in skipped.values() or UNSTEADY in given.scan.held.values()
         rules_arrived = any(change.path == IGNORE_FILE and change.direction == "in" for change in done)
         return not session.preview and (plan.again or unsteady or rules_arrived)
 
     def _pass(self) -> bool:
         session, request = self.session, self.request
         for _ in attempts():
-            given = self.prepare(session.fetch())
+            view, self._fetched = self._fetched or session.fetch(), None
+            given = self.prepare(view)
             plan = make_plan(given, {} if request.only else self._saved_files(given))
             try:
                 if not plan.commit or session.preview or self._push(given, plan):
                     break
             except Moved:
                 continue
+        idle = not (plan.commit or plan.writes or any(plan.pushed) or self.report.changes or session.state.by_hand)
         again = self.carry_out(given, plan)
+        self.at_rest = given.scan if idle and not (again or session.state.intents) else None
         if not (session.preview or request.only or self.report.snapshots_skipped):
             self._completed(given)
         if request.choices and not any(note.reason == MOVED for note in self.report.notes):

@@ -32,16 +32,27 @@ T = TypeVar("T")
 class Session:
     """A `preview` changes nothing but the cache, and leaves no trace in a home that has not joined."""
 
-    def __init__(self, home: Home, wait: float = 0, *, preview: bool = False, settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        wait: float = 0,
+        *,
+        preview: bool = False,
+        settings: Settings | None = None,
+        alone: bool = False,
+    ) -> None:
+        """With `alone`, a home that has not joined is no error: its remote is simply empty."""
         self.home, self.preview, self._wait, self._given = home.require(), preview, wait, settings
         self._exits = ExitStack()
-        self.unborn = False
-        """Previewing a join of a local remote that does not exist yet."""
+        self._alone = alone
+        self.started_ns = time.time_ns()
+        self.imagined: View | None = None
+        """What stands in for the remote: a join that is only previewed, or no remote at all."""
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self.folder = self.home.state_dir
-            if self._given is None and not self.home.settings_file.exists():
+            if not (self._given or self._alone or self.home.settings_file.exists()):
                 raise not_joined(self.home)
             if self.preview and not self.folder.is_dir():
                 from tempfile import TemporaryDirectory
@@ -50,7 +61,7 @@ class Session:
             else:
                 stack.enter_context(run_lock(self.home, self._wait))
             self.settings = self._given or load_settings(self.home)
-            if not self.settings.remote or (self._given is None and not self.settings.name):
+            if not (self._given or self._alone or (self.settings.remote and self.settings.name)):
                 raise not_joined(self.home)
             self.journal = Journal(self.folder, read_only=self.preview)
             known = load_identity(self.home)
@@ -58,6 +69,8 @@ class Session:
             if known is None and not self.preview:
                 save_identity(self.home, self.identity)
             self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache"))
+            if self._alone and not self.settings.name:
+                self.imagined = self.view(None)
             self._exits = stack.pop_all()
         return self
 
@@ -66,7 +79,7 @@ class Session:
             # After anything unforeseen, the journal knows better than our memory does.
             if kind is None or issubclass(kind, RemoteError):
                 self.journal.checkpoint()
-            if kind is None and not self.preview:
+            if kind is None and not (self.preview or self.imagined):
                 with suppress(OSError, ReplicatorError):
                     self.store.upkeep()
 
@@ -77,6 +90,12 @@ class Session:
     @property
     def state(self) -> State:
         return self.journal.state
+
+    def reopen(self, settings: Settings) -> None:
+        """Turn to another branch or folder of the same remote, keeping what was fetched."""
+        self.store.close()
+        self.settings = settings
+        self.store = self._exits.enter_context(Store(self.home, settings, self.folder / "cache"))
 
     def holds(self, record: Record | None) -> bool:
         """Whether this home is the instance that `record` describes."""
@@ -107,7 +126,7 @@ class Session:
 
     def fetch(self) -> View:
         """The remote's tip, once it is known to continue the history that this home has seen."""
-        return self.view(None) if self.unborn else self.healing(self._fetch)
+        return self.imagined or self.healing(self._fetch)
 
     def healing(self, work: Callable[[], T]) -> T:
         """Do `work`, and do it again on a rebuilt cache if it meets damage there."""

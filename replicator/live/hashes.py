@@ -4,6 +4,7 @@ import marshal
 import os
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from replicator import disk
 
 Stamp = tuple[int, int, int, int]
 _VERSION = (1, *sys.version_info[:2])
+_WORTH_SAVING = 50  # Fewer files are read back sooner than the table is written.
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -54,9 +56,21 @@ class Hashes:
     def put(self, path: str, key: object, value: object) -> None:
         self._new[path] = (key, value)
 
+    def learn(self, root: str, written: Mapping[str, str]) -> None:
+        """Remember the entries of files that were just renamed into place, rather than read them back."""
+        for path, entry in written.items():
+            with suppress(OSError):
+                stamp = stamp_of(os.stat(f"{root}/{path}"))
+                # Its content is older than its rename, and an edit since would have made it as new.
+                if stamp[0] < stamp[1] and sys.platform != "win32":
+                    self._new[path] = (stamp, entry)
+        if len(written) > _WORTH_SAVING:
+            self.save(complete=False)
+
     def save(self, *, complete: bool) -> None:
         """After a `complete` scan, what it did not ask for is forgotten."""
         known = self._new if complete else self._old | self._new
         if known != self._old:
+            self._old = dict(known)
             with suppress(OSError):
                 disk.replace_file(self._path, marshal.dumps((_VERSION, known)), flush=False)

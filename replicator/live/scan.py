@@ -19,6 +19,7 @@ from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, e
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
 
+UNSTEADY = "it changed while it was being read"
 _CREDENTIALS = (".env", "auth.json", "state.db")
 
 
@@ -115,7 +116,7 @@ class Scanner:
         location = self._at(place.path)
         if place.artifact.strategy == "facts":
             config = self._scan.documents.get(f"{place.profile}config.yaml")
-            location = fact_database(self._at(place.profile).rstrip(os.sep), self._root, config.units if config else {})
+            location = fact_database(self._at(place.profile).rstrip("/"), self._root, config.units if config else {})
         elif os.path.exists(location):
             self._refuse_twin(os.stat(location))
         self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
@@ -127,7 +128,7 @@ class Scanner:
             self._scan.missing.add(place.path)
             return
         if not stat.S_ISDIR(status.st_mode):
-            self._file(place.path, status)
+            self._file(place.path)
             return
         first = len(self._scan.files)
         self._folder(
@@ -141,51 +142,79 @@ class Scanner:
                 self._scan.archived[place.profile] = os.listdir(self._at(f"{place.path}/.archive"))
 
     def _folder(self, folder: str, place: Place, linked: tuple[str, ...]) -> None:
-        self._scan.stamps[folder] = stamp_of(os.stat(self._at(folder)))
-        with os.scandir(self._at(folder)) as listing:
-            items = list(listing)
-        if any(item.name == "pyvenv.cfg" for item in items):
+        stamp = self._scan.stamps[folder] = stamp_of(os.stat(self._at(folder)))
+        key = (stamp, self._catalog.rules)
+        listing = self._hashes.get(folder, key)
+        if listing is None:
+            listing = self._list(folder, place)
+            if is_settled(stamp, self._hashes.started):
+                self._hashes.put(folder, key, listing)
+        if not listing:
             self._scan.ignored.add(folder)
             return
-        for item in items:
-            self._guarded(f"{folder}/{item.name}", self._item, f"{folder}/{item.name}", item, place, linked)
+        files, folders, links = listing
+        for path in files:
+            self._guarded(path, self._file, path)
+        for path in folders:
+            self._guarded(path, self._folder, path, place, linked)
+        for path in links:
+            self._guarded(path, self._link, path, place, linked)
 
-    def _item(self, path: str, item: os.DirEntry[str], place: Place, linked: tuple[str, ...]) -> None:
-        is_link = item.is_symlink()
-        is_folder = os.path.isdir(item.path) if is_link else item.is_dir()
+    def _list(self, folder: str, place: Place) -> tuple[list[str], ...]:
+        """The folder's files, folders and links that the catalog covers. Nothing for a virtual environment."""
+        listing: tuple[list[str], ...] = ([], [], [])
+        files, folders, links = listing
+        with os.scandir(self._at(folder)) as items:
+            for item in items:
+                path = f"{folder}/{item.name}"
+                if item.name == "pyvenv.cfg":
+                    return ()
+                if item.is_symlink():
+                    links.append(path)
+                elif self._catalog.place(path + "/" * item.is_dir()) == place:
+                    (folders if item.is_dir() else files).append(path)
+        return listing
+
+    def _link(self, path: str, place: Place, linked: tuple[str, ...]) -> None:
+        is_folder = os.path.isdir(self._at(path))
         if self._catalog.place(path + "/" * is_folder) != place:
             return
-        if is_link and (why := self._links.problem(path, linked)):
+        if why := self._links.problem(path, linked):
             raise Unreadable(why)
-        if not is_folder:
-            self._file(path, item.stat())
-        elif is_link:
+        if is_folder:
             self._scan.links.add(path)
-            self._folder(path, place, (*linked, os.path.realpath(item.path)))
+            self._folder(path, place, (*linked, os.path.realpath(self._at(path))))
         else:
-            self._folder(path, place, linked)
+            self._file(path)
 
-    def _file(self, path: str, status: os.stat_result) -> None:
+    def _file(self, path: str) -> None:
+        try:
+            status = os.stat(self._at(path))
+        except FileNotFoundError:
+            raise Unreadable(UNSTEADY) from None
         if status.st_size > self._limits.file_size:
             raise Unreadable(too_large(status.st_size))
-        self._refuse_twin(status)
-        stamp = stamp_of(status)
-        entry = self._hashes.get(path, stamp)
-        if entry is None:
-            data = read_regular(self._at(path), self._limits.file_size)
-            if data is None or stamp_at(self._at(path)) != stamp:
-                raise Unreadable("it changed while it was being read")
-            entry = entry_of(data, EXECUTABLE if status.st_mode & 0o100 and sys.platform != "win32" else PLAIN)
-            if is_settled(stamp, self._hashes.started):
-                self._hashes.put(path, stamp, entry)
-        self._scan.files[path], self._scan.stamps[path] = entry, stamp
-        if len(self._scan.files) > self._limits.file_count:
+        if status.st_nlink > 1:
+            self._refuse_twin(status)
+        stamp, files = stamp_of(status), self._scan.files
+        files[path] = self._hashes.get(path, stamp) or self._hash(path, status)
+        self._scan.stamps[path] = stamp
+        if len(files) > self._limits.file_count:
             raise ReplicatorError(
                 f"the home has over {self._limits.file_count:,} files to sync; the last one seen is {path}",
                 hint=f"list what need not sync in {IGNORE_FILE}, or raise the setting limits.file_count",
                 state=UNCHANGED,
                 kind="limit",
             )
+
+    def _hash(self, path: str, status: os.stat_result) -> str:
+        data, stamp = read_regular(self._at(path), self._limits.file_size), stamp_of(status)
+        if data is None or stamp_at(self._at(path)) != stamp:
+            raise Unreadable(UNSTEADY)
+        entry = entry_of(data, EXECUTABLE if status.st_mode & 0o100 and sys.platform != "win32" else PLAIN)
+        if is_settled(stamp, self._hashes.started):
+            self._hashes.put(path, stamp, entry)
+        return entry
 
     def _refuse_twin(self, status: os.stat_result) -> None:
         for profile in self._scan.profiles if status.st_nlink > 1 else ():
@@ -230,7 +259,7 @@ class Scanner:
             return False
 
     def _at(self, path: str) -> str:
-        return os.path.join(self._root, path)
+        return f"{self._root}/{path}"
 
 
 def _cannot_read(error: OSError) -> str:

@@ -1,0 +1,40 @@
+"""Lists every file on which a plan depends, with its stamp, for the record of a home at rest."""
+
+import os
+from collections.abc import Iterator
+
+from replicator.catalog import IGNORE_FILE
+from replicator.home import STATE_FOLDER
+from replicator.live.hashes import Stamp, is_settled, stamp_at
+from replicator.live.scan import Scan
+from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK
+
+_OURS = ("settings.yaml", "schedule.json", "identity.json", "journal.jsonl")
+
+
+def watched(scan: Scan, started_ns: int) -> dict[str, Stamp | None] | None:
+    """`None` unless every one is older than the run, which proves that the run saw it as it is now."""
+    root = scan.root
+    stamps: dict[str, Stamp | None] = {f"{root}/{path}": stamp for path, stamp in scan.stamps.items()}
+    stamps |= {f"{root}/{path}": None for path in scan.missing}
+    try:
+        stamps |= {path: stamp_at(path) for path in _others(scan) if path not in stamps}
+    except OSError:
+        return None
+    vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
+    if scan.held or vanished or not all(is_settled(stamp, started_ns) for stamp in stamps.values() if stamp):
+        return None
+    state = f"{root}/{STATE_FOLDER}/state.json"  # This one only changes under our lock.
+    return stamps | {state: stamp_at(state)}
+
+
+def _others(scan: Scan) -> Iterator[str]:
+    names = [IGNORE_FILE, ".managed", "profiles", *(f"{STATE_FOLDER}/{name}" for name in _OURS)]
+    for profile in {*scan.profiles, *(f"{folder}/" for folder in scan.ignored if folder.startswith("profiles/"))}:
+        names += [f"{profile}{name}" for name in (".env", f"{STATE_FOLDER}/settings.yaml")]
+        names += [f"{profile}skills/{name}" for name in (BUNDLED_MANIFEST, HUB_LOCK, ".archive")]
+    yield from (f"{scan.root}/{name}" for name in names)
+    for document in scan.documents.values():
+        yield document.location
+        if document.place.artifact.strategy == "facts":
+            yield f"{os.path.realpath(document.location)}-wal"
