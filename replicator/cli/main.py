@@ -1,5 +1,7 @@
 """Runs one command and turns its reply, or its failure, into output and an exit code."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +17,10 @@ _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # As a process of its own, a run is short and builds large tables without cycles: collecting is a tenth of it.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     words = _command_first(list(sys.argv[1:] if argv is None else argv))
     try:
         return _respond(words)

@@ -60,5 +60,5 @@ def recall(home: Home, request: Request, *, local: bool) -> Rest | None:
     return Rest(Report(instance, request.mode, notes=notes, tip=tip, memory=memory), remote, branch)
 
 
-def _key(home: Home, mode: Mode) -> tuple[object, ...]:
+def _key(home: Home, mode: Mode) -> tuple[str | None, ...]:
     return __version__, sys.version, str(home.root), mode.value, os.environ.get("HERMES_MANAGED")
