@@ -41,6 +41,7 @@ class Applier:
         self._touched: set[str] = set()
         self._token = os.urandom(4).hex()
         self._count = 0
+        self._nearest: dict[str, str] = {}
 
     def apply(self, writes: list[Write]) -> dict[str, str]:
         """Returns the paths that were skipped, with the reason. This is the one way into a home."""
@@ -52,6 +53,7 @@ class Applier:
         # Files come first, so that a job never arrives before its script or skill.
         self._files([write for write in writes if write.units is None])
         for write in (write for write in writes if write.units is not None):
+            self._nearest.clear()
             with self._skipping(write.path):
                 self._document(write)
         disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
@@ -134,7 +136,7 @@ class Applier:
 
     def _commit(self, ready: Ready) -> None:
         folder = os.path.dirname(ready.target)
-        if ready.staged:
+        if ready.staged and ready.stamp is None:
             self._touched.update(map(os.path.dirname, disk.make_folders(folder)))
         if stamp_at(ready.target) != ready.stamp or (ready.stamp is None and os.path.lexists(ready.target)):
             raise Moved
@@ -220,21 +222,25 @@ class Applier:
     def _target(self, write: Write) -> str:
         """A write goes through a link, so that the link stays. A removal takes the link itself."""
         path = self._at(write.path)
-        return os.path.realpath(path) if write.entry and os.path.islink(path) else path
+        return (
+            os.path.realpath(path) if write.entry and write.path in self._scan.stamps and os.path.islink(path) else path
+        )
 
     def _temp_beside(self, target: str) -> str:
         """A name on the target's own mount. A hidden file, unlike a folder, is never taken for a skill."""
-        folder = os.path.dirname(target)
-        while not os.path.isdir(folder):
-            folder = os.path.dirname(folder)
         self._count += 1
-        return os.path.join(folder, f"{disk.TEMP_PREFIX}{self._token}-{self._count}")
+        return f"{self._nearest_folder(os.path.dirname(target))}/{disk.TEMP_PREFIX}{self._token}-{self._count}"
+
+    def _nearest_folder(self, folder: str) -> str:
+        if folder not in self._nearest:
+            self._nearest[folder] = folder if os.path.isdir(folder) else self._nearest_folder(os.path.dirname(folder))
+        return self._nearest[folder]
 
     def _real(self, path: str) -> str:
         return os.path.join(os.path.realpath(self._scan.root), path)
 
     def _at(self, path: str) -> str:
-        return os.path.join(self._scan.root, path)
+        return f"{self._scan.root}/{path}"
 
 
 def _in_order(writes: list[Write]) -> list[Write]:

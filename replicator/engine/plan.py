@@ -18,6 +18,10 @@ from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
 
 
+_RETAINED = 56 * 10**6
+_LARGEST_RETAINED = 10**6
+
+
 class Change(NamedTuple):
     direction: Literal["in", "out"]
     place: Place
@@ -70,6 +74,7 @@ class Contents:
         self._scan, self._view, self._read_live = scan, view, read_live
         self._made: dict[str, bytes] = {}
         self._live: dict[str, str] | None = None
+        self._room = _RETAINED
 
     def add(self, data: bytes) -> str:
         self._made[blob := blob_id(data)] = data
@@ -82,13 +87,20 @@ class Contents:
             trees = (self._scan.files, *self._scan.stock.values())
             self._live = {entry[7:]: path for tree in trees for path, entry in tree.items()}
         if blob not in self._live:
-            return self._view.read_blob(blob)
+            return self._retained(blob, self._view.read_blob(blob))
         try:
             data = self._read_live(self._live[blob])
         except OSError:
             data = None
         if data is None or blob_id(data) != blob:
             raise Moved(f"{self._live[blob]} changed during the run")
+        return self._retained(blob, data)
+
+    def _retained(self, blob: str, data: bytes) -> bytes:
+        """What is screened is read again to be sent or written, unless there is room to keep it."""
+        if len(data) <= min(self._room, _LARGEST_RETAINED):
+            self._made[blob] = data
+            self._room -= len(data)
         return data
 
 

@@ -1,0 +1,91 @@
+"""How cost grows with history, with the fleet, and over many syncs."""
+
+import statistics
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from contenders import Replicator, shell
+from homes import EDITED
+
+Seed = Callable[[str], Path]
+
+
+def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
+    """The one-edit case in a fresh repo, with 5,000 commits, and with 50 instances."""
+    tools = {title: _started(seed("tenfold"), folder / title) for title in ("fresh", "history", "fleet")}
+    _add_commits(tools["history"].folder / "remote", 5000)
+    for number in range(48):
+        fleet, name = tools["fleet"], f"other-{number}"
+        home = fleet.folder / name
+        shell(f"mkdir -p {home}/hooks/log; echo pass > {home}/hooks/log/handler.py")
+        shell(f"echo 'terminal: {{cwd: /srv/{name}}}' > {home}/config.yaml; echo skills > {home}/.replicatorignore")
+        shell(f"echo .replicatorignore >> {home}/.replicatorignore; {fleet.first_backup(name)}; rm -r {home}")
+    joins = {
+        title: shell(f"sync; {tool.join('b')}; {tool.sync('a')}; {tool.sync('b')}") for title, tool in tools.items()
+    }
+    times: dict[str, list[float]] = {title: [] for title in joins}
+    for round in range(2 * rounds):
+        for title, tool in tools.items():
+            shell(f"echo edit {round} >> {tool.folder}/a/{EDITED}")
+            times[title].append(shell(f"{tool.sync('a')}; {tool.sync('b')}").seconds)
+    fresh, history, fleet_time = map(statistics.median, times.values())
+    commits = _output(
+        f"git -C {tools['history'].folder}/b/.replicator/cache cat-file --batch-all-objects --batch-check"
+    )
+    return (
+        f"\nOne edit, tenfold home: {fresh * 1000:.0f} ms in a fresh repo, {history / fresh:.2f} times that with "
+        f"5,000 commits, {fleet_time / fresh:.2f} times with 50 instances. "
+        f"The machine that joined after the 5,000 commits holds {commits.count(' commit ')}."
+    )
+
+
+def many_syncs(seed: Seed, folder: Path, rounds: int) -> str:
+    """2,000 syncs with a small edit each, in this process to save their start-up."""
+    from replicator.engine.plan import Request
+    from replicator.engine.run import sync
+    from replicator.home import Home
+
+    tool = _started(seed("usual"), folder)
+    skills = sorted((folder / "a").rglob("SKILL.md"))
+    repos = {"remote": folder / "remote", "cache": folder / "a/.replicator/cache"}
+    most = dict.fromkeys(repos, 0)
+    for number in range(2000):
+        with skills[number % len(skills)].open("a") as file:
+            file.write(f"edit {number}\n")
+        sync(Home(tool.folder / "a"), Request())
+        most = {name: max(most[name], len(list(repo.glob("objects/pack/*.pack")))) for name, repo in repos.items()}
+    shell(f"git clone -q --bare --no-local {folder}/remote {folder}/packed; git -C {folder}/packed gc -q --aggressive")
+    packed = _size(folder / "packed")
+    figures = (
+        f"the {name} {_size(repo) / packed:.2f} times (at most {most[name]} packs)" for name, repo in repos.items()
+    )
+    return f"\nAfter 2,000 syncs, usual home, over the size after git gc: {', '.join(figures)}."
+
+
+def _started(seed: Path, folder: Path) -> Replicator:
+    tool = Replicator(folder, "")
+    shell(f"mkdir -p {folder}; cp -r {seed} {folder}/a; {tool.first_backup('a')}")
+    return tool
+
+
+def _add_commits(remote: Path, count: int) -> None:
+    stream = "".join(
+        f"commit refs/heads/main\ncommitter Benchmark <benchmark@example.com> now\ndata 4\nedit\n"
+        f"{'from refs/heads/main^0' + chr(10) if number == 0 else ''}"
+        f"M 100644 inline skills/category-{number % 20}/skill-{number % 20}/notes.md\ndata 6\n{number:05}\n\n"
+        for number in range(count)
+    )
+    command = ["git", "-C", str(remote), "fast-import", "--quiet", "--date-format=now"]
+    subprocess.run(command, input=stream.encode(), check=True)
+
+
+def _size(repo: Path) -> int:
+    return sum(path.stat().st_size for path in (repo / "objects").rglob("*") if path.is_file())
+
+
+def _output(command: str) -> str:
+    return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
+
+
+CASES = {"scale": history_and_fleet, "upkeep": many_syncs}
