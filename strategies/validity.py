@@ -12,6 +12,9 @@ from .model import Context, Unreadable
 
 # A syntax tree takes some hundred times the size of its source. Hermes writes no larger file into a skill.
 _LARGEST_PYTHON = 1 << 20
+_LARGEST_PATTERNS = 10**6
+DEEPEST_FOLDER = 100
+"""No file below more folders than this is read from a home, or written into one."""
 _MARKER = re.compile(r"(<{7}|>{7})(?: |$)|(={7})$")
 _OPENS_FRONT_MATTER = re.compile(r"---\s*\n[\w-]+:")
 
@@ -27,6 +30,8 @@ def problem(path: str, data: bytes, context: Context) -> str | None:
         refuse_conflict_markers(data)
         if name == "SKILL.md":
             _check_skill(data, context)
+        elif name == ".replicatorignore":
+            _check_patterns(data)
         elif name.lower().endswith((".yaml", ".yml")):
             _check_yaml(decode(data), context)
         elif name.lower().endswith(".json"):
@@ -96,6 +101,18 @@ def _check_skill(data: bytes, context: Context) -> None:
     except _NotYaml:
         if ":" not in matter:
             raise
+
+
+def _check_patterns(data: bytes) -> None:
+    from pathspec import GitIgnoreSpec
+
+    if len(data) > _LARGEST_PATTERNS:
+        raise Unreadable(f"it is over {_LARGEST_PATTERNS:,} bytes")
+    for number, line in enumerate(decode(data).splitlines(), 1):
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            raise Unreadable(f"line {number} is not a valid pattern") from None
 
 
 def _check_yaml(text: str, context: Context) -> None:

@@ -21,6 +21,8 @@ class Identity(NamedTuple):
     replaces: str
     """The id of the home whose name this one was told to take over."""
     copied: bool
+    moved: bool = False
+    """It is the same home in a new place. Save it again, or a second such change would look like a copy."""
 
 
 def load_identity(home: Home) -> Identity | None:
@@ -30,8 +32,8 @@ def load_identity(home: Home) -> Identity | None:
             raise newer_format(str(_file(home)), stored["format"], FORMAT)
         # A moved home, or a volume in a new container, keeps its inode. A backup put back keeps its place.
         inode, *place = _anchor(home)
-        copied = stored["anchor"][0] != inode and stored["anchor"][1:] != place
-        return Identity(str(stored["id"]), str(stored["replaces"]), copied)
+        new_inode, new_place = stored["anchor"][0] != inode, stored["anchor"][1:] != place
+        return Identity(str(stored["id"]), str(stored["replaces"]), new_inode and new_place, new_inode != new_place)
     except (FileNotFoundError, ValueError, TypeError, LookupError):
         return None
 

@@ -17,6 +17,19 @@ from replicator.strategies.model import Standing, Unreadable
 FORMAT = 1
 MARKER = "hermes-replicator.json"
 RECORD = "instance.json"
+_UNKNOWN_HOME = "unknown"
+
+
+class DamagedFile(ReplicatorError):
+    """The marker or a record cannot be understood."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(
+            f"the remote's {path} is damaged: {problem}",
+            hint="in a clone of the remote, git revert the commit that changed it",
+            state=UNCHANGED,
+            kind="damaged-remote",
+        )
 
 
 class Blobs(Protocol):
@@ -58,8 +71,11 @@ Stored = TypeVar("Stored", Marker, Record)
 
 
 class View:
-    def __init__(self, tip: str | None, files: Mapping[str, str], blobs: Blobs, size_limit: int) -> None:
-        self.tip, self.files, self.blobs, self._size_limit = tip, files, blobs, size_limit
+    def __init__(
+        self, tip: str | None, files: Mapping[str, str], blobs: Blobs, size_limit: int, reader: str | None = None
+    ) -> None:
+        """`reader` names the instance that is looking. Only its own record, if damaged, stops it."""
+        self.tip, self.files, self.blobs, self._size_limit, self._reader = tip, files, blobs, size_limit, reader
 
     def read(self, path: str) -> bytes | None:
         """A file's content, `None` if there is none. Raises `Unreadable` for a link or a file over the limit."""
@@ -82,7 +98,22 @@ class View:
         return frozenset(self.marker.allowed)
 
     def record(self, name: str) -> Record | None:
-        return self._stored(folder_of(name) + RECORD, Record)
+        """Another instance's damaged record says only that the name is taken."""
+        try:
+            return self._stored(folder_of(name) + RECORD, Record)
+        except DamagedFile:
+            if self._reader in (None, name):
+                raise
+        return Record(home=_UNKNOWN_HOME)
+
+    def damaged_records(self) -> list[ReplicatorError]:
+        found: list[ReplicatorError] = []
+        for name in self.instances():
+            try:
+                self._stored(folder_of(name) + RECORD, Record)
+            except DamagedFile as error:
+                found.append(error)
+        return found
 
     def instances(self) -> list[str]:
         parts = (path.split("/") for path in self.files if path.endswith(RECORD))
@@ -107,12 +138,7 @@ class View:
             if wrong := [item.name for item in known if not _fits(stored[item.name], item.type)]:
                 raise Unreadable(f"its field {wrong[0]} has the wrong form")
         except Unreadable as error:
-            raise ReplicatorError(
-                f"the remote's {path} is damaged: {error}",
-                hint="in a clone of the remote, git revert the commit that changed it",
-                state=UNCHANGED,
-                kind="damaged-remote",
-            ) from None
+            raise DamagedFile(path, str(error)) from None
         return kind(**{item.name: stored[item.name] for item in known})
 
 

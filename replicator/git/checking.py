@@ -23,7 +23,7 @@ def check_cache(cache: Cache) -> list[str]:
             except MissingObject as error:
                 problems.append(error.problem)
         if not problems:
-            _check_history(cache)
+            check_history(cache)
     except ReplicatorError as error:
         problems.append(error.problem if isinstance(error, MissingObject) else error.message)
     return problems
@@ -39,7 +39,8 @@ def _check_sums(pack: Pack) -> None:
         raise pack.data.damaged()
 
 
-def _check_history(cache: Cache) -> None:
+def check_history(cache: Cache) -> None:
+    """Raise `MissingObject` unless every object of the commits at hand is here."""
     objects, shallow, tip = cache.objects, cache.shallow(), cache.recall("tip")
     if not isinstance(tip, str):
         return

@@ -41,6 +41,14 @@ class MissingObject(ReplicatorError):
         self.problem = problem
 
 
+class LostBlob(MissingObject):
+    """The cache is whole, and no commit has this blob: it was only kept, and went with an earlier cache."""
+
+    def __init__(self, blob: str) -> None:
+        super().__init__(f"object {blob} is missing")
+        self.kind = "lost-blob"
+
+
 def start_hash(kind: int, size: int) -> "hashlib._Hash":
     return hashlib.sha1(b"%s %d\0" % (KIND_NAMES[kind], size), usedforsecurity=False)
 

@@ -18,7 +18,7 @@ from replicator.errors import RemoteError, ReplicatorError
 from replicator.git import graph, trees, upkeep, writing
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size, remove_folder
-from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, MissingObject, Update, object_id
+from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
 from replicator.git.objects import Objects
 from replicator.git.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home
@@ -102,7 +102,13 @@ class Store:
         return trees.diff(self._objects, self._tree(old), self._tree(new), self._settings.limits.file_count)
 
     def size(self, blob: str) -> int:
-        return self._objects.size(blob)
+        """Raises `LostBlob` if a rebuilt cache would not have the blob either."""
+        try:
+            return self._objects.size(blob)
+        except MissingObject:
+            if blob in self._objects or not self._is_whole:
+                raise
+        raise LostBlob(blob)
 
     def read(self, blob: str) -> bytes:
         return b"".join(self.stream(blob))
@@ -220,6 +226,7 @@ class Store:
     def reset(self) -> None:
         """Throw the cache away, kept blobs too."""
         self._cache.reset()
+        vars(self).pop("_is_whole", None)
 
     def check(self) -> list[str]:
         """Problems found by reading all of the cache."""
@@ -240,6 +247,15 @@ class Store:
         refs = self._remote.fetch(self._cache, self._branch, choose, have, depth)
         self._cache.note(tip=refs.get(self._branch), seen=_under(refs, _SEEN))
         return refs.get(self._branch)
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        from replicator.git.checking import check_history
+
+        with suppress(MissingObject):
+            check_history(self._cache)
+            return True
+        return False
 
     def _deepen(self) -> None:
         self._fetch(Depth.ALL)

@@ -8,6 +8,7 @@ from replicator.git.objects import Objects
 
 FOLDER, SUBMODULE = 0o040000, 0o160000
 DEEPEST = 200
+ASIDE = b".in-the-way"
 EMPTY = object_id(TREE, b"")
 
 Item = tuple[int, str]
@@ -52,15 +53,19 @@ def subtree(objects: Objects, tree: str | None, folder: str) -> str | None:
 
 
 def diff(objects: Objects, old: str | None, new: str | None, limit: int) -> Changes:
-    """Each path whose entry differs. A name that is empty or holds a slash has no path, and is left out."""
+    """Each path whose entry differs. A name that is empty or holds a slash has no path, and is left out.
+
+    A folder at the greatest depth is listed like a submodule: as one entry that is no file.
+    """
     changes: Changes = {}
     pending = [("", old, new)] if old != new else []
     added = removed = folders = 0
     while pending:
         prefix, old, new = pending.pop()
-        if prefix.count("/") > DEEPEST:
-            raise _bad_tree(f"has folders nested more than {DEEPEST} deep")
+        at_bottom = prefix.count("/") + 1 >= DEEPEST
         for name, before, after in differing(objects, old, new):
+            if at_bottom:
+                before, after = _closed(before), _closed(after)
             if not name or b"/" in name:
                 folders += 1
                 continue
@@ -111,7 +116,10 @@ def new_objects(objects: Objects, old: str | None, new: str, found: dict[str, No
 
 
 def edit(objects: Objects, tree: str | None, changes: Mapping[str, str | None]) -> tuple[str, dict[str, bytes]]:
-    """The id of the tree with these changes, and the trees that were built for it."""
+    """The id of the tree with these changes, and the trees that were built for it.
+
+    A file that stands where a folder must go, or the reverse, is kept under its name with `ASIDE` added.
+    """
     built: dict[str, bytes] = {}
     for path, entry in changes.items():
         names = path.split("/")
@@ -125,10 +133,7 @@ def edit(objects: Objects, tree: str | None, changes: Mapping[str, str | None]) 
 def _edit(
     objects: Objects, tree: str | None, prefix: str, changes: Mapping[str, str | None], built: dict[str, bytes]
 ) -> str | None:
-    listed = read_tree(objects, tree)
-    items = {name: (mode, id.decode()) for name, mode, id in listed}
-    if len(items) != len(listed):
-        raise _bad_tree(f"has one name twice in the folder {prefix or '/'}")
+    items = _items(objects, tree)
     files: dict[str, str] = {}
     folders: dict[str, dict[str, str | None]] = {}
     for path, entry in changes.items():
@@ -142,17 +147,26 @@ def _edit(
     for name, inner in folders.items():
         present = items.get(to_bytes(name))
         edited = _edit(objects, _folder_id(present), f"{prefix}{name}/", inner, built)
-        if edited and present and not is_folder(present):
+        if name in files and any(inner.values()):
             raise _clash(prefix + name)
+        if edited and present and not is_folder(present):
+            _set_aside(items, to_bytes(name))
         if edited:
             items[to_bytes(name)] = FOLDER, edited
         elif is_folder(present):
             del items[to_bytes(name)]
     for name, entry in files.items():
         if _folder_id(items.get(to_bytes(name))) not in (None, EMPTY):
-            raise _clash(prefix + name)
+            _set_aside(items, to_bytes(name))
         items[to_bytes(name)] = int(entry[:6], 8), entry[7:]
     return _build(items, built) if items else None
+
+
+def _set_aside(items: dict[bytes, Item], name: bytes) -> None:
+    free = name + ASIDE
+    while free in items:
+        free += ASIDE
+    items[free] = items.pop(name)
 
 
 def _build(items: dict[bytes, Item], built: dict[str, bytes]) -> str:
@@ -169,6 +183,10 @@ def _items(objects: Objects, tree: str | None) -> dict[bytes, Item]:
 
 def _folder_id(item: Item | None) -> str | None:
     return item[1] if item and is_folder(item) else None
+
+
+def _closed(item: Item | None) -> Item | None:
+    return (SUBMODULE, item[1]) if item and is_folder(item) else item
 
 
 def _entry(item: Item | None) -> str | None:

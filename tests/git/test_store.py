@@ -76,11 +76,17 @@ def test_a_subdir_leaves_the_rest_alone(store, remote, tmp_path):
     assert contents(store, store.fetch(first)) == {"README": b"r", "in/here/b": b"b"}
 
 
-@pytest.mark.parametrize("files", [{"file/x": b"x"}, {"folder": b"x"}, {"n": b"x", "n/m": b"x"}])
-def test_a_clash_of_file_and_folder_is_an_error(store, files):
-    tip = commit(store, None, {"file": b"1", "folder/a": b"2"})
+def test_what_is_in_the_way_of_a_path_is_kept_beside_it(store):
+    tip = commit(store, None, {"file": b"1", "file.in-the-way": b"2", "folder/a": b"3"})
+    assert contents(store, commit(store, tip, {"file/x": b"x", "folder": b"y"})) == {
+        "file/x": b"x",
+        "file.in-the-way": b"2",
+        "file.in-the-way.in-the-way": b"1",
+        "folder": b"y",
+        "folder.in-the-way/a": b"3",
+    }
     with pytest.raises(ReplicatorError, match="both a file and a folder"):
-        commit(store, tip, files)
+        commit(store, tip, {"n": b"x", "n/m": b"x"})
 
 
 def test_a_failed_read_leaves_nothing(store, tmp_path):
