@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from replicator.callers.pause import paused
 from replicator.cli.reply import Line, Reply
 from replicator.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.settings.file import load_settings
@@ -23,7 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Reply:
-    if args.repo is None:
+    if args.repo is None and paused(args.home):
+        outcome = Outcome(skipped="a deploy is under way")
+    elif args.repo is None:
         outcome = in_home(args.home, dry_run=args.dry_run)
     elif not args.repo:
         raise UsageError("--repo is empty", hint="name a work tree, or leave the option out")

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from replicator import __version__, progress
+from replicator import __version__, hints, progress
 from replicator.cli import output
 from replicator.cli.parser import PROGRAM, module_of, overview, parser_for
 from replicator.cli.reply import Line, Reply
@@ -35,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def execute(words: Sequence[str]) -> Reply:
     """Run a command without printing. Every expected failure is a `ReplicatorError`."""
     args = parser_for(words[0]).parse_intermixed_args(words[1:])
-    args.home = find_home(args.home)
+    named, args.home = args.home, find_home(args.home)
+    hints.named_home.set(str(args.home.root) if named else "")
     progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
     try:
         reply: Reply = module_of(words[0]).run(args)

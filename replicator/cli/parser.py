@@ -7,8 +7,7 @@ from typing import NoReturn
 
 from replicator.cli.commands import COMMANDS, GROUPS
 from replicator.errors import UsageError
-
-PROGRAM = "hermes-replicator"
+from replicator.hints import PROGRAM as PROGRAM
 
 EXIT_CODES = """exit codes:
   0   done

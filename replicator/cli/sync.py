@@ -25,4 +25,9 @@ def run(args: Namespace) -> Reply:
     from replicator.strategies.model import Mode
 
     mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
-    return reply_for(sync(args.home, Request(mode, args.dry_run, args.allow_deletes)))
+    report = sync(args.home, Request(mode, args.dry_run, args.allow_deletes))
+    if mode.sends and not (args.dry_run or report.displaced or report.replayed):
+        from replicator.sealed import refresh
+
+        refresh(args.home, allow_deletes=args.allow_deletes)
+    return reply_for(report)

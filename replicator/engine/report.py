@@ -29,6 +29,8 @@ class Report:
     displaced: str = ""
     """`replaced`, `retired` or `copied` if this home does not hold its name. It then only receives."""
     snapshots_skipped: bool = False
+    replayed: bool = False
+    """The home was at rest, so this is the last run's report."""
     memory: dict[str, tuple[int, int]] = field(default_factory=dict)
     """By memory file: characters used, and the limit."""
     messages: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@ from pathlib import Path
 from replicator.catalog import IGNORE_FILE, Place, Tier
 from replicator.engine import health, rest
 from replicator.engine.apply import MOVED, Applier
+from replicator.engine.decisions import spent_decisions, with_decisions
 from replicator.engine.plan import Contents, Given, Moved, Note, Plan, Request
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report, summary
@@ -51,7 +52,9 @@ def _run_unless_at_rest(session: Session, request: Request) -> Report:
         return last.report
     this = Run(session, request)
     report = this.complete(view)
-    if this.at_rest and rest.is_plain(request) and view.tip and not (report.displaced or report.snapshots_skipped):
+    # Sealing follows each sync that is not replayed, so a home that seals never rests.
+    partial = report.displaced or report.snapshots_skipped or session.settings.sealed.recipients
+    if this.at_rest and rest.is_plain(request) and view.tip and not partial:
         session.journal.checkpoint()
         if stamps := watched(this.at_rest, session.started_ns):
             rest.remember(session.home, rest.Rest(report, str(path or ""), session.settings.branch), stamps)
@@ -142,8 +145,9 @@ class Run:
         session, request = self.session, self.request
         for _ in attempts():
             view, self._fetched = self._fetched or session.fetch(), None
-            given = self.prepare(view)
+            given = with_decisions(self.prepare(view))
             plan = make_plan(given, {} if request.only else self._saved_files(given))
+            plan.commit |= spent_decisions(given)
             try:
                 if not plan.commit or session.preview or self._push(given, plan):
                     break

@@ -66,7 +66,7 @@ class Session:
             self.journal = Journal(self.folder, read_only=self.preview)
             known = load_identity(self.home)
             self.identity: Identity = known or new_identity()
-            if known is None and not self.preview:
+            if (known is None or known.moved) and not self.preview:
                 save_identity(self.home, self.identity)
             self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache"))
             if self._alone and not self.settings.name:
@@ -116,7 +116,9 @@ class Session:
         )
 
     def view(self, commit: str | None) -> View:
-        return View(commit, self.store.files(commit) if commit else {}, self.store, self.settings.limits.file_size)
+        return View(
+            commit, self.store.files(commit) if commit else {}, self.store, self.settings.limits.file_size, self.name
+        )
 
     def view_at(self, when: str) -> View:
         """The repo at a revision, or as it stood on a date."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from replicator.strategies.decoding import encoding_of
 
-_ASSIGNMENT = re.compile(
+ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(?P<name>\w+)[ \t]*=[ \t]*
         (?:"(?P<double>(?:[^"\\]|\\.)*)" | '(?P<single>[^']*)' | (?P<bare>[^\r\n]*))""",
     re.MULTILINE | re.VERBOSE,
@@ -19,7 +19,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
     except OSError:
         return {}
     values = {}
-    for match in _ASSIGNMENT.finditer(data.decode(encoding_of(data), "replace")):
+    for match in ASSIGNMENT.finditer(data.decode(encoding_of(data), "replace")):
         if match["double"] is not None:
             value = re.sub(r'\\(["\\])', r"\1", match["double"])
         elif match["single"] is not None:

@@ -18,6 +18,7 @@ from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
+from replicator.strategies.validity import DEEPEST_FOLDER
 
 UNSTEADY = "it changed while it was being read"
 _CREDENTIALS = (".env", "auth.json", "state.db")
@@ -142,6 +143,8 @@ class Scanner:
                 self._scan.archived[place.profile] = os.listdir(self._at(f"{place.path}/.archive"))
 
     def _folder(self, folder: str, place: Place, linked: tuple[str, ...]) -> None:
+        if folder.count("/") >= DEEPEST_FOLDER:
+            raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
         stamp = self._scan.stamps[folder] = stamp_of(os.stat(self._at(folder)))
         key = (stamp, self._catalog.rules)
         listing = self._hashes.get(folder, key)

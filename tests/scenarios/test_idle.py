@@ -1,0 +1,124 @@
+"""The shortcuts of an idle run give what a full one would, and notice every kind of change."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support.fleet import job
+from support.tokens import fake_token
+
+SKILL = "skills/dev/lint/SKILL.md"
+SPY = """
+import json, sys
+opened = []
+sys.addaudithook(lambda event, args: opened.append(str(args[0])) if event in ("open", "os.scandir") else None)
+from replicator.cli.main import main
+main([sys.argv[1], "--quiet", "--home", sys.argv[2]])
+print(json.dumps({"opened": opened, "modules": list(sys.modules)}))
+"""
+
+
+def come_to_rest(home, expect=0):
+    """Stamps are trusted only once they are older than a tick of the file system's clock."""
+    home.sync(expect=expect)
+    time.sleep(0.05)
+    report = home.sync(expect=expect)
+    assert home.has(".replicator/rest")
+    return report
+
+
+def spy(home, command="sync"):
+    done = subprocess.run([sys.executable, "-c", SPY, command, home.root], capture_output=True, text=True, check=True)
+    seen = json.loads(done.stdout.splitlines()[-1])
+    inside = [path.removeprefix(f"{home.root}/") for path in seen["opened"] if path.startswith(f"{home.root}/")]
+    return [path for path in inside if not path.startswith(".replicator")], set(seen["modules"])
+
+
+@pytest.fixture
+def home(fleet):
+    home = fleet.join("a")
+    home.skill("dev/lint", files={"references/a.md": "one\n"})
+    home.write("config.yaml", "display:\n  skin: slate\nterminal:\n  cwd: /srv\n")
+    home.memory, home.jobs = ["Uses vim"], [job("daily")]
+    return home
+
+
+@pytest.mark.parametrize("command", ["sync", "tick"])
+def test_an_idle_run_reads_no_file_and_imports_no_engine(home, command):
+    """`tick` also looks for a Hindsight server to snapshot."""
+    home.run(command)
+    come_to_rest(home)
+    opened, modules = spy(home, command)
+    assert set(opened) <= ({"hindsight/config.json", ".env", "config.yaml"} if command == "tick" else set())
+    assert not modules & {"dulwich", "rich", "deepdiff", "sqlite3", "urllib3", "replicator.engine.run"}
+    assert command == "tick" or "yaml" not in modules
+
+
+def test_a_run_with_one_edit_reads_no_other_file_of_a_tree(home):
+    come_to_rest(home)
+    home.edit(SKILL, "Do the", "Do that")
+    opened, _ = spy(home)
+    assert {path for path in opened if path.startswith("skills/dev")} == {SKILL}
+
+
+def test_the_replayed_report_is_the_planned_one(home):
+    home.write("scripts/deploy.sh", f"KEY={fake_token()}\n")
+    planned = come_to_rest(home, expect=3)
+    assert planned["held"] and planned["own"] and planned["memory"]
+    assert spy(home)[0] == []
+    assert home.sync(expect=3) == planned
+
+
+def keep_size_and_time(home):
+    before = (home / SKILL).stat()
+    home.edit(SKILL, "Do the", "Do one")
+    os.utime(home / SKILL, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+CHANGES = {
+    "an edit that keeps size and time": keep_size_and_time,
+    "a mode": lambda home: (home / SKILL).chmod(0o755),
+    "a new file": lambda home: home.write("skills/dev/lint/references/b.md", "two\n"),
+    "a removed file": lambda home: home.remove("skills/dev/lint/references/a.md"),
+    "a new tree": lambda home: home.write("scripts/a.sh", "echo\n"),
+    "a new document": lambda home: home.write("memories/USER.md", "Lives in Oslo"),
+    "an edited document": lambda home: home.edit("config.yaml", "slate", "amber"),
+    "a new profile": lambda home: home.write("profiles/work/SOUL.md", "Be brief.\n"),
+    "a setting": lambda home: home.set("include: {notes: files}"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_ends_the_rest(home, change):
+    home.write("notes/a.md", "note\n")
+    come_to_rest(home)
+    CHANGES[change](home)
+    assert home.sync()["out"]
+
+
+def test_news_in_the_remote_ends_the_rest(fleet, home):
+    come_to_rest(home)
+    fleet.commit_by_hand(lambda clone: clone.write("scripts/a.sh", "echo\n"))
+    assert home.sync()["account"] == "in: 1 script"
+
+
+def test_a_lifted_ignore_rule_reaches_folders_that_did_not_change(fleet, home):
+    home.write(".replicatorignore", "references/\n")
+    come_to_rest(home)
+    assert "skills/dev/lint/references/a.md" not in fleet.paths()
+    home.write(".replicatorignore", "")
+    home.sync()
+    assert "skills/dev/lint/references/a.md" in fleet.paths()
+
+
+@pytest.mark.parametrize("name", ["rest", "hashes"])
+def test_a_damaged_shortcut_is_only_slower(fleet, home, name):
+    come_to_rest(home)
+    tip = fleet.tip
+    home.write(f".replicator/{name}", (home / f".replicator/{name}").read_bytes()[:40])
+    home.write(".replicator/rest", b"\xff")
+    assert home.sync()["account"] == "" and fleet.tip == tip
