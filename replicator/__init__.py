@@ -1,3 +1,51 @@
-"""Keep one Hermes agent the same across many machines, through a git repo."""
+"""Keep one Hermes agent the same across many machines, through a git repo.
+
+`sync`, `status`, `restore` and their types come from `replicator.api`, which loads when one is first used.
+"""
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "BusyError",
+    "Change",
+    "Note",
+    "RemoteError",
+    "ReplicatorError",
+    "Report",
+    "Restored",
+    "Standing",
+    "Status",
+    "UsageError",
+    "restore",
+    "status",
+    "sync",
+]
+
+TYPE_CHECKING = False  # Importing it from `typing` would slow every start.
+if TYPE_CHECKING:
+    from replicator.api import (
+        BusyError,
+        Change,
+        Note,
+        RemoteError,
+        ReplicatorError,
+        Report,
+        Restored,
+        Standing,
+        Status,
+        UsageError,
+        restore,
+        status,
+        sync,
+    )
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from replicator import api
+
+        return getattr(api, name)
+
+    def __dir__():
+        return [*globals(), *__all__]

@@ -1,0 +1,138 @@
+"""The Hermes plugin: `hermes replicator`, `/replicate`, a sync when a conversation ends, and fresh context.
+
+A sync never runs inside a Hermes that is chatting. It gets a process of its own, so it cannot stall the gateway,
+and cannot drop the locks that SQLite holds for that process.
+"""
+
+import json
+import logging
+import subprocess
+import sys
+import threading
+from argparse import REMAINDER, ArgumentParser, Namespace
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from replicator.errors import ReplicatorError
+from replicator.home import Home
+
+_log = logging.getLogger(__name__)
+_DETACHED_PROCESS = 8
+
+
+def register(ctx: Any) -> None:
+    """Called by Hermes once the plugin is enabled."""
+    ctx.register_cli_command("replicator", "Keep this agent the same across machines", _take_all_words, _command)
+    ctx.register_command("replicate", _replicate, "Sync this agent with its other machines")
+    ctx.register_hook("on_session_finalize", BackgroundSync().on_session_end)
+    ctx.register_hook("pre_llm_call", _fresh_context)
+
+
+class BackgroundSync:
+    """One `tick` at a time for each home. Conversations that end meanwhile share one more."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._again: dict[str, bool] = {}
+        """Has a key for each home whose tick is running."""
+
+    def on_session_end(self, **_: Any) -> None:
+        from replicator.settings.file import load_settings
+
+        home = _home()
+        try:
+            if load_settings(home).sync_on_session_end:
+                with self._lock:
+                    self._request(str(home.root))
+        except (ReplicatorError, OSError) as error:
+            _log.warning("no background sync: %s", error)
+
+    def _request(self, root: str) -> None:
+        if root in self._again:
+            self._again[root] = True
+            return
+        process = subprocess.Popen(
+            _program("tick", "--home", root),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=_DETACHED_PROCESS if sys.platform == "win32" else 0,
+        )
+        self._again[root] = False
+        # Python 3.12 starts no thread while it exits, and then there is nothing left to reap for.
+        with suppress(RuntimeError):
+            threading.Thread(target=self._reap, args=(process, root), daemon=True).start()
+
+    def _reap(self, process: subprocess.Popen[bytes], root: str) -> None:
+        process.wait()
+        with self._lock:
+            if self._again.pop(root):
+                self._request(root)
+
+
+def _take_all_words(parser: ArgumentParser) -> None:
+    # No word counts as an option of Hermes' parser, so --help and --version reach ours.
+    parser.prefix_chars = "\0"
+    parser.add_argument("words", nargs=REMAINDER)
+
+
+def _command(args: Namespace) -> None:
+    from replicator.cli.main import main
+
+    # Hermes ignores what a handler returns. A --home among the words comes later, so it wins.
+    sys.exit(main(["--home", str(_home().root), *args.words]))
+
+
+async def _replicate(words: str = "") -> str:
+    import asyncio
+
+    if words.strip():
+        return "/replicate takes no arguments. For more, run `hermes replicator --help` on the machine."
+    command = _program("sync", "--json", "--home", str(_home().root))
+    done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True)
+    try:
+        return _answer(json.loads(done.stdout))
+    except ValueError:
+        return f"The sync stopped with exit code {done.returncode}. Run `hermes replicator doctor` on the machine."
+
+
+def _answer(result: dict[str, Any]) -> str:
+    """Counts only: a group may be reading, and the name of a unit can quote a memory."""
+    from replicator.cli.output import safe
+    from replicator.cli.reply import counted
+
+    if "error" in result:
+        return safe(f"Not synced: {result['error']['message']}\n{result['error']['hint']}".strip())
+    open_items = [
+        *([counted(len(result["conflicts"]), "conflict")] if result["conflicts"] else []),
+        *([counted(len(result["held"]), "held unit")] if result["held"] else []),
+        *(["this home only receives"] if result["displaced"] else []),
+    ]
+    lines = [*result["messages"], result["account"] or ("Nothing moved." if open_items else "Up to date.")]
+    if open_items:
+        lines.append(f"Needs you: {', '.join(open_items)}. Run `hermes replicator status` on the machine.")
+    if result["hermes_needs"]:
+        step = "Restart Hermes" if result["hermes_needs"] == "restart" else "Start a new session"
+        lines.append(f"{step} to use all that arrived.")
+    return safe("\n".join(lines))
+
+
+def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = "", **_: Any) -> dict[str, str] | None:
+    from replicator.context.fresh import fresh_context
+
+    text = fresh_context(_home(), session_id, platform, sender_id)
+    return {"context": text} if text else None
+
+
+def _home() -> Home:
+    """The home that Hermes is using. A profile stands for its root unless it joined a repo by itself."""
+    home = Home(import_module("hermes_constants").get_hermes_home())
+    inside_root = home.root.parent.name == "profiles" and not home.settings_file.exists()
+    return Home(home.root.parent.parent) if inside_root else home
+
+
+def _program(*words: str) -> list[str]:
+    # -P: the agent's working directory may hold modules named like ours.
+    return [sys.executable, "-P", "-m", "replicator", *words]

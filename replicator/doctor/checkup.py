@@ -1,0 +1,104 @@
+"""Runs every check that can run. One that fails is a finding, and stops only the checks that depend on it."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from replicator.doctor import agent, machine, repo
+from replicator.doctor.finding import Finding, Grade, failed
+from replicator.engine.planning import make_plan
+from replicator.engine.request import Request
+from replicator.engine.run import Run
+from replicator.engine.session import Session
+from replicator.engine.view import View
+from replicator.errors import BusyError, ReplicatorError
+from replicator.git.store import MissingObject
+from replicator.home import Home
+
+CHECKS = ("home", "settings", "remote", "cache", "contents", "size", "schedule", "runs", "units", "memory", "jobs")
+
+
+def examine(home: Home) -> list[Finding]:
+    """At least one finding for each check. Nothing changes but the cache."""
+    found = list(_findings(home))
+    skipped = set(CHECKS) - {finding.check for finding in found}
+    found += [Finding(check, Grade.SKIPPED, "not checked") for check in skipped]
+    return _in_order(found)
+
+
+def treat(home: Home) -> list[Finding]:
+    """Apply the safe fixes. A finding counts as fixed only if a second look no longer finds it."""
+    before = examine(home)
+    treated = [finding for finding in before if finding.repair]
+    failures = []
+    for check, repair in {each.check: each.repair for each in before if each.repair}.items():
+        try:
+            repair()
+        except (ReplicatorError, OSError) as error:
+            failures.append(failed(check, error))
+    after = examine(home) if treated else before
+    unwell = {finding.check for finding in after if finding.repair or finding.grade is Grade.SKIPPED}
+    fixed = [each._replace(grade=Grade.FIXED, fix="", repair=None) for each in treated if each.check not in unwell]
+    return _in_order([*fixed, *after, *failures])
+
+
+def _findings(home: Home) -> Iterator[Finding]:
+    for name, check in (("home", machine.check_home), ("settings", machine.check_settings)):
+        found = _guarded(name, check, home)
+        yield from found
+        if any(finding.grade is Grade.PROBLEM for finding in found):
+            return
+    yield from _guarded("schedule", machine.check_schedule, home)
+    yield from _guarded("runs", machine.check_runs, home)
+    yield from _guarded("home", _with_session, home)
+
+
+def _with_session(home: Home) -> Iterator[Finding]:
+    with Session(home, preview=True) as session:
+        yield from _guarded("cache", repo.check_cache, session)
+        try:
+            view = session.fetch()
+        except (ReplicatorError, OSError) as error:
+            yield failed("remote", error)
+            yield from _offline(session)
+            return
+        yield from _guarded("remote", repo.check_remote, session, view)
+        yield from _guarded("contents", _healing, session, repo.check_contents)
+        yield from _guarded("size", _healing, session, repo.check_size)
+        yield from _guarded("units", _healing, session, _of_plan)
+
+
+def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding]]) -> list[Finding]:
+    """Damage to the cache is reported once, and does not hide what else is wrong."""
+    try:
+        return list(check(session, session.view(session.state.tip)))
+    except MissingObject:
+        session.store.reset()
+        return list(check(session, session.fetch()))
+
+
+def _offline(session: Session) -> list[Finding]:
+    """The home's own checks go by the last fetch, if the cache still has it."""
+    try:
+        return list(_of_plan(session, session.view(session.state.tip)))
+    except ReplicatorError:
+        return []
+
+
+def _of_plan(session: Session, view: View) -> Iterator[Finding]:
+    given = Run(session, Request(dry_run=True, capture_all=True)).prepare(view)
+    plan = make_plan(given)
+    yield from agent.check_units(given, plan)
+    yield from agent.check_memory(given, plan)
+    yield from _guarded("jobs", agent.check_jobs, given, plan)
+
+
+def _guarded(name: str, check: Callable[..., Iterable[Finding]], *arguments: object) -> list[Finding]:
+    try:
+        return list(check(*arguments))
+    except BusyError:
+        raise
+    except (ReplicatorError, OSError) as error:
+        return [failed(name, error)]
+
+
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: CHECKS.index(finding.check))

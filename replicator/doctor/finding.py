@@ -1,0 +1,33 @@
+"""What a check found."""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from replicator.errors import ReplicatorError, from_os_error
+
+PROGRAM = "hermes-replicator"
+FIX = f"{PROGRAM} doctor --fix"
+
+
+class Grade(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    PROBLEM = "problem"
+    FIXED = "fixed"
+    SKIPPED = "skipped"
+
+
+class Finding(NamedTuple):
+    check: str
+    grade: Grade
+    message: str
+    fix: str = ""
+    details: Sequence[str] = ()
+    repair: Callable[[], object] | None = None
+    """Carries out the fix. Only a fix that loses nothing and needs no decision has one."""
+
+
+def failed(check: str, error: ReplicatorError | OSError) -> Finding:
+    error = from_os_error(error) if isinstance(error, OSError) else error
+    return Finding(check, Grade.PROBLEM, error.message, error.hint or f"remove the cause, then: {PROGRAM} doctor")

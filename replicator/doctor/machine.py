@@ -1,0 +1,71 @@
+"""Checks that need no remote and no lock: the home, its settings, its schedule and its last runs."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from replicator.callers.pause import load_pause, moment
+from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade
+from replicator.engine.health import load_health
+from replicator.engine.session import not_joined
+from replicator.home import Home
+from replicator.live.scan import load_catalog
+from replicator.schedule import manage
+from replicator.schedule.record import load_schedule
+from replicator.settings.file import load_settings
+
+_DAY = 86400
+
+
+def check_home(home: Home) -> Iterator[Finding]:
+    folders = [folder for folder in (home.require().root, home.state_dir) if folder.exists()]
+    if closed := [path for path in folders if not (path.is_dir() and os.access(path, os.R_OK | os.W_OK | os.X_OK))]:
+        fix = "run as the user that runs Hermes, or correct its owner and mode"
+        yield Finding("home", Grade.PROBLEM, f"{closed[0]} is not a folder that this user can write in", fix)
+    else:
+        yield Finding("home", Grade.OK, str(home.root))
+
+
+def check_settings(home: Home) -> Iterator[Finding]:
+    settings = load_settings(home)
+    load_catalog(home, settings)
+    if not (settings.remote and settings.name):
+        raise not_joined(home)
+    yield Finding("settings", Grade.OK, f"joined as {settings.name}")
+
+
+def check_schedule(home: Home) -> Iterator[Finding]:
+    problems = manage.problems(home)
+    if problems is None:
+        yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", f"{PROGRAM} schedule install")
+    elif not problems:
+        yield Finding("schedule", Grade.OK, "installed")
+    for problem in problems or ():
+        message, _, fix = problem.rpartition("; ")
+        if fix.endswith("schedule repair"):
+            yield Finding("schedule", Grade.PROBLEM, message, FIX, repair=lambda: manage.reinstall(home))
+        else:
+            yield Finding("schedule", Grade.PROBLEM, message or problem, fix if message else "clone it there")
+
+
+def check_runs(home: Home) -> Iterator[Finding]:
+    health, pause, now = load_health(home), load_pause(home), time.time()
+    if pause and pause.holds(now):
+        fix = f"when the deploy is over: {PROGRAM} post-deploy, or {PROGRAM} pre-deploy --cancel"
+        yield Finding("runs", Grade.WARNING, f"paused for a deploy until {moment(pause.until)}", fix)
+    if health.failing_since:
+        message = f"syncs have failed since {moment(health.failing_since)}: {health.last_error}"
+        yield Finding("runs", Grade.PROBLEM, message, f"once the cause is gone: {PROGRAM} sync")
+    elif health.last_success is None:
+        yield Finding("runs", Grade.WARNING, "this home has not synced yet", f"{PROGRAM} sync")
+    elif _overdue(home, now - health.last_success):
+        message = f"a sync is scheduled, but none has run since {moment(health.last_success)}"
+        yield Finding("runs", Grade.WARNING, message, "start the scheduler; Hermes fires jobs only under its gateway")
+    else:
+        yield Finding("runs", Grade.OK, f"last synced {moment(health.last_success)}")
+
+
+def _overdue(home: Home, idle: float) -> bool:
+    """A day's grace, as a laptop sleeps. A record that does not load is the schedule check's to report."""
+    schedule = load_schedule(home) if idle > _DAY and manage.problems(home) == [] else None
+    return schedule is not None and idle > _DAY + 60 * schedule.tasks[0].minutes

@@ -1,0 +1,122 @@
+"""The plugin, found by real Hermes through its entry point."""
+
+import subprocess
+import sysconfig
+import time
+
+import pytest
+
+from replicator import __version__
+from replicator.home import Home
+from replicator.locks import run_lock
+from support.chats import Chats
+from support.tokens import fake_token
+
+LOAD = """
+import os, threading
+from hermes_cli import plugins
+plugins.discover_plugins()
+def replicate(words=""):
+    return plugins.resolve_plugin_command_result(plugins.get_plugin_command_handler("replicate")(words))
+def end_chat():
+    plugins.invoke_hook("on_session_finalize", session_id="s", platform="cli")
+"""
+
+
+@pytest.fixture(autouse=True)
+def _installed(tmp_path, monkeypatch):
+    """This environment's packages come after Hermes' own, so its pins win as they do in a real install."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(f"import site\nsite.addsitedir({sysconfig.get_path('purelib')!r})")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+
+
+@pytest.fixture
+def a(fleet):
+    a = fleet.join("a")
+    a.write("config.yaml", "plugins:\n  enabled: [replicator]\n")
+    a.sync()
+    return a
+
+
+def test_hermes_replicator_is_the_command_line_with_its_exit_codes(fleet, a, any_hermes):
+    def replicator(*words, home=a.root):
+        command = [any_hermes.bin / "hermes", "replicator", *words]
+        done = subprocess.run(command, env=any_hermes.env(home), cwd=fleet.folder, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    assert replicator("--version") == (0, f"hermes-replicator {__version__}\n")
+    a.skill("lint")
+    a.write("scripts/leak.sh", fake_token())
+    a.write("profiles/work/config.yaml", a.read("config.yaml"))
+    code, said = replicator("sync", "--push-only", home=a / "profiles/work")
+    assert code == 3 and "out: 1 skill" in said and "skills/lint/SKILL.md" in fleet.paths()
+    with run_lock(Home(a.root)):
+        assert replicator("sync")[0] == 75
+
+
+def test_replicate_answers_with_the_short_account(fleet, a, any_hermes):
+    b = fleet.join("b")
+    b.memory = ["Tea"]
+    b.sync()
+    script = f"""
+result = [replicate(), replicate("--allow-deletes")]
+with open({str(a / "memories/MEMORY.md")!r}, "a", encoding="utf-8") as file:
+    file.write("\\n§\\nPrivate words {fake_token()}")
+result.append(replicate())
+os.rename({fleet.url!r}, {fleet.url!r} + ".away")
+result.append(replicate())
+"""
+    synced, refused, held, failed = any_hermes.python(a.root, LOAD + script)
+    assert synced == "in: 1 memory\nStart a new session to use all that arrived."
+    assert "takes no arguments" in refused and failed.startswith("Not synced:") and fleet.url in failed
+    assert held == "Nothing moved.\nNeeds you: 1 held unit. Run `hermes replicator status` on the machine."
+
+
+def test_the_background_sync_is_opt_in_and_honours_a_deploy_pause(fleet, a, hermes):
+    a.run("pre-deploy")
+    a.skill("lint")
+    tip = fleet.tip
+    script = f"""
+def started():
+    before = set(threading.enumerate())
+    end_chat()
+    reapers = set(threading.enumerate()) - before
+    for reaper in reapers:
+        reaper.join()
+    return len(reapers)
+result = [started()]
+with open({str(a / ".replicator/settings.yaml")!r}, "a") as file:
+    file.write("sync_on_session_end: true\\n")
+result.append(started())
+"""
+    assert hermes.python(a.root, LOAD + script) == [0, 1] and fleet.tip == tip
+
+
+def test_the_background_sync_outlives_hermes_and_never_keeps_it_waiting(fleet, a, any_hermes):
+    gate = fleet.folder / "gate"
+    with open(fleet.folder / "site/sitecustomize.py", "a") as file:
+        file.write(f"\nimport os, sys, time\nfor _ in range(6000 * ('tick' in sys.orig_argv)):")
+        file.write(f"\n    if os.path.exists({str(gate)!r}): break\n    time.sleep(0.02)\n")
+    a.set("sync_on_session_end: true")
+    a.skill("lint")
+    tip = fleet.tip
+    any_hermes.python(a.root, LOAD + "end_chat()")
+    assert fleet.tip == tip
+    gate.touch()
+    deadline = time.monotonic() + 120
+    while fleet.tip == tip and time.monotonic() < deadline:
+        time.sleep(0.05)
+    with run_lock(Home(a.root), 120):
+        assert "skills/lint/SKILL.md" in fleet.paths()
+
+
+def test_an_open_session_is_told_what_is_new(a, hermes, tmp_path_factory):
+    chats = Chats(hermes, a.root, tmp_path_factory)
+    chats.settings(digest={"open_sessions": True})
+    chats.session("mine", "telegram", user_id="1", chat_type="dm")
+    chats.turn("weixin", "the dentist is on Tuesday")
+    a.run("digest")
+    call = "plugins.invoke_hook('pre_llm_call', session_id='mine', platform='telegram', sender_id='1', model='m')"
+    first, second = hermes.python(a.root, f"{LOAD}result = [{call}, {call}]")
+    assert "dentist" in first[0]["context"] and second == []
