@@ -1,16 +1,16 @@
 """Words a report for people: the short account, then each thing that needs them with the command that settles it."""
 
-import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.engine.notes import WIPE, Note
 from replicator.engine.report import Report
 from replicator.errors import DONE, NEEDS_PERSON
+from replicator.hints import command
 from replicator.strategies.model import Mode, Standing
 
-_SIGNS = {"add": "+", "update": "~", "remove": "-"}
+SIGNS = {"add": "+", "update": "~", "remove": "-"}
+WIDTH = 80
 _NEEDS = {
     "restart": "Restart Hermes (or its gateway) so that it sees all that arrived.",
     "new-session": "Hermes will see what arrived in its next new session.",
@@ -33,34 +33,44 @@ def account(report: Report) -> list[Block]:
     else:
         idle = "Up to date." if report.mode is Mode.SYNC and not report.needs_person else "Nothing moved."
         blocks.append(Line(report.account or idle, "good"))
-    if report.snapshots_skipped:
-        blocks.append(Line("Memories, facts and jobs are not due yet (setting snapshot_every).", "quiet"))
-    blocks += [*problems(report), *differences(report)]
-    if report.hermes_needs and not report.dry_run:
-        blocks.append(_NEEDS[report.hermes_needs])
-    return blocks
+    return [*blocks, *not_due(report), *problems(report), *differences(report), *hermes_needs(report)]
 
 
-def changes(report: Report) -> list[Block]:
+def not_due(report: Report) -> list[Block]:
+    text = "Memories, facts and jobs are not due yet (setting snapshot_every)."
+    return [Line(text, "quiet")] if report.snapshots_skipped else []
+
+
+def hermes_needs(report: Report) -> list[Block]:
+    return [_NEEDS[report.hermes_needs]] if report.hermes_needs and not report.dry_run else []
+
+
+def changes(report: Report, *, directions: bool = True) -> list[Block]:
     """One line for each skill, entry, key or job that moves."""
     lines: dict[str, set[str]] = {}
     for change in report.changes:
         name = f"{change.path}: {change.label}" if change.unit else change.label
-        lines.setdefault(f"{change.direction:<3} {{}} {name}", set()).add(change.action)
-    signs = {line: _SIGNS[actions.pop() if len(actions) == 1 else "update"] for line, actions in lines.items()}
+        way = f"{change.direction:<4}" if directions else ""
+        lines.setdefault(f"{way}{{}} {name}", set()).add(change.action)
+    signs = {line: SIGNS[actions.pop() if len(actions) == 1 else "update"] for line, actions in lines.items()}
     return ["  " + line.replace("{}", sign, 1) for line, sign in sorted(signs.items(), key=lambda item: item[0][0])]
 
 
 def problems(report: Report) -> list[Block]:
     """What needs a person. These lines are urgent."""
-    blocks: list[Block] = []
-    if report.displaced:
-        cause = _DISPLACED[report.displaced].format(name=report.instance)
-        blocks.append(Line(f"{cause}, so this one only receives and runs none of its jobs.", "warning", True))
-        blocks.append(Line(f"  to keep it as a machine of its own: {PROGRAM} init --name NEW", "", True))
-        if report.displaced == "copied":
-            blocks.append(Line(f"  if it was moved here for good: {PROGRAM} init --rejoin", "", True))
-    return blocks + note_lines(note for note in report.notes if note.standing.needs_person)
+    return displacement(report) + note_lines(note for note in report.notes if note.standing.needs_person)
+
+
+def displacement(report: Report) -> list[Block]:
+    if not report.displaced:
+        return []
+    cause = _DISPLACED[report.displaced].format(name=report.instance)
+    ways = {"keep it as a new machine": command("init", "--name", f"{report.instance}-2")}
+    if report.displaced == "copied":
+        ways["if it was moved for good"] = command("init", "--rejoin")
+    elif report.displaced == "replaced":
+        ways["to take the name back"] = command("init", "--rejoin")
+    return [Line(f"{cause}, so this one only receives and runs none of its jobs.", "warning", True), *steps(ways)]
 
 
 def note_lines(notes: Iterable[Note]) -> list[Block]:
@@ -69,50 +79,89 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
     for note in notes:
         if note.reason == WIPE:
             wipes.setdefault(note.path if note.unit else _top(note.path), []).append(note)
-            continue
-        blocks.append(Line(f"{note.standing}: {named(note)}: {note.reason}", "warning", True))
-        blocks.append(Line(f"  {remedy(note)}", "", True))
+        else:
+            blocks += [Line(f"{note.standing}: {named(note)}: {note.reason}", "warning", True), *steps(remedies(note))]
     for top, held in wipes.items():
         size = f" ({counted(len(held), 'unit')})" if len(held) > 1 else ""
         blocks.append(Line(f"held: {top}{size}: {WIPE}", "warning", True))
-        blocks.append(Line(f"  if it is meant: {PROGRAM} sync --allow-deletes", "", True))
-        blocks.append(Line(f"  if not: {PROGRAM} resolve {shlex.quote(top)} --keep", "", True))
+        blocks += steps(
+            {"if it is meant": command("sync", "--allow-deletes"), "if not": command("resolve", top, "--keep")}
+        )
     return blocks
+
+
+def steps(ways: Mapping[str, str], *, urgent: bool = True) -> list[Block]:
+    """Each way on: its purpose, then a command that runs to the end of the line and is never broken."""
+    lines = [f"  {purpose}: {way}" for purpose, way in ways.items()]
+    if any(len(line) > WIDTH for line in lines) and all(len(way) + 4 <= WIDTH for way in ways.values()):
+        lines = [line for purpose, way in ways.items() for line in (f"  {purpose}:", f"    {way}")]
+    return [Line(line, "", urgent) for line in lines]
+
+
+def explained(subject: str, reason: str) -> str:
+    """`subject: reason`, on two lines if one would be too long."""
+    indent = " " * (len(subject) - len(subject.lstrip()) + 2)
+    return f"{subject}: {reason}" if len(subject) + len(reason) + 2 <= WIDTH else f"{subject}:\n{indent}{reason}"
 
 
 def differences(report: Report) -> list[Block]:
     """What differs from the fleet and needs nobody."""
-    blocks: list[Block] = [Line(f"note: {named(n)}: {n.reason}", "", True) for n in report.standing(Standing.AGREED)]
-    waiting: dict[str, list[Note]] = {}
-    for note in report.standing(Standing.WAITING):
-        waiting.setdefault(note.path, []).append(note)
-    for path, notes in waiting.items():
-        blocks.append(f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}: {notes[-1].reason}")
-    blocks += [f"drift: {named(note)}: {note.reason}" for note in report.standing(Standing.DRIFT)]
+    blocks = notices(report.standing(Standing.AGREED)) + waiting(report)
+    blocks += [f"drift: {named(note)}: {note.reason}" for note in drifted(report)]
     kept = [
         f"{counted(len(notes), *nouns)}"
         for standing, nouns in ((Standing.OWN, ("own value",)), (Standing.UNDONE, ("undone change",)))
         if (notes := report.standing(standing))
     ]
     if kept:
-        blocks.append(Line(f"kept on this machine: {', '.join(kept)} (see {PROGRAM} status)", "quiet"))
+        blocks.append(Line(f"kept on this machine: {', '.join(kept)} (see status)", "quiet"))
     return blocks
+
+
+def notices(notes: Iterable[Note]) -> list[Block]:
+    """Many with one path and reason, as when a home joins and every job arrives disabled, make one line."""
+    alike: dict[tuple[str, str], list[Note]] = {}
+    for note in notes:
+        alike.setdefault((note.path, note.reason), []).append(note)
+    blocks: list[Block] = []
+    for (path, reason), group in alike.items():
+        subjects = map(named, group) if len(group) <= 3 else [f"{path} ({group[0].label} and {len(group) - 1:,} more)"]
+        blocks += [Line(f"note: {subject}: {reason}", "", True) for subject in subjects]
+    return blocks
+
+
+def waiting(report: Report) -> list[Block]:
+    by_path: dict[str, list[Note]] = {}
+    for note in report.standing(Standing.WAITING):
+        by_path.setdefault(note.path, []).append(note)
+    return [
+        f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}: {notes[-1].reason}"
+        for path, notes in by_path.items()
+    ]
+
+
+def drifted(report: Report) -> list[Note]:
+    """The jobs that drifted. In a memory file the same standing is an old wording whose new one waits."""
+    return [note for note in report.standing(Standing.DRIFT) if note.path not in report.memory]
 
 
 def named(note: Note) -> str:
     return f"{note.address} ({note.label})" if note.unit and note.label != note.unit else note.address
 
 
-def remedy(note: Note) -> str:
-    """The next step for a conflict or a held unit."""
-    resolve = f"{PROGRAM} resolve {shlex.quote(note.address)}"
+def remedies(note: Note) -> dict[str, str]:
+    """The ways to settle a conflict or a held unit: each purpose with its command."""
     if note.standing is Standing.CONFLICT:
-        return f"settle it: {resolve} --take local|remote"
+        return {"keep ours": taking(note.address, "local"), "take theirs": taking(note.address, "remote")}
     if note.fingerprints:
-        return f"remove the secret, or if it is none: {PROGRAM} allow {' '.join(note.fingerprints)}"
+        return {"remove it, or if it is no secret": command("allow", *note.fingerprints)}
     if note.reason.startswith("the remote's version"):
-        return f"correct it in the repo, or replace it: {resolve} --take local"
-    return f"correct it or list it in .replicatorignore, then: {PROGRAM} sync"
+        return {"correct it in the repo, or": taking(note.address, "local")}
+    return {"correct it or list it in .replicatorignore, then": command("sync")}
+
+
+def taking(address: str, source: str) -> str:
+    return command("resolve", address, "--take", source)
 
 
 def _top(path: str) -> str:

@@ -1,0 +1,73 @@
+"""`allow`: release a value that was wrongly taken for a secret."""
+
+from argparse import ArgumentParser, Namespace
+
+from replicator.cli import account
+from replicator.cli.looking import offline_lines
+from replicator.cli.reply import Block, Line, Reply, Table
+from replicator.engine.session import Session
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.hints import command
+from replicator.home import Home
+from replicator.steering.allowing import Allowed, Suspect, allow, revoke, suspects
+from replicator.steering.look import WAIT, look, previewing
+from replicator.steering.selecting import titled
+
+EXAMPLES = """
+  hermes-replicator allow
+  hermes-replicator allow 3f9c1a7be204
+  hermes-replicator allow --revoke 3f9c1a7be204
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("fingerprints", nargs="*", metavar="FINGERPRINT", help="with none, list them")
+    parser.add_argument("--revoke", action="store_true", help="treat these values as secrets again")
+
+
+def run(args: Namespace) -> Reply:
+    if not args.fingerprints:
+        if args.revoke:
+            raise UsageError("--revoke needs a fingerprint", hint=f"they are listed by {command('allow')}")
+        return _listing(args.home)
+    with Session(args.home, WAIT, preview=args.dry_run) as session:
+        done = (revoke if args.revoke else allow)(session, args.fingerprints)
+    data = done.report.data() | {
+        "revoked" if args.revoke else "allowed": done.fingerprints,
+        "released": [suspect._asdict() for suspect in done.released],
+    }
+    blocks = _revoked(done) if args.revoke else _allowed(done)
+    return Reply(data, blocks, NEEDS_PERSON if done.report.needs_person else DONE)
+
+
+def _allowed(done: Allowed) -> list[Block]:
+    report, blocks = done.report, list[Block]()
+    for fingerprint in done.fingerprints:
+        places = ", ".join(_title(suspect) for suspect in done.released if suspect.fingerprint == fingerprint)
+        verb = "would allow" if report.dry_run else "allowed"
+        blocks.append(Line(f"{verb} {fingerprint}: {places or 'it holds nothing on this machine'}", "good"))
+    return blocks + ([report.account] if report.account else []) + account.problems(report)
+
+
+def _revoked(done: Allowed) -> list[Block]:
+    verb = "would revoke" if done.report.dry_run else "revoked"
+    caution = "What was sent meanwhile stays in the repo. If it is a real secret, replace it."
+    return [Line(f"{verb} {', '.join(done.fingerprints)}", "good"), Line(caution, "warning")]
+
+
+def _listing(home: Home) -> Reply:
+    with previewing(home) as session:
+        seen = look(session)
+        found, allowed = suspects(seen), sorted(seen.given.view.allowed)
+    rows = [(one.fingerprint, "held" if one.held else "kept here", _title(one)) for one in found]
+    rows += [(fingerprint, "allowed", "") for fingerprint in allowed]
+    blocks = offline_lines(seen.offline)
+    blocks.append(Table(("fingerprint", "state", "where"), rows) if rows else "Nothing is held or allowed.")
+    if held := [one for one in found if one.held]:
+        blocks += account.steps({"if the first is no secret": command("allow", held[0].fingerprint)}, urgent=False)
+    data = {"held": [one._asdict() for one in held], "kept": [one._asdict() for one in found if not one.held]}
+    return Reply(data | {"allowed": allowed}, blocks)
+
+
+def _title(suspect: Suspect) -> str:
+    return titled((suspect.path, suspect.unit), suspect.label)

@@ -1,0 +1,44 @@
+"""`conflicts`: the open conflicts of the whole fleet, with each side."""
+
+from argparse import ArgumentParser, Namespace
+
+from replicator.cli.account import steps
+from replicator.cli.looking import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
+from replicator.cli.reply import Block, Line, Reply
+from replicator.errors import DONE, NEEDS_PERSON
+from replicator.hints import command
+from replicator.steering.conflicts import open_conflicts, sides_of
+from replicator.steering.look import look, previewing
+from replicator.steering.selecting import in_home
+from replicator.strategies.blobs import enclosing
+
+EXAMPLES = """
+  hermes-replicator conflicts
+  hermes-replicator conflicts skills/research --json
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="show only those in these files or folders")
+    add_offline(parser)
+
+
+def run(args: Namespace) -> Reply:
+    paths = [in_home(args.home, path) for path in args.paths]
+    with previewing(args.home) as session:
+        seen = look(session, offline=args.offline)
+        found = [one for one in open_conflicts(seen) if not paths or one.address in paths or enclosing(one.path, paths)]
+        sides = {conflict: sides_of(seen, conflict) for conflict in found}
+    blocks: list[Block] = offline_lines(seen.offline)
+    for conflict in found:
+        blocks += ["", conflict_heading(conflict)] if conflict is not found[0] else [conflict_heading(conflict)]
+        for name, rows in sides[conflict].items():
+            blocks += [Line("--- remote", "quiet"), Line(f"+++ {name}", "quiet"), *coloured(rows)]
+        blocks += [*conflict_steps(conflict), *steps({"combine them": command("resolve", conflict.address, "--edit")})]
+    data = [
+        conflict.data()
+        | {"sides": {name: "".join(f"{row}\n" for row in rows) for name, rows in sides[conflict].items()}}
+        for conflict in found
+    ]
+    blocks += [] if found else [Line("No open conflicts.", "good")]
+    return Reply({"conflicts": data, "offline": bool(seen.offline)}, blocks, NEEDS_PERSON if found else DONE)

@@ -1,0 +1,73 @@
+"""`diff`: the very plan that `sync` would carry out, line by line."""
+
+from argparse import ArgumentParser, Namespace
+from itertools import groupby
+
+from replicator.cli import account
+from replicator.cli.looking import add_offline, coloured, offline_lines
+from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.plan import Change, Request
+from replicator.errors import DONE, NEEDS_PERSON
+from replicator.steering.differences import Row, difference
+from replicator.steering.look import look, previewing
+from replicator.steering.selecting import in_home, selects
+from replicator.strategies.blobs import enclosing
+from replicator.strategies.model import Mode
+
+EXAMPLES = """
+  hermes-replicator diff
+  hermes-replicator diff skills/research config.yaml
+  hermes-replicator diff --allow-deletes
+"""
+
+_SIDES = {"in": "home", "out": "remote"}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH[#UNIT]", help="show only these")
+    direction = parser.add_mutually_exclusive_group()
+    direction.add_argument("--pull-only", action="store_true", help="as sync --pull-only would")
+    direction.add_argument("--push-only", action="store_true", help="as sync --push-only would")
+    parser.add_argument("--allow-deletes", action="store_true", help="also the deletions that are held as a wipe")
+    add_offline(parser)
+
+
+def run(args: Namespace) -> Reply:
+    mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
+    addresses = [in_home(args.home, path) for path in args.paths]
+    with previewing(args.home) as session:
+        seen = look(session, Request(mode, allow_deletes=args.allow_deletes), offline=args.offline)
+        report, read = seen.report, seen.given.contents.read
+        if addresses:
+            report.changes = [change for change in report.changes if any(selects(a, change) for a in addresses)]
+            report.notes = [
+                note for note in report.notes if note.address in addresses or enclosing(note.path, addresses)
+            ]
+        report.changes.sort(key=lambda change: (change.direction, change.path))
+        rows = {
+            change: difference(change.place, change.unit, change.old, change.new, read) for change in report.changes
+        }
+    blocks = offline_lines(seen.offline)
+    for _, group in groupby(report.changes, key=lambda change: (change.direction, change.path)):
+        blocks += _file({change: rows[change] for change in group})
+    blocks.append(f"would move {report.account}" if report.changes else "Nothing would move.")
+    blocks += [*account.not_due(report), *account.problems(report)]
+    data = report.data() | {"offline": bool(seen.offline)}
+    for direction in _SIDES:
+        for item, change in zip(data[direction], report.going(direction), strict=True):
+            item["diff"] = "".join(f"{row}\n" for row in rows[change])
+    return Reply(data, blocks, NEEDS_PERSON if report.needs_person else DONE)
+
+
+def _file(changes: dict[Change, list[Row]]) -> list[Block]:
+    first = next(iter(changes))
+    blocks: list[Block] = [Line(f"{first.direction}: {first.path}", "heading")]
+    if not first.unit:
+        name = f"{_SIDES[first.direction]}/{first.path}"
+        blocks += [Line(f"--- {name if first.old else '/dev/null'}", "quiet")]
+        blocks += [Line(f"+++ {name if first.new else '/dev/null'}", "quiet")]
+    for change, rows in changes.items():
+        if change.place.artifact.strategy == "cron":
+            blocks.append(Line(f"@@ job {change.unit} ({change.label}) @@", "quiet"))
+        blocks += coloured(rows)
+    return [*blocks, ""]

@@ -1,0 +1,108 @@
+"""`jobs`: where each cron job fires; move one, run it everywhere, or retire an instance."""
+
+from argparse import ArgumentParser, Namespace
+
+from replicator.cli import account
+from replicator.cli.looking import add_offline, offline_lines
+from replicator.cli.reply import Block, Line, Reply, Table
+from replicator.engine.session import Session
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.hints import command
+from replicator.steering import jobs
+from replicator.steering.jobs import JOBS, Changed, Listed
+from replicator.steering.look import WAIT, look, previewing
+
+EXAMPLES = """
+  hermes-replicator jobs
+  hermes-replicator jobs move 'Morning digest' --to server
+  hermes-replicator jobs everywhere 4f2a
+  hermes-replicator jobs everywhere 4f2a --off
+  hermes-replicator jobs retire old-laptop --to server
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", default="list", choices=("list", "move", "everywhere", "retire"))
+    parser.add_argument("names", nargs="*", metavar="NAME", help="jobs, by id or name; for retire, an instance")
+    parser.add_argument("--to", default="", metavar="INSTANCE", help="who gets the jobs (default: this instance)")
+    parser.add_argument("--off", action="store_true", help="with everywhere: run at the owner alone again")
+    add_offline(parser)
+
+
+def run(args: Namespace) -> Reply:
+    _check(args)
+    if args.action == "list":
+        return _listing(args)
+    with Session(args.home, WAIT, preview=args.dry_run) as session:
+        if args.action == "move":
+            changed = jobs.move(session, args.names, args.to or session.name)
+        elif args.action == "everywhere":
+            changed = jobs.everywhere(session, args.names, on=not args.off)
+        else:
+            changed = jobs.retire(session, args.names[0], args.to)
+    return _reply(changed, args.names[0] if args.action == "retire" else "")
+
+
+def _check(args: Namespace) -> None:
+    action, hint = args.action, f"see {command('jobs', '--help')}"
+    if bool(args.names) == (action == "list") or (action == "retire" and len(args.names) > 1):
+        wanted = {"list": "no name", "retire": "one instance's name"}.get(action, "a job's id or name")
+        raise UsageError(f"jobs {action} takes {wanted}", hint=hint)
+    for option, actions in (("to", ("move", "retire")), ("off", ("everywhere",)), ("offline", ("list",))):
+        if getattr(args, option) and action not in actions:
+            raise UsageError(f"--{option} does not go with jobs {action}", hint=hint)
+
+
+def _listing(args: Namespace) -> Reply:
+    with previewing(args.home) as session:
+        seen = look(session, offline=args.offline)
+        found = jobs.listed(seen)
+    drifted = {(note.path, note.unit) for note in account.drifted(seen.report)}
+    rows = [
+        (job.id, _name(job), job.schedule, _placement(job), _here(job, (job.path, job.id) in drifted)) for job in found
+    ]
+    table = Table(("id", "job", "schedule", "owner", "here"), rows) if rows else "There are no cron jobs."
+    data = [job._asdict() | {"drift": (job.path, job.id) in drifted} for job in found]
+    return Reply({"jobs": data, "offline": bool(seen.offline)}, [*offline_lines(seen.offline), table])
+
+
+def _name(job: Listed) -> str:
+    return job.name if job.path == JOBS else f"{job.name} (profile {job.path.split('/')[1]})"
+
+
+def _placement(job: Listed) -> str:
+    words = [job.owner or ("nobody" if job.in_repo else "not shared")]
+    words += [f"moving to {job.moving_to}"] if job.moving_to else []
+    words += ["runs everywhere"] if job.everywhere else []
+    words += ["paused"] if job.in_repo and not job.enabled else []
+    return ", ".join(words + [f"also on {name}" for name in job.also_fires_on])
+
+
+def _here(job: Listed, drifted: bool) -> Line:
+    text = "fires" if job.fires_here else "off"
+    return Line(f"{text}, drifted", "warning") if drifted else Line(text, "good" if job.fires_here else "quiet")
+
+
+def _reply(changed: Changed, retired: str) -> Reply:
+    report = changed.report
+    blocks: list[Block] = [Line("A dry run: this is what would be.", "quiet")] if report.dry_run else []
+    if retired:
+        blocks.append(Line(f"{retired} is retired: it only receives, and what it saved stays in the repo.", "good"))
+    blocks += [f"{_name(job)}: {_outlook(job, report.instance)}" for job in changed.jobs]
+    for name, firing in changed.overlap.items():
+        warning = f"If {name} still runs, it too fires {', '.join(firing)} until its next sync. Sync it or stop it."
+        blocks.append(Line(warning, "warning", True))
+    notes = [note for note in report.notes if note.standing.needs_person]
+    return Reply(changed.data(), blocks + account.note_lines(notes), NEEDS_PERSON if notes else DONE)
+
+
+def _outlook(job: Listed, here: str) -> str:
+    if job.moving_to:
+        return f"{job.owner} hands it to {job.moving_to} at its next sync, and fires it until then."
+    if not job.enabled:
+        return f"{job.owner or 'nobody'} owns it, and it is paused."
+    if job.everywhere:
+        return f"{job.owner or 'nobody'} owns it, and every machine fires it from its next sync."
+    if job.owner == here:
+        return "this machine owns it and fires it."
+    return f"{job.owner or 'nobody'} owns it; each machine follows at its next sync."

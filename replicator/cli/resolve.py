@@ -1,0 +1,83 @@
+"""`resolve`: settle a conflict, take or share an own value, or call off a held deletion."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from replicator.cli import account
+from replicator.cli.looking import conflict_heading, conflict_steps
+from replicator.cli.reply import Block, Line, Reply
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.hints import command
+from replicator.steering import resolve
+from replicator.steering.resolving import Outcome, Resolved
+from replicator.steering.selecting import in_home, titled
+
+EXAMPLES = """
+  hermes-replicator resolve SOUL.md --take local
+  hermes-replicator resolve skills/research --edit
+  hermes-replicator resolve --all --take remote
+  hermes-replicator resolve 'config.yaml#display.skin' --take server
+  hermes-replicator resolve hooks/notify --take laptop
+  hermes-replicator resolve skills --keep
+"""
+
+_MOST = 20
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", metavar="PATH[#UNIT]", help="a file, a folder, or a key, job or entry")
+    parser.add_argument("--all", action="store_true", help="every open conflict, or with --keep every held deletion")
+    how = parser.add_mutually_exclusive_group(required=True)
+    how.add_argument("--take", metavar="SIDE", help="local, remote, or an instance's name")
+    how.add_argument("--edit", action="store_true", help="write the result in $EDITOR, on a copy")
+    how.add_argument("--file", type=Path, help="take the result from this file")
+    how.add_argument("--keep", action="store_true", help="put back what a deletion held as a wipe would remove")
+
+
+def run(args: Namespace) -> Reply:
+    addresses = [in_home(args.home, path) for path in args.paths]
+    if bool(addresses) == args.all:
+        raise UsageError("give either a path or --all", hint=f"see what is open: {command('conflicts')}")
+    if args.file and len(addresses) != 1:
+        raise UsageError("--file settles one unit", hint="give one PATH[#UNIT]")
+    if args.file:
+        resolved = resolve.take_file(args.home, addresses[0], args.file, dry_run=args.dry_run)
+    elif args.take is not None:
+        resolved = resolve.take(args.home, addresses, args.take, dry_run=args.dry_run)
+    else:
+        resolved = (resolve.edit if args.edit else resolve.keep)(args.home, addresses, dry_run=args.dry_run)
+    return _reply(resolved)
+
+
+def _reply(resolved: Resolved) -> Reply:
+    report = resolved.report
+    done = [outcome for outcome in resolved.outcomes if not outcome.refused]
+    refused = [outcome for outcome in resolved.outcomes if outcome.refused]
+    blocks: list[Block] = [*report.messages, *(_done(outcome, report.dry_run) for outcome in done[:_MOST])]
+    if len(done) > _MOST:
+        blocks.append(f"and {len(done) - _MOST:,} more")
+    if report.account:
+        blocks.append(f"would move {report.account}" if report.dry_run else report.account)
+    for name in sorted({name for outcome in done for name in outcome.told}):
+        blocks.append(f"{name} follows at its next sync, unless it has edited its side since.")
+    if any(change.place.artifact.strategy == "cron" for change in report.going("out")):
+        blocks.append("Other machines keep their version of a job, and report drift, until they take the repo's.")
+    held = {(note.path, note.unit) for note in report.notes if note.standing.needs_person}
+    for outcome in refused:
+        if (outcome.path, outcome.unit) not in held:
+            blocks.append(Line(f"not resolved: {_title(outcome)}: {outcome.refused}", "warning", True))
+    blocks += account.problems(report)
+    for conflict in resolved.still_open:
+        blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
+    blocks += account.hermes_needs(report)
+    unsettled = refused or resolved.still_open or report.needs_person
+    return Reply(resolved.data(), blocks or ["There is nothing to resolve."], NEEDS_PERSON if unsettled else DONE)
+
+
+def _done(outcome: Outcome, dry_run: bool) -> Line:
+    verbs = ("would resolve", "would resolve and share") if dry_run else ("resolved", "resolved and shared")
+    return Line(f"{verbs[outcome.shared]}: {_title(outcome)}", "good")
+
+
+def _title(outcome: Outcome) -> str:
+    return titled((outcome.path, outcome.unit), outcome.label)

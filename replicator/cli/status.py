@@ -1,0 +1,158 @@
+"""`status`: whether the machines agree, and the command for each thing on which they do not."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from replicator.cli import account
+from replicator.cli.account import steps, taking
+from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, span
+from replicator.cli.reply import Block, Line, Reply, Table, counted
+from replicator.engine.plan import Note
+from replicator.engine.report import Report
+from replicator.errors import DONE, NEEDS_PERSON
+from replicator.hints import command
+from replicator.steering.instances import Instance
+from replicator.steering.status import Status, status
+from replicator.strategies.config.guards import BY_DEFAULT
+from replicator.strategies.model import Standing
+
+EXAMPLES = """
+  hermes-replicator status
+  hermes-replicator status --all
+  hermes-replicator status --offline --json
+"""
+
+_FEW = 5
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="list everything, also the values that are own by default")
+    add_offline(parser)
+
+
+def run(args: Namespace) -> Reply:
+    found = status(args.home, offline=args.offline)
+    screen = _Screen(found, args.all)
+    sections = (screen.heading(), screen.moving(), screen.problems(), screen.apart(), screen.memory(), screen.fleet())
+    blocks = [block for section in sections if section for block in ("", *section)][1:]
+    if screen.folded:
+        blocks.append(Line(f"See the rest: {command('status', '--all')}", "quiet"))
+    return Reply(found.data(), blocks, NEEDS_PERSON if found.needs_person else DONE)
+
+
+class _Screen:
+    def __init__(self, found: Status, everything: bool) -> None:
+        self.status, self.report, self.everything = found, found.report, everything
+        self.folded = False
+
+    def heading(self) -> list[Block]:
+        found, health = self.status, self.status.health
+        if not found.joined:
+            return [
+                Line("This home has not joined a repo.", "heading"),
+                f"A first sync joins {found.remote} as {self.report.instance}.",
+                f"To use a repo of your own, see {command('init', '--help')}",
+            ]
+        blocks: list[Block] = [Line(f"{self.report.instance}, with {found.remote}", "heading")]
+        blocks.append(f"last sync: {ago(health.last_success) if health.last_success else 'never'}")
+        if health.last_error and health.last_error_at:
+            failing = health.failing_since is not None
+            since = f", failing for {span(time.time() - health.failing_since)}" if health.failing_since else ""
+            text = f"last error ({ago(health.last_error_at)}{since}): {health.last_error}"
+            blocks.append(Line(text, "bad" if failing else "quiet", failing))
+        return blocks + offline_lines(found.offline)
+
+    def moving(self) -> list[Block]:
+        if not self.report.changes:
+            return [Line("Nothing to send." if self.status.offline else "Nothing to send or receive.", "good")]
+        blocks = [Line(f"would move {self.report.account}", "heading"), *self._few(account.changes(self.report), 8)]
+        if self.status.snapshot_every:
+            blocks.append(Line(f"  memories, facts and jobs move once in {span(self.status.snapshot_every)}", "quiet"))
+        return blocks + steps({"look": command("diff"), "do it": command("sync")}, urgent=False)
+
+    def problems(self) -> list[Block]:
+        blocks = account.displacement(self.report)
+        for conflict in self.status.conflicts[: None if self.everything else _FEW]:
+            blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
+        if count := len(self.status.conflicts):
+            blocks += steps({f"see the sides of {'it' if count == 1 else f'all {count:,}'}": command("conflicts")})
+        return blocks + account.note_lines(self.report.standing(Standing.HELD))
+
+    def apart(self) -> list[Block]:
+        own = self.report.standing(Standing.OWN)
+        listed = [note for note in own if self.everything or note.reason != BY_DEFAULT]
+        blocks = self._notes(
+            "undone here", self.report.standing(Standing.UNDONE), "bring it back", "undo it everywhere"
+        )
+        blocks += self._notes("job drift", account.drifted(self.report), "take the repo's", "share ours")
+        blocks += self._notes("own values", listed, "take the repo's", "share ours")
+        if usual := len(own) - len(listed):
+            self.folded = True
+            blocks.append(Line(f"own by default: {counted(usual, 'setting')}", "quiet"))
+        if offered := self.status.offered:
+            lines = [f"  {package}: {', '.join(names)}" for package, names in offered.items()]
+            package, names = next(iter(offered.items()))
+            blocks += [Line("hooks and plugins that only others have", "heading"), *self._few(lines)]
+            blocks += steps({"take one": taking(package, names[0])}, urgent=False)
+        return blocks
+
+    def memory(self) -> list[Block]:
+        blocks: list[Block] = []
+        for path, (used, limit) in self.report.memory.items():
+            share = f" ({100 * used // limit}%)" if limit else ""
+            blocks.append(Line(f"{path}: {used:,} of {limit:,} characters{share}", "warning" if used > limit else ""))
+            blocks += self._waiting(self.report, path)
+        return blocks
+
+    def fleet(self) -> list[Block]:
+        rows = [
+            (f"{one.name} (here)" if one.here else one.name, _state(one), self._remarks(one))
+            for one in self.status.instances
+        ]
+        columns = ("instance", "state", "apart" if any(row[2] for row in rows) else "")
+        return [Table(columns, rows)] if rows else []
+
+    def _remarks(self, one: Instance) -> str:
+        conflicts = sum(one.name in found.others or (one.here and found.here) for found in self.status.conflicts)
+        counts = (one.undone, one.waiting, one.drifted)
+        if one.here:
+            undone, waiting = (len(self.report.standing(kind)) for kind in (Standing.UNDONE, Standing.WAITING))
+            counts = (undone, waiting, len(account.drifted(self.report)))
+        words = [
+            f"{count:,} {word}" for count, word in zip(counts, ("undone", "waiting", "drifted"), strict=True) if count
+        ]
+        return ", ".join([counted(conflicts, "conflict")] * bool(conflicts) + words)
+
+    def _waiting(self, report: Report, path: str) -> list[Block]:
+        notes = [note for note in report.standing(Standing.WAITING) if note.path == path]
+        if not notes:
+            return []
+        heading = Line(f"  {counted(len(notes), 'entry waits', 'entries wait')}: {notes[-1].reason}", "warning")
+        return [heading, *self._few([f"    {note.label}" for note in notes], 3)]
+
+    def _notes(self, title: str, notes: list[Note], taken: str, shared: str) -> list[Block]:
+        """The commands are given for the first, and differ for the others only in the address."""
+        if not notes:
+            return []
+        names = {note: f"  {account.named(note)}" for note in notes}
+        lines = [name if n.reason in ("", title) else account.explained(name, n.reason) for n, name in names.items()]
+        usual = (note for note in notes if not note.label.startswith("[local]") and note.reason != BY_DEFAULT)
+        first = next(usual, None)
+        ways = {taken: taking(first.address, "remote"), shared: taking(first.address, "local")} if first else {}
+        return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]
+
+    def _few(self, lines: Sequence[Block], most: int = _FEW) -> list[Block]:
+        if self.everything or len(lines) <= most + 1:
+            return list(lines)
+        self.folded = True
+        return [*lines[:most], Line(f"  and {len(lines) - most:,} more", "quiet")]
+
+
+def _state(one: Instance) -> Line:
+    if one.retired:
+        return Line("retired", "quiet")
+    if one.since is None:
+        return Line("up to date", "good") if one.accuracy == "exact" else Line("not known", "quiet")
+    bound = "" if one.accuracy == "exact" else f"{one.accuracy} "
+    return Line(f"{bound}{counted(one.behind, 'change')} behind, for {span(time.time() - one.since)}", "warning")

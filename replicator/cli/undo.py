@@ -1,0 +1,84 @@
+"""`undo`: take back the last runs in this home."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from replicator.cli import account
+from replicator.cli.looking import moment
+from replicator.cli.reply import Block, Line, Reply, Table, counted
+from replicator.engine.session import Session
+from replicator.engine.undo_log import PastRun, past_runs
+from replicator.engine.undoing import Undone, undo
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.hints import command
+from replicator.home import Home
+from replicator.steering.look import WAIT
+from replicator.strategies.cron import placement
+from replicator.strategies.model import Standing
+
+EXAMPLES = """
+  hermes-replicator undo
+  hermes-replicator undo --list
+  hermes-replicator undo 3 --dry-run
+"""
+
+_NAMED_PATHS = 3
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("count", nargs="?", type=int, default=1, metavar="N", help="how many runs (default 1)")
+    parser.add_argument("--list", action="store_true", help="show the runs that can be taken back")
+
+
+def run(args: Namespace) -> Reply:
+    if args.list:
+        return _listing(args.home)
+    if args.count < 1:
+        raise UsageError("the number of runs is 1 or more", hint=f"see them with {command('undo', '--list')}")
+    with Session(args.home, WAIT, preview=args.dry_run, alone=True) as session:
+        undone = undo(session, args.count)
+    blocks = [block for one in undone for block in _account(one)]
+    if len(undone) < args.count:
+        blocks.append(f"Only {counted(len(undone), 'run')} can be taken back. For older versions: {command('log')}")
+    if any(one.report.standing(Standing.UNDONE) for one in undone) and not args.dry_run:
+        blocks.append("This stays on this machine: a sync neither spreads it nor reverses it.")
+        blocks += account.steps({"to decide either way": command("status")}, urgent=False)
+    blocks += dict.fromkeys(block for one in undone for block in account.hermes_needs(one.report))
+    data = {"dry_run": args.dry_run, "undone": [one.report.data() | _run(one.run) for one in undone]}
+    return Reply(data, blocks, NEEDS_PERSON if any(map(_held, undone)) else DONE)
+
+
+def _account(undone: Undone) -> list[Block]:
+    past, report = undone
+    verb = "Would take" if report.dry_run else "Took"
+    blocks: list[Block] = [Line(f"{verb} back the {past.command} of {moment(past.when)}.", "good")]
+    blocks += account.changes(report, directions=False) or ["  None of it was left as that run made it."]
+    kept = [*report.standing(Standing.AGREED), *report.standing(Standing.WAITING)]
+    stopped = (c for c in report.changes if c.place.artifact.strategy == "cron" and c.old and _stops(c.old, c.new))
+    blocks += [Line(f"The job {change.label} no longer fires here.", "warning", True) for change in stopped]
+    return blocks + account.notices(kept) + account.note_lines(report.standing(Standing.HELD))
+
+
+def _stops(old: str, new: str | None) -> bool:
+    return placement(old).enabled and not (new and placement(new).enabled)
+
+
+def _held(undone: Undone) -> bool:
+    return bool(undone.report.standing(Standing.HELD))
+
+
+def _listing(home: Home) -> Reply:
+    runs = past_runs(home.require().state_dir)
+    rows = [(str(number), moment(past.when), past.command, _paths(past)) for number, past in enumerate(runs, 1)]
+    blocks: list[Block] = [Table(("N", "when", "run", "changed"), rows) if rows else "There is nothing to undo."]
+    return Reply({"runs": [_run(past) for past in runs]}, blocks)
+
+
+def _paths(past: PastRun) -> str:
+    paths = sorted(past.paths)
+    rest = len(paths) - _NAMED_PATHS
+    return ", ".join(paths[:_NAMED_PATHS]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _run(past: PastRun) -> dict[str, Any]:
+    return {"command": past.command, "when": past.when, "paths": sorted(past.paths)}

@@ -1,0 +1,22 @@
+"""Builds the commands that we suggest, so that each works when it is pasted into a shell."""
+
+import shlex
+from contextvars import ContextVar
+
+PROGRAM = "hermes-replicator"
+
+named_home: ContextVar[str] = ContextVar("named_home", default="")
+"""The home that the running command was given with --home, which its hints must name too."""
+
+
+def command(*words: str) -> str:
+    home = named_home.get()
+    return " ".join([PROGRAM, *map(_quoted, words), *(("--home", _quoted(home)) if home else ())])
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    # Output spells control characters out, so only a shell's own escapes can name such a file.
+    raw = word.encode("utf-8", "surrogateescape")
+    return "$'" + "".join(chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"

@@ -1,0 +1,86 @@
+"""Releases what was wrongly taken for a secret. A release names one value by its fingerprint, never a file."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from replicator.engine.plan import Request
+from replicator.engine.report import Report
+from replicator.engine.run import run
+from replicator.engine.session import Session
+from replicator.engine.view import MARKER, View, encoded
+from replicator.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.hints import command
+from replicator.steering.look import Look, look_online, require_member
+from replicator.strategies.config.strategy import ConfigStrategy
+from replicator.strategies.model import Mode, Standing
+
+
+class Suspect(NamedTuple):
+    fingerprint: str
+    path: str
+    unit: str
+    label: str
+    held: bool
+    """If not, it is a config value that stays on the machine without holding anything up."""
+    reason: str
+
+
+@dataclass
+class Allowed:
+    report: Report
+    fingerprints: list[str]
+    released: list[Suspect]
+
+
+def suspects(look: Look) -> list[Suspect]:
+    found = [
+        Suspect(fingerprint, note.path, note.unit, note.label, True, note.reason)
+        for note in look.report.standing(Standing.HELD)
+        for fingerprint in note.fingerprints
+    ]
+    return found + [
+        Suspect(ConfigStrategy().fingerprint(value), path, key, key, False, "it stays on this machine as a secret")
+        for path, document in look.given.scan.documents.items()
+        if document.place.artifact.strategy == "config"
+        for key, value in document.secrets.items()
+    ]
+
+
+def allow(session: Session, words: list[str]) -> Allowed:
+    """Allow the values for the whole fleet, and sync what they held here."""
+    fingerprints, look = _checked(words), look_online(session)
+    released = [suspect for suspect in suspects(look) if suspect.fingerprint in fingerprints]
+    commit = _publish(look, fingerprints, allowed=True)
+    report = Report(session.name, Mode.SYNC, session.preview)
+    if released and not session.preview:
+        report = run(session, Request(only=tuple({suspect.path for suspect in released})))
+    report.commit = report.commit or commit
+    return Allowed(report, fingerprints, released)
+
+
+def revoke(session: Session, words: list[str]) -> Allowed:
+    fingerprints, look = _checked(words), look_online(session)
+    if unknown := [fingerprint for fingerprint in fingerprints if fingerprint not in look.given.view.allowed]:
+        raise ReplicatorError(
+            f"{unknown[0]} is not allowed", hint=f"see {command('allow')}", state=UNCHANGED, kind="not-allowed"
+        )
+    commit = _publish(look, fingerprints, allowed=False)
+    return Allowed(Report(session.name, Mode.SYNC, session.preview, commit=commit), fingerprints, [])
+
+
+def _publish(look: Look, fingerprints: list[str], *, allowed: bool) -> str | None:
+    def edit(view: View) -> dict[str, bytes]:
+        require_member(look.session, view)
+        wanted = view.allowed.union(fingerprints) if allowed else view.allowed.difference(fingerprints)
+        return {MARKER: encoded(replace(view.marker, allowed=sorted(wanted)))}
+
+    subject = f"{look.session.name}: {'allow' if allowed else 'revoke'} {' '.join(fingerprints)}"
+    return look.session.publish(edit, subject)
+
+
+def _checked(words: list[str]) -> list[str]:
+    """A wrong word is not repeated, since it may be the secret itself."""
+    if not all(re.fullmatch("[0-9a-fA-F]{12}", word) for word in words):
+        raise UsageError("a fingerprint is 12 hex digits", hint=f"they are listed by {command('allow')}")
+    return list(dict.fromkeys(word.lower() for word in words))

@@ -1,0 +1,176 @@
+"""Turns `resolve`'s words into a choice for each unit. It reads, and changes nothing.
+
+What is apart by design (a machine's own keys, `[local]` entries, entries that wait) moves only when it is named.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from replicator.engine.plan import WIPE, Key
+from replicator.engine.state import WHOLE
+from replicator.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.hints import command
+from replicator.steering.conflicts import open_conflicts
+from replicator.steering.look import Look
+from replicator.steering.selecting import named, under
+from replicator.steering.versions import address_of
+from replicator.strategies.config.policy import VERSION, is_own
+from replicator.strategies.entries import is_own as is_own_entry
+from replicator.strategies.model import Choice, Standing
+
+LOCAL, REMOTE = "local", "remote"
+
+
+class Pick(NamedTuple):
+    """A decision on one unit, with the versions that it rests on."""
+
+    label: str
+    choice: Choice | None
+    """`None` leaves this home out of it."""
+    local: str | None
+    shared: str | None
+    overruled: dict[str, str | None]
+    """The side of each other instance that is to give way."""
+
+
+@dataclass
+class Picks:
+    units: dict[Key, Pick] = field(default_factory=dict)
+    blobs: list[bytes] = field(default_factory=list)
+    """Content that a person wrote, and that is nowhere else yet."""
+
+
+class Chooser:
+    def __init__(self, look: Look) -> None:
+        self.look, self.versions = look, look.versions
+        self.conflicts = {conflict.key: conflict for conflict in open_conflicts(look)}
+        self.notes = {(n.path, n.unit): n for n in look.report.notes if n.standing is not Standing.AGREED}
+
+    def taking(self, addresses: list[str], source: str) -> Picks:
+        """With no address, every open conflict in which `source` has a side."""
+        source = self._source(source)
+        if addresses:
+            keys = self.select(addresses, source)
+        else:
+            keys = [key for key, found in self.conflicts.items() if source in (LOCAL, REMOTE, *found.others)]
+        return Picks({key: self._take(key, source, everyone=not addresses) for key in keys})
+
+    def select(self, addresses: list[str], source: str = LOCAL) -> list[Key]:
+        open_keys, found = self._open(source), []
+        for address in addresses:
+            inside = under(address, open_keys)
+            keys = [key for key in inside if not self._needs_naming(key, source)]
+            keys = keys or named(address, open_keys, lambda key: self._label(key, source))
+            if not keys:
+                raise self._nothing_at(address, inside, source)
+            found += keys
+        return list(dict.fromkeys(found))
+
+    def pick(self, key: Key, choice: Choice | None, *, overrule: bool = False) -> Pick:
+        versions, conflict = self.versions, self.conflicts.get(key)
+        sides = {name: versions.of(name, key) for name in conflict.others} if conflict and overrule else {}
+        label = versions.label(key, choice.value if choice else None)
+        return Pick(label, choice, versions.local(key), versions.shared(key), sides)
+
+    def is_shared(self, key: Key, value: str | None = None) -> bool:
+        """Whether a version that is taken here goes to the fleet, as all does that is not own by design."""
+        return self.versions.kind(key[0]) != "own" and not self._is_own(key, value)
+
+    def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
+        """A change that merely has not travelled yet is no side of a conflict, and must not be lost to one."""
+        moving = any(c.direction in directions and (c.path, c.unit) == key for c in self.look.report.changes)
+        if moving and key not in self.notes:
+            raise ReplicatorError(
+                f"{address_of(key)} has a change that is not synced yet",
+                hint=f"first run {command('sync')}",
+                state=UNCHANGED,
+                kind="not-synced",
+            )
+
+    def _source(self, source: str) -> str:
+        if source in (LOCAL, REMOTE, *self.versions.others):
+            return source
+        if source == self.look.session.name:
+            return LOCAL
+        known = ", ".join((LOCAL, REMOTE, *self.versions.others))
+        raise UsageError(f"there is no instance {source}", hint=f"--take one of: {known}")
+
+    def _take(self, key: Key, source: str, *, everyone: bool) -> Pick:
+        """Settling this home's side leaves a third machine's open: the person may not have seen it."""
+        versions, own_file = self.versions, self.versions.kind(key[0]) == "own"
+        overrule = everyone or (key not in self.notes and source in (LOCAL, REMOTE))
+        if source == LOCAL:
+            self.require_synced(key, ("in",))
+            return self.pick(key, Choice(versions.local(key), share=True), overrule=overrule)
+        if source == REMOTE:
+            involved = key in self.notes or own_file
+            return self.pick(key, Choice(versions.shared(key), share=False) if involved else None, overrule=overrule)
+        self.require_synced(key, () if own_file else ("out",))
+        value = versions.of(source, key)
+        pick = self.pick(key, Choice(value, self.is_shared(key, value)), overrule=overrule)
+        return pick._replace(overruled={name: side for name, side in pick.overruled.items() if name != source})
+
+    def _open(self, source: str) -> set[Key]:
+        """Every unit of which `source` could have a version worth taking."""
+        given, versions = self.look.given, self.versions
+        if source in (LOCAL, REMOTE):
+            keys = {*self.notes, *self.conflicts}
+            theirs, ours = (given.scan.files, given.view.files)[:: 1 if source == LOCAL else -1]
+        else:
+            keys = {key for key, standing in versions.apart(source).items() if standing.saved}
+            keys |= {key for key in self.notes if versions.of(source, key) is not None}
+            theirs, ours = given.view.saved(source), given.scan.files
+        # A hook or plugin is taken whole, so the files that its source lacks go.
+        packages = set(map(versions.package, theirs)) - {""}
+        keys |= (
+            {(path, WHOLE) for path in (*theirs, *ours) if versions.package(path) in packages} if packages else set()
+        )
+        return {key for key in keys if key[1] != VERSION and self._is_unit(key)}
+
+    def _is_unit(self, key: Key) -> bool:
+        """A file or folder that could not be read is held as a whole, and has no versions to choose from."""
+        given, note = self.look.given, self.notes.get(key)
+        if key[0] in given.scan.held or not self.versions.kind(key[0]):
+            return False
+        whole_document = key[0] in given.scan.documents and key[1] == WHOLE
+        if whole_document and note and note.standing is Standing.HELD:
+            return bool(note.fingerprints)
+        return True
+
+    def _needs_naming(self, key: Key, source: str) -> bool:
+        note = self.notes.get(key)
+        if key in self.conflicts:
+            return False
+        if note and (note.standing is Standing.WAITING or (note.reason == WIPE and source == LOCAL)):
+            return True
+        if note and note.standing is Standing.DRIFT and self.versions.kind(key[0]) == "memory":
+            return True
+        if note and note.standing is Standing.UNDONE:
+            return source == LOCAL and self._is_own(key, None)
+        return self._is_own(key, None if source in (LOCAL, REMOTE) else self.versions.of(source, key))
+
+    def _is_own(self, key: Key, value: str | None) -> bool:
+        given, kind = self.look.given, self.versions.kind(key[0])
+        values = (value, self.versions.local(key), self.versions.shared(key))
+        if kind == "config":
+            return key[1] not in given.view.marker.shared.get(key[0], ()) and is_own(key[1], values, given.context)
+        return kind == "memory" and any(is_own_entry(text) for text in values if text)
+
+    def _label(self, key: Key, source: str) -> str:
+        return self.versions.label(key, None if source in (LOCAL, REMOTE) else self.versions.of(source, key))
+
+    def _nothing_at(self, address: str, unnamed: list[Key], source: str) -> ReplicatorError:
+        held = next(
+            (note for key in under(address, self.notes) if (note := self.notes[key]).standing.needs_person), None
+        )
+        if unnamed:
+            message = (
+                f"what differs in {address} moves only when it is named: {', '.join(map(address_of, unnamed[:8]))}"
+            )
+            hint = f"for example: {command('resolve', address_of(unnamed[0]), '--take', source)}"
+        elif held:
+            message, hint = f"{held.address} is held: {held.reason}", f"see {command('status')}"
+        else:
+            whose = "" if source in (LOCAL, REMOTE) else f" with a version of {source}'s"
+            message, hint = f"there is nothing to resolve at {address}{whose}", f"see {command('status', '--all')}"
+        return ReplicatorError(message, hint=hint, state=UNCHANGED, kind="nothing-to-resolve")

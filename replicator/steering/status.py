@@ -1,0 +1,81 @@
+"""Whether the machines agree, in one value. Looking changes nothing but the cache."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from replicator.engine.health import Health, load_health
+from replicator.engine.report import Report
+from replicator.home import Home
+from replicator.steering.conflicts import Conflict, open_conflicts
+from replicator.steering.instances import Instance, instances
+from replicator.steering.look import Look, look, previewing
+
+
+@dataclass(frozen=True)
+class Status:
+    remote: str
+    joined: bool
+    """If not, the rest describes a first sync with the default remote."""
+    offline: str
+    """Why the remote was not read, if it was not. The repo is then as this home last synced it."""
+    report: Report
+    """What a sync would move, what differs here, and memory use once it has."""
+    conflicts: list[Conflict]
+    """Of the whole fleet."""
+    instances: list[Instance]
+    offered: dict[str, list[str]]
+    """By hook or plugin that this home lacks: the instances that have it, or `remote` if one shared it."""
+    health: Health
+    snapshot_every: float
+    """Seconds between the syncs that move memories, facts and jobs. 0 is every sync."""
+
+    @property
+    def needs_person(self) -> bool:
+        return self.report.needs_person or bool(self.conflicts)
+
+    def data(self) -> dict[str, Any]:
+        """The `--json` form. It names units and never holds their values."""
+        planned = {key: value for key, value in self.report.data().items() if key not in _OF_A_RUN}
+        return planned | {
+            "remote": self.remote,
+            "joined": self.joined,
+            "offline": bool(self.offline),
+            "offline_reason": self.offline or None,
+            "needs_person": self.needs_person,
+            "conflicts": [conflict.data() for conflict in self.conflicts],
+            "instances": [instance._asdict() for instance in self.instances],
+            "offered": self.offered,
+            **self.health._asdict(),
+        }
+
+
+_OF_A_RUN = ("mode", "dry_run", "commit", "messages", "snapshots_skipped")
+
+
+def status(home: Home, *, offline: bool = False) -> Status:
+    """Look at a home and its fleet. If the remote cannot be reached, or with `offline`, the cache stands in."""
+    with previewing(home) as session:
+        seen = look(session, offline=offline)
+        return Status(
+            session.settings.remote,
+            home.settings_file.exists(),
+            seen.offline,
+            seen.report,
+            open_conflicts(seen),
+            instances(seen),
+            _offered(seen),
+            load_health(home),
+            session.settings.snapshot_every,
+        )
+
+
+def _offered(seen: Look) -> dict[str, list[str]]:
+    versions, view = seen.versions, seen.given.view
+    active = [name for name in versions.others if not versions.records[name].retired]
+    here = set(map(versions.package, seen.given.scan.files))
+    offered: dict[str, list[str]] = {}
+    for name, files in {"remote": view.files, **{name: view.saved(name) for name in active}}.items():
+        for package in sorted(set(map(versions.package, files)) - here - {""}):
+            if "/.archive/" not in package:
+                offered.setdefault(package, []).append(name)
+    return offered
