@@ -70,7 +70,7 @@ _SETTABLE = ("files", "own")
 _PROFILE = re.compile(r"profiles/([a-z0-9][a-z0-9_-]{0,63})/")
 _DEBRIS = re.compile(
     r"(^|/)(node_modules|__pycache__|\.venv|site-packages|\.tox|\.nox|\.cache|\.(mypy|pytest|ruff)_cache"
-    r"|\.DS_Store|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
+    r"|\.DS_Store|\._[^/]*|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
     r"|\.(pyc|pyo|(db|sqlite3?)-(wal|shm|journal))$"
     r"|^scripts/hermes-replicator-"
     r"|^skills/\.(hub|bundled_manifest|usage|curator|restore-backups)"

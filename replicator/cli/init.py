@@ -7,6 +7,7 @@ from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Request
+from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 
@@ -26,8 +27,10 @@ def add_joining(parser: ArgumentParser) -> None:
     """The arguments of every command that can join a repo."""
     parser.add_argument("remote", nargs="?", metavar="REMOTE", help="a path, or an SSH or HTTP(S) address")
     parser.add_argument("--name", metavar="N", help="this instance's name (default: the machine's)")
-    parser.add_argument("--branch", metavar="B", help="the remote's branch (default: main)")
-    parser.add_argument("--subdir", metavar="D", help="keep the agent in this folder of a larger repo")
+    parser.add_argument("--branch", metavar="B", help="the remote's branch (default: main, else master)")
+    parser.add_argument(
+        "--subdir", metavar="D", help="the agent's folder in a larger repo (default: where it is found)"
+    )
 
 
 def joining_of(args: Namespace) -> Joining:
@@ -39,16 +42,22 @@ def run(args: Namespace) -> Reply:
     with Session(args.home, preview=args.dry_run, settings=settings_for(args.home, joining)) as session:
         messages = join(session, joining)
         settings = session.settings
+        preview = _next_sync(session) if args.dry_run else None
+    if args.rejoin and not args.dry_run:
+        with Session(args.home, preview=True) as session:
+            preview = _next_sync(session)
     data = {name: getattr(settings, name) for name in ("name", "remote", "branch", "subdir")}
     data |= {"settings": str(args.home.settings_file), "dry_run": args.dry_run, "messages": messages}
     verb = "Would join" if args.dry_run else "Joined"
-    blocks: list[Block] = [Line(f"{verb} {settings.remote} as {settings.name}.", "good"), *messages]
-    if args.dry_run or args.rejoin:
-        with Session(args.home, preview=True, settings=settings) as session:
-            join(session, joining)
-            preview = Run(session, Request(dry_run=True)).complete()
+    blocks: list[Block] = [Line(f"{verb} {settings.remote} as {settings.name}.", "good")]
+    blocks += [Line(message, urgent=True) for message in messages]
+    if preview:
         data["preview"] = preview.data()
         blocks += ["The next sync:", *account(preview)]
     if not args.dry_run:
         blocks.append(f"Settings are in {args.home.settings_file}. Next: {PROGRAM} sync")
     return Reply(data, blocks)
+
+
+def _next_sync(session: Session) -> Report:
+    return Run(session, Request(dry_run=True)).complete()

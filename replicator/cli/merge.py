@@ -2,16 +2,64 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import reply_for
-from replicator.cli.reply import Reply
-from replicator.engine.plan import Request
-from replicator.engine.run import sync
+from replicator.cli.account import account, reply_for
+from replicator.cli.parser import PROGRAM
+from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.engine.request import Request
+from replicator.engine.syncing import sync
+from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.sources.merging import merge_source
+from replicator.sources.opening import Source
 from replicator.strategies.model import Mode
+
+EXAMPLES = """
+  hermes-replicator merge
+  hermes-replicator merge ~/hermes-backup.zip --dry-run
+  hermes-replicator merge /mnt/old-laptop/.hermes
+  hermes-replicator merge https://example.com/friend/agent.git --subdir hermes
+"""
+_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
-    pass
+    parser.add_argument("source", nargs="?", metavar="SOURCE", help="a repo, folder or archive (default: the remote)")
+    parser.add_argument("--branch", metavar="B", help="the source repo's branch (default: main, else master)")
+    parser.add_argument("--subdir", metavar="D", help="the home's folder in the source (default: where it is found)")
 
 
 def run(args: Namespace) -> Reply:
+    if args.source is None:
+        return _from_remote(args)
+    merged = merge_source(args.home, Source(args.source, args.branch, args.subdir), dry_run=args.dry_run)
+    blocks: list[Block] = [*account(merged.report)]
+    if merged.kept:
+        skills = counted(len(merged.kept), "skill")
+        blocks.append(f"Kept this home's version of {skills}: {listed(merged.kept)}")
+    if merged.excluded:
+        blocks.append(Line(f"Never merged: {listed(merged.excluded)}", "quiet"))
+    blocks += reasons("not merged", merged.refused)
+    if merged.report.changes and not args.dry_run:
+        blocks.append(Line(f"To take it back: {PROGRAM} undo", "quiet"))
+    data = {**merged.report.data(), "refused": merged.refused, "kept": merged.kept, "excluded": merged.excluded}
+    return Reply(data, blocks, NEEDS_PERSON if merged.refused else DONE)
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def reasons(outcome: str, by_path: dict[str, str]) -> list[Block]:
+    lines = [f"{outcome}: {path}: {reason}" for path, reason in by_path.items()]
+    rest = [f"{outcome}: {len(lines) - _SHOWN:,} more (see --json)"] * (len(lines) > _SHOWN)
+    return [Line(line, "warning", True) for line in (*lines[:_SHOWN], *rest)]
+
+
+def _from_remote(args: Namespace) -> Reply:
+    if args.branch or args.subdir is not None:
+        raise UsageError("--branch and --subdir describe a SOURCE", hint="name one, or leave them out")
+    if not args.home.require().settings_file.exists():
+        raise UsageError(
+            "this home has not joined a repo, so there is no remote to merge from",
+            hint=f"name a source: {PROGRAM} merge SOURCE",
+        )
     return reply_for(sync(args.home, Request(Mode.ADD, args.dry_run)))

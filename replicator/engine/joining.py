@@ -1,5 +1,6 @@
 """Joining a repo under a name. Nothing in the home changes until the remote has answered and the name is free."""
 
+import time
 from dataclasses import dataclass, replace
 from itertools import count
 from os import urandom
@@ -9,7 +10,7 @@ from replicator.engine.identity import Identity, checked_name, name_of_machine, 
 from replicator.engine.plan import Request
 from replicator.engine.report import Report
 from replicator.engine.run import SAVED_FILES, run
-from replicator.engine.session import Session
+from replicator.engine.session import TRAILER, Session, attempts
 from replicator.engine.state import State
 from replicator.engine.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.errors import UNCHANGED, ReplicatorError
@@ -19,6 +20,7 @@ from replicator.settings.file import load_settings, parse_settings, save_setting
 from replicator.settings.schema import Settings
 from replicator.strategies.decoding import decode
 
+OLD_DEFAULT_BRANCH = "master"
 _PLACE = ("remote", "branch", "subdir")
 
 
@@ -55,6 +57,9 @@ def join(session: Session, joining: Joining) -> list[str]:
     if not session.preview and not joining.restoring:
         session.store.create_remote()
     view, fresh = _look(session, forget=joining.rejoin or not old.name, moved=moved)
+    messages: list[str] = []
+    if fresh and (moved or not old.name) and session.imagined is None:
+        view = _locate(session, view, joining, messages)
     if joining.restoring and view.tip is None:
         raise ReplicatorError(
             f"there is nothing to restore on branch {session.settings.branch} of {session.settings.remote}",
@@ -62,16 +67,18 @@ def join(session: Session, joining: Joining) -> list[str]:
             state=UNCHANGED,
             kind="empty-remote",
         )
-    messages: list[str] = []
     name = session.name or _free_name(session, view, messages)
     session.settings = replace(session.settings, name=name)
     identity = _identity(session, view, joining, old.name)
+    if view.files and MARKER not in view.files:
+        # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
+        view = _adopt(session, view, messages)
 
     if fresh:
         # Own values stay own; everything else merges as on a first join.
         kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
         session.journal.set(**vars(kept))
-    saved = _saved_setup(session, view) if joining.restoring and not old.name else {}
+    saved = _saved_setup(session, view) if joining.restoring and (moved or old.name != name) else {}
     text = decode(saved["settings.yaml"]) if "settings.yaml" in saved else None
     values = {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
     if text is not None:
@@ -112,6 +119,44 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
         session.imagined = session.view(None)
         return session.view(None), True
     return session.view(session.store.fetch(None)), True
+
+
+def _locate(session: Session, view: View, joining: Joining, messages: list[str]) -> View:
+    """Turn to the branch and folder that hold the agent, unless the person named them."""
+    settings = session.settings
+    if view.tip is None and joining.branch is None and settings.branch == Settings.branch:
+        session.reopen(replace(settings, branch=OLD_DEFAULT_BRANCH))
+        view = session.view(session.store.fetch(None))
+        if view.tip is None:
+            session.reopen(settings)
+        else:
+            messages.append(f"The repo has no branch {settings.branch}, so {OLD_DEFAULT_BRANCH} is used.")
+    if view.files and MARKER not in view.files and joining.subdir is None and not settings.subdir:
+        from replicator.sources.adopting import folder_to_join
+
+        if folder := folder_to_join(view):
+            session.reopen(replace(session.settings, subdir=folder))
+            view = session.view(view.tip)
+            messages += [f"Found the agent in {folder}/ of the repo."] * (MARKER in view.files)
+    return view
+
+
+def _adopt(session: Session, view: View, messages: list[str]) -> View:
+    from replicator.sources.adopting import adopt
+
+    store, text = session.store, f"{session.name}: adopt the repo\n\n{TRAILER}{session.name}\n"
+    for _ in attempts():
+        adoption = adopt(session, view, urandom(16).hex())
+        if session.preview:
+            view = session.imagined = adoption.view
+            break
+        read = adoption.view.blobs.read
+        commit = store.commit(view.tip, adoption.changes, read, text, session.name, int(time.time()))
+        view = session.view(commit if store.push(commit, view.tip) else store.fetch(view.tip))
+        if MARKER in view.files:
+            break
+    messages += adoption.messages
+    return view
 
 
 def _free_name(session: Session, view: View, messages: list[str]) -> str:

@@ -66,9 +66,12 @@ def find_layout(view: View) -> Layout | None:
     return None
 
 
-def layout_at_top(view: View) -> Layout:
-    """For a folder that a person named."""
-    return Layout("", _strays(set(_parts(view)), ""))
+def strays_at_top(view: View) -> Mapping[str, list[str]]:
+    """The strays of a home at the top. There are none if the parts that were found belong to homes further down."""
+    with suppress(ReplicatorError):
+        if (layout := find_layout(view)) and not layout.folder:
+            return layout.strays
+    return {}
 
 
 def is_hermes_config(data: bytes) -> bool:

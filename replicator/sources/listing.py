@@ -1,0 +1,138 @@
+"""The files of a folder or an archive as entries and blobs. Nothing is unpacked by name, and no link is followed."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, Self
+
+from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.exclusions import is_excluded, is_forbidden
+from replicator.settings.schema import Limits
+from replicator.strategies.blobs import EXECUTABLE, PLAIN
+from replicator.strategies.model import Unreadable
+
+LINK = "120000"
+CHUNK = 2**20
+_NOT_ENTERED = re.compile(r"\.git|\.replicator|node_modules|__pycache__|\.venv|site-packages")
+_HERMES_BULK = ("hermes-agent", "sessions", "logs", "cache", "checkpoints", "sandboxes", "node", "workspace")
+
+
+class _Blob(NamedTuple):
+    size: int
+    chunks: Callable[[], Iterator[bytes]]
+    location: Path | None
+
+
+class Listing:
+    """A blob's id here is only a number, so that what is not wanted is never read."""
+
+    def __init__(self, source: str, limits: Limits) -> None:
+        self.source, self.limits = source, limits
+        self.files: dict[str, str] = {}
+        self.refused: dict[str, str] = {}
+        """Members that no backup should have, with the reason."""
+        self._blobs: list[_Blob] = []
+        self._seen = self._unpacked = 0
+
+    def count(self, unpacked: int = 0) -> None:
+        """Call for each member, before it is read."""
+        self._seen, self._unpacked = self._seen + 1, self._unpacked + unpacked
+        if self._seen > self.limits.file_count:
+            raise self._over(f"has over {self.limits.file_count:,} files", "file_count")
+        if self._unpacked > self.limits.archive_size:
+            raise self._over(f"unpacks to over {self.limits.archive_size:,} bytes", "archive_size")
+
+    def add(
+        self, name: str, mode: int, size: int, chunks: Callable[[], Iterator[bytes]], location: Path | None = None
+    ) -> None:
+        parts = [part for part in name.split("/") if part not in ("", ".")]
+        if name.startswith("/") or re.match(r"[A-Za-z]:/", name) or ".." in parts:
+            self.refused[name] = "its path leads out of the home"
+        elif ".git" in parts:
+            self.refused["/".join(parts[: parts.index(".git") + 1])] = "git's own folder never enters a home"
+        elif parts and is_excluded("/".join(parts)) and not is_forbidden(name) and ".replicator" not in parts:
+            self.refused[name] = "its name is reserved"
+        elif parts:
+            kind = LINK if stat.S_IFMT(mode) not in (0, stat.S_IFREG) else EXECUTABLE if mode & 0o100 else PLAIN
+            self.files["/".join(parts)] = f"{kind} {len(self._blobs)}"
+            self._blobs.append(_Blob(size, chunks, location))
+
+    def size(self, blob: str) -> int:
+        return self._blobs[int(blob)].size
+
+    def read(self, blob: str) -> bytes:
+        return b"".join(self.stream(blob))
+
+    def stream(self, blob: str) -> Iterator[bytes]:
+        """Raises `Unreadable`."""
+        return self._blobs[int(blob)].chunks()
+
+    def location(self, blob: str) -> Path | None:
+        return self._blobs[int(blob)].location
+
+    def _over(self, what: str, setting: str) -> ReplicatorError:
+        return ReplicatorError(
+            f"{self.source} {what}",
+            hint=f"if you trust it, raise the setting limits.{setting} in the home's .replicator/settings.yaml",
+            state=UNCHANGED,
+            kind="limit",
+        )
+
+
+class Spool:
+    """Contents in one nameless temporary file, so that they neither fill memory nor outlive a killed run."""
+
+    def __enter__(self) -> Self:
+        self._file = TemporaryFile()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, chunks: Iterable[bytes]) -> Callable[[], Iterator[bytes]]:
+        start = self._file.seek(0, os.SEEK_END)
+        self._file.writelines(chunks)
+        return partial(self._chunks, start, self._file.tell())
+
+    def _chunks(self, start: int, end: int) -> Iterator[bytes]:
+        for offset in range(start, end, CHUNK):
+            self._file.seek(offset)
+            yield self._file.read(min(CHUNK, end - offset))
+
+
+def chunks_of(opener: Callable[[], AbstractContextManager[IO[bytes]]]) -> Iterator[bytes]:
+    with opener() as file:
+        yield from iter(partial(file.read, CHUNK), b"")
+
+
+def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
+    with os.scandir(top / prefix) as scan:
+        items = list(scan)
+    is_home = any(item.name in ("config.yaml", "SOUL.md") for item in items) and "skills/" not in prefix
+    for item in items:
+        name = prefix + item.name
+        try:
+            if not item.is_dir(follow_symlinks=False):
+                listing.count()
+                status, path = item.stat(follow_symlinks=False), Path(item.path)
+                listing.add(name, status.st_mode, status.st_size, partial(_file_chunks, path), path)
+            elif not (_NOT_ENTERED.fullmatch(item.name) or (is_home and item.name in _HERMES_BULK)):
+                list_folder(listing, top, f"{name}/")
+        except OSError as error:
+            listing.refused[name] = _cannot_read(error)
+
+
+def _file_chunks(path: Path) -> Iterator[bytes]:
+    try:
+        yield from chunks_of(lambda: path.open("rb"))
+    except OSError as error:
+        raise Unreadable(_cannot_read(error)) from None
+
+
+def _cannot_read(error: OSError) -> str:
+    return f"it cannot be read ({error.strerror})"
