@@ -48,7 +48,7 @@ class Replicator(Contender):
     title = "hermes-replicator"
 
     def command(self, name: str, words: str) -> str:
-        return f"{Path(sys.executable).with_name('hermes-replicator')} {words} --home {self.folder / name}"
+        return f"hermes-replicator {words} --home {self.folder / name}"
 
     def first_backup(self, name: str) -> str:
         return f"{self.command(name, f'init {self.url} --name {name}')}; {self.sync(name)}"
@@ -100,5 +100,5 @@ class Unison(Contender):
     def sync(self, name: str) -> str:
         host = self.url.removesuffix(f"{self.folder}/remote")
         root = f"{host}/{self.folder}/remote" if host else self.url
-        ssh = shlex.quote(os.environ.get("GIT_SSH_COMMAND", "ssh").removeprefix("ssh"))
+        ssh = shlex.quote(os.environ.get("GIT_SSH_COMMAND", "ssh").removeprefix("ssh").strip())
         return f"unison {self.folder / name} {root} -batch -silent -terse -log=false -sshargs {ssh} 2>/dev/null"

@@ -4,7 +4,6 @@ Needs git, rsync, unison and OpenSSH's sshd. Contenders take turns within each r
 """
 
 import argparse
-import compileall
 import os
 import shutil
 import statistics
@@ -68,6 +67,14 @@ def show(title: str, costs: dict[tuple[str, str], list[Cost]]) -> None:
         print(f"| {case} | {cells} | {ratio:.2f} | {peak:.0f} MB |", flush=True)
 
 
+def install(folder: Path) -> Path:
+    """The last commit, installed as people have it: an editable install starts more slowly."""
+    uv = f"{sys.executable} -m uv -q"
+    shell(f"{uv} venv -p {sys.executable} {folder}/env")
+    shell(f"{uv} pip install --compile-bytecode -p {folder}/env 'hermes-replicator @ git+file://{PROJECT}'")
+    return folder / "env" / "bin"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--homes", nargs="*", choices=HOMES, default=list(HOMES))
@@ -78,13 +85,10 @@ def main() -> None:
     parser.add_argument("--growth", nargs="*", choices=growth.CASES, default=list(growth.CASES))
     args = parser.parse_args()
     args.contenders = ["replicator", "git", *args.others]
-    for package in ("replicator", "strategies", "hooks"):
-        compileall.compile_dir(PROJECT / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="replicator-speed-") as scratch:
         folder = Path(scratch)
         (folder / "ssh").mkdir()
-        os.environ.update(HOME=scratch, GIT_CONFIG_NOSYSTEM="1")
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.update(PATH=f"{install(folder)}:{os.environ['PATH']}", HOME=scratch, GIT_CONFIG_NOSYSTEM="1")
         shell("git config --global user.name Benchmark; git config --global user.email benchmark@example.com")
 
         def seed(home: str) -> Path:

@@ -2,11 +2,12 @@
 
 import json
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from replicator import disk
-from replicator.errors import ReplicatorError
+from replicator.errors import ReplicatorError, from_os_error
 from replicator.home import Home
 
 FORMAT = 1
@@ -26,6 +27,18 @@ def load_health(home: Home) -> Health:
         return Health(**stored) if stored.pop("format") == FORMAT else Health()
     except (OSError, ValueError, TypeError, KeyError, AttributeError):
         return Health()
+
+
+@contextmanager
+def recording(home: Home, *, success: bool = True) -> Iterator[None]:
+    """Record a failure of the work inside and, if it is a whole run, its `success`."""
+    try:
+        yield
+    except (ReplicatorError, OSError) as error:
+        record_failure(home, from_os_error(error) if isinstance(error, OSError) else error)
+        raise
+    if success:
+        record_success(home)
 
 
 def record_success(home: Home) -> None:

@@ -1,6 +1,7 @@
 """One run: scan, fetch, plan, push, apply. Every command that moves units is a request to this."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from replicator.engine.syncing import sync as sync
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.view import View
 from replicator.engine.watching import watched
-from replicator.errors import ReplicatorError, from_os_error
 from replicator.home import STATE_FOLDER
 from replicator.live.hashes import Hashes
 from replicator.live.scan import UNSTEADY, Scan, Scanner, load_catalog
@@ -29,36 +29,31 @@ SAVED_FILES = ("settings.yaml", "schedule.json")
 _PASSES = 4
 
 
-def run(session: Session, request: Request) -> Report:
-    """Carry out a request in an open session, after finishing a restore or undo that was cut short."""
-    recording = not session.preview and not request.only and request.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
-    try:
-        finish_interrupted(session)
-        report = _run_unless_at_rest(session, request)
-    except (ReplicatorError, OSError) as error:
-        if recording:
-            health.record_failure(session.home, from_os_error(error) if isinstance(error, OSError) else error)
-        raise
-    if recording:
-        health.record_success(session.home)
+def run(session: Session, request: Request, view: View | None = None) -> Report:
+    """Carry out a request in an open session, after finishing a restore or undo that was cut short.
+
+    `view` is the remote's tip, if it has just been fetched.
+    """
+    whole = not session.preview and not request.only and request.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
+    with health.recording(session.home) if whole else nullcontext():
+        if session.state.unfinished:
+            view = None
+            finish_interrupted(session)
+        this = Run(session, request)
+        report = this.complete(view)
+        if this.at_rest and rest.is_plain(request):
+            _remember_rest(session, this.at_rest, report)
     return report
 
 
-def _run_unless_at_rest(session: Session, request: Request) -> Report:
-    view = session.fetch()
-    path = session.store.address.path
-    last = None if path else rest.recall(session.home, request, local=False)  # `sync` tried it for a local remote.
-    if last and last.report.tip == view.tip:
-        return last.report
-    this = Run(session, request)
-    report = this.complete(view)
+def _remember_rest(session: Session, scan: Scan, report: Report) -> None:
     # Sealing follows each sync that is not replayed, so a home that seals never rests.
-    partial = report.displaced or report.snapshots_skipped or session.settings.sealed.recipients
-    if this.at_rest and rest.is_plain(request) and view.tip and not partial:
-        session.journal.checkpoint()
-        if stamps := watched(this.at_rest, session.started_ns):
-            rest.remember(session.home, rest.Rest(report, str(path or ""), session.settings.branch), stamps)
-    return report
+    if report.displaced or report.snapshots_skipped or session.settings.sealed.recipients or not report.tip:
+        return
+    session.journal.checkpoint()
+    if stamps := watched(scan, session.started_ns):
+        remote = str(session.store.address.path or "")
+        rest.remember(session.home, rest.Rest(report, remote, session.settings.branch), stamps)
 
 
 def finish_interrupted(session: Session) -> None:

@@ -20,8 +20,17 @@ def sync(home: Home, request: Request, wait: float = 0) -> Report:
             health.record_success(home)
             return last.report
 
-    from replicator.engine.run import run
     from replicator.engine.session import Session
 
     with Session(home, wait, preview=request.dry_run) as session:
-        return run(session, request)
+        view = None
+        if last := rest.recall(home, request, local=False):
+            with health.recording(home, success=False):
+                view = session.fetch()
+            if view.tip == last.report.tip:
+                health.record_success(home)
+                return last.report
+
+        from replicator.engine.run import run
+
+        return run(session, request, view)
