@@ -7,35 +7,44 @@ from replicator.cli.banks import lines as bank_lines
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.restore import restored_reply
+from replicator.hints import command
 
 EXAMPLES = """
   hermes-replicator post-deploy git@example.com:me/agent.git --name server
+  hermes-replicator post-deploy https://example.com/me/agent.git --name server --identity key.txt
 """
 
 
 def configure(parser: ArgumentParser) -> None:
     add_joining(parser)
+    parser.add_argument("--identity", metavar="FILE", help="the age or SSH private key that opens sealed secrets")
 
 
 def run(args: Namespace) -> Reply:
-    rebuilt = post_deploy(args.home, joining_of(args), dry_run=args.dry_run)
+    rebuilt = post_deploy(args.home, joining_of(args), identity=args.identity, dry_run=args.dry_run)
     restored = restored_reply(rebuilt.restored)
     data = {
         **restored.data,
         "known": rebuilt.restored.known,
         "first": rebuilt.first,
+        "replaced": rebuilt.replaced,
         "unsealed": rebuilt.unsealed,
+        "recipients": list(rebuilt.recipients),
         "banks": rebuilt.banks.data(),
         "schedule": rebuilt.scheduled,
         "warnings": rebuilt.warnings,
         "failed": [*rebuilt.failed, *rebuilt.banks.failed],
     }
-    return Reply(data, [*restored.blocks, *_lines(rebuilt)], rebuilt.code)
+    return Reply(data, [*restored.blocks, *_lines(rebuilt, args.dry_run)], rebuilt.code)
 
 
-def _lines(rebuilt: Rebuilt) -> list[Block]:
+def _lines(rebuilt: Rebuilt, dry_run: bool) -> list[Block]:
+    replaced = ", ".join(rebuilt.replaced)
+    undo = f"replaced: {replaced}; to take that back: {command('undo')}"
     return [
-        *(f"unsealed: {name}" for name in rebuilt.unsealed),
+        *([f"would replace: {replaced}" if dry_run else undo] if replaced else []),
+        *(f"{'would unseal' if dry_run else 'unsealed'}: {name}" for name in rebuilt.unsealed),
+        *(f"secrets are sealed for: {key}" for key in rebuilt.recipients),
         *bank_lines(rebuilt.banks),
         *rebuilt.scheduled,
         *(Line(f"warning: {text}", "warning", True) for text in rebuilt.warnings),

@@ -1,16 +1,15 @@
 """`pre-deploy`: exit code 0 says that this machine may be destroyed."""
 
-import shlex
 import time
 from argparse import ArgumentParser, Namespace
 
 from replicator.callers.pause import load_pause, moment, set_pause
 from replicator.callers.saving import Saved, pre_deploy
-from replicator.cli.account import account, named
+from replicator.cli.account import account
 from replicator.cli.banks import lines as bank_lines
-from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
 from replicator.errors import DONE, FAILED
+from replicator.hints import command
 from replicator.settings.schema import Settings
 
 EXAMPLES = """
@@ -32,7 +31,7 @@ def run(args: Namespace) -> Reply:
         **saved.report.data(),
         "safe": saved.code == DONE and not args.dry_run,
         "secrets_not_saved": saved.secrets,
-        "sealed": [*saved.sealed_files, *(note.address for note in saved.sealed)],
+        "sealed": saved.sealed,
         "banks": saved.banks.data(),
         "warnings": saved.warnings,
         "unsaved": saved.held,
@@ -54,7 +53,7 @@ def _findings(saved: Saved) -> list[Block]:
     return [
         *account(saved.report),
         *bank_lines(saved.banks),
-        *(f"sealed: {name}" for name in (*saved.sealed_files, *map(named, saved.sealed))),
+        *(f"sealed: {name}" for name in saved.sealed),
         *(Line(f"secrets not saved, in {p}: {', '.join(keys)}", "warning", True) for p, keys in saved.secrets.items()),
         *(Line(f"warning: {text}", "warning", True) for text in saved.warnings),
         *(Line(f"held: {text}", "warning", True) for text in saved.held),
@@ -77,6 +76,6 @@ def _verdict(saved: Saved) -> list[Block]:
 
 
 def _post_deploy_command(settings: Settings) -> str:
-    words = [PROGRAM, "post-deploy", settings.remote, "--name", settings.name]
+    words = ["post-deploy", settings.remote, "--name", settings.name]
     words += ["--branch", settings.branch] * (settings.branch != Settings.branch)
-    return shlex.join(words + ["--subdir", settings.subdir] * bool(settings.subdir))
+    return command(*words, *["--subdir", settings.subdir] * bool(settings.subdir))

@@ -14,9 +14,12 @@ from replicator.engine.planning import make_plan
 from replicator.engine.restoring import Restored, restore_in
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
-from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
+from replicator.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
 from replicator.home import Home
 from replicator.schedule.manage import reinstall
+from replicator.sealed.gathering import is_for_local_secret
+from replicator.sealed.sealing import look, seal
+from replicator.sealed.unsealing import unseal
 from replicator.strategies.model import Mode, Standing
 
 
@@ -27,6 +30,8 @@ class Rebuilt:
     """The remote was empty, so this home became its first instance."""
     banks: BanksReport = field(default_factory=BanksReport)
     unsealed: list[str] = field(default_factory=list)
+    recipients: tuple[str, ...] = ()
+    """Shown because they may have come from the repo, with the saved settings."""
     scheduled: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
@@ -36,10 +41,17 @@ class Rebuilt:
         if self.failed or self.banks.failed:
             return FAILED
         report = self.restored.report
-        return NEEDS_PERSON if report.displaced or report.standing(Standing.HELD) or self.banks.held else DONE
+        held = [note for note in report.standing(Standing.HELD) if self.first or not is_for_local_secret(note)]
+        return NEEDS_PERSON if report.displaced or held or self.banks.held else DONE
+
+    @property
+    def replaced(self) -> list[str]:
+        """The files and skills in which the repo won over something that was there."""
+        changes = (change for change in self.restored.report.going("in") if change.old is not None)
+        return sorted({change.path if change.unit else change.label for change in changes})
 
 
-def post_deploy(home: Home, joining: Joining, *, dry_run: bool = False) -> Rebuilt:
+def post_deploy(home: Home, joining: Joining, *, identity: str | None = None, dry_run: bool = False) -> Rebuilt:
     if not dry_run:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     settings = settings_for(home, joining)
@@ -47,7 +59,11 @@ def post_deploy(home: Home, joining: Joining, *, dry_run: bool = False) -> Rebui
         rebuilt = _restore(session, joining)
         if not (dry_run or rebuilt.first):
             rebuilt.failed += _check(session)
+        rebuilt.recipients = session.settings.sealed.recipients
         whole = not rebuilt.failed
+        # Before the banks, whose server and key are named in .env.
+        with _step(rebuilt, "sealed secrets"):
+            _unseal(session, identity, rebuilt)
         with _step(rebuilt, "the banks were not restored"):
             rebuilt.banks = tier.restore(session, dry_run=dry_run)
     if not dry_run:
@@ -59,6 +75,8 @@ def post_deploy(home: Home, joining: Joining, *, dry_run: bool = False) -> Rebui
 
 
 def _restore(session: Session, joining: Joining) -> Rebuilt:
+    if joining.subdir and not session.state.tip and not session.view(session.store.fetch(None)).files:
+        return _begin(session, joining)
     try:
         rebuilt = Rebuilt(restore_in(session, joining))
     except ReplicatorError as error:
@@ -75,11 +93,33 @@ def _restore(session: Session, joining: Joining) -> Rebuilt:
 
 def _begin(session: Session, joining: Joining) -> Rebuilt:
     """The very first deploy runs the same script as every later one."""
+    settings = session.settings
+    where = f"{settings.subdir}/ on " * bool(settings.subdir) + f"branch {settings.branch} of {settings.remote}"
+    if session.name in session.store.seen():
+        raise ReplicatorError(
+            f"{where} is empty, although {session.name} has synced with this repo before",
+            hint="check --branch and --subdir; to start anew there, use hermes-replicator init",
+            state=UNCHANGED,
+            kind="empty-remote",
+        )
     messages = join(session, joining)
     report = run(session, Request(dry_run=session.preview, capture_all=True))
     report.messages[:0] = messages
-    where = f"branch {session.settings.branch} of {session.settings.remote}"
     return Rebuilt(Restored(report), True, warnings=[f"{where} was empty, so there was nothing to restore"])
+
+
+def _unseal(session: Session, identity: str | None, rebuilt: Rebuilt) -> None:
+    if rebuilt.first:
+        seal(session)
+        return
+    unsealed, restored = unseal(session, identity), rebuilt.restored
+    rebuilt.unsealed = unsealed.paths
+    rebuilt.warnings += unsealed.warnings
+    rebuilt.failed += unsealed.failed
+    if unsealed.paths:
+        present = {path: document.secrets for path, document in look(session).scan.documents.items()}
+        lacking = {path: [k for k in keys if k not in present.get(path, ())] for path, keys in restored.secrets.items()}
+        restored.secrets = {path: keys for path, keys in lacking.items() if keys}
 
 
 def _check(session: Session) -> list[str]:

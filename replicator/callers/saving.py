@@ -1,23 +1,24 @@
 """Before a deploy: push all that the tiers cover, and say whether a restore would bring all of it back.
 
-It only sends, so the home stays as it is. Nothing counts as saved until a later fetch has shown it in the remote.
+Nothing counts as saved until a later fetch has shown it in the remote.
 """
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from replicator.banks import tier
 from replicator.banks.report import BanksReport, reason
 from replicator.callers.pause import Pause, load_pause, set_pause
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given, Note, Request
+from replicator.engine.plan import Given, Request
 from replicator.engine.report import Report
 from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
 from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.live.dotenv import read_dotenv
+from replicator.sealed.sealing import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
@@ -33,9 +34,8 @@ class Saved:
     banks: BanksReport = field(default_factory=BanksReport)
     secrets: dict[str, list[str]] = field(default_factory=dict)
     """By file: the keys whose values a restore would not bring back."""
-    sealed: list[Note] = field(default_factory=list)
-    """Units held for a secret, which are saved all the same. They are not in the report."""
-    sealed_files: list[str] = field(default_factory=list)
+    sealed: list[str] = field(default_factory=list)
+    """Files whose secrets are sealed, and units that are saved although held. Those are not in the report."""
     warnings: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     """What is not saved, beside the report's held units."""
@@ -74,16 +74,18 @@ def _save(home: Home, settings: Settings, now: float, dry_run: bool, allow_local
     with Session(home, settings.deploy.wait, preview=dry_run, settings=first) as session:
         if first:
             join(session, Joining())
-        request = Request(Mode.PUSH, dry_run, capture_all=True)
+        # A home that takes only additions, or nothing, is not made to take more now.
+        request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, dry_run, capture_all=True)
         saved = Saved(run(session, request), session.settings, held=unsummarized)
         if not saved.report.displaced:
             _snapshot_banks(session, saved, now)
-            _confirm(session, request, saved)
+        covered = _seal_and_confirm(session, request, saved)
         if saved.report.displaced:
             saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
             return saved
         given = Run(session, request).prepare(session.view(saved.report.tip))
         _list_left_behind(session, given, saved)
+        _count_as_saved(covered, saved)
         _judge_remote(home, session.store.address.path, saved, allow_local)
     return saved
 
@@ -106,28 +108,49 @@ def _snapshot_banks(session: Session, saved: Saved, now: float) -> None:
         saved.failed.append(f"the banks were not saved: {explained(error)}")
 
 
-def _confirm(session: Session, request: Request, saved: Saved) -> None:
+def _seal_and_confirm(session: Session, request: Request, saved: Saved) -> Covered:
     """Run until a fresh fetch shows every commit of ours, and a fresh scan finds nothing more to send."""
-    for _ in range(0 if session.preview else _ROUNDS):
-        earlier, pushed = saved.report, session.state.tip
-        try:
-            latest = run(session, request)
-        except ReplicatorError as error:
-            if error.kind != "rewritten":
-                raise
-            raise ReplicatorError(
-                f"the remote took the commit {(pushed or '')[:12]}, and now does not have it",
-                hint="find what rewrites the branch, then run: hermes-replicator init --rejoin",
-                state="This home is not saved.",
-                kind="not-landed",
-            ) from None
-        settled = latest.commit is None
-        latest.changes[:0], latest.commit = earlier.changes, latest.commit or earlier.commit
-        saved.report = latest
-        if settled:
-            return
-    if not session.preview:
-        saved.held.append("the home keeps changing; stop Hermes and run pre-deploy again")
+    for _ in range(_ROUNDS):
+        covered = _seal(session, saved)
+        if session.preview:
+            return covered
+        earlier, latest = saved.report, _run_again(session, request)
+        saved.report = replace(latest, changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
+        if latest.commit is None:
+            return covered
+    saved.held.append("the home keeps changing; stop Hermes and run pre-deploy again")
+    return covered
+
+
+def _seal(session: Session, saved: Saved) -> Covered:
+    try:
+        return seal(session)
+    except (ReplicatorError, OSError) as error:
+        if explained(error) not in saved.failed:
+            saved.failed.append(explained(error))
+        return Covered()
+
+
+def _run_again(session: Session, request: Request) -> Report:
+    pushed = session.state.tip or ""
+    try:
+        return run(session, request)
+    except ReplicatorError as error:
+        if error.kind != "rewritten":
+            raise
+        raise ReplicatorError(
+            f"the remote took the commit {pushed[:12]}, and now does not have it",
+            hint="find what rewrites the branch, then run: hermes-replicator init --rejoin",
+            state="This home is not saved.",
+            kind="not-landed",
+        ) from None
+
+
+def _count_as_saved(covered: Covered, saved: Saved) -> None:
+    units = [note for note in saved.report.standing(Standing.HELD) if (note.path, note.unit) in covered.units]
+    saved.report.notes = [note for note in saved.report.notes if note not in units]
+    saved.secrets = {path: keys for path, keys in saved.secrets.items() if path not in covered.files}
+    saved.sealed = [*sorted(covered.files), *(note.address for note in units)]
 
 
 def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:

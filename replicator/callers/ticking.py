@@ -1,7 +1,7 @@
 """The periodic job. Its steps fail one by one, and it has something to say only when a person is needed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +17,7 @@ from replicator.settings.schema import Settings
 
 if TYPE_CHECKING:
     from replicator.banks.report import BanksReport
-    from replicator.engine.plan import Note
+    from replicator.engine.notes import Note
     from replicator.engine.report import Report
 
 _FLEETING = ("changed during the run", "changed while it was being read", "kept it locked")
@@ -89,19 +89,24 @@ class _Tick:
             self._sync()
         report = self.result.report
         if report and report.mode.sends and not (report.displaced or self.dry_run):
-            self._save_the_rest()
+            self._save_the_rest(report)
 
     def _sync(self) -> None:
-        from replicator.engine.plan import Request
-        from replicator.engine.run import sync
+        from replicator.engine.request import Request
+        from replicator.engine.syncing import sync
         from replicator.strategies.model import Mode
 
         self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode), self.dry_run))
         self.result.news = self._news_in(self.result.report)
 
-    def _save_the_rest(self) -> None:
+    def _save_the_rest(self, report: "Report") -> None:
         from replicator.banks import tier
 
+        if self.settings.sealed.recipients:
+            from replicator.sealed import refresh
+
+            with self._step("sealing"):
+                refresh(self.home, replayed=report.replayed)
         if tier.due(self.home, self.settings, self.now):
             with self._step("banks", may_pass=True):
                 self._snapshot_banks()
@@ -139,22 +144,14 @@ class _Tick:
             yield
         except (ReplicatorError, OSError) as raised:
             error = from_os_error(raised) if isinstance(raised, OSError) else raised
-            grace = self.settings.tick.grace if may_pass or self._may_pass(error) else 0
+            transient = isinstance(error, RemoteError) and error.transient
+            grace = self.settings.tick.grace if may_pass or transient else 0
             if isinstance(error, BusyError):
                 self.result.skipped, grace = "busy", max(self.settings.tick.grace, Tick.grace)
             due = self.reminders.failed(name, error.kind, grace, self.settings.tick, self.now)
             self.result.failures.append(Failure(name, error, due is not None, due.since if due else self.now))
         else:
             self.reminders.succeeded(name)
-
-    def _may_pass(self, error: ReplicatorError) -> bool:
-        """A folder that is missing may be on a disk or share that is not mounted yet."""
-        from replicator.git.address import parse_address
-
-        with suppress(ReplicatorError):
-            if error.kind == "no-repo" and parse_address(self.settings.remote).path:
-                return True
-        return isinstance(error, RemoteError) and error.transient
 
 
 def _key(note: "Note") -> str:

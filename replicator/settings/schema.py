@@ -42,6 +42,7 @@ class Settings:
     snapshot_every: Duration = setting(
         Duration(0), "How often memories, facts and jobs are captured and merged. 0 is every run."
     )
+    sync_on_session_end: bool = setting(False, "With the Hermes plugin: sync in the background when a chat ends.")
     profiles: tuple[str, ...] = setting(("*",), "Profiles that sync, as names or patterns.")
     include: dict[str, str] = setting(
         {}, "More paths to sync, or another strategy for one, such as {notes: files, scripts: own}."

@@ -1,0 +1,97 @@
+"""Where sealed files lie in an instance's folder, and which of them this home may replace.
+
+    sealed/index.json                                  the recipients of each file
+    sealed/[earlier/N/][profiles/NAME/]KIND.age        KIND is env, config or held
+
+A home holds only public keys, so it cannot tell from the repo what a file contains. Its ledger lists the files that it
+sealed or opened. Any other may be the only copy of a secret: it moves to `earlier/`, and is never written over.
+"""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from replicator.callers import stored
+from replicator.engine.view import View, folder_of
+from replicator.errors import newer_format
+from replicator.home import Home
+from replicator.strategies.decoding import decode
+from replicator.strategies.loading import load_json
+from replicator.strategies.model import Unreadable
+
+FORMAT = 1
+INDEX = "sealed/index.json"
+
+_NAME = re.compile(r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|held)\.age")
+
+
+class Slot(NamedTuple):
+    profile: str
+    kind: str
+    earlier: int = 0
+    """0 for the current file. Among earlier ones, a higher number is newer."""
+
+    @property
+    def path(self) -> str:
+        return f"sealed/{f'earlier/{self.earlier}/' if self.earlier else ''}{self.profile}{self.kind}.age"
+
+    @property
+    def current(self) -> "Slot":
+        return self._replace(earlier=0)
+
+
+class Known(NamedTuple):
+    """A line of the ledger. It stays in the home, since a digest could be used to guess a weak password."""
+
+    entry: str
+    digest: str
+    names: list[str]
+    """The variables, keys or paths in it."""
+
+
+def slots_in(view: View, name: str) -> dict[Slot, str]:
+    """The entry of each sealed file of an instance, newest first."""
+    matches = ((match, entry) for path, entry in view.saved(name).items() if (match := _NAME.fullmatch(path)))
+    found = {Slot(match[2] or "", match[3], int(match[1] or 0)): entry for match, entry in matches}
+    return {slot: found[slot] for slot in sorted(found, key=lambda slot: (bool(slot.earlier), -slot.earlier, slot))}
+
+
+def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
+    """Only the lines that still describe what is in the repo."""
+    lines, ledger = stored.load(home.state_dir / "sealed.json"), {}
+    for slot, entry in entries.items():
+        with suppress(KeyError, TypeError):
+            if (known := Known(*lines[slot.path])).entry == entry:
+                ledger[slot] = known
+    return ledger
+
+
+def save_ledger(home: Home, ledger: dict[Slot, Known]) -> None:
+    stored.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
+
+
+def load_index(view: View, name: str) -> dict[str, Any]:
+    """The recipients by path. With a damaged index, everything is sealed anew."""
+    with suppress(Unreadable):
+        files = decoded(view.read(folder_of(name) + INDEX) or b"", f"the remote's {INDEX}").get("recipients")
+        return files if isinstance(files, dict) else {}
+    return {}
+
+
+def digest_of(plaintext: bytes) -> str:
+    return hashlib.sha256(plaintext).hexdigest()
+
+
+def encoded(**values: Any) -> bytes:
+    return json.dumps({"format": FORMAT, **values}, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def decoded(data: bytes, what: str) -> dict[str, Any]:
+    values = load_json(decode(data))
+    if not isinstance(values, dict) or type(values.get("format")) is not int:
+        raise Unreadable("it names no format")
+    if values["format"] > FORMAT:
+        raise newer_format(what, values["format"], FORMAT)
+    return values

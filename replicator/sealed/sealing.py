@@ -1,0 +1,107 @@
+"""Keeps an instance's sealed files equal to its secrets. Only a changed plaintext or recipient is encrypted again."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from replicator.engine.plan import Given, Key, Request
+from replicator.engine.run import Run
+from replicator.engine.session import Session
+from replicator.engine.view import View, folder_of
+from replicator.errors import ReplicatorError
+from replicator.sealed.gathering import Gathered, Plain
+from replicator.sealed.keys import Recipients
+from replicator.sealed.layout import (
+    INDEX,
+    Known,
+    Slot,
+    digest_of,
+    encoded,
+    load_index,
+    load_ledger,
+    save_ledger,
+    slots_in,
+)
+from replicator.strategies.blobs import entry_of
+from replicator.strategies.model import Mode, Unreadable
+
+
+class Covered(NamedTuple):
+    """What a restore with the identity brings back."""
+
+    files: frozenset[str] = frozenset()
+    """Each .env and config.yaml whose secrets are sealed."""
+    units: frozenset[Key] = frozenset()
+
+
+def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
+    """Call it after a run, whose fetch it builds on."""
+    if not session.settings.sealed.recipients:
+        return Covered()
+    recipients = Recipients(session.settings.sealed.recipients)
+    given = look(session)
+    try:
+        gathered = Gathered(given)
+        edit = _Edit(session, gathered, recipients, allow_deletes)
+        if edit(given.view) and not session.preview:
+            session.publish(edit, f"{session.name}: sealed secrets")
+            save_ledger(session.home, edit.ledger)
+    except Unreadable as error:
+        raise ReplicatorError(
+            f"the secrets were not sealed: {error}", hint="check the home's .env files and run again", kind="sealing"
+        ) from None
+    names = {"env": ".env", "config": "config.yaml"}
+    files = (slot.profile + names[slot.kind] for slot in gathered.plain if slot.kind in names)
+    return Covered(frozenset(files), frozenset(gathered.units))
+
+
+def look(session: Session) -> Given:
+    """The whole home, beside the last commit seen."""
+    run = Run(session, Request(Mode.PUSH, capture_all=True))
+    return run.prepare(session.view(session.state.tip))
+
+
+class _Edit:
+    """The changes to the repo for a given tip, and the ledger that holds once they have landed."""
+
+    def __init__(self, session: Session, gathered: Gathered, recipients: Recipients, allow_deletes: bool) -> None:
+        self._session, self._gathered = session, gathered
+        self._recipients, self._allow_deletes = recipients, allow_deletes
+        self._folder = folder_of(session.name)
+
+    def __call__(self, view: View) -> Mapping[str, bytes | None]:
+        session = self._session
+        self._view, self._entries = view, slots_in(view, session.name)
+        self._index = load_index(view, session.name)
+        self.ledger = load_ledger(session.home, self._entries)
+        self._changes: dict[str, bytes | None] = {}
+        if not session.holds(view.record(session.name)):
+            return {}
+        for slot in [slot for slot in self.ledger if slot not in self._gathered.plain and self._may_go(slot)]:
+            self._changes[slot.path] = None
+            del self.ledger[slot]
+            self._index.pop(slot.path, None)
+        for slot, plain in self._gathered.plain.items():
+            self._put(slot, plain)
+        if self._changes:
+            self._changes[INDEX] = encoded(recipients=self._index) if self._index else None
+        return {self._folder + path: data for path, data in self._changes.items()}
+
+    def _may_go(self, slot: Slot) -> bool:
+        known = self.ledger.get(slot)
+        return known is not None and (self._allow_deletes or not self._gathered.merely_lacks(slot, known.names))
+
+    def _put(self, slot: Slot, plain: Plain) -> None:
+        known, digest = self.ledger.get(slot), digest_of(plain.data)
+        unchanged = known is not None and known.digest == digest
+        if unchanged and self._index.get(slot.path) == self._recipients.names:
+            return
+        if slot in self._entries and not (unchanged or self._may_go(slot)):
+            self._set_aside(slot)
+        ciphertext = self._changes[slot.path] = self._recipients.encrypt(plain.data)
+        self._index[slot.path] = self._recipients.names
+        self.ledger[slot] = Known(entry_of(ciphertext), digest, plain.names)
+
+    def _set_aside(self, slot: Slot) -> None:
+        aside = slot._replace(earlier=1 + max(other.earlier for other in self._entries))
+        self._changes[aside.path] = self._view.read(self._folder + slot.path)
+        self._index[aside.path] = self._index.get(slot.path, [])
