@@ -18,6 +18,7 @@ def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
         check_yaml_size(yaml.parse(text, loader), context)
         return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
+        refuse_depth(error, context)
         line = f"line {error.problem_mark.line + 1}" if error.problem_mark else "the text"
         problem = re.sub(r"""\s*(['"]).{6,}\1""", "", error.problem or "syntax error")
         raise Unreadable(f"{line} is not valid YAML ({problem})") from None
@@ -80,6 +81,12 @@ def check_yaml_size(events: Any, context: Context) -> None:
             raise _too_deep(context)
         if count > context.max_nodes:
             raise Unreadable(f"it expands to over {context.max_nodes:,} values (setting limits.values)")
+
+
+def refuse_depth(error: Exception, context: Context) -> None:
+    """libyaml reads ahead, so it may meet its own bound on depth before we see ours."""
+    if "nesting depth" in str(getattr(error, "problem", "")):
+        raise _too_deep(context) from None
 
 
 def _too_deep(context: Context) -> Unreadable:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .decoding import decode, encoding_of
-from .loading import check_yaml_size, load_json
+from .loading import check_yaml_size, load_json, refuse_depth
 from .markdown import fenced, front_matter, is_markdown
 from .model import Context, Unreadable
 
@@ -52,7 +52,7 @@ def merge_problem(path: str, data: bytes, context: Context) -> str | None:
             document = decode(data) if path.lower().endswith((".yaml", ".yml", ".json")) else None
         if document is not None:
             _check_yaml(document, context)
-            _check_keys(document)
+            _check_keys(document, context)
     except Unreadable as error:
         return str(error)
     return None
@@ -117,10 +117,10 @@ def _check_patterns(data: bytes) -> None:
 
 def _check_yaml(text: str, context: Context) -> None:
     """Nothing is built, so any tag and any number of documents will do."""
-    check_yaml_size(_events(text), context)
+    check_yaml_size(_events(text, context), context)
 
 
-def _events(text: str) -> Iterator[Any]:
+def _events(text: str, context: Context) -> Iterator[Any]:
     import yaml
 
     anchors = set()
@@ -131,16 +131,17 @@ def _events(text: str) -> Iterator[Any]:
             anchors.add(getattr(event, "anchor", None))
             yield event
     except yaml.YAMLError as error:
+        refuse_depth(error, context)
         mark = getattr(error, "problem_mark", None)
         raise _NotYaml(f"{f'line {mark.line + 1}' if mark else 'it'} is not valid YAML") from None
 
 
-def _check_keys(text: str) -> None:
+def _check_keys(text: str, context: Context) -> None:
     import yaml
 
     opened: list[tuple[bool, set[str]]] = [(False, set())]
     counts = [0]
-    for event in _events(text):
+    for event in _events(text, context):
         if isinstance(event, yaml.NodeEvent):
             is_mapping, keys = opened[-1]
             if is_mapping and counts[-1] % 2 == 0 and isinstance(event, yaml.ScalarEvent):
