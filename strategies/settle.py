@@ -29,6 +29,9 @@ def settle(verdict: Verdict, sides: Sides, mode: Mode) -> Settled:
     outgoing, incoming = verdict.shared != remote, verdict.home != local
     sends = outgoing and mode.sends
     receives = incoming and mode.receives and (mode is not Mode.ADD or local is None)
+    if mode is Mode.RESTORE and incoming and (local is None or verdict.standing.saved):
+        # What is about to be put back no longer counts as deleted, and a saved side may be older than the base.
+        base = None
     if verdict.standing is not Standing.AGREED:
         # A restored instance lacks the unit on purpose; only a base can say so.
         lacks = mode is Mode.RESTORE and verdict.standing.saved and verdict.home is None

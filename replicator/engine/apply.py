@@ -50,6 +50,7 @@ class Applier:
                 raise ReplicatorError(f"{write.path} is excluded and cannot enter the home", kind="excluded")
         if self._foreign:
             writes = [write._replace(advance=Advance.none()) for write in writes]
+        self._journal.checkpoint()  # The steps that the journal will record build on this state.
         # Files come first, so that a job never arrives before its script or skill.
         self._files([write for write in writes if write.units is None])
         for write in (write for write in writes if write.units is not None):

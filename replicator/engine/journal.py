@@ -7,6 +7,7 @@ whether it happened, even if Hermes has edited the target since.
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,15 +89,21 @@ class Journal:
     def _recover(self) -> None:
         if not self._file.exists():
             return
+        folders: set[str] = set()
         for record in self._records():
             self._staged += [name for name in record.get("staged", ()) if disk.TEMP_PREFIX in os.path.basename(name)]
-            if record["generation"] != self.state.generation:
+            if record.get("generation") != self.state.generation:
                 continue
             if "intent" in record:
                 self.state.intents.append(record["intent"])
             for write in (Ready(*fields) for fields in record.get("ready", ())):
                 if _happened(write):
                     self.state.advance(Advance(*write.advance))
+                    folders.update(map(str, Path(write.target).parents))
+        # The killed run's renames may be in memory only, and the base must not reach the disk ahead of them.
+        for folder in () if self._read_only else folders:
+            with suppress(OSError):
+                disk.flush_path(folder)
         self._open = True
         self.checkpoint()
 

@@ -131,11 +131,12 @@ class _Document:
         return kept
 
     def _secret_in(self, verdict: Verdict) -> Note | None:
-        _, local, remote = self.sides.of(verdict.unit)
+        base, local, remote = self.sides.of(verdict.unit)
         if verdict.unit in self.notes or self.given.request.undoing:
             return None
+        # A secret that the remote has too must not become the base, or masking it there would mask it here.
         leaving = (
-            verdict.shared if verdict.shared != remote else None,
+            verdict.shared if verdict.shared != remote or local == remote != base else None,
             verdict.home if verdict.standing.saved else None,
         )
         suspects = [(value, "") for value in leaving if self.given.mode not in (Mode.RESTORE, Mode.ADD)]

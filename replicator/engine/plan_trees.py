@@ -5,27 +5,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from replicator.catalog import Place
-from replicator.engine.plan import WIPE, Change, Given, Moved, Note, Plan, Write, held_for, standings_after
+from replicator.engine.plan import Change, Given, Note, Plan, Write, standings_after
 from replicator.engine.state import WHOLE, Advance
+from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
+from replicator.engine.tree_screening import CHANGED, screened
 from replicator.engine.view import folder_of
 from replicator.errors import ReplicatorError
-from replicator.strategies.blobs import EMPTY_BLOB, PLAIN, blob_of, enclosing, is_file, mode_of
+from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
 from replicator.strategies.files import merge_files
-from replicator.strategies.guards import wiped
 from replicator.strategies.model import Mode, Sides, Standing, Units, Unreadable, Verdict
-from replicator.strategies.names import clashes, folded, windows_forbids
-from replicator.strategies.secrets import find_secrets
 from replicator.strategies.settle import Settled, settle
 from replicator.strategies.skills import MANIFEST, merge_skills, skill_of
-from replicator.strategies.validity import has_conflict_markers, problem
 
 
 def plan_trees(given: Given, plan: Plan) -> None:
     scan, remote, base = given.scan, given.view.files, given.state.files
     local = dict(scan.files)
-    left_out = given.view.marker.left_out
-    if left_out:
-        remote = {path: entry for path, entry in remote.items() if left_out.get(path) != entry}
+    if given.view.marker.left_out:
+        remote = _without_left_out(remote, given.view.marker.left_out)
     ignored, replaced = set(scan.ignored), set()
     for folder, files in scan.stock.items():
         if f"{folder}/{MANIFEST}" in remote or any(enclosing(path, (folder,)) for path, _ in given.request.choices):
@@ -68,8 +65,8 @@ class _Tree:
         gone = place.profile not in given.scan.profiles
         self.missing = place.path in given.scan.missing and not gone
         if self.own:
-            base, self.shared, remote = self.saved, remote, self.saved
-        elif self.missing:
+            self.shared, remote = remote, self.saved
+        if self.missing:
             base = {}  # A missing file or folder is no deletion, so the remote's files come back.
         for path in paths if stock else ():
             if enclosing(path, stock):  # An untouched copy gives way whole to the edited one.
@@ -80,7 +77,7 @@ class _Tree:
     def plan(self) -> None:
         self._screen()
         self.sides = replace(self.sides, fixed=frozenset(self.notes))
-        verdicts = {verdict.unit: verdict for verdict in self._verdicts()}
+        verdicts = _by_path(self._verdicts())
         for path in self.paths:
             verdicts.setdefault(path, self.sides.stay(path, Standing.AGREED))
             if path in self.notes:
@@ -89,8 +86,7 @@ class _Tree:
                 verdicts[path] = self._chosen(path, choice.value, choice.share)
             elif self._is_undone(path):
                 verdicts[path] = self.sides.stay(path, Standing.UNDONE, "undone here")
-        verdicts |= self._guards(verdicts)
-        verdicts |= self._name_clashes(verdicts)
+        self._overrule(verdicts)
         for verdict in verdicts.values():
             self._enter(settle(verdict, self.sides, self.given.mode))
 
@@ -103,8 +99,7 @@ class _Tree:
         if given.mode is Mode.RESTORE:
             return map(self._restored, self.paths)
         if self.own:
-            kept = sides.remote if self.missing else sides.local
-            return (Verdict(path, sides.local.get(path), kept.get(path)) for path in self.paths)
+            return map(self._backed_up, self.paths)
         if self.place.artifact.strategy != "skills":
             return merge_files(sides, self, given.context)
         merge = merge_skills(sides, given.scan.archived.get(self.place.profile, ()), self, given.context)
@@ -116,8 +111,8 @@ class _Tree:
         """For the line merge, to which a base that went with a damaged cache is simply missing."""
         try:
             return self.given.contents.read(blob)
-        except ReplicatorError:
-            if any(blob_of(entry) == blob for entry in self.sides.remote.values()):
+        except ReplicatorError as error:
+            if error.kind != "lost-blob":
                 raise
             raise Unreadable("its base is lost") from None
 
@@ -132,6 +127,12 @@ class _Tree:
         if self.given.mode is Mode.RESTORE:
             return wanted if (wanted := self._restored(path).home) != local else None
         return remote if remote not in (base, local) and not self.own else None
+
+    def _backed_up(self, path: str) -> Verdict:
+        """A saved file that this home has not had, or lost with its whole folder, was not deleted."""
+        base, local, saved = self.sides.of(path)
+        deleted = base is not None or self.given.request.allow_deletes
+        return Verdict(path, local, local if local or deleted else saved)
 
     def _restored(self, path: str) -> Verdict:
         _, local, remote = self.sides.of(path)
@@ -150,91 +151,20 @@ class _Tree:
         return Verdict(path, value, shared, Standing.AGREED if value == shared else apart)
 
     def _screen(self) -> None:
-        """Hold what must not leave the home or enter it."""
         for path in self.paths:
-            try:
-                note = self._check_outgoing(path) or self._check_incoming(path)
-            except Moved:
-                note = self._note(path, Standing.HELD, "it changed during the run")
-                self.result.again = True
-            except Unreadable as error:
-                note = self._note(path, Standing.HELD, f"the remote's version is not used: {error}")
-            if note:
-                self.notes[path] = note
+            if note := screened(self.given, self.sides, path, self._incoming(path)):
+                self.notes[path] = note._replace(label=self._label(path))
+                self.result.again |= note.reason == CHANGED
 
-    def _check_outgoing(self, path: str) -> Note | None:
-        base, local, remote = self.sides.of(path)
-        choice = self.given.choice(path, WHOLE)
-        value = choice.value if choice else local
-        unsent = value != remote and (value != base or choice or path in self.before)
-        if value is None or not unsent or self.given.mode in (Mode.RESTORE, Mode.ADD) or self.given.request.undoing:
-            return None
-        if findings := find_secrets(self.given.contents.read(blob_of(value)), self.given.context.allowed):
-            return held_for(findings, path, WHOLE, self._label(path))
-        emptied = blob_of(value) == EMPTY_BLOB and base and path.endswith(f"/{MANIFEST}")
-        if emptied and not (choice or self.given.request.allow_deletes):
-            return self._note(path, Standing.HELD, WIPE)
-        return None
-
-    def _check_incoming(self, path: str) -> Note | None:
-        entry, context = self._incoming(path), self.given.context
-        if entry is None or self.given.request.undoing:
-            return None
-        if not is_file(entry):
-            raise Unreadable("it is a link or a submodule; hermes-replicator doctor --fix drops it")
-        if sys.platform == "win32" and windows_forbids(path):
-            raise Unreadable("Windows does not allow its name")
-        data, local = self.given.contents.read(blob_of(entry)), self.sides.local.get(path)
-        if findings := find_secrets(data, context.allowed):
-            return held_for(findings, path, WHOLE, self._label(path), "the remote's version")
-        if self.given.choice(path, WHOLE) or not (local or has_conflict_markers(data)):
-            return None
-        why = problem(path, data, context)
-        if why and not (local and problem(path, self.given.contents.read(blob_of(local)), context)):
-            raise Unreadable(why)
-        return None
-
-    def _guards(self, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-        given, sides = self.given, self.sides
-        if given.request.allow_deletes or given.mode in (Mode.RESTORE, Mode.ADD):
-            return {}
-        free = [v for v in verdicts.values() if v.standing is Standing.AGREED and not given.choice(v.unit, WHOLE)]
-        outgoing = [v.unit for v in free if v.shared is None and v.unit in sides.remote]
-        incoming = [v.unit for v in free if v.home is None and v.unit in sides.local]
-        held = self._wiped(outgoing, sides.local, suspect=True)
-        held |= self._wiped(incoming, sides.remote, suspect=given.state.by_hand)
-        return {path: sides.stay(path, Standing.HELD, WIPE) for path in held}
-
-    def _wiped(self, removed: list[str], side: Units, *, suspect: bool) -> set[str]:
-        if not removed:
-            return set()
-        tree = self.whole.local if side is self.sides.local else self.whole.remote
-        base = self.given.saved if self.own else self.whole.base
-        had = [path for path in base if enclosing(path, (self.place.path,))] if suspect else []
-        arrived = {entry for path, entry in tree.items() if path not in base}
-        lost = [path for path in removed if base.get(path) not in arrived]  # A move loses nothing.
-        kept = sum(path in tree for path in had) + len(removed) - len(lost)
-        return wiped(lost, had=len(had), kept=kept, before=self.before, by_share=suspect)
-
-    def _name_clashes(self, verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-        sides, mode, found = self.sides, self.given.mode, {}
-        arriving = [v.unit for v in verdicts.values() if v.home and v.unit not in sides.local]
-        if arriving:
-            leaving = {v.unit for v in verdicts.values() if v.home is None and mode is not Mode.ADD}
-            fold = folded if self.given.scan.case_blind else str
-            for path, other in clashes(arriving, self.whole.local.keys() - leaving, fold).items():
-                found[path] = sides.stay(path, Standing.HELD, f"its name clashes with {other} in this home")
-        sent = [v.unit for v in verdicts.values() if v.shared and v.unit not in sides.remote and not self.own]
-        if sent:
-            leaving = {v.unit for v in verdicts.values() if v.shared is None}
-            for path, other in clashes(sent, self.given.view.files.keys() - leaving).items():
-                if is_file(self.given.view.files.get(other, PLAIN)):
-                    found[path] = sides.stay(path, Standing.CONFLICT, f"its name clashes with {other} in the remote")
-                else:  # A link or submodule in an adopted backup gives way to the real files.
-                    found[other] = Verdict(other, None, None)
-                    self.sides = replace(self.sides, remote={**self.sides.remote, other: self.given.view.files[other]})
-                    self.notes.pop(other, None)
-        return found
+    def _overrule(self, verdicts: dict[str, Verdict]) -> None:
+        given, whole, sides = self.given, self.whole, self.sides
+        verdicts |= _by_path(held_wipes(given, self.place, whole, sides, verdicts.values()))
+        if given.mode is Mode.ADD and self.place.artifact.strategy == "skills":
+            verdicts |= _by_path(hybrid_skills(whole, sides, verdicts.values()))
+        in_remote = {} if self.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
+        verdicts |= _by_path(clashes_in_home(given, whole, sides, verdicts.values())) | in_remote
+        if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
+            self.sides = replace(sides, remote={**sides.remote, **_only(given.view.files, links)})
 
     def _enter(self, settled: Settled) -> None:
         given, plan, verdict = self.given, self.result, settled.verdict
@@ -247,12 +177,12 @@ class _Tree:
             )
         if settled.sends and settled.receives and settled.local:
             plan.keep.append(blob_of(settled.local))
-        if not self.own and settled.base_pushed != given.state.files.get(path):
+        if settled.base_pushed != given.state.files.get(path):
             plan.pushed.files[path] = settled.base_pushed
         if _standing(first) != given.state.standings.get(path, {}):
             plan.pushed.standings[path] = _standing(first)
         if settled.receives:
-            step = Advance({} if self.own else {path: settled.base_applied}, {}, {path: _standing(last)})
+            step = Advance({path: settled.base_applied}, {}, {path: _standing(last)})
             group = self.groups.get(enclosing(path, self.groups) or "", "")
             plan.writes.append(Write(self.place, path, step, entry=verdict.home, group=group))
             plan.changes.append(Change("in", self.place, path, WHOLE, self._label(path), settled.local, verdict.home))
@@ -269,6 +199,16 @@ class _Tree:
     def _label(self, path: str) -> str:
         skills = self.place.artifact.strategy == "skills"
         return skill_of(path, self.whole.local, self.whole.remote, self.whole.base) if skills else path
+
+
+def _by_path(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:
+    return {verdict.unit: verdict for verdict in verdicts}
+
+
+def _without_left_out(remote: Units, left_out: Units) -> Units:
+    """A skill in which a left-out file has changed counts again, whole."""
+    changed = {skill_of(path, left_out) for path, entry in left_out.items() if remote.get(path, entry) != entry}
+    return {path: entry for path, entry in remote.items() if path not in left_out or enclosing(path, changed)}
 
 
 def _standing(standing: Standing | None) -> dict[str, str]:

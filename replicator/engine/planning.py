@@ -43,7 +43,7 @@ def make_plan(given: Given, local_files: Mapping[str, bytes] = {}) -> Plan:
 
 def _holding_deleted_profiles(given: Given) -> Given:
     """A profile whose folder is gone neither comes back nor goes from the fleet until a person says which."""
-    if given.request.allow_deletes or given.request.choices or given.mode is Mode.RESTORE:
+    if given.request.allow_deletes or given.mode is Mode.RESTORE:
         return given
     known = {profile_of(path) for path in (*given.state.files, *given.state.units) if path.startswith("profiles/")}
     gone = [profile.rstrip("/") for profile in known.difference(given.scan.profiles)]
@@ -53,6 +53,7 @@ def _holding_deleted_profiles(given: Given) -> Given:
         if given.catalog.selects_profile(folder.split("/")[1])
         and not enclosing(folder, {*given.scan.held, *given.scan.ignored})
         and any(path.startswith(f"{folder}/") for path in given.view.files)
+        and not any(path.startswith(f"{folder}/") for path, _ in given.request.choices)
     }
     return replace(given, scan=replace(given.scan, held=given.scan.held | held)) if held else given
 
@@ -84,7 +85,8 @@ def _marker(given: Given, plan: Plan) -> dict[str, bytes]:
             and change.unit not in shared.setdefault(change.path, [])
         ):
             shared[change.path].append(change.unit)
-    wanted = replace(marker, shared=shared, repo=marker.repo or given.home_id)
+    left_out = {path: entry for path, entry in marker.left_out.items() if path not in plan.commit}
+    wanted = replace(marker, shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
     return {MARKER: encoded(wanted)} if wanted != marker else {}
 
 

@@ -1,7 +1,9 @@
 """Restore: the repo wins. What only this home has is kept, and what is replaced can be undone."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from replicator.engine.found import Found
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Given, Key, Plan, Request
 from replicator.engine.report import Report
@@ -11,8 +13,7 @@ from replicator.engine.state import WHOLE
 from replicator.engine.view import Record, View, folder_of
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.home import Home
-from replicator.live.scan import load_catalog
-from replicator.strategies.blobs import blob_id
+from replicator.live.scan import Scan, load_catalog
 from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named
 
@@ -45,6 +46,9 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     request = Request(Mode.RESTORE, session.preview, only=only)
     if at and session.home.settings_file.exists():
         session.view_at(at)  # A mistyped date must fail before anything is claimed.
+    # Joining already obliges the next run to finish the restore. It knows no date, so may then replace nothing.
+    found = Found(session)
+    found.note(None if at or only else _scan(session, request))
     messages = [] if only else join(session, replace(joining, restoring=True))
     view = session.view_at(at) if at else session.fetch()
     record = view.record(session.name) or Record()
@@ -57,9 +61,10 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
                 state=UNCHANGED,
                 kind="no-path",
             )
-    restoring = _Restore(session, replace(request, choices=choices if at else {}))
-    report = restoring.complete()
-    session.journal.set(unfinished=None)
+    if at or only:
+        found.note(_scan(session, request))
+    restoring = _Restore(session, replace(request, choices=choices if at else {}), view.tip if at else None)
+    report = restoring.finished()
     report.messages[:0] = messages
     if only:
         return Restored(report)
@@ -67,25 +72,43 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     return Restored(report, known, *restoring.lacking(record))
 
 
-def finish_restore(session: Session, pending: dict[str, str] | None) -> None:
-    """Restore the paths that a killed restore had left to do, except any that were edited since."""
-    request = Request(Mode.RESTORE)
-    if pending is not None:
-        given = Run(session, request).prepare(session.fetch())
-        request = replace(
-            request, only=tuple(path for path, was in pending.items() if _fingerprint(given, path) == was)
-        )
-    if request.only or pending is None:
-        _Restore(session, request).complete()
+def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
+    """Do what a killed restore had left to do, except where the home has changed since it was asked for."""
+    only, at = (tuple(pending["only"]), pending["at"]) if pending else ((), None)
+    request = Request(Mode.RESTORE, only=only)
+    given = Run(session, request).prepare(session.fetch())
+    spared = Found(session).changed(given.scan, given.state if pending else None)
+    request = _Remainder(Mode.RESTORE, only=only, spared=spared)
+    if at:
+        request = replace(request, choices=_values_in(session, session.view(at), request))
+    _Restore(session, request, at).finished()
+
+
+@dataclass(frozen=True)
+class _Remainder(Request):
+    spared: frozenset[Key] = frozenset()
+
+    def selects(self, path: str, unit: str = WHOLE) -> bool:
+        return self.spared.isdisjoint([(path, unit), (path, WHOLE)]) and super().selects(path, unit)
 
 
 class _Restore(Run):
-    """Notes what it is about to write, since a sync of a half-restored home would drop its saved own values."""
+    """Marks itself unfinished, since a sync of a half-restored home would drop its saved own values."""
+
+    def __init__(self, session: Session, request: Request, at: str | None) -> None:
+        super().__init__(session, request)
+        self._pending = {"only": list(request.only), "at": at}
+
+    def finished(self) -> Report:
+        report = self.complete()
+        self.session.journal.set(unfinished=None)
+        self.session.journal.checkpoint()
+        Found(self.session).forget()
+        return report
 
     def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
         self._given = given
-        pending = {write.path: _fingerprint(given, write.path) for write in plan.writes if not given.request.choices}
-        self.session.journal.set(unfinished={"command": "restore", "pending": pending})
+        self.session.journal.set(unfinished={"command": "restore", "pending": self._pending})
         return super().carry_out(given, plan)
 
     def lacking(self, record: Record) -> tuple[dict[str, list[str]], dict[str, str]]:
@@ -127,6 +150,5 @@ def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choi
     return choices
 
 
-def _fingerprint(given: Given, path: str) -> str:
-    document = given.scan.documents.get(path)
-    return blob_id(ascii(dict(document.units)).encode()) if document else given.scan.files.get(path, "")
+def _scan(session: Session, request: Request) -> Scan | None:
+    return None if session.preview else Run(session, request).prepare(session.view(None)).scan

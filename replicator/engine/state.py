@@ -66,9 +66,19 @@ def load_state(path: Path) -> State:
         state = State(**stored)
         for name in state.standings:
             state.before(name)
-        return state if isinstance(state.files, dict) and isinstance(state.units, dict) else State()
+        return state if _is_sound(state) else State()
     except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
         return State()
+
+
+def _is_sound(state: State) -> bool:
+    values = (value for table in (state.files, *state.units.values()) for value in table.values())
+    return (
+        all(isinstance(text, str) for text in (state.repo, state.tip or "", *values))
+        and all(isinstance(number, int | float) for number in (state.snapshot_at, state.generation))
+        and all({"commit", "parent", "advance"} <= intent.keys() for intent in state.intents)
+        and (state.unfinished is None or "command" in state.unfinished)
+    )
 
 
 def save_state(path: Path, state: State) -> None:

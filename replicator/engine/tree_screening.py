@@ -1,0 +1,64 @@
+"""Holds the files of a tree that must not leave the home, or enter it: secrets, links, and what does not parse."""
+
+import sys
+
+from replicator.catalog import IGNORE_FILE
+from replicator.engine.plan import WIPE, Given, Moved, Note, held_for
+from replicator.engine.state import WHOLE
+from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
+from replicator.strategies.model import Mode, Sides, Standing, Unreadable
+from replicator.strategies.names import windows_forbids
+from replicator.strategies.secrets import find_secrets
+from replicator.strategies.skills import MANIFEST
+from replicator.strategies.validity import DEEPEST_FOLDER, has_conflict_markers, problem
+
+CHANGED = "it changed during the run"
+
+
+def screened(given: Given, sides: Sides, path: str, incoming: str | None) -> Note | None:
+    """Why the file is held, if it is. `incoming` is the entry that would enter the home."""
+    if given.request.undoing:
+        return None
+    try:
+        return _outgoing(given, sides, path) or (_incoming(given, sides, path, incoming) if incoming else None)
+    except Moved:
+        return _held(path, CHANGED)
+    except Unreadable as error:
+        return _held(path, f"the remote's version is not used: {error}")
+
+
+def _outgoing(given: Given, sides: Sides, path: str) -> Note | None:
+    base, local, remote = sides.of(path)
+    choice = given.choice(path, WHOLE)
+    value = choice.value if choice else local
+    # A secret that the remote has too must not become the base, or masking it there would mask it here.
+    news = value != base or (value != remote and (choice or path in sides.before))
+    if value is None or not news or given.mode in (Mode.RESTORE, Mode.ADD):
+        return None
+    if findings := find_secrets(given.contents.read(blob_of(value)), given.context.allowed):
+        return held_for(findings, path, WHOLE, path)
+    emptied = blob_of(value) == EMPTY_BLOB and value != remote and base and path.endswith(f"/{MANIFEST}")
+    return _held(path, WIPE) if emptied and not (choice or given.request.allow_deletes) else None
+
+
+def _incoming(given: Given, sides: Sides, path: str, entry: str) -> Note | None:
+    if not is_file(entry):
+        raise Unreadable("it is a link or a submodule; hermes-replicator doctor --fix drops it")
+    if path.count("/") > DEEPEST_FOLDER:
+        raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
+    if sys.platform == "win32" and windows_forbids(path):
+        raise Unreadable("Windows does not allow its name")
+    data, local, context = given.contents.read(blob_of(entry)), sides.local.get(path), given.context
+    if findings := find_secrets(data, context.allowed):
+        return held_for(findings, path, WHOLE, path, "the remote's version")
+    chosen = given.choice(path, WHOLE) and given.mode is not Mode.RESTORE
+    if chosen or not (local or path == IGNORE_FILE or has_conflict_markers(data)):
+        return None
+    why = problem(path, data, context)
+    if why and not (local and problem(path, given.contents.read(blob_of(local)), context)):
+        raise Unreadable(why)
+    return None
+
+
+def _held(path: str, reason: str) -> Note:
+    return Note(path, WHOLE, path, Standing.HELD, reason)
