@@ -6,33 +6,22 @@ from pathlib import Path
 
 from replicator.engine import restoring, syncing
 from replicator.engine.joining import Joining
-from replicator.engine.notes import Note
-from replicator.engine.plan import Change
-from replicator.engine.report import Report
+from replicator.engine.notes import Note as Note
+from replicator.engine.plan import Change as Change
+from replicator.engine.report import Report as Report
 from replicator.engine.request import Request
-from replicator.engine.restoring import Restored
-from replicator.errors import BusyError, RemoteError, ReplicatorError, UsageError, from_os_error
+from replicator.engine.restoring import Restored as Restored
+from replicator.errors import BusyError as BusyError
+from replicator.errors import RemoteError as RemoteError
+from replicator.errors import ReplicatorError as ReplicatorError
+from replicator.errors import UsageError as UsageError
+from replicator.errors import from_os_error
 from replicator.home import find_home
 from replicator.sealed import refresh
 from replicator.steering import status as steering
-from replicator.steering.status import Status
-from replicator.strategies.model import Mode, Standing
-
-__all__ = [
-    "BusyError",
-    "Change",
-    "Note",
-    "RemoteError",
-    "ReplicatorError",
-    "Report",
-    "Restored",
-    "Standing",
-    "Status",
-    "UsageError",
-    "restore",
-    "status",
-    "sync",
-]
+from replicator.steering.status import Status as Status
+from replicator.strategies.model import Mode
+from replicator.strategies.model import Standing as Standing
 
 
 def sync(
@@ -54,7 +43,7 @@ def sync(
     with _our_errors():
         found = find_home(home)
         report = syncing.sync(found, Request(mode, dry_run, allow_deletes), wait)
-        if mode.sends and not (dry_run or report.displaced):
+        if mode.sends and not (dry_run or report.displaced or report.replayed):
             refresh(found, allow_deletes=allow_deletes)
     return report
 

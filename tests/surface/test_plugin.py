@@ -21,6 +21,16 @@ def replicate(words=""):
 def end_chat():
     plugins.invoke_hook("on_session_finalize", session_id="s", platform="cli")
 """
+GATE = """
+import os, sys, time
+if "tick" in sys.orig_argv:
+    with open({ticks!r}, "a") as file:
+        file.write("tick ")
+    for _ in range(6000):
+        if os.path.exists({gate!r}):
+            break
+        time.sleep(0.02)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +47,15 @@ def a(fleet):
     a.write("config.yaml", "plugins:\n  enabled: [replicator]\n")
     a.sync()
     return a
+
+
+@pytest.fixture
+def gate(tmp_path, _installed):
+    """A tick notes its start in `ticks`, then waits until this file exists."""
+    with open(tmp_path / "site/sitecustomize.py", "a") as file:
+        file.write(GATE.format(ticks=str(tmp_path / "ticks"), gate=str(tmp_path / "gate")))
+    yield tmp_path / "gate"
+    (tmp_path / "gate").touch()
 
 
 def test_hermes_replicator_is_the_command_line_with_its_exit_codes(fleet, a, any_hermes):
@@ -93,11 +112,7 @@ result.append(started())
     assert hermes.python(a.root, LOAD + script) == [0, 1] and fleet.tip == tip
 
 
-def test_the_background_sync_outlives_hermes_and_never_keeps_it_waiting(fleet, a, any_hermes):
-    gate = fleet.folder / "gate"
-    with open(fleet.folder / "site/sitecustomize.py", "a") as file:
-        file.write(f"\nimport os, sys, time\nfor _ in range(6000 * ('tick' in sys.orig_argv)):")
-        file.write(f"\n    if os.path.exists({str(gate)!r}): break\n    time.sleep(0.02)\n")
+def test_the_background_sync_outlives_hermes_and_never_keeps_it_waiting(fleet, a, gate, any_hermes):
     a.set("sync_on_session_end: true")
     a.skill("lint")
     tip = fleet.tip
@@ -109,6 +124,20 @@ def test_the_background_sync_outlives_hermes_and_never_keeps_it_waiting(fleet, a
         time.sleep(0.05)
     with run_lock(Home(a.root), 120):
         assert "skills/lint/SKILL.md" in fleet.paths()
+
+
+def test_chats_that_end_during_a_background_sync_share_one_more(fleet, a, gate, hermes):
+    a.set("sync_on_session_end: true")
+    script = f"""
+before = set(threading.enumerate())
+for _ in range(5):
+    end_chat()
+open({str(gate)!r}, "w").close()
+while reapers := set(threading.enumerate()) - before:
+    reapers.pop().join()
+"""
+    hermes.python(a.root, LOAD + script)
+    assert (fleet.folder / "ticks").read_text() == "tick tick "
 
 
 def test_an_open_session_is_told_what_is_new(a, hermes, tmp_path_factory):

@@ -113,4 +113,6 @@ def test_bash_completes_commands_options_choices_and_folders(tmp_path):
 
 def test_the_zsh_script_knows_every_command():
     script = run("completion", "zsh").out
-    assert script.startswith("#compdef hermes-replicator") and all(f'"{name}:' in script for name in COMMANDS)
+    assert script.startswith("#compdef hermes-replicator") and all(
+        re.search(f'[ "]{name}:', script) for name in COMMANDS
+    )
