@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account
-from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Request
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
+from replicator.hints import command
 
 EXAMPLES = """
   hermes-replicator init git@example.com:me/agent.git --name laptop
@@ -55,7 +55,7 @@ def run(args: Namespace) -> Reply:
         data["preview"] = preview.data()
         blocks += ["The next sync:", *account(preview)]
     if not args.dry_run:
-        blocks.append(f"Settings are in {args.home.settings_file}. Next: {PROGRAM} sync")
+        blocks.append(f"Settings are in {args.home.settings_file}. Next: {command('sync')}")
     return Reply(data, blocks)
 
 

@@ -3,11 +3,11 @@
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account, reply_for
-from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.engine.request import Request
 from replicator.engine.syncing import sync
 from replicator.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.hints import command
 from replicator.sources.merging import merge_source
 from replicator.sources.opening import Source
 from replicator.strategies.model import Mode
@@ -39,7 +39,7 @@ def run(args: Namespace) -> Reply:
         blocks.append(Line(f"Never merged: {listed(merged.excluded)}", "quiet"))
     blocks += reasons("not merged", merged.refused)
     if merged.report.changes and not args.dry_run:
-        blocks.append(Line(f"To take it back: {PROGRAM} undo", "quiet"))
+        blocks.append(Line(f"To take it back: {command('undo')}", "quiet"))
     data = {**merged.report.data(), "refused": merged.refused, "kept": merged.kept, "excluded": merged.excluded}
     return Reply(data, blocks, NEEDS_PERSON if merged.refused else DONE)
 
@@ -60,6 +60,6 @@ def _from_remote(args: Namespace) -> Reply:
     if not args.home.require().settings_file.exists():
         raise UsageError(
             "this home has not joined a repo, so there is no remote to merge from",
-            hint=f"name a source: {PROGRAM} merge SOURCE",
+            hint=f"name a source: {command('merge', 'SOURCE')}",
         )
     return reply_for(sync(args.home, Request(Mode.ADD, args.dry_run)))

@@ -15,10 +15,13 @@ from replicator.engine.state import State
 from replicator.engine.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.git.address import parse_address
+from replicator.hints import command
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.decoding import decode
+from replicator.strategies.loading import load_json
+from replicator.strategies.model import Unreadable
 
 OLD_DEFAULT_BRANCH = "master"
 _PLACE = ("remote", "branch", "subdir")
@@ -78,7 +81,7 @@ def join(session: Session, joining: Joining) -> list[str]:
         # Own values stay own; everything else merges as on a first join.
         kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
         session.journal.set(**vars(kept))
-    saved = _saved_setup(session, view) if joining.restoring and (moved or old.name != name) else {}
+    saved = _saved_setup(session, view, messages) if joining.restoring and (moved or old.name != name) else {}
     text = decode(saved["settings.yaml"]) if "settings.yaml" in saved else None
     values = {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
     if text is not None:
@@ -164,7 +167,7 @@ def _free_name(session: Session, view: View, messages: list[str]) -> str:
     names = (machine if number == 1 else f"{machine}-{number}" for number in count(1))
     name = next(name for name in names if session.holds(view.record(name)) or not view.record(name))
     if name != machine:
-        messages.append(f"Another home is {machine}. To be that one again: hermes-replicator restore --name {machine}")
+        messages.append(f"Another home is {machine}. To be that one again: {command('restore', '--name', machine)}")
     return name
 
 
@@ -174,7 +177,7 @@ def _identity(session: Session, view: View, joining: Joining, old_name: str) -> 
     if previous and session.holds(previous) and not joining.restoring:
         raise ReplicatorError(
             f"this home is already {old_name} in this repo",
-            hint=f"to give that name up first: hermes-replicator jobs retire {old_name}",
+            hint=f"to give that name up first: {command('jobs', 'retire', old_name)}",
             state=UNCHANGED,
             kind="already-joined",
         )
@@ -184,15 +187,26 @@ def _identity(session: Session, view: View, joining: Joining, old_name: str) -> 
         return new_identity(record.home if record else "")
     raise ReplicatorError(
         f"another home holds the name {name}",
-        hint=f"choose another with --name, or become that instance: hermes-replicator restore REMOTE --name {name}",
+        hint="choose another with --name, or become that instance: "
+        + command("restore", session.settings.remote, "--name", name),
         state=UNCHANGED,
         kind="name-taken",
     )
 
 
-def _saved_setup(session: Session, view: View) -> dict[str, bytes]:
-    files = {name: view.read(f"{folder_of(session.name)}{STATE_FOLDER}/{name}") for name in SAVED_FILES}
-    return {name: data for name, data in files.items() if data is not None}
+def _saved_setup(session: Session, view: View, messages: list[str]) -> dict[str, bytes]:
+    """Our own files as the instance saved them. A damaged one must not stop a restore."""
+    files = {}
+    for name in SAVED_FILES:
+        try:
+            if (data := view.read(f"{folder_of(session.name)}{STATE_FOLDER}/{name}")) is not None:
+                parse_settings(data, name) if name == "settings.yaml" else load_json(decode(data))
+                files[name] = data
+        except (Unreadable, ReplicatorError) as error:
+            if isinstance(error, ReplicatorError) and error.kind != "settings":
+                raise
+            messages.append(f"The saved {name} of {session.name} is not used: {error}")
+    return files
 
 
 def _claim(session: Session, view: View) -> dict[str, bytes]:
@@ -200,7 +214,7 @@ def _claim(session: Session, view: View) -> dict[str, bytes]:
     if record.home not in ("", session.identity.id, session.identity.replaces):
         raise ReplicatorError(
             f"another home took the name {session.name} just now",
-            hint="run hermes-replicator init --name OTHER",
+            hint=f"run {command('init', '--name', 'OTHER')}",
             kind="name-taken",
         )
     files = {folder_of(session.name) + RECORD: encoded(replace(record, home=session.identity.id, retired=False))}

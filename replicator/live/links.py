@@ -30,9 +30,12 @@ class Links:
         inside = (
             os.path.relpath(target, self._real_root).replace(os.sep, "/") if _within(target, self._real_root) else ""
         )
-        if inside and self._catalog.place(inside + "/" * os.path.isdir(target)):
-            same_kind = os.path.basename(inside) == os.path.basename(path) or self._is_plain(inside)
-            return None if same_kind else "it is a link to a file that syncs only through its own strategy"
+        slash = "/" * os.path.isdir(target)
+        if inside and (there := self._catalog.place(inside + slash)):
+            here = self._catalog.place(path + slash)
+            is_plain = there.artifact.is_tree and not (slash and there.artifact.only)
+            same_kind = is_plain or (here is not None and here.artifact == there.artifact)
+            return None if same_kind else "it is a link to something that syncs only through its own strategy"
         if is_forbidden(target) or (inside and (is_excluded(inside) or is_private(inside[len(profile_of(inside)) :]))):
             return "it is a link to something that is excluded"
         is_skill = inner.startswith("skills/") and os.path.isfile(os.path.join(target, "SKILL.md"))
@@ -41,10 +44,6 @@ class Links:
         if any(_within(target, folder) for folder in around):
             return None
         return "it is a link to something that does not sync; list it in the setting follow_links to sync its content"
-
-    def _is_plain(self, path: str) -> bool:
-        place = self._catalog.place(path)
-        return place is not None and place.artifact.is_tree
 
 
 def _within(path: str, folder: str) -> bool:

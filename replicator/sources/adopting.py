@@ -7,6 +7,7 @@ from replicator.catalog import Catalog
 from replicator.engine.session import Session
 from replicator.engine.view import MARKER, Marker, View, encoded
 from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.hints import command
 from replicator.settings.schema import Settings
 from replicator.sources.audit import Kind, advice, audit, without_secrets
 from replicator.sources.converting import Backup
@@ -63,7 +64,7 @@ def adopt(session: Session, view: View, repo_id: str) -> Adoption:
         listed = ", ".join(links[:5]) + (f" and {len(links) - 5:,} more" if len(links) > 5 else "")
         messages.append(f"The backup lacks the content of these links or nested repos: {listed}.")
     if code := sorted(place.path for place in places if place.artifact.path in ("hooks", "plugins")):
-        take = f"hermes-replicator resolve {code[0]} --take remote"
+        take = command("resolve", code[0], "--take", "remote")
         messages.append(f"Hermes runs {' and '.join(code)} unasked, so they arrive only when taken: {take}")
     messages += advice(offences, session.settings.subdir)
     return Adoption(backup.view(view.tip), {path: backup.files[path] for path in (*changes, MARKER)}, messages)

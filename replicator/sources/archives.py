@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
@@ -61,7 +61,8 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[byt
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Unreadable("its compression is not deflate; unpack the archive and merge the folder")
     try:
-        yield from chunks_of(lambda: archive.open(member))
+        with archive.open(member) as file:
+            yield from chunks_of(file)
     except (*_DAMAGE, NotImplementedError, OSError):
         raise Unreadable("it is damaged in the archive") from None
 
@@ -76,7 +77,7 @@ def _list_tar(listing: Listing, file: IO[bytes], spool: Spool) -> None:
             if member.isdir():
                 continue
             content = archive.extractfile(member) if member.isreg() and not is_forbidden(member.name) else None
-            chunks = spool.add(chunks_of(partial(nullcontext, content)) if content else ())
+            chunks = spool.add(chunks_of(content) if content else ())
             kind = stat.S_IFREG if member.isreg() else stat.S_IFLNK
             listing.add(member.name, kind | member.mode & 0o777, member.size, chunks)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from replicator.catalog import Catalog, profile_of
 from replicator.engine.view import View
 from replicator.exclusions import is_credential, is_forbidden
+from replicator.hints import command
 from replicator.sources.layout import is_hermes_config
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets
@@ -81,7 +82,8 @@ def advice(offences: Sequence[Offence], subdir: str = "") -> list[str]:
     return [
         *lines,
         "Rotate every key and password in these files: whoever could read the repo has them.",
-        "To drop them from the tip: hermes-replicator doctor --fix",
+        f"To drop the excluded files, and the secrets in config.yaml, from the tip: {command('doctor', '--fix')}",
+        *["Edit the other secrets out of their files."] * any(map(_is_in_text, exposed)),
         f"To purge them from history, in a fresh git clone --mirror{note}:",
         f"  git filter-repo {' '.join(options)}",
         "  then git push --force --mirror REMOTE, and on each machine: hermes-replicator init --rejoin",
@@ -93,6 +95,14 @@ def size_in_words(size: int) -> str:
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
     return f"{size} B"
+
+
+def _is_in_text(offence: Offence) -> bool:
+    return offence.kind is Kind.SECRET and not _is_config(offence.path)
+
+
+def _is_config(path: str) -> bool:
+    return path.rpartition("/")[2].startswith("config.yaml")
 
 
 def _offence(view: View, catalog: Catalog, path: str, entry: str) -> Offence | None:
@@ -121,7 +131,7 @@ def _secrets_in(path: str, data: bytes, view: View) -> str:
 
 def _secret_keys(path: str, data: bytes, context: Context) -> list[str]:
     """Old copies of the config count too, but not another program's file of that name."""
-    if not path.rpartition("/")[2].startswith("config.yaml"):
+    if not _is_config(path):
         return []
     if path[len(profile_of(path)) :] == "config.yaml" or is_hermes_config(data):
         with suppress(Unreadable):

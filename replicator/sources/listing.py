@@ -4,7 +4,6 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -105,9 +104,8 @@ class Spool:
             yield self._file.read(min(CHUNK, end - offset))
 
 
-def chunks_of(opener: Callable[[], AbstractContextManager[IO[bytes]]]) -> Iterator[bytes]:
-    with opener() as file:
-        yield from iter(partial(file.read, CHUNK), b"")
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, CHUNK), b"")
 
 
 def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
@@ -129,7 +127,8 @@ def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
 
 def _file_chunks(path: Path) -> Iterator[bytes]:
     try:
-        yield from chunks_of(lambda: path.open("rb"))
+        with path.open("rb") as file:
+            yield from chunks_of(file)
     except OSError as error:
         raise Unreadable(_cannot_read(error)) from None
 

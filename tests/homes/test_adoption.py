@@ -17,6 +17,8 @@ from support.fleet import JOBS, Folder, git, job, skill_text
 from support.homes import bundle, facts_of, furnish, make_facts
 from support.tokens import fake_password, fake_token
 
+LINT = ["skills/dev/lint/SKILL.md", "skills/dev/lint/run.py"]
+
 
 def init(fleet, name="a", *flags, expect=0):
     home = fleet.home(name)
@@ -156,6 +158,8 @@ def test_committed_run_state_hooks_and_links_do_no_harm(fleet, backup):
     assert has_the_agent(a) and a.jobs["news"]["next_run_at"] is None and "last_run_at" not in a.jobs["news"]
     assert not [path for path in junk[1:] if a.has(path)] and set(junk) <= set(fleet.paths())
     assert a.sync()["commit"] is None
+    a.run("resolve", "hooks", "--take", "remote")
+    assert a.has("hooks/boot/handler.py") and not a.has("plugins")
     a.skill("pdf")
     a.skill("cloned")
     fleet.settle(a, b := fleet.join("b"))
@@ -200,17 +204,16 @@ def test_secrets_are_reported_never_applied_and_can_be_dropped_without_harm_to_a
     b = fleet.join("b")
     for home in (a, b):
         home.sync(expect=3)
-    assert sorted(b.files()) == ["SOUL.md", "config.yaml", JOBS, "memories/MEMORY.md", *_LINT]
+    assert sorted(b.files()) == ["SOUL.md", "config.yaml", JOBS, "memories/MEMORY.md", *LINT]
     assert not any(secret.encode() in data for data in b.files().values() for secret in (token, password))
 
+    a.run("doctor", "--fix", expect=None)
+    assert password not in fleet.show("hermes/config.yaml") and "hermes/auth.json" not in fleet.paths()
     assert fix(a) == [] and not [path for path in fleet.paths() if "state.db" in path or "sessions" in path]
     a.sync(expect=3)
     b.sync()
     assert a.read("scripts/call.sh") == script and f"The token is {token}" in a.memory
     assert b.read("scripts/call.sh") == "curl -H 'x: [secret]'\n"
-
-
-_LINT = ["skills/dev/lint/SKILL.md", "skills/dev/lint/run.py"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA bounds memory only on Linux")

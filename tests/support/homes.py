@@ -19,9 +19,9 @@ def furnish(home):
     home.jobs = [job("news", last_run_at="2026-01-01T00:00:00+00:00", next_run_at="2026-01-01T01:00:00+00:00")]
 
 
-def make_facts(home, *contents, path=FACTS):
+def make_facts(home, *contents, path=FACTS, dim=8):
     lines = [{"format": 1}, *({"content": content} for content in contents)]
-    assert import_facts(home / path, None, "".join(json.dumps(line) + "\n" for line in lines).encode(), dim=8)
+    assert import_facts(home / path, None, "".join(json.dumps(line) + "\n" for line in lines).encode(), dim)
 
 
 def facts_of(home, path=FACTS, table="facts"):
@@ -34,7 +34,7 @@ def bundle(home, folder, files=(), windows=False):
     home.skill(folder, files=files)
     top, digest = home / f"skills/{folder}", hashlib.md5()
     for path in sorted(
-        (path for path in top.rglob("*") if path.is_file()), key=lambda p: str(p).lower() if windows else p
+        (path for path in top.rglob("*") if path.is_file()), key=lambda p: str(p).lower().split("/") if windows else p
     ):
         name, data = path.relative_to(top).as_posix(), path.read_bytes()
         digest.update(
