@@ -11,7 +11,7 @@ from replicator.hints import command
 
 EXAMPLES = """
   hermes-replicator post-deploy git@example.com:me/agent.git --name server
-  hermes-replicator post-deploy https://example.com/me/agent.git --name server --identity key.txt
+  hermes-replicator post-deploy /mnt/agent.git --name server --identity key
 """
 
 

@@ -1,5 +1,6 @@
 """`tick`: the periodic job. Hermes sends any output, and any failing exit code, to its person's phone."""
 
+import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -21,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     now = time.time()
-    ticked = tick(args.home, now, dry_run=args.dry_run)
+    ticked = tick(args.home, now, dry_run=args.dry_run, heard=_is_heard())
     watched = args.dry_run or sys.stderr.isatty()
     blocks = _preview(ticked) if args.dry_run else _news(ticked)
     if due := [each for each in ticked.failures if each.due or (watched and each.error.kind != "busy")]:
@@ -34,6 +35,13 @@ def run(args: Namespace) -> Reply:
         "failures": [{"step": f.step, "kind": f.error.kind, "message": f.error.message} for f in ticked.failures],
     }
     return Reply(data, blocks)
+
+
+def _is_heard() -> bool:
+    try:
+        return not all(os.path.samestat(os.fstat(s.fileno()), os.stat(os.devnull)) for s in (sys.stdout, sys.stderr))
+    except (OSError, ValueError):
+        return True
 
 
 def _news(ticked: Ticked) -> list[Block]:

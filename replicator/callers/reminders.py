@@ -22,8 +22,9 @@ class Failing(NamedTuple):
 class Reminders:
     """Each topic is one step of a tick. A step that did not run keeps what it had."""
 
-    def __init__(self, home: Home) -> None:
-        self._file = home.state_dir / "tick.json"
+    def __init__(self, home: Home, heard: bool) -> None:
+        """What nobody `heard` stays news."""
+        self._file, self._heard = home.state_dir / "tick.json", heard
         self._loaded = stored.load(self._file)
         self._said: dict[str, list[str]] = {}
         self._failing: dict[str, Failing] = {}
@@ -37,7 +38,7 @@ class Reminders:
     def news(self, topic: str, keys: Iterable[str], unseen: Callable[[str], bool] = lambda key: False) -> set[str]:
         """Those of `keys` that were not there last time. The others are settled, unless this run left them `unseen`."""
         old, present = set(self._said.pop(topic, ())), set(keys)
-        if kept := present.union(filter(unseen, old)):
+        if kept := (present if self._heard else present & old).union(filter(unseen, old)):
             self._said[topic] = sorted(kept)
         return present - old
 
@@ -52,7 +53,8 @@ class Reminders:
         told = 0 <= now - failing.told_at < settings.remind and (bool(grace) or kind == failing.told_kind)
         if told or not lasting:
             return None
-        self._failing[topic] = failing._replace(told_at=now, told_kind=kind)
+        if self._heard:
+            self._failing[topic] = failing._replace(told_at=now, told_kind=kind)
         return failing
 
     def save(self) -> None:

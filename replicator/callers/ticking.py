@@ -44,24 +44,25 @@ class Ticked:
     failures: list[Failure] = field(default_factory=list)
 
 
-def tick(home: Home, now: float, *, dry_run: bool = False) -> Ticked:
+def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> Ticked:
+    """A tick whose output is thrown away, such as the plugin's, leaves its news to the next one that is `heard`."""
     if paused(home):
         return Ticked("paused")
     home.require()
     if dry_run:
-        return _Tick(home, now, dry_run).run()
+        return _Tick(home, now, dry_run, heard).run()
     disk.make_folders(home.state_dir)
     try:
         with file_lock(home.state_dir / "tick.lock", 0):
-            return _Tick(home, now, dry_run).run()
+            return _Tick(home, now, dry_run, heard).run()
     except LockTimeout:
         return Ticked("busy")
 
 
 class _Tick:
-    def __init__(self, home: Home, now: float, dry_run: bool) -> None:
-        self.home, self.now, self.dry_run = home, now, dry_run
-        self.settings, self.reminders, self.result = Settings(), Reminders(home), Ticked()
+    def __init__(self, home: Home, now: float, dry_run: bool, heard: bool) -> None:
+        self.home, self.now, self.dry_run, self.heard = home, now, dry_run, heard
+        self.settings, self.reminders, self.result = Settings(), Reminders(home, heard), Ticked()
 
     def run(self) -> Ticked:
         with self._step("settings"):
@@ -84,7 +85,7 @@ class _Tick:
             return
         self.result.timed_out = load_pause(self.home)
         with self._step("sync"):
-            if self.result.timed_out and not self.dry_run:
+            if self.result.timed_out and self.heard and not self.dry_run:
                 set_pause(self.home, None)
             self._sync()
         report = self.result.report

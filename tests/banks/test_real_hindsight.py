@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from support.command import run
 from support.hindsight import KEY, servers
 from support.tokens import fake_token
 
@@ -97,9 +98,9 @@ def test_over_a_thousand_facts_survive_a_deploy_onto_an_empty_database(fleet, la
     before = {bank: memories(old, bank) for bank in probes}
     assert sum(map(len, before.values())) > 1000 and new.banks() == []
 
-    laptop.banks("snapshot")
-    rebuilt = laptop.use(new, KEY)
-    rebuilt.banks("restore", "--wait")
+    run("pre-deploy", "--home", laptop.home)
+    rebuilt = fleet.empty_home("laptop").use(new, KEY)
+    run("post-deploy", fleet.remote, "--name", "laptop", "--home", rebuilt.home)
 
     assert {bank: memories(new, bank) for bank in new.banks()} == before
     for bank, facts in probes.items():

@@ -162,6 +162,9 @@ def test_the_pause_holds_until_post_deploy(fleet, server, user, wiped):
     if wiped != "nothing":
         shutil.rmtree(server / ".replicator" if wiped == "our folder" else user)
     assert server.run("tick", "--json").json["skipped"] == "paused"
+    server.write("AGENTS.md", "From the image.\n")
+    server.run("autocommit")
+    assert "AGENTS.md" not in fleet.paths()
     server.run("post-deploy", fleet.url, "--name", "server")
     server.skill("after")
     server.run("tick")
@@ -241,6 +244,12 @@ def test_a_missing_remote_or_a_mistyped_branch_is_not_a_first_deploy(fleet, serv
     assert not (fleet.folder / "unmounted.git").exists() and git(fleet.bare, "branch").split() == ["*", "main"]
 
 
+def test_hub_skills_are_named_for_reinstalling(fleet, server):
+    server.write("skills/.hub/lock.json", '{"installed": {"pdf": {"identifier": "official/pdf"}}}')
+    server.run("pre-deploy")
+    assert "hermes skills install official/pdf" in rebuild(fleet, server).out
+
+
 def test_a_new_name_is_pointed_out(fleet, server):
     server.run("pre-deploy")
     said = fleet.home("new").run("post-deploy", fleet.url, "--name", "sever").out
@@ -287,7 +296,7 @@ def test_banks_go_round_and_their_failure_stops_nothing_else(fleet, server):
     assert server.has("skills/late")
 
 
-def test_sessions_get_their_summaries_at_the_last_chance(server, monkeypatch):
+def test_sessions_left_without_a_summary_exit_3(server, monkeypatch):
     from replicator.context import summarize
 
     def full_disk(home, settings, *, last_chance):

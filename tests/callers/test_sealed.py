@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -235,6 +236,7 @@ def test_a_seal_that_failed_is_made_up_for_in_a_home_at_rest(fleet, server, key,
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "pyrage", None)
         for _ in range(4):
+            time.sleep(0.03)  # A home counts as at rest only once its files are a moment old.
             server.run("tick", expect=None)
     server.run("tick")
     assert opened(fleet, key, "env.age") == ENV

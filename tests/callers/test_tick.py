@@ -11,6 +11,7 @@ import pytest
 from replicator.home import Home
 from replicator.hooks import pre_deploy, tick
 from replicator.locks import file_lock, run_lock
+from support.chats import Chats
 from support.fleet import MEMORY, Fleet, job
 from support.hindsight_stub import Stub
 from support.servers import http_server
@@ -98,6 +99,26 @@ def test_a_held_memory_is_not_news_again_after_a_run_that_skipped_memories(fleet
     assert a.run("tick", "--json").json["snapshots_skipped"]
     a.edit(".replicator/settings.yaml", "snapshot_every: 1h", "")
     assert a.run("tick") == SILENT
+
+
+def test_news_that_was_thrown_away_is_still_news(fleet):
+    a, b = fleet.join("a", "b")
+    collide(a, b, "first")
+    unheard = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.run([sys.executable, "-m", "replicator", "tick", "--home", b.root], check=True, **unheard)
+    assert "instances/b/scripts/run.sh" in fleet.paths()
+    assert "conflict: scripts/run.sh" in b.run("tick").out
+
+
+def test_finished_sessions_are_summarized_before_each_push(fleet, hermes, tmp_path_factory):
+    a = fleet.join("a")
+    a.set("summaries: {sync: true}")
+    chats = Chats(hermes, a.root, tmp_path_factory)
+    for command in ("tick", "pre-deploy"):
+        chats.session(f"before-{command}", "cli", ended_at=time.time() - 7200)
+        chats.turn(f"before-{command}", "Fix the build", ago=7300)
+        a.run(command)
+        assert f"before-{command}" in fleet.show("summaries/data/sessions.jsonl")
 
 
 def test_a_notice_is_said_once(fleet):
@@ -190,13 +211,17 @@ def test_the_pause_times_out_and_that_is_said_once(fleet, later):
     assert a.run("tick") == SILENT
 
 
-def test_banks_are_saved_when_due_and_their_failure_stops_nothing(fleet, later):
+def test_banks_are_saved_daily_and_their_failure_stops_nothing(fleet, later):
     a, stub = fleet.join("a"), Stub()
     try:
         stub.retain("hermes", {"one": "Ada likes tea."})
         a.write(".env", f"HINDSIGHT_API_URL={stub.url}\n")
         assert a.run("tick") == SILENT and any(path.startswith("banks/") for path in fleet.paths())
-        assert a.run("tick", "--json").json["banks"] is None
+        stub.retain("hermes", {"two": "Bo lives in Oslo."})
+        later(DAY - QUARTER)
+        assert a.run("tick") == SILENT and b"Oslo" not in fleet.everything()
+        later(QUARTER)
+        assert a.run("tick") == SILENT and b"Oslo" in fleet.everything()
     finally:
         stub.stop()
     later(DAY)
