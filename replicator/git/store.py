@@ -108,7 +108,11 @@ class Store:
         except MissingObject:
             if blob in self._objects or not self._is_whole:
                 raise
-        raise LostBlob(blob)
+        # A rebuilt cache starts at the tip, and a base may be older.
+        self._require(blob)
+        if blob not in self._objects:
+            raise LostBlob(blob)
+        return self._objects.size(blob)
 
     def read(self, blob: str) -> bytes:
         return b"".join(self.stream(blob))
@@ -260,9 +264,9 @@ class Store:
     def _deepen(self) -> None:
         self._fetch(Depth.ALL)
 
-    def _require(self, commit: str) -> None:
-        """A commit from before the join is fetched when it is first needed."""
-        if commit not in self._objects and self._cache.shallow():
+    def _require(self, id: str) -> None:
+        """An object from before the join is fetched when it is first needed."""
+        if id not in self._objects and self._cache.shallow():
             self._deepen()
 
     def _tree(self, commit: str | None) -> str | None:

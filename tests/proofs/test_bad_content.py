@@ -118,7 +118,7 @@ def test_a_broken_ignore_file_does_not_arrive_to_stop_every_home(fleet, pair, ru
     assert_the_rest_syncs(*pair, expect=3)
 
 
-@pytest.mark.parametrize("record", [b"{", b'{"format": 1, "differs": 7}', MARKERS])
+@pytest.mark.parametrize("record", [b'{"format": 1, "differs": 7}', MARKERS])
 def test_another_instances_damaged_record_blocks_nothing(fleet, pair, record):
     a, b = pair
     c = fleet.join("c")

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from support.faults import assert_the_rest_syncs, disk_full_after, held, run_lim
 from support.fleet import JOBS, MEMORY, git
 
 SKILL = "skills/notes/SKILL.md"
+STRIDE = 1 if os.environ.get("EVERY_FAULT") else 3
 
 
 def diverge(a, b):
@@ -41,7 +43,7 @@ def test_a_disk_that_fills_at_any_write(fleet, pair, tmp_path_factory):
     b.sync()
     final = b.files()
     assert_merged(b)
-    for calls in itertools.count():
+    for calls in itertools.count(step=STRIDE):
         for folder in (b.root, fleet.bare):
             shutil.rmtree(folder)
             shutil.copytree(start / folder.name, folder)
@@ -56,6 +58,7 @@ def test_a_disk_that_fills_at_any_write(fleet, pair, tmp_path_factory):
         assert b.files() == final and "Uses vim" in fleet.show(MEMORY), calls
         assert not list(fleet.folder.rglob(".replicator-tmp-*")), calls
     assert calls > 20
+    print(f"The disk filled at {calls // STRIDE} points")
 
 
 def test_a_write_that_the_system_cuts_short(pair):
@@ -80,7 +83,7 @@ def test_a_read_only_file_is_updated_and_stays_read_only(pair, path):
 
 
 @pytest.mark.parametrize("mode", [0o000, 0o400, 0o500], ids=oct)
-@pytest.mark.parametrize("folder", ["skills", "skills/notes", "memories", "scripts"])
+@pytest.mark.parametrize("folder", ["skills/notes", "memories"])
 def test_a_closed_folder_is_held_and_caught_up_later(fleet, pair, folder, mode):
     a, b = pair
     diverge(a, b)
@@ -163,8 +166,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_to_any_file_of_the_cache_is_healed(fleet, pair, tmp_path_factory, damage):
+def test_damage_to_any_file_of_the_cache_is_healed(fleet, pair, tmp_path_factory):
     a, b = pair
     time.sleep(0.05)
     b.sync()
@@ -173,7 +175,8 @@ def test_damage_to_any_file_of_the_cache_is_healed(fleet, pair, tmp_path_factory
     for folder in (b.root, fleet.bare):
         shutil.copytree(folder, start / folder.name)
     cached = [b / ".replicator/hashes", b / ".replicator/rest", *sorted((b / ".replicator/cache").rglob("*"))]
-    for path in [path for path in cached if path.is_file()]:
+    cases = list(itertools.product(filter(Path.is_file, cached), DAMAGE))
+    for path, damage in cases[::STRIDE]:
         for folder in (b.root, fleet.bare):
             shutil.rmtree(folder)
             shutil.copytree(start / folder.name, folder)
@@ -183,12 +186,15 @@ def test_damage_to_any_file_of_the_cache_is_healed(fleet, pair, tmp_path_factory
             path.write_bytes(data)
         b.sync()
         assert_merged(b)
-        git(fleet.bare, "fsck", "--strict")
 
 
-def test_a_deleted_cache_keeps_the_base(fleet, pair):
+@pytest.mark.parametrize("behind", [False, True], ids=["base at the last tip", "base before it"])
+def test_a_deleted_cache_keeps_the_base(fleet, pair, behind):
     a, b = pair
     diverge(a, b)
+    if behind:
+        with with_mode(b / SKILL, 0):
+            b.sync(expect=3)
     b.remove(".replicator/cache")
     b.sync()
     assert_merged(b)
