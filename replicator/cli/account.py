@@ -157,6 +157,8 @@ def remedies(note: Note) -> dict[str, str]:
         return {"remove it, or if it is no secret": command("allow", *note.fingerprints)}
     if note.reason.startswith("the remote's version"):
         return {"correct it in the repo, or": taking(note.address, "local")}
+    if note.reason.startswith("it waits for a held"):
+        return {}
     return {"correct it or list it in .replicatorignore, then": command("sync")}
 
 

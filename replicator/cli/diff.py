@@ -52,11 +52,11 @@ def run(args: Namespace) -> Reply:
         blocks += _file({change: rows[change] for change in group})
     blocks.append(f"would move {report.account}" if report.changes else "Nothing would move.")
     blocks += [*account.not_due(report), *account.problems(report)]
-    data = report.data() | {"offline": bool(seen.offline)}
+    data = report.data()
     for direction in _SIDES:
         for item, change in zip(data[direction], report.going(direction), strict=True):
             item["diff"] = "".join(f"{row}\n" for row in rows[change])
-    return Reply(data, blocks, NEEDS_PERSON if report.needs_person else DONE)
+    return Reply(data | {"offline": bool(seen.offline)}, blocks, NEEDS_PERSON if report.needs_person else DONE)
 
 
 def _file(changes: dict[Change, list[Row]]) -> list[Block]:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import islice
 
 from replicator.cli.account import SIGNS, steps
-from replicator.cli.looking import add_offline, coloured, moment, offline_lines
+from replicator.cli.looking import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.view import View
 from replicator.errors import UsageError
@@ -67,9 +67,7 @@ def _summary(entry: Entry, whole: bool) -> list[Block]:
     lines: list[Block] = [
         f"  {SIGNS[did.pop() if len(did) == 1 else 'update']} {title}" for title, did in actions.items()
     ]
-    if whole or len(lines) <= _MOST_LINES + 1:
-        return lines
-    return [*lines[:_MOST_LINES], Line(f"  and {len(lines) - _MOST_LINES:,} more", "quiet")]
+    return lines if whole else shortened(lines, _MOST_LINES)
 
 
 def _patch(entry: Entry, view: View) -> list[Block]:

@@ -2,6 +2,7 @@
 
 import time
 from argparse import ArgumentParser
+from collections.abc import Sequence
 
 from replicator.cli.account import explained, steps, taking
 from replicator.cli.reply import Block, Line, Style, counted
@@ -27,6 +28,12 @@ def offline_lines(reason: str) -> list[Block]:
 
 def coloured(rows: list[Row], indent: str = "") -> list[Block]:
     return [Line(f"{indent}{row}", _STYLES.get(row.sign, "")) for row in rows]
+
+
+def shortened(lines: Sequence[Block], most: int) -> list[Block]:
+    if len(lines) <= most + 1:
+        return list(lines)
+    return [*lines[:most], Line(f"  and {len(lines) - most:,} more", "quiet")]
 
 
 def span(seconds: float) -> str:

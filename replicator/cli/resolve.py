@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from replicator.cli import account
-from replicator.cli.looking import conflict_heading, conflict_steps
+from replicator.cli.looking import conflict_heading, conflict_steps, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.hints import command
@@ -53,9 +53,7 @@ def _reply(resolved: Resolved) -> Reply:
     report = resolved.report
     done = [outcome for outcome in resolved.outcomes if not outcome.refused]
     refused = [outcome for outcome in resolved.outcomes if outcome.refused]
-    blocks: list[Block] = [*report.messages, *(_done(outcome, report.dry_run) for outcome in done[:_MOST])]
-    if len(done) > _MOST:
-        blocks.append(f"and {len(done) - _MOST:,} more")
+    blocks: list[Block] = [*report.messages, *shortened([_done(one, report.dry_run) for one in done], _MOST)]
     if report.account:
         blocks.append(f"would move {report.account}" if report.dry_run else report.account)
     for name in sorted({name for outcome in done for name in outcome.told}):

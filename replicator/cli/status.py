@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from replicator.cli import account
 from replicator.cli.account import steps, taking
-from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, span
+from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.engine.plan import Note
 from replicator.engine.report import Report
@@ -14,7 +14,7 @@ from replicator.errors import DONE, NEEDS_PERSON
 from replicator.hints import command
 from replicator.steering.instances import Instance
 from replicator.steering.status import Status, status
-from replicator.strategies.config.guards import BY_DEFAULT
+from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, SECRET_HERE
 from replicator.strategies.model import Standing
 
 EXAMPLES = """
@@ -24,6 +24,8 @@ EXAMPLES = """
 """
 
 _FEW = 5
+_FIXED = (BY_DEFAULT, SECRET_HERE, BESIDE_SECRET)
+"""Reasons for which a value is meant to stay own, so that no command is suggested."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -76,7 +78,7 @@ class _Screen:
         for conflict in self.status.conflicts[: None if self.everything else _FEW]:
             blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
         if count := len(self.status.conflicts):
-            blocks += steps({f"see the sides of {'it' if count == 1 else f'all {count:,}'}": command("conflicts")})
+            blocks += steps({"see the sides" if count == 1 else f"see all {count:,}": command("conflicts")})
         return blocks + account.note_lines(self.report.standing(Standing.HELD))
 
     def apart(self) -> list[Block]:
@@ -137,16 +139,15 @@ class _Screen:
             return []
         names = {note: f"  {account.named(note)}" for note in notes}
         lines = [name if n.reason in ("", title) else account.explained(name, n.reason) for n, name in names.items()]
-        usual = (note for note in notes if not note.label.startswith("[local]") and note.reason != BY_DEFAULT)
+        usual = (note for note in notes if not note.label.startswith("[local]") and note.reason not in _FIXED)
         first = next(usual, None)
         ways = {taken: taking(first.address, "remote"), shared: taking(first.address, "local")} if first else {}
         return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]
 
     def _few(self, lines: Sequence[Block], most: int = _FEW) -> list[Block]:
-        if self.everything or len(lines) <= most + 1:
-            return list(lines)
-        self.folded = True
-        return [*lines[:most], Line(f"  and {len(lines) - most:,} more", "quiet")]
+        shown = list(lines) if self.everything else shortened(lines, most)
+        self.folded |= len(shown) < len(lines)
+        return shown
 
 
 def _state(one: Instance) -> Line:

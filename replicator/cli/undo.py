@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from replicator.cli import account
-from replicator.cli.looking import moment
+from replicator.cli.looking import moment, shortened
 from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, past_runs
@@ -22,6 +22,7 @@ EXAMPLES = """
   hermes-replicator undo 3 --dry-run
 """
 
+_MOST_LINES = 20
 _NAMED_PATHS = 3
 
 
@@ -52,7 +53,9 @@ def _account(undone: Undone) -> list[Block]:
     past, report = undone
     verb = "Would take" if report.dry_run else "Took"
     blocks: list[Block] = [Line(f"{verb} back the {past.command} of {moment(past.when)}.", "good")]
-    blocks += account.changes(report, directions=False) or ["  None of it was left as that run made it."]
+    blocks += shortened(account.changes(report, directions=False), _MOST_LINES) or [
+        "  None of it was left as that run made it."
+    ]
     kept = [*report.standing(Standing.AGREED), *report.standing(Standing.WAITING)]
     stopped = (c for c in report.changes if c.place.artifact.strategy == "cron" and c.old and _stops(c.old, c.new))
     blocks += [Line(f"The job {change.label} no longer fires here.", "warning", True) for change in stopped]

@@ -1,6 +1,7 @@
 """Turns `resolve`'s words into a choice for each unit. It reads, and changes nothing.
 
-What is apart by design (a machine's own keys, `[local]` entries, entries that wait) moves only when it is named.
+What is apart by design (a machine's own keys, `[local]` entries, entries that wait) moves only when it is named,
+and so does a unit that the source merely lacks.
 """
 
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from replicator.steering.conflicts import open_conflicts
 from replicator.steering.look import Look
 from replicator.steering.selecting import named, under
 from replicator.steering.versions import address_of
+from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.config.policy import VERSION, is_own
 from replicator.strategies.entries import is_own as is_own_entry
 from replicator.strategies.model import Choice, Standing
@@ -45,6 +47,7 @@ class Chooser:
         self.look, self.versions = look, look.versions
         self.conflicts = {conflict.key: conflict for conflict in open_conflicts(look)}
         self.notes = {(n.path, n.unit): n for n in look.report.notes if n.standing is not Standing.AGREED}
+        self._moving = {(change.direction, change.path, change.unit) for change in look.report.changes}
 
     def taking(self, addresses: list[str], source: str) -> Picks:
         """With no address, every open conflict in which `source` has a side."""
@@ -53,13 +56,14 @@ class Chooser:
             keys = self.select(addresses, source)
         else:
             keys = [key for key, found in self.conflicts.items() if source in (LOCAL, REMOTE, *found.others)]
-        return Picks({key: self._take(key, source, everyone=not addresses) for key in keys})
+        picks = {key: self._take(key, source, everyone=not addresses) for key in keys}
+        return Picks({key: self.pick(key, Choice(None, share=True)) for key in self._in_the_way(picks)} | picks)
 
     def select(self, addresses: list[str], source: str = LOCAL) -> list[Key]:
         open_keys, found = self._open(source), []
         for address in addresses:
             inside = under(address, open_keys)
-            keys = [key for key in inside if not self._needs_naming(key, source)]
+            keys = [key for key in inside if address_of(key) == address or not self._needs_naming(key, source)]
             keys = keys or named(address, open_keys, lambda key: self._label(key, source))
             if not keys:
                 raise self._nothing_at(address, inside, source)
@@ -78,8 +82,7 @@ class Chooser:
 
     def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
         """A change that merely has not travelled yet is no side of a conflict, and must not be lost to one."""
-        moving = any(c.direction in directions and (c.path, c.unit) == key for c in self.look.report.changes)
-        if moving and key not in self.notes:
+        if key not in self.notes and any((direction, *key) in self._moving for direction in directions):
             raise ReplicatorError(
                 f"{address_of(key)} has a change that is not synced yet",
                 hint=f"first run {command('sync')}",
@@ -110,6 +113,14 @@ class Chooser:
         pick = self.pick(key, Choice(value, self.is_shared(key, value)), overrule=overrule)
         return pick._replace(overruled={name: side for name, side in pick.overruled.items() if name != source})
 
+    def _in_the_way(self, picks: dict[Key, Pick]) -> list[Key]:
+        """Shared files that stand where a chosen file, or a folder of one, is to be."""
+        shared = (key for key, pick in picks.items() if pick.choice and pick.choice.share and pick.choice.value)
+        new = {key[0] for key in shared if key in self.conflicts and picks[key].shared is None}
+        folders = {folder for path in new for folder in ancestors(path)}
+        files = self.look.given.view.files if new else {}
+        return [(path, WHOLE) for path in files if path in folders or enclosing(path, new)]
+
     def _open(self, source: str) -> set[Key]:
         """Every unit of which `source` could have a version worth taking."""
         given, versions = self.look.given, self.versions
@@ -120,7 +131,8 @@ class Chooser:
             keys = {key for key, standing in versions.apart(source).items() if standing.saved}
             keys |= {key for key in self.notes if versions.of(source, key) is not None}
             theirs, ours = given.view.saved(source), given.scan.files
-        # A hook or plugin is taken whole, so the files that its source lacks go.
+        # A hook or plugin is taken whole, from a source that has it, so the files that the source lacks go.
+        keys = {key for key in keys if versions.kind(key[0]) != "own"}
         packages = set(map(versions.package, theirs)) - {""}
         keys |= (
             {(path, WHOLE) for path in (*theirs, *ours) if versions.package(path) in packages} if packages else set()
@@ -139,7 +151,7 @@ class Chooser:
 
     def _needs_naming(self, key: Key, source: str) -> bool:
         note = self.notes.get(key)
-        if key in self.conflicts:
+        if key in self.conflicts or self.versions.kind(key[0]) == "own":
             return False
         if note and (note.standing is Standing.WAITING or (note.reason == WIPE and source == LOCAL)):
             return True
@@ -147,7 +159,13 @@ class Chooser:
             return True
         if note and note.standing is Standing.UNDONE:
             return source == LOCAL and self._is_own(key, None)
-        return self._is_own(key, None if source in (LOCAL, REMOTE) else self.versions.of(source, key))
+        value = self._version(key, source)
+        return self._is_own(key, value) or (value is None and source != REMOTE)
+
+    def _version(self, key: Key, source: str) -> str | None:
+        if source in (LOCAL, REMOTE):
+            return self.versions.local(key) if source == LOCAL else self.versions.shared(key)
+        return self.versions.of(source, key)
 
     def _is_own(self, key: Key, value: str | None) -> bool:
         given, kind = self.look.given, self.versions.kind(key[0])
@@ -157,7 +175,7 @@ class Chooser:
         return kind == "memory" and any(is_own_entry(text) for text in values if text)
 
     def _label(self, key: Key, source: str) -> str:
-        return self.versions.label(key, None if source in (LOCAL, REMOTE) else self.versions.of(source, key))
+        return self.versions.label(key, self._version(key, source))
 
     def _nothing_at(self, address: str, unnamed: list[Key], source: str) -> ReplicatorError:
         held = next(

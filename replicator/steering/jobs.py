@@ -185,9 +185,18 @@ def _listed(look: Look, key: Key, shared: str | None) -> Listed:
     copies = (name for name in versions.others if name != job.owner and not versions.records[name].retired)
     saved = {name: versions.stored(key[0], folder_of(name)).get(key[1]) for name in copies}
     also = tuple(name for name, copy in saved.items() if copy and Job.read(copy).enabled and not job.everywhere)
-    placed = job.owner, job.moving_to, job.everywhere, job.enabled, shared is not None
     return Listed(
-        *key, _STRATEGY.label(key[1], value), str(when or ""), *placed, bool(local and Job.read(local).enabled), also
+        path=key[0],
+        id=key[1],
+        name=_STRATEGY.label(key[1], value),
+        schedule=str(when or ""),
+        owner=job.owner,
+        moving_to=job.moving_to,
+        everywhere=job.everywhere,
+        enabled=job.enabled,
+        in_repo=shared is not None,
+        fires_here=bool(local and Job.read(local).enabled),
+        also_fires_on=also,
     )
 
 

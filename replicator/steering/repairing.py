@@ -69,6 +69,8 @@ def _kept(look: Look, key: Key) -> Choice:
         return Choice(versions.stored(key[0], folder_of(look.session.name)).get(WHOLE), share=False)
     if (shared := versions.shared(key)) is not None:
         return Choice(shared, share=False)
+    if kind == "config" and key[1] not in look.given.state.units.get(key[0], {}):
+        return Choice(versions.local(key), share=False)  # It came with the reset, and may be a factory default.
     if place and kind == "cron":  # Only the repo's own version says who owns the job.
         last = next((units[key[1]] for _, units in _earlier(look, place) if key[1] in units), None)
         return Choice(last or versions.local(key), share=True)

@@ -77,6 +77,7 @@ def edit(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved
             error.hint = "your text is kept; once it is right:\n  " + "\n  ".join(again)
         else:
             shutil.rmtree(folder, ignore_errors=True)
+            error.hint = "run again, and save the result" if error.kind == "bad-edit" else error.hint
         raise
     if any(outcome.refused for outcome in resolved.outcomes):
         resolved.report.messages.append(f"Your text is kept in {folder}.")

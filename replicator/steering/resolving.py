@@ -3,14 +3,17 @@
 A pick holds only for the versions that it rests on: if either moved meanwhile, nothing is changed.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from replicator.engine.decisions import decisions_for, encoded_decisions, file_of, mark_of
+from replicator.engine.notes import Note
 from replicator.engine.plan import Given, Key, Request
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
+from replicator.engine.state import WHOLE
 from replicator.engine.view import View
 from replicator.errors import ReplicatorError
 from replicator.hints import command
@@ -18,7 +21,7 @@ from replicator.steering.choosing import Pick, Picks
 from replicator.steering.conflicts import Conflict
 from replicator.steering.look import Look, require_member
 from replicator.steering.versions import Versions, address_of
-from replicator.strategies.model import Mode, Standing
+from replicator.strategies.model import Choice, Mode, Standing
 
 
 class Outcome(NamedTuple):
@@ -60,7 +63,7 @@ def carry_out(look: Look, picks: Picks, conflicts: dict[Key, Conflict]) -> Resol
             dry_run=session.preview, only=tuple(map(address_of, choices)), choices=choices, message=subject
         )
         report = _Resolving(session, request, picks).complete()
-    outcomes = [_outcome(key, pick, report, look.versions) for key, pick in picks.units.items()]
+    outcomes = list(_outcomes(picks, report, look.versions))
     told = {key: picks.units[key] for outcome in outcomes if outcome.told and (key := (outcome.path, outcome.unit))}
     if told:
         subject = f"{session.name}: resolve {_subject(list(told))}"
@@ -91,28 +94,26 @@ class _Resolving(Run):
         return given
 
 
-def _outcome(key: Key, pick: Pick, report: Report, versions: Versions) -> Outcome:
-    refused = _refusal(key, pick, report, versions.kind(key[0]))
-    shared = bool(pick.choice and pick.choice.share and not refused)
-    return Outcome(*key, pick.label, refused, shared, () if refused else tuple(pick.overruled))
+def _outcomes(picks: Picks, report: Report, versions: Versions) -> Iterator[Outcome]:
+    notes = {(note.path, note.unit): note for note in report.notes if note.standing is not Standing.AGREED}
+    moved = {(change.direction, change.path, change.unit): change.new for change in report.changes}
+    for key, pick in picks.units.items():
+        after = moved.get(("in", *key), pick.local), moved.get(("out", *key), pick.shared)
+        note = notes.get((key[0], WHOLE)) or notes.get(key)
+        refused = _refusal(pick.choice, *after, note, versions.kind(key[0])) if pick.choice else ""
+        shared = bool(pick.choice and pick.choice.share and not refused)
+        yield Outcome(*key, pick.label, refused, shared, () if refused else tuple(pick.overruled))
 
 
-def _refusal(key: Key, pick: Pick, report: Report, kind: str) -> str:
-    if pick.choice is None:
-        return ""
-    notes = [
-        n for n in report.notes if n.path == key[0] and n.unit in (key[1], "") and n.standing is not Standing.AGREED
-    ]
-    if blocking := [note for note in notes if note.standing.needs_person or note.standing is Standing.WAITING]:
-        return blocking[0].reason
+def _refusal(choice: Choice, home: str | None, shared: str | None, note: Note | None, kind: str) -> str:
+    """Why the unit did not end up as chosen, if it did not."""
+    if note and (note.standing.needs_person or note.standing is Standing.WAITING):
+        return note.reason
     if kind in ("cron", "own"):  # A job's value differs by home, and an own file has no shared side in the plan.
         return ""
-    after = {"in": pick.local, "out": pick.shared}
-    after |= {change.direction: change.new for change in report.changes if (change.path, change.unit) == key}
-    value, share = pick.choice
-    if after["in"] == value and (after["out"] == value or not share):
+    if home == choice.value and (shared == choice.value or not choice.share):
         return ""
-    return next((note.reason for note in notes if note.reason), "it stays on each machine")
+    return note.reason if note and note.reason else "it stays on each machine"
 
 
 def _left_open(conflict: Conflict, pick: Pick, versions: Versions) -> Conflict:

@@ -1,0 +1,108 @@
+import pytest
+
+from support.fleet import MEMORY, job
+from support.hints import hint, paste
+
+SKILL = "skills/notes/SKILL.md"
+
+
+@pytest.fixture
+def arrived(pair):
+    """b has just received a change of every kind. Gives its files from before."""
+    a, b = pair
+    before = b.files()
+    a.edit(SKILL, "First.", "First of all.")
+    a.skill("new")
+    a.write("SOUL.md", "Be brief.\n")
+    a.memory = ["Has a cat"]
+    a.edit("config.yaml", "dark", "light")
+    a.jobs = [*a.jobs.values(), job("second")]
+    a.sync()
+    b.sync()
+    return before
+
+
+def as_before(machine, before):
+    files = {path: data for path, data in machine.files().items() if data}
+    return list(machine.jobs) == ["4f2a"] and files | {"cron/jobs.json": b""} == before | {"cron/jobs.json": b""}
+
+
+def test_what_was_undone_neither_comes_back_nor_spreads(fleet, pair, arrived):
+    a, b = pair
+    theirs, received = a.files(), b.files()
+    assert "Would take back the sync" in b.run("undo", "--dry-run").out and b.files() == received
+    b.run("undo")
+    assert as_before(b, arrived)
+    fleet.settle(b, a)
+    assert as_before(b, arrived) and a.files() == theirs
+    assert len(b.run("status", "--json").json["undone"]) == 7
+
+
+def test_what_was_undone_is_resolved_either_way(fleet, pair, arrived):
+    a, b = pair
+    b.run("undo")
+    b.run("resolve", "skills", MEMORY, "--take", "local")
+    b.run("resolve", "SOUL.md", "config.yaml", "cron/jobs.json", "--take", "remote")
+    fleet.settle(a, b)
+    for machine in pair:
+        assert "First." in machine.read(SKILL) and not machine.has("skills/new") and machine.memory == ["Likes tea"]
+        assert machine.config["display"]["skin"] == "light" and machine.has("SOUL.md") and "second" in machine.jobs
+    assert not b.sync()["undone"]
+
+
+def test_later_edits_by_hermes_are_kept(pair, arrived):
+    _, b = pair
+    b.edit(SKILL, "Last.", "Last, learned later.")
+    b.edit("skills/new/SKILL.md", "Do the thing.", "Do it better.")
+    b.memory = [*b.memory, "Learned later"]
+    b.edit("config.yaml", "light", "mine")
+    assert "edited since" in b.run("undo").out
+    assert "First.\n" in b.read(SKILL) and "learned later" in b.read(SKILL)
+    assert "better" in b.read("skills/new/SKILL.md")
+    assert sorted(b.memory) == ["Learned later", "Likes tea"] and b.config["display"]["skin"] == "mine"
+
+
+def test_undo_goes_further_back_and_its_data_is_bounded(fleet, pair):
+    a, b = pair
+    b.set("undo:\n  runs: 3")
+    for number in range(4):
+        a.write("scripts/count.sh", f"echo {number}\n")
+        a.sync()
+        b.sync()
+    assert [run["paths"] for run in b.run("undo", "--list", "--json").json["runs"]] == [["scripts/count.sh"]] * 3
+    assert len(list((b / ".replicator/undo").iterdir())) == 3
+    b.run("undo")
+    assert b.read("scripts/count.sh") == "echo 2\n"
+    assert b.run("undo", "2", "--dry-run").out.count("~ scripts/count.sh") == 2
+    assert "Only 2 runs" in b.run("undo", "5").out
+    assert b.read("scripts/count.sh") == "echo 0\n"
+    paste(hint(b.run("undo", expect=1), "log"))
+    b.run("undo", "0", expect=2)
+
+
+def test_a_merge_is_undone_even_in_a_home_that_has_not_joined(fleet, pair):
+    home = fleet.home("loose")
+    home.memory = ["Mine"]
+    home.run("merge", fleet.url)
+    assert home.has(SKILL)
+    assert "the merge" in home.run("undo").out
+    assert not home.has(SKILL) and home.memory == ["Mine"] and not home.jobs
+
+
+def test_a_restore_is_undone_without_the_remote(fleet, pair):
+    a, _ = pair
+    a.edit(SKILL, "First.", "Unsent.")
+    a.run("restore")
+    assert "Unsent." not in a.read(SKILL)
+    fleet.bare.rename(fleet.folder / "away")
+    assert "the restore" in a.run("undo").out
+    assert "Unsent." in a.read(SKILL)
+
+
+def test_an_undo_never_makes_a_job_fire_twice(fleet, pair):
+    a, b = pair
+    a.run("jobs", "move", "Digest", "--to", "b")
+    b.sync()
+    a.run("undo", expect=None)
+    assert [machine.jobs["4f2a"]["enabled"] for machine in pair] == [False, True]
+    assert "Digest no longer fires here" in b.run("undo").out
