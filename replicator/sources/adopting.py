@@ -56,8 +56,9 @@ def adopt(session: Session, view: View, repo_id: str) -> Adoption:
 
     places = {place for path in backup.files if (place := catalog.place_of_stored(path))}
     where = f"in {session.settings.subdir}/" if session.settings.subdir.strip(".") else "at the top"
-    found = [f"Found a backup of a home {where} of the repo. Its history and other files stay."] if places else []
-    messages = [*found, *backup.messages, *(f"Not taken in: {path}: {why}" for path, why in backup.problems.items())]
+    found = f"Found a backup of a home {where} of the repo. Its history and other files stay."
+    messages = [found, "If a script still commits this backup, turn it off."] if places else []
+    messages += [*backup.messages, *(f"Not taken in: {path}: {why}" for path, why in backup.problems.items())]
     if stock:
         messages.append(f"Untouched bundled or hub skills, which no home receives: {len(stock):,}.")
     if links:

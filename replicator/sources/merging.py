@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from replicator.catalog import Catalog
+from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.plan import Contents, Given
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
@@ -96,7 +96,8 @@ class _Offer:
 
 
 def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
-    unwanted = {*backup.stock_skills(home), *backup.environments()}
+    # The source's ignore file would stop this home's own files from syncing.
+    unwanted = {IGNORE_FILE, *backup.stock_skills(home), *backup.environments()}
     wanted, code = [], set()
     for path, entry in backup.files.items():
         place = catalog.place_of_stored(path) or (None if is_file(entry) else catalog.place(f"{path}/"))

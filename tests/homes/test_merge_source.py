@@ -1,10 +1,12 @@
 """`merge SOURCE` from folders, repos and archives, good and bad."""
 
 import io
+import random
 import stat
 import tarfile
 import threading
 import zipfile
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -127,11 +129,14 @@ def test_a_source_grants_nothing_no_hook_command_secret_or_running_job(fleet, ol
     old.write("hermes-replicator.json", '{"format": 1, "shared": {"config.yaml": ["mcp_servers.x.command"]}}')
     old.write("hooks/boot/handler.py", "print()\n")
     old.write("scripts/call.sh", token)
+    old.write(".replicatorignore", "*\n")
+    old.memory = ["Likes tea", "[local] The printer is upstairs"]
     old.jobs = [job("news", prompt=f"Read {old.root}/a.md", replicator={"owner": "a", "everywhere": True})]
     home = fleet.join("a")
     ran = home.run("merge", old.root, expect=3)
     assert "not merged: scripts/call.sh: the source's version holds a secret" in ran.out and token not in ran.out
     assert "hooks/ unasked" in ran.out and not (home.has("hooks") or home.has("scripts"))
+    assert home.memory == ["Likes tea"] and not home.has(".replicatorignore")
     assert "command" not in home.read("config.yaml") and password not in home.read("config.yaml")
     assert not home.jobs["news"]["enabled"] and home.jobs["news"]["prompt"] == f"Read {home.root}/a.md"
 
@@ -208,6 +213,18 @@ def test_what_is_no_source_gets_a_clear_error(fleet, old):
     for name, kind in (kinds | {"missing": "source", "project": "source"}).items():
         assert home.run("merge", folder / name, "--json", expect=1).json["error"]["kind"] == kind
     assert "merge SOURCE" in home.run("merge", expect=2).err and not home.files()
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred, partial(tarred, mode="w")])
+def test_an_archive_with_random_damage_never_gives_a_traceback(fleet, pack):
+    source, home, chance = fleet.folder / "archive", fleet.home("new"), random.Random(0)
+    whole, codes = pack(source, GOOD).read_bytes(), set()
+    for _ in range(25):
+        data = bytearray(whole)
+        data[chance.randrange(min(len(data), 1500))] = chance.randrange(256)
+        source.write_bytes(data)
+        codes.add(home.run("merge", source, "--dry-run", expect=None).code)
+    assert codes <= {0, 1, 3} and codes != {0}
 
 
 def test_a_damaged_member_blocks_no_other(fleet):

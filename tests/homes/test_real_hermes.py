@@ -120,6 +120,16 @@ def test_hermes_backup_and_profile_export_merge(fleet, old, any_hermes):
         assert not merged.jobs["news"]["enabled"] and holds_no_secret(merged.files().values())
 
 
+def test_the_factory_soul_in_a_backup_conflicts_with_nothing(fleet, backup, any_hermes):
+    seed = "from hermes_cli.config import ensure_hermes_home; ensure_hermes_home()"
+    backup(lambda repo: any_hermes.python(repo.root, seed))
+    assert "SOUL.md" in fleet.paths()
+    a = fleet.join("a")
+    a.write("SOUL.md", "Be brief.\n")
+    a.sync()
+    assert fleet.show("SOUL.md") == a.read("SOUL.md") == "Be brief.\n"
+
+
 def test_hermes_imports_an_export(fleet, old, any_hermes):
     home, archive = fleet.home("new"), fleet.folder / "agent.zip"
     old.jobs = [job("news", workdir=str(old.root))]
