@@ -80,7 +80,10 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
         if note.reason == WIPE:
             wipes.setdefault(note.path if note.unit else _top(note.path), []).append(note)
         else:
-            blocks += [Line(f"{note.standing}: {named(note)}: {note.reason}", "warning", True), *steps(remedies(note))]
+            blocks += [
+                Line(explained(f"{note.standing}: {named(note)}", note.reason), "warning", True),
+                *steps(remedies(note)),
+            ]
     for top, held in wipes.items():
         size = f" ({counted(len(held), 'unit')})" if len(held) > 1 else ""
         blocks.append(Line(f"held: {top}{size}: {WIPE}", "warning", True))
@@ -107,7 +110,7 @@ def explained(subject: str, reason: str) -> str:
 def differences(report: Report) -> list[Block]:
     """What differs from the fleet and needs nobody."""
     blocks = notices(report.standing(Standing.AGREED)) + waiting(report)
-    blocks += [f"drift: {named(note)}: {note.reason}" for note in drifted(report)]
+    blocks += [explained(f"drift: {named(note)}", note.reason) for note in drifted(report)]
     kept = [
         f"{counted(len(notes), *nouns)}"
         for standing, nouns in ((Standing.OWN, ("own value",)), (Standing.UNDONE, ("undone change",)))
@@ -126,7 +129,7 @@ def notices(notes: Iterable[Note]) -> list[Block]:
     blocks: list[Block] = []
     for (path, reason), group in alike.items():
         subjects = map(named, group) if len(group) <= 3 else [f"{path} ({group[0].label} and {len(group) - 1:,} more)"]
-        blocks += [Line(f"note: {subject}: {reason}", "", True) for subject in subjects]
+        blocks += [Line(explained(f"note: {subject}", reason), "", True) for subject in subjects]
     return blocks
 
 
@@ -135,7 +138,7 @@ def waiting(report: Report) -> list[Block]:
     for note in report.standing(Standing.WAITING):
         by_path.setdefault(note.path, []).append(note)
     return [
-        f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}: {notes[-1].reason}"
+        explained(f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}", notes[-1].reason)
         for path, notes in by_path.items()
     ]
 

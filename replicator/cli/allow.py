@@ -64,7 +64,10 @@ def _listing(home: Home) -> Reply:
     blocks = offline_lines(seen.offline)
     blocks.append(Table(("fingerprint", "state", "where"), rows) if rows else "Nothing is held or allowed.")
     if held := [one for one in found if one.held]:
-        blocks += account.steps({"if the first is no secret": command("allow", held[0].fingerprint)}, urgent=False)
+        blocks += account.steps(
+            {f"if {'the first' if held[1:] else 'it'} is no secret": command("allow", held[0].fingerprint)},
+            urgent=False,
+        )
     data = {"held": [one._asdict() for one in held], "kept": [one._asdict() for one in found if not one.held]}
     return Reply(data | {"allowed": allowed}, blocks)
 

@@ -90,8 +90,8 @@ def _reply(changed: Changed, retired: str) -> Reply:
         blocks.append(Line(f"{retired} is retired: it only receives, and what it saved stays in the repo.", "good"))
     blocks += [f"{_name(job)}: {_outlook(job, report.instance)}" for job in changed.jobs]
     for name, firing in changed.overlap.items():
-        warning = f"If {name} still runs, it too fires {', '.join(firing)} until its next sync. Sync it or stop it."
-        blocks.append(Line(warning, "warning", True))
+        warning = f"If {name} still runs, it too fires {', '.join(firing)} until its next sync."
+        blocks += [Line(warning, "warning", True), Line(f"  Sync {name} now, or stop Hermes there.", "", True)]
     notes = [note for note in report.notes if note.standing.needs_person]
     return Reply(changed.data(), blocks + account.note_lines(notes), NEEDS_PERSON if notes else DONE)
 

@@ -130,8 +130,10 @@ class _Screen:
         notes = [note for note in report.standing(Standing.WAITING) if note.path == path]
         if not notes:
             return []
-        heading = Line(f"  {counted(len(notes), 'entry waits', 'entries wait')}: {notes[-1].reason}", "warning")
-        return [heading, *self._few([f"    {note.label}" for note in notes], 3)]
+        heading = Line(
+            account.explained(f"  {counted(len(notes), 'entry waits', 'entries wait')}", notes[-1].reason), "warning"
+        )
+        return [heading, *self._few([f"    - {note.label}" for note in notes], 3)]
 
     def _notes(self, title: str, notes: list[Note], taken: str, shared: str) -> list[Block]:
         """The commands are given for the first, and differ for the others only in the address."""

@@ -23,7 +23,7 @@ EXAMPLES = """
 """
 
 _MOST_LINES = 20
-_NAMED_PATHS = 3
+_NAMED_PATHS = 2
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -47,7 +47,7 @@ def test_a_bad_edit_never_enters_the_home_or_the_repo(fleet, clash, editor):
         (None, "", "conflict markers"),
         ("", "", "it is empty"),
         (BOTH + fake_token(), "", "holds a secret"),
-        ("No front matter.\n", "", "is not used"),
+        ("---\nname: never closed\n", "", "is not used"),
         (BOTH, "sys.exit(1)", "ended with status 1"),
     ]:
         editor(text, also)

@@ -4,7 +4,7 @@ import pytest
 
 from replicator.home import Home
 from replicator.steering.status import status
-from support.fleet import job
+from support.fleet import git, job
 from support.hints import hint, hints, paste
 
 SKILL = "skills/notes/SKILL.md"
@@ -175,3 +175,13 @@ def test_many_like_notices_make_one_line(fleet):
     assert [line for line in b.run("sync").out.splitlines() if line.startswith("note")] == [
         "note: cron/jobs.json (job0 and 5 more): disabled here: a owns it"
     ]
+
+
+def test_without_marks_on_the_remote_behind_is_an_upper_bound(fleet, pair):
+    a, b = pair
+    b.skill("from-b")
+    b.sync()
+    a.skill("from-a")
+    a.sync()
+    git(fleet.bare, "update-ref", "-d", "refs/replicator/seen/b")
+    assert "at most 1 change behind" in a.run("status").out
