@@ -43,8 +43,8 @@ def sync(
     with _our_errors():
         found = find_home(home)
         report = syncing.sync(found, Request(mode, dry_run, allow_deletes), wait)
-        if mode.sends and not (dry_run or report.displaced or report.replayed):
-            refresh(found, allow_deletes=allow_deletes)
+        if mode.sends and not (dry_run or report.displaced):
+            refresh(found, replayed=report.replayed, allow_deletes=allow_deletes)
     return report
 
 

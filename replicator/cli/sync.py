@@ -26,8 +26,8 @@ def run(args: Namespace) -> Reply:
 
     mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
     report = sync(args.home, Request(mode, args.dry_run, args.allow_deletes))
-    if mode.sends and not (args.dry_run or report.displaced or report.replayed):
+    if mode.sends and not (args.dry_run or report.displaced):
         from replicator.sealed import refresh
 
-        refresh(args.home, allow_deletes=args.allow_deletes)
+        refresh(args.home, replayed=report.replayed, allow_deletes=args.allow_deletes)
     return reply_for(report)

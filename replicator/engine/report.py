@@ -80,8 +80,12 @@ class Report:
 
 def summary(changes: Iterable[Change]) -> str:
     """Such as `2 skills, 3 memories, 1 setting`."""
-    things = dict.fromkeys((nouns_of(change), change.place.profile, change.unit or change.label) for change in changes)
+    things = {(nouns_of(change), change.place.path, change.unit or change.label): change for change in changes}
     counts = Counter(nouns for nouns, _, _ in things)
+    # A reworded entry is one that goes and one that comes, but to a person it is one change.
+    actions = Counter((key[:2], change.action) for key, change in things.items() if key[0][0] in ("memory", "fact"))
+    for (nouns, path), action in actions:
+        counts[nouns] -= min(actions[(nouns, path), "add"], actions[(nouns, path), "remove"]) * (action == "add")
     order = ("skill", "memory", "fact", "setting", "job")
     ranked = sorted(counts, key=lambda nouns: order.index(nouns[0]) if nouns[0] in order else len(order))
     return ", ".join(

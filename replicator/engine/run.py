@@ -47,8 +47,7 @@ def run(session: Session, request: Request, view: View | None = None) -> Report:
 
 
 def _remember_rest(session: Session, scan: Scan, report: Report) -> None:
-    # Sealing follows each sync that is not replayed, so a home that seals never rests.
-    if report.displaced or report.snapshots_skipped or session.settings.sealed.recipients or not report.tip:
+    if report.displaced or report.snapshots_skipped or not report.tip:
         return
     session.journal.checkpoint()
     if stamps := watched(scan, session.started_ns):
@@ -160,7 +159,8 @@ class Run:
     def _push(self, given: Given, plan: Plan) -> bool:
         session = self.session
         session.store.keep(given.contents.read(blob) for blob in plan.keep)
-        commit = session.send(given.view, plan.commit, given.contents.read, self._message(plan), plan.pushed)
+        seen = given.mode is Mode.SYNC and not given.request.only
+        commit = session.send(given.view, plan.commit, given.contents.read, self._message(plan), plan.pushed, seen=seen)
         self.report.commit = commit or self.report.commit
         return commit is not None
 

@@ -139,10 +139,18 @@ class Session:
             return work()
 
     def send(
-        self, view: View, changes: Mapping[str, str | None], read: Callable[[str], bytes], message: str, step: Advance
+        self,
+        view: View,
+        changes: Mapping[str, str | None],
+        read: Callable[[str], bytes],
+        message: str,
+        step: Advance,
+        *,
+        seen: bool = False,
     ) -> str | None:
         """Commit onto `view` and push; then the base takes `step`. `None` if another writer came first.
 
+        With `seen`, the fleet is told that this home has all of the commit.
         This is the one way out of a home, so it is where excluded paths are stopped.
         """
         for path, entry in changes.items():
@@ -150,15 +158,8 @@ class Session:
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")
         text = f"{message}\n\n{TRAILER}{self.name}\n"
         commit = self.store.commit(view.tip, changes, read, text, self.name, int(time.time()))
-        earlier = self.state.intents
         self.journal.intend(commit, view.tip, step)
-        try:
-            landed = self.store.push(commit, view.tip, self.name if any(step) else "")
-        except RemoteError as error:
-            if not error.transient:
-                self.journal.set(intents=earlier)
-            raise
-        if not landed:
+        if not self.store.push(commit, view.tip, self.name if seen else ""):
             return None  # The intent stays: the next fetch shows for certain what became of the commit.
         self.journal.advance(step)
         self.journal.set(intents=[], tip=commit)
