@@ -15,7 +15,7 @@ from replicator.worktree.repo import Repo
 
 EXAMPLES = """
   hermes-replicator schedule install
-  hermes-replicator schedule install --every 5m --with systemd --digest --consolidate
+  hermes-replicator schedule install --every 5m --with systemd --digest
   hermes-replicator schedule install --autocommit --repo ~/project
   hermes-replicator schedule remove
 """

@@ -12,7 +12,7 @@ from replicator.settings.file import load_settings
 
 EXAMPLES = """
   hermes-replicator summarize --out ~/notes/sessions
-  hermes-replicator summarize --out . --since 2026-01-01 --platform telegram --model 'claude-*'
+  hermes-replicator summarize --out . --since 2026-01-01 --platform telegram
 """
 _LISTED = 20
 
