@@ -71,6 +71,8 @@ def _entries(data: bytes, context: Context) -> Iterator[tuple[str | None, Record
         if _is_ours(record):
             yield None, record
             continue
+        if isinstance(record.get("id") or record.get("job_id"), dict | list):
+            raise Unreadable(f"the id of job {position} is not text")
         unit = str(record.get("id") or record.get("job_id") or _derived_id(record, seen, context))
         if unit in seen:
             raise Unreadable(f"job {position} has the id of an earlier job; remove one, or change its id")

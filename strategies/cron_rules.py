@@ -121,6 +121,8 @@ def _not_in_home(case: Case, remote: Job) -> Verdict:
         if base is not None or case.before in (Standing.OWN, Standing.DRIFT):
             return deleted
     elif base is not None and base.marker is None and case.before is not Standing.OWN:
+        if case.before is Standing.CONFLICT or not base.same_as(case.here(remote)):
+            return case.stay(Standing.CONFLICT, "removed here, but edited in the repo; it does not fire here")
         return case.verdict(None, None)
     elif remote.moving_to:
         handed = case.verdict(None, _handed_on(remote, base))

@@ -25,7 +25,8 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
     decided: dict[str, Verdict] = {}
     groups = {folder: folder for folder in _gone(sides.base, sides.remote)}
     moved_here = dict(_moves(sides.base, sides.local, sides.remote))
-    for old, new in (*moved_here.items(), *_moves(sides.base, sides.remote, sides.local)):
+    moved_there = dict(_moves(sides.base, sides.remote, sides.local))
+    for old, new in (*moved_here.items(), *moved_there.items()):
         followed = _follow(old, new, old in moved_here, sides, contents, context)
         if followed and not any(verdict.unit in decided for verdict in followed):
             decided.update((verdict.unit, verdict) for verdict in followed)
@@ -36,6 +37,7 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
         folder
         for folder in _gone(sides.remote, sides.local)
         if folder not in moved_here
+        and folder not in moved_there.values()  # It is alive here in its old place, whatever the archive holds.
         and (_name(folder) in names or sides.before.get(f"{folder}/{MANIFEST}") is Standing.OWN)
     }
     for path in sides.remote if shelved else ():

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +36,7 @@ class Journal:
 
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self._state_file, self._file = folder / "state.json", folder / "journal.jsonl"
-        self._read_only = read_only
+        self._read_only, self._root = read_only, str(folder.parent)
         self._staged: list[str] = []
         self._open = self._changed = False
         self.state: State = load_state(self._state_file)
@@ -82,7 +83,7 @@ class Journal:
     def _append(self, record: dict[str, Any]) -> None:
         if self._changed and not self._open:
             self.checkpoint()
-        header = {"format": FORMAT, "generation": self.state.generation}
+        header = {"format": FORMAT, "generation": self.state.generation, "root": self._root}
         disk.append(self._file, json.dumps(header | record).encode() + b"\n")
         self._open = True
 
@@ -91,12 +92,15 @@ class Journal:
             return
         folders: set[str] = set()
         for record in self._records():
-            self._staged += [name for name in record.get("staged", ()) if disk.TEMP_PREFIX in os.path.basename(name)]
+            here = partial(_relocated, old=record.get("root", self._root), new=self._root)
+            staged = (name for name in record.get("staged", ()) if disk.TEMP_PREFIX in os.path.basename(name))
+            self._staged += map(here, staged)
             if record.get("generation") != self.state.generation:
                 continue
             if "intent" in record:
                 self.state.intents.append(record["intent"])
-            for write in (Ready(*fields) for fields in record.get("ready", ())):
+            for target, temp, *rest in record.get("ready", ()):
+                write = Ready(here(target), temp and here(temp), *rest)
                 if _happened(write):
                     self.state.advance(Advance(*write.advance))
                     folders.update(map(str, Path(write.target).parents))
@@ -117,6 +121,11 @@ class Journal:
             if version > FORMAT:
                 raise newer_format(str(self._file), version, FORMAT)
             yield record
+
+
+def _relocated(path: str, old: str, new: str) -> str:
+    """The home may have been moved or copied since the crash."""
+    return new + path[len(old) :] if Path(path).is_relative_to(old) else path
 
 
 def _happened(write: Ready) -> bool:

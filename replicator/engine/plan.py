@@ -17,7 +17,6 @@ from replicator.strategies.model import Choice, Context, Mode, Standing, Units, 
 from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
 
-
 _RETAINED = 56 * 10**6
 _LARGEST_RETAINED = 10**6
 
@@ -64,6 +63,8 @@ class Plan:
     """Blobs that become a base without being in any commit."""
     memory: dict[str, tuple[int, int]] = field(default_factory=dict)
     """By memory file: the characters used after the run, and the limit."""
+    unfitting: dict[str, list[str]] = field(default_factory=dict)
+    """By memory file: entries that a push did not take, and that a restore must not put ahead of the home's."""
     again: bool = False
 
 

@@ -140,6 +140,8 @@ class _Document:
             verdict.home if verdict.standing.saved else None,
         )
         suspects = [(value, "") for value in leaving if self.given.mode not in (Mode.RESTORE, Mode.ADD)]
+        if self._restores_over(verdict, local):
+            suspects.append((local, ""))  # A secret kept this value out of the repo, so the home has the only one.
         suspects.append((verdict.home if verdict.home != local else None, "the remote's version"))
         for value, whose in suspects:
             if value and (findings := find_secrets(self.strategy.readable(value), self.context.allowed)):
@@ -148,6 +150,16 @@ class _Document:
                     continue  # It is in the home already, and holding the unit could keep a job firing twice.
                 return held_for(here or findings, self.path, verdict.unit, self._label(verdict.unit, value), whose)
         return None
+
+    def _restores_over(self, verdict: Verdict, local: str | None) -> bool:
+        """A job is not spared if that would keep it firing where the repo says that it does not."""
+        if self.given.mode is not Mode.RESTORE or verdict.home == local or self.given.choice(self.path, verdict.unit):
+            return False
+        if self.kind == "cron" and local and verdict.home:
+            from replicator.strategies.cron import placement
+
+            return placement(verdict.home).enabled or not placement(local).enabled
+        return True
 
     def _guards(self, verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
         given, sides = self.given, self.sides
@@ -189,6 +201,8 @@ class _Document:
 
         plan.commit |= commit
         pushed = carried_out(sides.base, [(s.verdict, s.base_pushed) for s in settled])
+        if self.profile_gone and self.given.request.allow_deletes and self.given.mode.sends:
+            pushed = {}  # Else what stays in the remote would have the profile held as deleted on every run.
         if pushed != self.given.state.units.get(self.path, {}):
             plan.pushed.units[self.path] = pushed
         if first != self.given.state.before(self.path):
@@ -201,6 +215,9 @@ class _Document:
             from replicator.strategies.memory import usage
 
             plan.memory[self.path] = (usage(home), self.context.char_limit)
+            offered = {s.verdict.unit: s.remote for s in settled if s.remote and s.verdict.shared and not s.home}
+            if self.given.mode is Mode.PUSH and 0 < self.context.char_limit < usage({**home, **offered}):
+                plan.unfitting[self.path] = list(offered)
         for s in settled:
             self._report(s)
         return home

@@ -62,6 +62,8 @@ class _Tree:
         self.before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
         local, remote, base = (_only(tree, paths) for tree in (whole.local, whole.remote, whole.base))
         self.saved = _only(given.saved, paths)
+        if given.mode is not Mode.RESTORE:
+            self.before = _without_unarchived(self.before, local, self.saved)
         gone = place.profile not in given.scan.profiles
         self.missing = place.path in given.scan.missing and not gone
         if self.own:
@@ -209,6 +211,14 @@ def _without_left_out(remote: Units, left_out: Units) -> Units:
     """A skill in which a left-out file has changed counts again, whole."""
     changed = {skill_of(path, left_out) for path, entry in left_out.items() if remote.get(path, entry) != entry}
     return {path: entry for path, entry in remote.items() if path not in left_out or enclosing(path, changed)}
+
+
+def _without_unarchived(before: dict[str, Standing], local: Units, saved: Units) -> dict[str, Standing]:
+    """A skill that is back from the archive merges again. A version that a person chose to keep would be saved."""
+    own = {path for path, standing in before.items() if standing is Standing.OWN}
+    manifests = (path for path in own if path.endswith(f"/{MANIFEST}") and path in local and path not in saved)
+    back = {path.rpartition("/")[0] for path in manifests}
+    return {path: standing for path, standing in before.items() if not (path in own and enclosing(path, back))}
 
 
 def _standing(standing: Standing | None) -> dict[str, str]:

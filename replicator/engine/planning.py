@@ -66,6 +66,8 @@ def _record(given: Given, plan: Plan) -> Record:
         path: {unit: standing for unit, standing in units.items() if standing != Standing.HELD}
         for path, units in after.standings.items()
     }
+    for path, units in plan.unfitting.items():
+        differs[path] = dict.fromkeys(units, Standing.WAITING.value) | differs.get(path, {})
     old = given.record or Record()
     documents = (item for item in given.scan.documents.items() if not item[1].broken)
     secrets = old.secrets | {path: sorted(document.secrets) for path, document in documents}

@@ -12,6 +12,7 @@ from replicator.engine.session import Session
 from replicator.engine.state import WHOLE
 from replicator.engine.view import Record, View, folder_of
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.hints import command
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
 from replicator.strategies.model import Choice, Mode, Unreadable
@@ -43,7 +44,7 @@ def restore(
 
 def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
     """`restore` in an open session, whose settings come from `settings_for` unless `only` is given."""
-    request = Request(Mode.RESTORE, session.preview, only=only)
+    request = _Sparing(Mode.RESTORE, session.preview, only=only)
     if at and session.home.settings_file.exists():
         session.view_at(at)  # A mistyped date must fail before anything is claimed.
     # Joining already obliges the next run to finish the restore. It knows no date, so may then replace nothing.
@@ -57,7 +58,7 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
         if not any(replace(request, only=(selector,)).selects(*key) for key in choices):
             raise ReplicatorError(
                 f"the repo has nothing at {selector}" + (f" as of {at}" if at else ""),
-                hint="see hermes-replicator log",
+                hint=f"see {command('log')}",
                 state=UNCHANGED,
                 kind="no-path",
             )
@@ -75,17 +76,14 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
 def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
     """Do what a killed restore had left to do, except where the home has changed since it was asked for."""
     only, at = (tuple(pending["only"]), pending["at"]) if pending else ((), None)
-    request = Request(Mode.RESTORE, only=only)
-    given = Run(session, request).prepare(session.fetch())
-    spared = Found(session).changed(given.scan, given.state if pending else None)
-    request = _Remainder(Mode.RESTORE, only=only, spared=spared)
+    request = _Sparing(Mode.RESTORE, only=only)
     if at:
         request = replace(request, choices=_values_in(session, session.view(at), request))
-    _Restore(session, request, at).finished()
+    _Restore(session, request, at, begun=pending is not None).finished()
 
 
 @dataclass(frozen=True)
-class _Remainder(Request):
+class _Sparing(Request):
     spared: frozenset[Key] = frozenset()
 
     def selects(self, path: str, unit: str = WHOLE) -> bool:
@@ -95,19 +93,28 @@ class _Remainder(Request):
 class _Restore(Run):
     """Marks itself unfinished, since a sync of a half-restored home would drop its saved own values."""
 
-    def __init__(self, session: Session, request: Request, at: str | None) -> None:
+    def __init__(self, session: Session, request: _Sparing, at: str | None, *, begun: bool = False) -> None:
         super().__init__(session, request)
         self._pending = {"only": list(request.only), "at": at}
+        self._asked, self._found, self._begun = request, Found(session), begun
+
+    def prepare(self, view: View) -> Given:
+        given = super().prepare(view)
+        if self.session.preview:
+            return given
+        written = {(change.path, change.unit): change.new for change in self.report.changes}
+        spared = self._found.changed(given.scan, given.state if self._begun else None, written)
+        return replace(given, request=replace(self._asked, choices=given.request.choices, spared=spared))
 
     def finished(self) -> Report:
         report = self.complete()
         self.session.journal.set(unfinished=None)
         self.session.journal.checkpoint()
-        Found(self.session).forget()
+        self._found.forget()
         return report
 
     def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
-        self._given = given
+        self._given, self._begun = given, True
         self.session.journal.set(unfinished={"command": "restore", "pending": self._pending})
         return super().carry_out(given, plan)
 

@@ -49,7 +49,7 @@ def clashes_in_remote(given: Given, sides: Sides, verdicts: Collection[Verdict])
     """A link or submodule in an adopted backup gives way to the real files: its verdict removes it."""
     if sent := [v.unit for v in verdicts if v.shared and v.unit not in sides.remote]:
         leaving = {v.unit for v in verdicts if v.shared is None}
-        for path, other in clashes(sent, given.view.files.keys() - leaving).items():
+        for path, other in clashes(sent, given.view.files.keys() - leaving - set(sent)).items():
             if is_file(given.view.files.get(other, PLAIN)):
                 yield sides.stay(path, Standing.CONFLICT, f"its name clashes with {other} in the remote")
             else:

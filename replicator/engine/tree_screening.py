@@ -30,15 +30,24 @@ def screened(given: Given, sides: Sides, path: str, incoming: str | None) -> Not
 def _outgoing(given: Given, sides: Sides, path: str) -> Note | None:
     base, local, remote = sides.of(path)
     choice = given.choice(path, WHOLE)
+    if given.mode is Mode.RESTORE:
+        # A secret kept this version out of the repo, so the home has the only one.
+        replaced = not choice and local != remote and (remote or path in sides.before)
+        return _secret_in(given, path, local) if local and replaced else None
     value = choice.value if choice else local
     # A secret that the remote has too must not become the base, or masking it there would mask it here.
     news = value != base or (value != remote and (choice or path in sides.before))
-    if value is None or not news or given.mode in (Mode.RESTORE, Mode.ADD):
+    if value is None or not news or given.mode is Mode.ADD:
         return None
-    if findings := find_secrets(given.contents.read(blob_of(value)), given.context.allowed):
-        return held_for(findings, path, WHOLE, path)
+    if note := _secret_in(given, path, value):
+        return note
     emptied = blob_of(value) == EMPTY_BLOB and value != remote and base and path.endswith(f"/{MANIFEST}")
     return _held(path, WIPE) if emptied and not (choice or given.request.allow_deletes) else None
+
+
+def _secret_in(given: Given, path: str, entry: str) -> Note | None:
+    findings = find_secrets(given.contents.read(blob_of(entry)), given.context.allowed)
+    return held_for(findings, path, WHOLE, path) if findings else None
 
 
 def _incoming(given: Given, sides: Sides, path: str, entry: str) -> Note | None:

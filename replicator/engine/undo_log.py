@@ -50,13 +50,14 @@ class UndoLog:
         first = self._earlier[path] = self._run.paths.get(path)
         copy = None if live is None else blob_id(live)
         if live is not None and not (target := self._run.folder / str(copy)).exists():
-            disk.make_folders(self._run.folder)
+            self._make_folder()
             disk.write_new(target, live, flush=False)
             self._unflushed.append(str(target))
         self._run.paths[path] = first._replace(after=after) if first else Replaced(before, after, copy)
 
     def flush(self) -> None:
         """Before anything that was added is replaced."""
+        self._make_folder()
         disk.flush_all(self._unflushed)
         self._unflushed = []
         index = {"format": FORMAT, "command": self._run.command, "when": self._run.when, "paths": self._run.paths}
@@ -81,6 +82,9 @@ class UndoLog:
             used += sum(item.stat().st_size for item in os.scandir(folder))
             if age and (age >= bounds.runs or used > bounds.size):
                 forget(folder)
+
+    def _make_folder(self) -> None:
+        self._unflushed += map(os.path.dirname, disk.make_folders(self._run.folder))
 
 
 def past_runs(state_dir: Path) -> list[PastRun]:

@@ -12,6 +12,7 @@ from replicator.engine.session import Session
 from replicator.engine.state import WHOLE
 from replicator.engine.undo_log import PastRun, UndoLog, forget, past_runs
 from replicator.errors import UNCHANGED, ReplicatorError
+from replicator.hints import command
 from replicator.strategies.blobs import blob_of, enclosing, mode_of
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
 from replicator.strategies.text import Clash, merge_text
@@ -29,25 +30,31 @@ def undo(session: Session, count: int = 1) -> list[Undone]:
     if not runs:
         raise ReplicatorError(
             "there is nothing to undo in this home",
-            hint="older versions are in the repo: hermes-replicator log",
+            hint=f"older versions are in the repo: {command('log')}",
             state=UNCHANGED,
             kind="nothing-to-undo",
         )
-    return [Undone(run, _take_back(session, run)) for run in runs[:count]]
+    imagined: dict[Key, str | None] = {}
+    return [Undone(run, _take_back(session, run, imagined)) for run in runs[:count]]
 
 
 def finish_undo(session: Session, name: str) -> None:
     for run in past_runs(session.folder):
         if run.folder.name == name:
-            _take_back(session, run)
+            _take_back(session, run, {})
 
 
-def _take_back(session: Session, past: PastRun) -> Report:
-    """Safe to repeat: only a unit that still shows the run's work is touched."""
+def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None]) -> Report:
+    """Safe to repeat: only a unit that still shows the run's work is touched.
+
+    A preview leaves in `imagined` what the home would hold, for the preview of the run before.
+    """
     run = Run(session, Request(Mode.PULL, session.preview, capture_all=True, undoing=True))
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
     given = run.prepare(session.view(session.state.tip) if _is_cached(session) else session.fetch())
-    choices, kept = _choices(given, past)
+    choices, kept = _choices(given, past, imagined)
+    if session.preview:
+        imagined |= {key: choice.value for key, choice in choices.items()}
     if choices:
         only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
         given = replace(given, request=replace(given.request, choices=choices, only=only))
@@ -68,7 +75,7 @@ def _is_cached(session: Session) -> bool:
     return False
 
 
-def _choices(given: Given, past: PastRun) -> tuple[dict[Key, Choice], list[Note]]:
+def _choices(given: Given, past: PastRun, imagined: dict[Key, str | None]) -> tuple[dict[Key, Choice], list[Note]]:
     choices, kept = {}, []
     for path, (before, after, copy) in past.paths.items():
         place, document = given.catalog.place(path), given.scan.documents.get(path)
@@ -80,7 +87,7 @@ def _choices(given: Given, past: PastRun) -> tuple[dict[Key, Choice], list[Note]
         if place.artifact.is_tree and copy:
             given.contents.add((past.folder / copy).read_bytes())
         for unit in {**before, **after}:
-            old, new, current = before.get(unit), after.get(unit), now.get(unit)
+            old, new, current = before.get(unit), after.get(unit), imagined.get((path, unit), now.get(unit))
             if old in (new, current):
                 continue
             if current != new:

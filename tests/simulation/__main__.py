@@ -10,7 +10,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
 
-from simulation.machine import replay, simulate, staged
+from simulation.machine import replay, simulate, staged  # noqa: E402
 
 BATCH = 100
 
@@ -34,7 +34,8 @@ def main():
             counts = ", ".join(f"{tally[name]:,} {name}" for name in ("histories", "steps", "crashes", "failed"))
             print(f"seed {number}: {counts}", flush=True)
             if tally["histories"] + tally["failed"] >= args.histories:
-                return int(tally["failed"] > 0)
+                break
+    return int(tally["failed"] > 0)
 
 
 if __name__ == "__main__":

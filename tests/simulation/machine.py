@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
-
-from replicator.strategies.model import Mode
 from simulation import edits
 from simulation.world import Stage, World
+
+from replicator.strategies.model import Mode
 from support.interrupting import replaced
 
 STEPS = 10

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 from simulation.edits import ARCHIVE, FREE_FORM, WORD
+
 from support.fleet import JOBS, MEMORY
 
 
@@ -53,6 +54,8 @@ class Oracle:
         self.saved = set(self.subject)
         """Words that have been in the repo."""
         self.seen, self.received = {}, {}
+        self.heirs = set()
+        """Homes to which a job was moved, which brings it back there even if their copy was deleted."""
         self.deleted = {}
         """By mark: who deleted it."""
         self.changes = []
@@ -111,6 +114,7 @@ class Oracle:
         for name, files in homes.items():
             anywhere |= words(files)
             back = [mark for mark in marks(files) if name in self.deleted.get(mark, ()) and self._is_final(mark)]
+            back = [mark for mark in back if mark[0] != JOBS or name not in self.heirs]
             assert not back, f"a deletion returned to {name}: {back}"
             assert not any("<<<<<<<" in text for text in files.values()), f"conflict markers in {name}"
         assert self.owed <= anywhere, f"an edit was lost: {sorted(self.owed - anywhere)}"
@@ -125,6 +129,7 @@ class Oracle:
             assert not apart, f"{name} differs from the repo and does not say so: {sorted(apart)}"
         for mark in shared & self.deleted.keys():
             by = self.deleted[mark]
+            by = by - self.heirs if mark[0] == JOBS else by
             excused = not self._is_final(mark) or all(mark[0] in reported.get(name, ()) for name in by)
             assert excused, f"a deletion by {sorted(by)} did not hold: {mark}"
 

@@ -3,7 +3,6 @@
 from dulwich.object_store import commit_tree_changes
 from dulwich.objects import Blob, Commit
 from dulwich.repo import Repo
-
 from simulation.edits import SECRET
 
 BRANCH = b"refs/heads/main"

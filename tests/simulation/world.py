@@ -6,11 +6,16 @@ from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
+from simulation import edits
+from simulation.oracle import Oracle, is_own, shared_in, subjects, words
+from simulation.remote import Remote
+
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Request
 from replicator.engine.restoring import restore
-from replicator.engine.run import Run, run, sync
+from replicator.engine.run import Run, run
 from replicator.engine.session import Session
+from replicator.engine.syncing import sync
 from replicator.engine.undo_log import past_runs
 from replicator.engine.undoing import undo
 from replicator.errors import RemoteError
@@ -19,9 +24,6 @@ from replicator.home import Home
 from replicator.strategies import cron
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named
-from simulation import edits
-from simulation.oracle import Oracle, is_own, shared_in, subjects, words
-from simulation.remote import Remote
 from support.fleet import JOBS, MEMORY
 from support.interrupting import Killed, dying_at, replaced, watching
 
@@ -135,6 +137,7 @@ class World:
             return {JOBS: strategy.render(units, None, context)}
 
         if name not in self._rebuilding:
+            self.oracle.heirs.add(name)
             with self._running(name, "jobs move", None), self._session(name) as session:
                 session.publish(moved, "Move a job")
 
@@ -158,7 +161,8 @@ class World:
         files, tip = self.homes[name], self.remote.files
         replaceable = {path: text for path, text in files.items() if path != MEMORY}
         known = {self.oracle.subject[word] for word in words(tip)}
-        unsaved = {word for word, subject in subjects(replaceable).items() if subject in known}
+        # One that is cut short is finished against a later tip, which may know more.
+        unsaved = {word for word, subject in subjects(replaceable).items() if subject in known or trouble}
         self.oracle.gave_up(name, unsaved, tip)
         with self._running(name, "restore", trouble):
             restore(Home(self.folder / name), Joining(str(self.remote.path), name))
