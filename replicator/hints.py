@@ -1,5 +1,6 @@
 """Builds the commands that we suggest, so that each works when it is pasted into a shell."""
 
+import re
 import shlex
 from contextvars import ContextVar
 
@@ -12,6 +13,13 @@ named_home: ContextVar[str] = ContextVar("named_home", default="")
 def command(*words: str) -> str:
     home = named_home.get()
     return " ".join([PROGRAM, *map(_quoted, words), *(("--home", _quoted(home)) if home else ())])
+
+
+def with_home(hint: str) -> str:
+    """An error's hint, with the named home added if the hint ends in a command that lacks it."""
+    home = named_home.get()
+    ends_in_command = re.search(rf"{PROGRAM} (?!demo)[a-z-]+( (--[a-z-]+|[A-Z\[]\S*|install|snapshot))*$", hint)
+    return f"{hint} --home {_quoted(home)}" if home and ends_in_command and "--help" not in hint else hint
 
 
 def _quoted(word: str) -> str:

@@ -193,3 +193,9 @@ def test_a_newer_repo_format_is_refused(fleet):
     a = fleet.join("a")
     fleet.commit_by_hand(lambda clone: clone.edit("hermes-replicator.json", '"format": 1', '"format": 2'))
     assert a.sync(expect=1)["error"]["kind"] == "newer-format"
+
+
+def test_the_command_in_an_errors_hint_names_the_home(fleet):
+    home = fleet.join("a")
+    hint = home.run("restore", "--at", "2001-01-01", "--json", expect=1).json["error"]["hint"]
+    assert hint == f"see hermes-replicator log --home {home.root}"
