@@ -18,6 +18,7 @@ from replicator.exclusions import is_forbidden
 from replicator.sources.listing import CHUNK, Listing, Spool, chunks_of
 from replicator.strategies.model import Unreadable
 
+_LONGEST_NAME = 4096
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 _PACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
@@ -70,10 +71,14 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[byt
 def _list_tar(listing: Listing, file: IO[bytes], spool: Spool) -> None:
     """One pass, since a compressed stream can only be read again from its start."""
     with tarfile.open(fileobj=cast(IO[bytes], _SmallReads(file)), mode="r:") as archive:
+        counted = 0
         for member in archive:
-            if member.size < 0:
+            if member.size < 0 or len(member.name) > _LONGEST_NAME:
                 raise tarfile.ReadError
-            listing.count(member.size)
+            # Headers can be as large as contents, and tarfile keeps them all.
+            listing.count(max(0, member.offset_data - counted) + member.size)
+            counted = member.offset_data + member.size
+            member.pax_headers, member.linkname = {}, ""
             if member.isdir():
                 continue
             content = archive.extractfile(member) if member.isreg() and not is_forbidden(member.name) else None

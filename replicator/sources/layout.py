@@ -121,6 +121,8 @@ def _folder_of(parts: set[_Part], view: View) -> str | None:
     _only_one([folder for folder in alike if not folder.startswith(f"{best}/")])
     inside = [part for part in parts if part.path.startswith(f"{best}/")]
     elsewhere = [part for part in parts if all(part.name != other.name for other in inside)]
+    if len(homes[best]) > 1:  # The skills beside such a folder are the surrounding project's.
+        elsewhere = [part for part in elsewhere if part.name != "skills"]
     if not elsewhere or len(homes[best]) > 2 or _NAMED_AS_A_HOME.search(best):
         return best
     return _common([*inside, *elsewhere])
@@ -141,10 +143,11 @@ def _strays(parts: set[_Part], folder: str) -> dict[str, list[str]]:
     prefix = f"{folder}/" if folder else ""
     inside = [part._replace(path=part.path[len(prefix) :]) for part in parts if part.path.startswith(prefix)]
     placed = {part.name for part in inside if part.home == ""}
+    copies = {part.home for part in inside if part.home and part.name in placed}
     strays: dict[str, list[str]] = {}
-    for name, path in sorted(inside):
-        if MARKER not in placed and name not in (*placed, MARKER) and not _DECOY.search(path):
-            strays.setdefault(name, []).append(path)
+    for part in sorted(inside) if MARKER not in placed else ():
+        if part.name not in (*placed, MARKER) and part.home not in copies and not _DECOY.search(part.path):
+            strays.setdefault(part.name, []).append(part.path)
     return strays
 
 

@@ -14,6 +14,7 @@ from replicator.exclusions import is_excluded, is_forbidden
 from replicator.settings.schema import Limits
 from replicator.strategies.blobs import EXECUTABLE, PLAIN
 from replicator.strategies.model import Unreadable
+from replicator.strategies.validity import DEEPEST_FOLDER
 
 LINK = "120000"
 CHUNK = 2**20
@@ -109,6 +110,9 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
+    if prefix.count("/") > DEEPEST_FOLDER:
+        listing.refused[prefix] = f"it is over {DEEPEST_FOLDER} folders deep"
+        return
     with os.scandir(top / prefix) as scan:
         items = list(scan)
     is_home = any(item.name in ("config.yaml", "SOUL.md") for item in items) and "skills/" not in prefix

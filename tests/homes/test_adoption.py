@@ -12,11 +12,13 @@ import pytest
 
 from replicator.catalog import Catalog
 from replicator.engine.session import Session
+from replicator.git.store import Store
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.sources.audit import audit, cleaned
 from support.fleet import JOBS, Folder, git, job, skill_text
 from support.homes import bundle, facts_of, furnish, make_facts
+from support.stores import install_hook
 from support.tokens import fake_password, fake_token
 from support.tools import tool
 
@@ -217,6 +219,25 @@ def test_secrets_are_reported_never_applied_and_can_be_dropped_without_harm_to_a
     b.sync()
     assert a.read("scripts/call.sh") == script and f"The token is {token}" in a.memory
     assert b.read("scripts/call.sh") == "curl -H 'x: [secret]'\n"
+
+
+def test_an_adoption_that_is_refused_joins_nothing_and_one_that_loses_a_race_starts_over(fleet, backup, monkeypatch):
+    backup(furnish)
+    install_hook(fleet.bare, "pre-receive", "exit 1")
+    a, _ = init(fleet, expect=1)
+    assert not a.has(".replicator/settings.yaml")
+    (fleet.bare / "hooks/pre-receive").unlink()
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Store, "push", push)
+        fleet.commit_by_hand(lambda repo: make_facts(repo, "Saved at that very moment"))
+        return push(*arguments)
+
+    push = Store.push
+    monkeypatch.setattr(Store, "push", overtaken)
+    init(fleet)
+    a.sync()
+    assert has_the_agent(a) and facts_of(a) == ["Saved at that very moment"]
 
 
 def test_the_printed_command_purges_history_and_the_home_carries_on(fleet, backup, monkeypatch):

@@ -200,6 +200,19 @@ def test_limits_refuse_an_archive_whole_and_a_large_file_alone(fleet, pack):
     assert "limits.file_size" in home.run("merge", source, expect=3).out and sorted(home.files()) == sorted(GOOD)
 
 
+def test_large_tar_headers_count_and_a_deep_folder_is_refused_alone(fleet, old):
+    home = fleet.home("new")
+    home.write(".replicator/settings.yaml", "limits:\n  archive_size: 2MB\n")
+    with tarfile.open(fleet.folder / "headers.tgz", "w:gz") as archive:
+        for number in range(5):
+            member = tarfile.TarInfo(f"scripts/{number}")
+            member.pax_headers = {"comment": "x" * 10**6}
+            archive.addfile(member)
+    assert "limits.archive_size" in home.run("merge", fleet.folder / "headers.tgz", expect=1).err
+    old.write("scripts/" + "a/" * 120 + "x", "")
+    assert "folders deep" in home.run("merge", old.root, expect=3).out and home.memory == old.memory
+
+
 def test_what_is_no_source_gets_a_clear_error(fleet, old):
     home, folder = fleet.home("new"), Folder(fleet.folder)
     folder.write("notes.txt", "Dear diary\n")

@@ -18,10 +18,17 @@ LEARN = """
     from plugins.memory.holographic.store import MemoryStore as Facts
     from tools.memory_tool import MemoryStore
     from tools.skill_manager_tool import skill_manage
+    from tools.skills_guard import content_hash
+    from tools.skills_hub import HubLockFile
     from tools.skills_sync import sync_skills
 
     who = os.environ["WHO"]
     assert sync_skills(quiet=True)["copied"] == ["maps"]
+    from_hub = Path(os.environ["HERMES_HOME"], "skills/web/search")
+    for name, text in {"SKILL.md": "Search.", "refs/a.md": "a", "refs-b.md": "b"}.items():
+        (from_hub / name).parent.mkdir(parents=True, exist_ok=True)
+        (from_hub / name).write_text(text)
+    HubLockFile().record_install("search", "official", "web/search", "", "", content_hash(from_hub), "web/search", [])
     memory = MemoryStore()
     memory.load_from_disk()
     assert memory.add("memory", f"Learned by {who}")["success"]
@@ -85,11 +92,17 @@ def test_two_releases_sync_with_each_other(fleet):
     new, old = homes
     versions = [home.config.get("_config_version") for home in homes]
     fleet.settle(new, old)
-    assert "skills/geo/maps/SKILL.md" not in fleet.paths() and "SOUL.md" not in fleet.paths()
+    assert not [path for path in fleet.paths() if path.startswith(("skills/geo", "skills/web"))]
+    assert "SOUL.md" not in fleet.paths()
     assert versions == [home.config.get("_config_version") for home in homes]
     for home, hermes in homes.items():
         seen = hermes.python(home.root, RECALL)
-        assert seen["memory"] == ["Learned by new", "Learned by old"] and seen["skills"] == ["maps", "new", "old"]
+        assert seen["memory"] == ["Learned by new", "Learned by old"] and seen["skills"] == [
+            "maps",
+            "new",
+            "old",
+            "search",
+        ]
         assert seen["search"] == seen["probe"] == [f"Ada Lovelace likes the {who} engine" for who in ("new", "old")]
         assert seen["jobs"] == {"new": home is new, "old": home is old}
         assert {"new", "old"} <= seen["config"]["agent"]["personalities"].keys()
