@@ -139,6 +139,8 @@ def _not_in_home(case: Case, remote: Job) -> Verdict:
 
 
 def _as_owner(case: Case, local: Job, remote: Job) -> Verdict:
+    if clashing := _edited_on_both_sides(case.base, local, case.here(remote)):
+        return case.stay(Standing.CONFLICT, f"edited here and in the repo: {', '.join(clashing)}")
     shared = _with_owners_edits(case, local, remote)
     theirs = case.here(shared)
     # Only a two-way run can finish what it starts. Until then the job keeps firing here.
@@ -155,6 +157,11 @@ def _as_owner(case: Case, local: Job, remote: Job) -> Verdict:
         # The base must record what was sent. The next run reports the drift that is left.
         return case.verdict(local, shared, again=True)
     return case.stay(Standing.DRIFT, f"edited in the repo, not here: {', '.join(differences)}")
+
+
+def _edited_on_both_sides(base: Job | None, local: Job, theirs: Job) -> list[str]:
+    edited = set(base.differences(local)) & set(base.differences(theirs)) if base else ()
+    return [field for field in local.differences(theirs) if field in edited]
 
 
 def _with_owners_edits(case: Case, local: Job, remote: Job) -> Job:

@@ -189,6 +189,9 @@ class Applier:
         ready = Ready(fresh.location, None, None, write.advance, (sorted(new - old - {""}), sorted(old - new - {""})))
         config = self._scan.documents.get(f"{write.place.profile}config.yaml")
         size = vector_size(config.units if config else {})
+        if fresh.live is None:  # A new database is built beside its place.
+            folder, name = os.path.split(os.path.realpath(fresh.location))
+            self._journal.stage([f"{folder}/{disk.TEMP_PREFIX}{name}"])
         if not import_facts(Path(fresh.location), fresh.live, data, size, lambda: self._journal.ready([ready])):
             raise Moved
         self._journal.advance(write.advance)

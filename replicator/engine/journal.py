@@ -6,7 +6,7 @@ whether it happened, even if Hermes has edited the target since.
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -72,6 +72,8 @@ class Journal:
         if self._read_only:
             return
         if self._changed or self._open:
+            if not self.state.generation:  # Our folder is new, and the home may be.
+                _flush_folders(self._file.parents[1:3])
             self.state.generation += 1
             save_state(self._state_file, self.state)
         for name in self._staged:
@@ -90,7 +92,7 @@ class Journal:
     def _recover(self) -> None:
         if not self._file.exists():
             return
-        folders: set[str] = set()
+        folders: set[Path] = set()
         for record in self._records():
             here = partial(_relocated, old=record.get("root", self._root), new=self._root)
             staged = (name for name in record.get("staged", ()) if disk.TEMP_PREFIX in os.path.basename(name))
@@ -103,11 +105,9 @@ class Journal:
                 write = Ready(here(target), temp and here(temp), *rest)
                 if _happened(write):
                     self.state.advance(Advance(*write.advance))
-                    folders.update(map(str, Path(write.target).parents))
+                    folders.update(Path(write.target).parents)
         # The killed run's renames may be in memory only, and the base must not reach the disk ahead of them.
-        for folder in () if self._read_only else folders:
-            with suppress(OSError):
-                disk.flush_path(folder)
+        _flush_folders(() if self._read_only else folders)
         self._open = True
         self.checkpoint()
 
@@ -121,6 +121,12 @@ class Journal:
             if version > FORMAT:
                 raise newer_format(str(self._file), version, FORMAT)
             yield record
+
+
+def _flush_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):  # Gone since, or above the home and not ours to open.
+            disk.flush_path(folder)
 
 
 def _relocated(path: str, old: str, new: str) -> str:

@@ -17,6 +17,7 @@ from replicator.strategies.model import Choice, Context, Mode, Standing, Units, 
 from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
 
+MISSING = "it is missing here; a two-way sync puts this home's own version back"
 _RETAINED = 56 * 10**6
 _LARGEST_RETAINED = 10**6
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from replicator.catalog import Place
-from replicator.engine.plan import WIPE, Change, Given, Note, Plan, Write, held_for, standings_after
+from replicator.engine.plan import MISSING, WIPE, Change, Given, Note, Plan, Write, held_for, standings_after
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.view import folder_of
 from replicator.live.documents import Document
@@ -78,9 +78,20 @@ class _Document:
         deleting_profile = self.profile_gone and given.request.allow_deletes
         if (self.document.projection is None and not deleting_profile) or (not remote and self._lost_by_hand()):
             base = {}  # A missing file or a factory default is no deletion, so the other side's units come back.
-        saved = self._saved() if given.mode is Mode.RESTORE else {}
+        saved = self._saved() if given.mode is Mode.RESTORE else self._lost_sides()
+        self.restoring = given.mode is Mode.RESTORE or bool(saved)
         secrets = frozenset(self.document.secrets)
         return Sides(base, self.document.units, remote, given.before(self.path), saved, secrets=secrets)
+
+    def _lost_sides(self) -> Units:
+        """This home's saved values, if they went with a missing file. They come back as in a restore."""
+        own = {unit for unit, standing in self.given.before(self.path).items() if standing.saved}
+        if self.document.projection is not None or self.profile_gone or not own or self.given.request.undoing:
+            return {}
+        saved = {unit: value for unit, value in self._saved().items() if unit in own}
+        if saved and not self.given.mode.receives:
+            raise Unreadable(MISSING)
+        return saved
 
     def _lost_by_hand(self) -> bool:
         return self.given.state.by_hand and (self.stored is None or self.kind in ("soul", "agents"))
@@ -102,12 +113,12 @@ class _Document:
 
     def _is_undone(self, unit: str) -> bool:
         _, local, remote = self.sides.of(unit)
-        free = self.given.mode is Mode.RESTORE or self.given.choice(self.path, unit) or local == remote
+        free = self.restoring or self.given.choice(self.path, unit) or local == remote
         return self.sides.before[unit] is Standing.UNDONE and not free
 
     def _verdicts(self, undone: set[str]) -> dict[str, Verdict]:
         sides, context = self.sides, self.context
-        decide = self.strategy.restore if context.mode is Mode.RESTORE else self.strategy.merge
+        decide = self.strategy.restore if self.restoring else self.strategy.merge
         verdicts = {verdict.unit: verdict for verdict in decide(sides, context)}
         for unit in undone:
             verdicts[unit] = self._kept_undone(unit, verdicts.get(unit))

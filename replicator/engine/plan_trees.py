@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from replicator.catalog import Place
-from replicator.engine.plan import Change, Given, Note, Plan, Write, standings_after
+from replicator.engine.plan import MISSING, Change, Given, Note, Plan, Write, standings_after
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
 from replicator.engine.tree_screening import CHANGED, screened
@@ -86,11 +86,18 @@ class _Tree:
                 verdicts[path] = self.sides.stay(path, Standing.HELD, self.notes[path].reason)
             elif choice := self.given.choice(path, WHOLE):
                 verdicts[path] = self._chosen(path, choice.value, choice.share)
+            elif self._is_lost_side(path):
+                held = self.sides.stay(path, Standing.HELD, MISSING)
+                verdicts[path] = self._restored(path) if self.given.mode.receives else held
             elif self._is_undone(path):
                 verdicts[path] = self.sides.stay(path, Standing.UNDONE, "undone here")
         self._overrule(verdicts)
         for verdict in verdicts.values():
             self._enter(settle(verdict, self.sides, self.given.mode))
+
+    def _is_lost_side(self, path: str) -> bool:
+        """Whether this home's saved version went with a missing folder."""
+        return self.missing and not self.own and path in self.saved and path in self.before and self.before[path].saved
 
     def _is_undone(self, path: str) -> bool:
         _, local, remote = self.sides.of(path)
@@ -126,7 +133,7 @@ class _Tree:
         base, local, remote = self.sides.of(path)
         if choice := self.given.choice(path, WHOLE):
             return choice.value if choice.value != local else None
-        if self.given.mode is Mode.RESTORE:
+        if self.given.mode is Mode.RESTORE or self._is_lost_side(path):
             return wanted if (wanted := self._restored(path).home) != local else None
         return remote if remote not in (base, local) and not self.own else None
 
@@ -171,6 +178,9 @@ class _Tree:
     def _enter(self, settled: Settled) -> None:
         given, plan, verdict = self.given, self.result, settled.verdict
         path, folder = verdict.unit, folder_of(given.name)
+        if given.mode is Mode.RESTORE and verdict.home is None:
+            # Its standing says that it is absent on purpose. With a base, a new file here would pass for an edit.
+            settled = settled._replace(base_pushed=None, base_applied=None)
         first, last = standings_after(settled, self.before.get(path))
         if settled.sends:
             plan.commit[folder + path if self.own else path] = verdict.shared

@@ -34,7 +34,7 @@ def restore(
     home: Home, joining: Joining, *, at: str = "", only: tuple[str, ...] = (), dry_run: bool = False, wait: float = 0
 ) -> Restored:
     if only and (joining.remote or joining.name):
-        raise UsageError("--only works in a home that has joined", hint="run hermes-replicator init first")
+        raise UsageError("--only works in a home that has joined", hint="join first: hermes-replicator init [REMOTE]")
     if not (only or dry_run):
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     settings = None if only else settings_for(home, joining)

@@ -1,15 +1,16 @@
 """Takes a run back in this home, without the remote. What is undone stays local until a person resolves it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from replicator.engine.plan import Given, Key, Note, Request
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE
+from replicator.engine.state import WHOLE, Advance
 from replicator.engine.undo_log import PastRun, UndoLog, forget, past_runs
 from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.hints import command
@@ -59,6 +60,7 @@ def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None])
         only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
         given = replace(given, request=replace(given.request, choices=choices, only=only))
         session.journal.set(unfinished={"command": "undo", "run": past.folder.name})
+        session.journal.set(intents=[_with_undone(intent, choices) for intent in session.state.intents])
         run.carry_out(given, make_plan(given))
     if not session.preview:
         if not any(note.standing is Standing.HELD for note in run.report.notes):
@@ -67,6 +69,16 @@ def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None])
     session.journal.set(unfinished=None)
     run.report.notes += kept
     return run.report
+
+
+def _with_undone(intent: dict[str, Any], keys: Iterable[Key]) -> dict[str, Any]:
+    """A push that proves to have landed brings its own standings, which would let the undo spread as an edit."""
+    step = Advance(*intent["advance"])
+    standings = {path: dict(units) for path, units in step.standings.items()}
+    for path, unit in keys:
+        if path in standings:
+            standings[path][unit] = Standing.UNDONE.value
+    return intent | {"advance": step._replace(standings=standings)}
 
 
 def _is_cached(session: Session) -> bool:

@@ -4,9 +4,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -15,7 +13,7 @@ from simulation import edits
 from simulation.world import Stage, World
 
 from replicator.strategies.model import Mode
-from support.interrupting import replaced
+from support.interrupting import folder_in_memory, replaced
 
 STEPS = 10
 THROWS = st.integers(0, 2**64)
@@ -100,12 +98,9 @@ EVENTS = {
 
 @contextmanager
 def staged():
-    """In memory where the system offers it, and without the pause after a lost race."""
-    with (
-        TemporaryDirectory(prefix="fleet-", dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder,
-        replaced(time, "sleep", lambda _: None),
-    ):
-        yield Stage(Path(folder).resolve())
+    """Without the pause after a lost race."""
+    with folder_in_memory() as folder, replaced(time, "sleep", lambda _: None):
+        yield Stage(folder)
 
 
 def simulate(stage, number, examples, tally=None):

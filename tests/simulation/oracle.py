@@ -56,6 +56,8 @@ class Oracle:
         self.seen, self.received = {}, {}
         self.heirs = set()
         """Homes to which a job was moved, which brings it back there even if their copy was deleted."""
+        self.unsure = {}
+        """By home: files that a killed run wrote. If one goes before the next run, nothing shows that it arrived."""
         self.deleted = {}
         """By mark: who deleted it."""
         self.changes = []
@@ -85,7 +87,9 @@ class Oracle:
                 self.removals.append((old[mark[1]], None))
         for path, word in marks(before) - marks(after):
             self.deleted.setdefault((path, word), set()).add(who)
-            if path not in after or path == FREE_FORM or old[word] not in new.values():
+            if path not in after and path in self.unsure.get(who, ()):
+                self.removals.append((old[word], None))
+            elif path not in after or path == FREE_FORM or old[word] not in new.values():
                 self.removals.append((old[word], known))
         self.saw(who, after)
 

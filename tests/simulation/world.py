@@ -257,6 +257,10 @@ class World:
         before, self.homes[name] = self.homes[name], read_home(self.folder / name)
         self.remote.look()
         self.oracle.arrived(name, words(self.homes[name]) - words(before))
+        if self.story[-1] == "(dead)":
+            self.oracle.unsure.setdefault(name, set()).update(difference(before, self.homes[name]))
+        else:
+            self.oracle.unsure.pop(name, None)
         self._tell("    in", before, self.homes[name])
         self._tell("    out", tip, self.remote.files)
         self._check()

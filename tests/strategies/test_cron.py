@@ -245,15 +245,17 @@ def test_a_job_from_a_foreign_backup_stays_disabled_until_a_person_resumes_it(pl
     assert (a.sync().standing, a.fires, placement(a.repo.units["j"]).owner) == (Standing.AGREED, True, "a")
 
 
-def test_a_hand_edit_is_drift_and_yields_only_the_fields_that_the_owner_edits():
+def test_a_hand_edit_is_drift_until_the_owner_edits_the_same_field():
     repo, a, _, _ = fleet()
-    repo.edit(prompt="By hand", name="Renamed")
+    repo.edit(prompt="By hand")
     live = a.file
-    assert (a.sync().reason, a.file) == ("edited in the repo, not here: name, prompt", live)
+    assert (a.sync().reason, a.file) == ("edited in the repo, not here: prompt", live)
     for enabled in (False, True):
         a.edit(enabled=enabled, name="Mine")
         assert a.sync().standing is Standing.DRIFT
         assert (repo.job["prompt"], repo.job["name"], repo.job["enabled"]) == ("By hand", "Mine", enabled)
+    a.edit(prompt="Mine too")
+    assert (a.sync().standing, repo.job["prompt"]) == (Standing.CONFLICT, "By hand")
 
 
 @pytest.mark.parametrize("edited", [False, True])

@@ -46,8 +46,9 @@ class Fleet:
         owner = self.repo.job and placement(self.repo.units["j"]).owner
         owns = home.job and "replicator" not in home.job and owner == home.name
         unsent = owns and "j" in home.base and prompt not in home.base["j"]
+        contested = unsent and self.repo.job["prompt"] not in home.base["j"]
         home.run(step.mode, crash=step.crash)
-        if unsent and step.mode.sends:
+        if unsent and not contested and step.mode.sends:
             assert self.repo.job["prompt"] == prompt, "the owner's edit did not reach the repo"
         if prompt and prompt.startswith("copy") and prompt not in self.published:
             assert home.job["prompt"] == prompt, "an edit of a copy was lost"

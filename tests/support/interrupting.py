@@ -2,8 +2,17 @@
 
 import os
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 WRITES = ("open", "write", "fsync", "replace", "rename", "link", "unlink", "mkdir", "rmdir")
+
+
+@contextmanager
+def folder_in_memory():
+    """A scratch folder in which flushes cost nothing, where the system offers one."""
+    with TemporaryDirectory(prefix="fleet-", dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
+        yield Path(folder).resolve()
 
 
 class Killed(BaseException):

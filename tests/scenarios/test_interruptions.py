@@ -1,0 +1,228 @@
+"""Stories in which a run is cut short, or two rare things meet. The fleet simulation explores the space around them."""
+
+import json
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+from replicator.engine.apply import Applier
+from replicator.errors import RemoteError
+from replicator.git.store import Store
+from support.fleet import JOBS, job, skill_text
+from support.interrupting import Killed, replaced
+
+
+@contextmanager
+def killed_before(owner, name):
+    def die(*_):
+        raise Killed
+
+    with replaced(owner, name, die), pytest.raises(Killed):
+        yield
+
+
+def answer_lost(*, transient):
+    def unanswered(*arguments):
+        push(*arguments)
+        raise RemoteError("no answer", kind="refused", transient=transient)
+
+    push = Store.push
+    return replaced(Store, "push", unanswered)
+
+
+@pytest.fixture
+def pair(fleet):
+    a, b = fleet.join("a", "b")
+    a.write("scripts/one.sh", "echo old\n")
+    a.write("scripts/two.sh", "echo old\n")
+    a.memory = ["Prefers tea"]
+    a.sync()
+    b.sync()
+    return a, b
+
+
+@pytest.mark.parametrize("where", [(Store, "push"), (Applier, "apply"), (Applier, "_document")], ids=lambda at: at[1])
+def test_finishing_a_restore_spares_what_was_learned_since(fleet, pair, where):
+    a, _ = pair
+    a.memory = [*a.memory, "[local] Has a small disk"]
+    a.sync()
+    a.remove(".")
+    with killed_before(*where):
+        a.run("restore", fleet.url, "--name", "a")
+    a.write("scripts/one.sh", "echo learned since\n")
+    a.memory = ["Plays chess"]
+    a.sync(expect=None)
+    assert (a.read("scripts/one.sh"), a.read("scripts/two.sh")) == ("echo learned since\n", "echo old\n")
+    assert sorted(a.memory) == ["Plays chess", "Prefers tea", "[local] Has a small disk"]
+
+
+def test_finishing_a_restore_does_not_bring_back_what_was_deleted_since(fleet, pair):
+    a, _ = pair
+    a.remove(".")
+    with killed_before(Applier, "_document"):
+        a.run("restore", fleet.url, "--name", "a")
+    with killed_before(Applier, "_document"):
+        a.sync()
+    a.remove("scripts/one.sh")
+    a.sync()
+    assert not a.has("scripts/one.sh") and "scripts/one.sh" not in fleet.paths()
+    assert a.memory == ["Prefers tea"]
+
+
+def test_a_restore_to_an_earlier_commit_is_finished_to_that_commit(fleet, pair):
+    a, earlier = pair[0], fleet.tip
+    a.write("scripts/one.sh", "echo new\n")
+    a.sync()
+    with killed_before(Applier, "_files"):
+        a.run("restore", "--at", earlier)
+    a.sync()
+    assert a.read("scripts/one.sh") == fleet.show("scripts/one.sh") == "echo old\n"
+
+
+def test_an_edit_during_a_restore_is_kept(pair):
+    def edited_first(*arguments):
+        a.write("scripts/one.sh", "echo meanwhile\n")
+        return apply(*arguments)
+
+    (a, _), apply = pair, Applier.apply
+    a.write("scripts/one.sh", "echo unwanted\n")
+    with replaced(Applier, "apply", edited_first):
+        a.run("restore")
+    assert a.read("scripts/one.sh") == "echo meanwhile\n"
+
+
+def test_a_restored_conflict_side_does_not_overwrite_a_newer_base(fleet, pair):
+    a, b = pair
+    a.write("scripts/one.sh", "echo a\n")
+    b.write("scripts/one.sh", "echo b\n")
+    a.sync()
+    b.sync(expect=3)
+    b.write("scripts/one.sh", "echo a\n")
+    b.sync("--pull-only")
+    b.run("restore", expect=3)
+    b.sync(expect=3)
+    assert (b.read("scripts/one.sh"), fleet.show("scripts/one.sh")) == ("echo b\n", "echo a\n")
+
+
+@pytest.mark.parametrize("transient", [True, False])
+def test_a_push_that_landed_is_adopted_whatever_the_answer(fleet, pair, transient):
+    a, _ = pair
+    a.write("scripts/brief.sh", "echo once\n")
+    with answer_lost(transient=transient):
+        a.sync(expect=1)
+    a.remove("scripts/brief.sh")
+    a.sync()
+    assert not a.has("scripts/brief.sh") and "scripts/brief.sh" not in fleet.paths()
+
+
+def test_an_undo_stays_local_after_a_push_of_unknown_outcome(fleet, pair):
+    a, b = pair
+    b.memory = [*b.memory, "[local] Has a small disk"]
+    with answer_lost(transient=True):
+        b.sync(expect=1)
+    b.run("undo")
+    b.sync(expect=None)
+    a.sync()
+    assert (a.memory, b.memory) == (["Prefers tea"], ["[local] Has a small disk"])
+
+
+def test_a_home_that_is_moved_after_a_kill_still_takes_a_deletion(fleet, pair):
+    a, b = pair
+    a.remove("scripts/one.sh")
+    a.sync()
+    with killed_before(Applier, "_commit_file"):
+        b.sync()
+    b.root = b.root.rename(fleet.folder / "elsewhere")
+    b.sync()
+    assert not b.has("scripts/one.sh") and "scripts/one.sh" not in fleet.paths()
+
+
+def test_a_new_hook_does_not_delete_the_saved_hooks_of_a_lost_folder(fleet, pair):
+    a, _ = pair
+    a.write("hooks/greet/handler.py", "print(1)\n")
+    a.sync()
+    a.remove("hooks")
+    a.sync()
+    a.write("hooks/wave/handler.py", "print(2)\n")
+    a.sync()
+    assert fleet.show("instances/a/hooks/greet/handler.py") == "print(1)\n"
+    a.sync("--allow-deletes")
+    assert "instances/a/hooks/greet/handler.py" not in fleet.paths()
+
+
+def test_undoing_a_hook_taken_from_elsewhere_leaves_the_original(fleet, pair):
+    a, b = pair
+    a.write("hooks/greet/handler.py", "print(1)\n")
+    a.sync()
+    b.run("resolve", "hooks/greet", "--take", "a")
+    assert "instances/b/hooks/greet/handler.py" in fleet.paths()
+    b.run("undo")
+    fleet.settle(b, a)
+    assert not b.has("hooks/greet/handler.py")
+    assert [path for path in fleet.paths() if "hooks/" in path] == ["instances/a/hooks/greet/handler.py"]
+
+
+def test_an_edit_follows_a_move_although_the_archive_has_that_name(fleet, pair):
+    a, b = pair
+    a.skill("notes")
+    fleet.settle(a, b)
+    (a / "skills/filed").mkdir()
+    (a / "skills/notes").rename(a / "skills/filed/notes")
+    a.sync()
+    shutil.copytree(b / "skills/notes", b / "skills/.archive/notes")
+    b.skill("notes", "Do it better.\n")
+    fleet.settle(b, a)
+    for home in pair:
+        assert home.read("skills/filed/notes/SKILL.md") == skill_text("notes", "Do it better.\n")
+
+
+def test_removing_a_job_does_not_lose_an_edit_made_in_the_repo(fleet, pair):
+    a, _ = pair
+    a.jobs = [job("digest")]
+    a.sync()
+    fleet.commit_by_hand(lambda clone: clone.edit(JOBS, "Run digest", "Run it better"))
+    a.jobs = []
+    a.sync(expect=3)
+    assert not a.jobs and "Run it better" in fleet.show(JOBS)
+    a.run("resolve", f"{JOBS}#digest", "--take", "local")
+    a.sync()
+    assert json.loads(fleet.show(JOBS))["jobs"] == []
+
+
+def test_an_owners_edit_does_not_overwrite_one_made_in_the_repo(fleet, pair):
+    a, _ = pair
+    a.jobs = [job("digest")]
+    a.sync()
+    fleet.commit_by_hand(lambda clone: clone.edit(JOBS, "Run digest", "Run it better"))
+    a.jobs = [job("digest", prompt="Run it faster")]
+    a.sync(expect=3)
+    assert "Run it better" in fleet.show(JOBS) and "Run it faster" in fleet.show(f"instances/a/{JOBS}")
+
+
+def test_a_lost_folder_comes_back_with_this_homes_own_sides(pair):
+    a, b = pair
+    a.write("scripts/one.sh", "echo a\n")
+    b.write("scripts/one.sh", "echo b\n")
+    b.memory = [*b.memory, "[local] Has a small disk"]
+    a.sync()
+    b.sync(expect=3)
+    b.remove("scripts")
+    b.remove("memories")
+    b.sync("--push-only", expect=3)
+    b.sync(expect=3)
+    assert (b.read("scripts/one.sh"), b.read("scripts/two.sh")) == ("echo b\n", "echo old\n")
+    assert b.memory == ["Prefers tea", "[local] Has a small disk"]
+
+
+def test_a_new_skill_does_not_overwrite_the_one_that_a_restored_home_had_archived(fleet, pair):
+    a, b = pair
+    a.skill("notes")
+    fleet.settle(a, b)
+    shutil.move(b / "skills/notes", b / "skills/.archive/notes")
+    a.skill("notes", "Do it better.\n")
+    fleet.settle(a, b)
+    b.run("restore")
+    b.skill("notes", "Another thing.\n")
+    b.sync(expect=3)
+    assert "Do it better." in fleet.show("skills/notes/SKILL.md")
