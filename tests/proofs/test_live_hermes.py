@@ -1,5 +1,6 @@
-"""Real Hermes adds and removes memories, facts and jobs without a break, while syncs write into the same files."""
+"""Real Hermes adds and removes memories, facts and jobs in a loop, while syncs write into the same files."""
 
+import itertools
 import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,6 +10,8 @@ from support.faults import plant
 from support.fleet import job
 
 SYNCS = int(os.environ.get("RACE_ROUNDS", 1)) * 12
+BURSTS = (12, 4, 8, 0)
+"""How many turns Hermes takes beside each sync. Only a gap is sure to let a sync write."""
 
 WRITER = """
 import os, time
@@ -22,6 +25,10 @@ memory, facts = MemoryStore(memory_char_limit=10**6), Facts()
 memory.load_from_disk()
 result, turn = [], 0
 while not (home / "stop").exists():
+    if turn >= (home / "allowed").stat().st_size:
+        (home / f"done-{turn}").touch()
+        time.sleep(0.005)
+        continue
     text = f"hermes {turn}."
     assert memory.add("memory", text)["success"]
     fact = facts.add_fact(text)
@@ -31,9 +38,8 @@ while not (home / "stop").exists():
         text, fact, made = result.pop(-3 if turn > 2 else 0)
         assert memory.remove("memory", text)["success"] and facts.remove_fact(fact)
         assert not made or jobs.remove_job(made["id"])
-    (home / "writing").touch()
     turn += 1
-    time.sleep(0.03)
+    time.sleep(turn % 5 / 200)
 result = [text for text, _, _ in result]
 """
 
@@ -41,6 +47,14 @@ result = [text for text, _, _ in result]
 def facts_of(machine):
     with closing(sqlite3.connect(machine / "memory_store.db")) as database:
         return [content for (content,) in database.execute("SELECT content FROM facts")]
+
+
+def learn(machine, text):
+    machine.memory = [*machine.memory, text]
+    machine.jobs = [*machine.jobs.values(), job(text.replace(" ", "-"), name=text)]
+    with closing(sqlite3.connect(machine / "memory_store.db")) as database, database:
+        database.execute("INSERT OR IGNORE INTO facts (content) VALUES (?)", [text])
+    machine.sync()
 
 
 def test_hermes_loses_no_write_to_a_sync(fleet, any_hermes):
@@ -51,23 +65,20 @@ def test_hermes_loses_no_write_to_a_sync(fleet, any_hermes):
     a.sync()
     plant(fleet.bare, {"memory_store.jsonl": b'{"format": 1}\n{"content": "other 0."}\n'})
     b.sync()
-    other, arrivals = [], set()
+    other, arrivals, turns = [f"other {number}." for number in range(SYNCS)], set(), 0
+    a.write("allowed", "")
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(any_hermes.python, a.root, WRITER, JOBS="yes" * with_jobs)
         try:
-            while not writer.done() and (len(other) < SYNCS or (len(arrivals) < 3 and len(other) < 5 * SYNCS)):
-                if not a.has("writing") and not wait([writer], 0.05).done:
-                    continue
-                other.append(text := f"other {len(other)}.")
-                b.memory = [*b.memory, text]
-                b.jobs = [*b.jobs.values(), job(f"other{len(other)}", name=text)]
-                with closing(sqlite3.connect(b / "memory_store.db")) as database, database:
-                    database.execute("INSERT OR IGNORE INTO facts (content) VALUES (?)", [text])
-                b.sync()
+            for text, burst in zip(other, itertools.cycle(BURSTS)):
+                learn(b, text)
+                while not (a.has(f"done-{turns}") or writer.done()):
+                    wait([writer], 0.01)
+                turns += burst
+                os.truncate(a / "allowed", turns)
                 report = a.run("sync", "--json", expect=None).json
-                assert report["conflicts"] == [] and all("during the run" in n["reason"] for n in report["held"]), (
-                    report
-                )
+                assert report["conflicts"] == []
+                assert [note for note in report["held"] if "during the run" not in note["reason"]] == []
                 arrivals |= {change["path"] for change in report["in"]}
         finally:
             a.write("stop", "")
@@ -78,4 +89,4 @@ def test_hermes_loses_no_write_to_a_sync(fleet, any_hermes):
         assert sorted(machine.memory) == sorted(facts_of(machine)) == expected
         assert sorted(job["name"] for job in machine.jobs.values()) == (expected if with_jobs else sorted(other))
     assert all(job["enabled"] != b.jobs[id]["enabled"] for id, job in a.jobs.items())
-    print(f"Hermes {any_hermes.version}: {len(expected) - len(other)} kept of each kind, over {len(other)} syncs")
+    print(f"Hermes {any_hermes.version}: {turns} turns beside {SYNCS} syncs")
