@@ -17,8 +17,6 @@ LOCAL = "[local] The backup disk is the second one"
 def unpacked(request, user):
     with tarfile.open(PROJECT / "tests" / "fixtures" / f"{request.param}.tar.gz") as tar:
         tar.extractall(user, filter="tar")
-    for journal in user.glob("*/.replicator/journal.jsonl"):
-        journal.write_bytes(journal.read_bytes().replace(b"/fixture", bytes(user)))
     return Fleet(user, bare=user / "agent.git")
 
 
