@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from replicator.errors import ReplicatorError
+from replicator.errors import ReplicatorError, UsageError
 
 STATE_FOLDER = ".replicator"
 
@@ -42,6 +42,8 @@ def find_home(named: Path | str | None = None) -> Home:
 
     A root home syncs its profiles, so a profile stands for its root unless it joined a repo by itself.
     """
+    if named == "":
+        raise UsageError("the home's name is empty", hint="give --home a folder, or leave the option out")
     if named is not None:
         return Home(os.path.expanduser(named))
     home = Home(os.environ.get("HERMES_HOME", "").strip() or _default_home())

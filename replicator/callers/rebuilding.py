@@ -11,7 +11,7 @@ from replicator.callers.saving import explained
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Request
 from replicator.engine.planning import make_plan
-from replicator.engine.restoring import Restored, restore_in
+from replicator.engine.restoring import Restored, existing, restore_in
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
 from replicator.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
@@ -52,8 +52,11 @@ class Rebuilt:
 
 
 def post_deploy(home: Home, joining: Joining, *, identity: str | None = None, dry_run: bool = False) -> Rebuilt:
-    if not dry_run:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with existing(home, dry_run=dry_run) as target:
+        return _rebuild(target, joining, identity, dry_run)
+
+
+def _rebuild(home: Home, joining: Joining, identity: str | None, dry_run: bool) -> Rebuilt:
     settings = settings_for(home, joining)
     with Session(home, settings.deploy.wait, preview=dry_run, settings=settings) as session:
         rebuilt = _restore(session, joining)

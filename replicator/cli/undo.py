@@ -54,7 +54,7 @@ def _account(undone: Undone) -> list[Block]:
     verb = "Would take" if report.dry_run else "Took"
     blocks: list[Block] = [Line(f"{verb} back the {past.command} of {moment(past.when)}.", "good")]
     blocks += shortened(account.changes(report, directions=False), _MOST_LINES) or [
-        "  None of it was left as that run made it."
+        "  Nothing changed: what it did was edited since, or would make a job fire in two places."
     ]
     kept = [*report.standing(Standing.AGREED), *report.standing(Standing.WAITING)]
     stopped = (c for c in report.changes if c.place.artifact.strategy == "cron" and c.old and _stops(c.old, c.new))

@@ -6,6 +6,7 @@ from itertools import count
 from os import urandom
 
 from replicator import disk
+from replicator.engine.forwarding import note_joined, refuse_if_moved
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
 from replicator.engine.plan import Request
 from replicator.engine.report import Report
@@ -44,6 +45,8 @@ class Joining:
 def settings_for(home: Home, joining: Joining) -> Settings:
     """The home's settings as they will be. The name is empty if it is still to be chosen."""
     old = load_settings(home.require())
+    if not (joining.remote or old.remote):
+        refuse_if_moved(home)
     return replace(
         old,
         remote=parse_address(joining.remote or old.remote or str(default_remote())).text,
@@ -96,6 +99,7 @@ def join(session: Session, joining: Joining) -> list[str]:
             disk.replace_file(home.state_dir / file, saved[file])
         save_settings(home, values, text)
         session.publish(lambda view: _claim(session, view), f"{name}: join")
+        note_joined(home, session.settings)
     return messages
 
 

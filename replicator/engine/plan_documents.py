@@ -9,6 +9,7 @@ from replicator.engine.state import WHOLE, Advance
 from replicator.engine.view import folder_of
 from replicator.live.documents import Document
 from replicator.strategies.blobs import PLAIN, enclosing
+from replicator.strategies.config.resets import is_reset
 from replicator.strategies.guards import wiped
 from replicator.strategies.model import Context, Mode, Sides, Standing, Units, Unreadable, Verdict, carried_out
 from replicator.strategies.registry import strategy_named
@@ -114,6 +115,10 @@ class _Document:
     def _is_undone(self, unit: str) -> bool:
         _, local, remote = self.sides.of(unit)
         free = self.restoring or self.given.choice(self.path, unit) or local == remote
+        if self.kind == "cron" and remote:
+            from replicator.strategies.cron import placement
+
+            free = free or placement(remote).moving_to  # A later move overrules the undo, or it would never end.
         return self.sides.before[unit] is Standing.UNDONE and not free
 
     def _verdicts(self, undone: set[str]) -> dict[str, Verdict]:
@@ -178,8 +183,10 @@ class _Document:
             return {}
         free = [v for v in verdicts.values() if v.standing is Standing.AGREED and not given.choice(self.path, v.unit)]
         held = self._wiped([v.unit for v in free if v.shared is None and v.unit in sides.remote], sides.local, True)
-        if held and self.kind == "config":  # What is left of a reset config is factory defaults.
-            held |= {v.unit for v in free if v.shared != sides.remote.get(v.unit)}
+        if self.kind == "config":  # What a reset leaves is factory defaults, so every change of it is held.
+            outgoing = {v.unit for v in free if v.shared != sides.remote.get(v.unit)}
+            reset = held or is_reset(sides.base, sides.local)
+            held |= {unit for unit in outgoing if reset or sides.before.get(unit) is Standing.HELD}
         incoming = [v.unit for v in free if v.home is None and v.unit in sides.local]
         held |= self._wiped(incoming, sides.remote, given.state.by_hand)
         return {unit: sides.stay(unit, Standing.HELD, WIPE) for unit in held}

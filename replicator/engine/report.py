@@ -14,6 +14,8 @@ from replicator.strategies.registry import strategy_named
 if TYPE_CHECKING:
     from replicator.engine.plan import Change
 
+_REWORDED = ("memory", "fact")
+
 
 @dataclass
 class Report:
@@ -44,6 +46,15 @@ class Report:
         """Such as `in: 2 skills, 3 memories; out: 1 skill`. Empty if nothing moves."""
         parts = ((direction, summary(self.going(direction))) for direction in ("in", "out"))
         return "; ".join(f"{direction}: {text}" for direction, text in parts if text)
+
+    @property
+    def removed(self) -> str:
+        """The part of what came in that is gone from the home altogether, not edited or reworded."""
+        arrived = self.going("in")
+        reworded = {c.path for c in arrived if c.old is None and nouns_of(c)[0] in _REWORDED}
+        moved = {c.new for c in arrived if c.old is None and c.place.artifact.is_tree}
+        gone = (c for c in arrived if c.new is None and c.path not in reworded and c.old not in moved)
+        return summary(c for c in gone if c.place.artifact.noun != "skill" or c.path.endswith("/SKILL.md"))
 
     @property
     def hermes_needs(self) -> str:
@@ -83,7 +94,7 @@ def summary(changes: Iterable[Change]) -> str:
     things = {(nouns_of(change), change.place.path, change.unit or change.label): change for change in changes}
     counts = Counter(nouns for nouns, _, _ in things)
     # A reworded entry is one that goes and one that comes, but to a person it is one change.
-    actions = Counter((key[:2], change.action) for key, change in things.items() if key[0][0] in ("memory", "fact"))
+    actions = Counter((key[:2], change.action) for key, change in things.items() if key[0][0] in _REWORDED)
     for (nouns, path), action in actions:
         counts[nouns] -= min(actions[(nouns, path), "add"], actions[(nouns, path), "remove"]) * (action == "add")
     order = ("skill", "memory", "fact", "setting", "job")

@@ -1,12 +1,17 @@
 """Restore: the repo wins. What only this home has is kept, and what is replaced can be undone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from replicator.engine import health
 from replicator.engine.found import Found
 from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.plan import Given, Key, Plan, Request
 from replicator.engine.report import Report
+from replicator.engine.revenants import revenants
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE
@@ -35,11 +40,21 @@ def restore(
 ) -> Restored:
     if only and (joining.remote or joining.name):
         raise UsageError("--only works in a home that has joined", hint="join first: hermes-replicator init [REMOTE]")
-    if not (only or dry_run):
+    with nullcontext(home) if only else existing(home, dry_run=dry_run) as target:
+        settings = None if only else settings_for(target, joining)
+        with Session(target, wait, preview=dry_run, settings=settings) as session:
+            return restore_in(session, joining, at=at, only=only)
+
+
+@contextmanager
+def existing(home: Home, *, dry_run: bool) -> Iterator[Home]:
+    """The home, created if it is missing. For a dry run an empty folder elsewhere stands in."""
+    if dry_run and not home.root.exists():
+        with TemporaryDirectory(prefix="hermes-replicator-") as folder:
+            yield Home(folder)
+    else:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    settings = None if only else settings_for(home, joining)
-    with Session(home, wait, preview=dry_run, settings=settings) as session:
-        return restore_in(session, joining, at=at, only=only)
+        yield home
 
 
 def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
@@ -69,6 +84,8 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     report.messages[:0] = messages
     if only:
         return Restored(report)
+    if not (session.preview or at):
+        health.record_success(session.home)
     known = bool(view.saved(session.name).keys() - {"instance.json"})
     return Restored(report, known, *restoring.lacking(record))
 
@@ -115,6 +132,12 @@ class _Restore(Run):
 
     def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
         self._given, self._begun = given, True
+        if not (given.request.only or given.request.choices) and (back := revenants(self.session.store, given)):
+            # With a base they are deletions that have yet to arrive, instead of additions.
+            plan.pushed.files.update(back)
+            self.report.messages.append(
+                f"{len(back):,} of the files here were deleted in the fleet; the next sync removes them."
+            )
         self.session.journal.set(unfinished={"command": "restore", "pending": self._pending})
         return super().carry_out(given, plan)
 

@@ -46,6 +46,8 @@ def _outgoing(given: Given, sides: Sides, path: str) -> Note | None:
 
 
 def _secret_in(given: Given, path: str, entry: str) -> Note | None:
+    if findings := find_secrets(path, given.context.allowed):
+        return held_for(findings, path, WHOLE, path, "its name")
     findings = find_secrets(given.contents.read(blob_of(entry)), given.context.allowed)
     return held_for(findings, path, WHOLE, path) if findings else None
 

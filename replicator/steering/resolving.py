@@ -109,7 +109,8 @@ def _refusal(choice: Choice, home: str | None, shared: str | None, note: Note | 
     """Why the unit did not end up as chosen, if it did not."""
     if note and (note.standing.needs_person or note.standing is Standing.WAITING):
         return note.reason
-    if kind in ("cron", "own"):  # A job's value differs by home, and an own file has no shared side in the plan.
+    # A job's or fact's value takes each home's form, and an own file has no shared side in the plan.
+    if kind in ("cron", "facts", "own"):
         return ""
     if home == choice.value and (shared == choice.value or not choice.share):
         return ""
