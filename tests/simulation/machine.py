@@ -10,13 +10,16 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 from simulation import edits
-from simulation.world import Stage, World
+from simulation.stage import Stage
+from simulation.world import World
 
 from replicator.strategies.model import Mode
 from support.interrupting import folder_in_memory, replaced
 
 STEPS = 10
 THROWS = st.integers(0, 2**64)
+TROUBLES = [World.crash] * 5 + [World.edit_meanwhile] * 3
+TROUBLES += [World.race, World.lost_answer, World.unreadable, World.remote_away] + [None] * 14
 
 
 class FleetMachine(RuleBasedStateMachine):
@@ -69,9 +72,8 @@ class FleetMachine(RuleBasedStateMachine):
 
 
 def _sync(world, name, dice, modes=(Mode.SYNC,)):
-    troubles = [world.crash] * 5 + [world.edit_meanwhile] * 3 + [world.race, world.lost_answer, world.unreadable]
-    trouble = dice.choice([*troubles, world.remote_away] + [None] * 14)
-    world.sync(name, dice.choice(modes), trouble and partial(trouble, name, dice), dice.random() < 0.1)
+    trouble = dice.choice(TROUBLES)
+    world.sync(name, dice.choice(modes), trouble and partial(trouble, world, name, dice), dice.random() < 0.1)
 
 
 def _perhaps_crash(world, name, dice):
