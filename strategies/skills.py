@@ -44,7 +44,7 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
         if path not in sides.local and enclosing(path, shelved):
             decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
 
-    forgotten = [path for path in _revived(sides) if path not in decided]
+    forgotten = [path for path in (*_revived(sides), *_last_copies(sides)) if path not in decided]
     rest = replace(
         sides,
         base=_without(sides.base, {*decided, *forgotten}),
@@ -66,6 +66,17 @@ def _revived(sides: Sides) -> Iterator[str]:
         edits = [path for path, entry in editor.items() if entry not in (sides.base.get(path), deleter.get(path))]
         edited = {folder for path in edits for folder in ancestors(path) if folder in deleted} if deleted else ()
         yield from (path for path in sides.base if path not in deleter and path in editor and enclosing(path, edited))
+
+
+def _last_copies(sides: Sides) -> Iterator[str]:
+    """Files of a skill that lies in two places, where each side removed the file from a different one."""
+    deleted = _gone(sides.base, sides.remote)
+    leaving = [path for path in sides.local if path in sides.base and path not in sides.remote]
+    leaving = [path for path in leaving if not enclosing(path, deleted)]
+    for folder in _gone(sides.base, sides.local) if leaving else ():
+        for name, entry in _inside(sides.remote, folder).items():
+            twins = (path for path in leaving if path.endswith(f"/{_name(folder)}/{name}"))
+            yield from (path for path in twins if sides.local[path] == entry)
 
 
 def _moves(base: Units, mover: Units, other: Units) -> Iterator[tuple[str, str]]:

@@ -226,3 +226,14 @@ def test_a_new_skill_does_not_overwrite_the_one_that_a_restored_home_had_archive
     b.skill("notes", "Another thing.\n")
     b.sync(expect=3)
     assert "Do it better." in fleet.show("skills/notes/SKILL.md")
+
+
+def test_a_file_survives_when_each_home_removes_another_copy_of_it(fleet, pair):
+    a, b = pair
+    for folder in ("notes", "filed/notes"):
+        a.skill(folder, files={"table.md": "Rows\n"})
+    fleet.settle(a, b)
+    a.remove("skills/notes/table.md")
+    b.remove("skills/filed")
+    fleet.settle(a, b)
+    assert a.read("skills/notes/table.md") == b.read("skills/notes/table.md") == "Rows\n"

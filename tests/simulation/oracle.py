@@ -13,7 +13,11 @@ from support.fleet import JOBS, MEMORY
 
 
 def words(files):
-    return set(WORD.findall("\n".join(files.values())))
+    return set(_copies(files))
+
+
+def _copies(files):
+    return Counter(WORD.findall("\n".join(files.values())))
 
 
 def marks(files):
@@ -72,7 +76,7 @@ class Oracle:
         self.saw(who, before)
         old, new = subjects(before), subjects(after)
         self.subject |= new
-        self.owed = (self.owed | (new.keys() - old.keys())) - (old.keys() - new.keys())
+        self.owed = (self.owed | (new.keys() - old.keys())) - (_copies(before) - _copies(after)).keys()
         changes = [(new[word], word) for word in new.keys() - old.keys() if new[word] in old.values()]
         changes += [(old[word], f"no {word}") for word in old.keys() - new.keys() if old[word] in new.values()]
         self.changes += changes

@@ -43,6 +43,8 @@ class World:
         self.homes[name] = read_home(self.folder / name)
 
     def commit_by_hand(self, dice):
+        if (self.remote.path / "refs/heads/main.lock").exists():
+            return  # Git refuses until the next push of ours clears what a killed one left.
         kind = dice.choice([kind for kind in self.kinds if kind not in (edits.cron, edits.hook)] or [edits.script])
         if changes := self._edited("hand", shared_in(self.remote.files), kind, dice):
             self.remote.commit(changes)
