@@ -62,10 +62,12 @@ class Oracle:
         """Homes to which a job was moved, which brings it back there even if their copy was deleted."""
         self.unsure = {}
         """By home: files that a killed run wrote. If one goes before the next run, nothing shows that it arrived."""
+        self.undoing = set()
+        """Homes whose undo is under way or was killed. Finishing it puts back again what it had put back."""
         self.deleted = {}
         """By mark: who deleted it."""
         self.changes = []
-        """Each word that came into, or left, a subject that was there before and after."""
+        """Each word that came into, or left (with who removed it), a subject that was there before and after."""
         self.removals = []
         """Each whole file, key or job that was removed: its subject, and all that its remover had seen."""
 
@@ -78,13 +80,13 @@ class Oracle:
         self.subject |= new
         self.owed = (self.owed | (new.keys() - old.keys())) - (_copies(before) - _copies(after)).keys()
         changes = [(new[word], word) for word in new.keys() - old.keys() if new[word] in old.values()]
-        changes += [(old[word], f"no {word}") for word in old.keys() - new.keys() if old[word] in new.values()]
+        changes += [(old[word], (who, word)) for word in old.keys() - new.keys() if old[word] in new.values()]
         self.changes += changes
         # An instance has one saved side of a subject. Writing the subject anew, before a restore has put that side
         # back, replaces it.
         written = {new[word] for word in new.keys() - old.keys()}
         self.owed -= {word for word in saved_for(who, tip) - old.keys() if self.subject[word] in written}
-        known = self.seen[who] | {f"no {word}" for word in self.seen[who] - old.keys()}
+        known = self.seen[who] | self._removals_known_to(who, old)
         for mark in marks(after) - marks(before):
             self.deleted.pop(mark, None)
             if mark[1] in old:  # A move, which meets a deletion as an edit does.
@@ -96,6 +98,8 @@ class Oracle:
             elif path not in after or path == FREE_FORM or old[word] not in new.values():
                 self.removals.append((old[word], known))
         self.saw(who, after)
+        if who in self.undoing:
+            self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
     def chose(self, taken, displaced):
         self.owed -= displaced - taken
@@ -112,6 +116,7 @@ class Oracle:
 
     def undid(self, who, tip):
         """Undoing a restore or a choice gives up the own values that it brought, or was about to bring."""
+        self.undoing.add(who)
         held = self.seen.get(who, set()) - self.received.get(who, set())
         self.owed -= (saved_for(who, tip) - held) | (self.received.get(who, set()) - words(shared_in(tip)))
         self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
@@ -140,6 +145,12 @@ class Oracle:
             by = by - self.heirs if mark[0] == JOBS else by
             excused = not self._is_final(mark) or all(mark[0] in reported.get(name, ()) for name in by)
             assert excused, f"a deletion by {sorted(by)} did not hold: {mark}"
+
+    def _removals_known_to(self, who, present):
+        """Its own, and those of others that reached it: the word left its home, and not by its own edit."""
+        removed = {change for _, change in self.changes if isinstance(change, tuple)}
+        left = self.seen[who] - present.keys() - {word for by, word in removed if by == who}
+        return {(by, word) for by, word in removed if by == who or word in left}
 
     def _is_final(self, mark):
         """An edit beats a removal that was made without seeing it, and brings the whole subject back."""

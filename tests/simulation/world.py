@@ -202,6 +202,8 @@ class World:
             self.oracle.unsure.setdefault(name, set()).update(difference(before, self.homes[name]))
         else:
             self.oracle.unsure.pop(name, None)
+        if name in self.oracle.undoing and '"command": "undo"' not in self._state(name):
+            self.oracle.undoing.remove(name)
         self._tell("    in", before, self.homes[name])
         self._tell("    out", tip, self.remote.files)
         self._check()
@@ -255,7 +257,8 @@ class World:
         return Session(Home(self.folder / name))
 
     def _state(self, name):
-        return (self.folder / name / ".replicator/state.json").read_text()
+        path = self.folder / name / ".replicator/state.json"
+        return path.read_text() if path.exists() else ""
 
     def _stamps(self, name):
         found = {path: os.stat(f"{self.folder}/{name}/{path}") for path in self.homes[name]}
