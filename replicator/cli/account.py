@@ -34,7 +34,7 @@ def account(report: Report) -> list[Block]:
         idle = "Up to date." if report.mode is Mode.SYNC and not report.needs_person else "Nothing moved."
         blocks.append(Line(report.account or idle, "good"))
         if report.removed:
-            blocks.append(f"of that, removed here: {report.removed} ({command('undo')} takes it back)")
+            blocks.append(f"of that, removed here: {report.removed}; to take it back: {command('undo')}")
     return [*blocks, *not_due(report), *problems(report), *differences(report), *hermes_needs(report)]
 
 
