@@ -39,7 +39,7 @@ def test_a_sync_ends_with_a_short_account(diverged):
     said = diverged[1].run("sync").out
     assert said.splitlines() == [
         "in: 1 memory, 3 scripts; out: 1 memory, 3 scripts",
-        f"of that, removed here: 1 script; to take it back: hermes-replicator undo --home {b.root}",
+        f"of that, removed here: 1 script; to take it back: hermes-replicator undo --home {diverged[1].root}",
         "Hermes will see what arrived in its next new session.",
     ]
 
