@@ -118,7 +118,7 @@ class _Document:
         if self.kind == "cron" and remote:
             from replicator.strategies.cron import placement
 
-            free = free or placement(remote).moving_to  # A later move overrules the undo, or it would never end.
+            free = free or bool(placement(remote).moving_to)  # A later move overrules the undo, or it would never end.
         return self.sides.before[unit] is Standing.UNDONE and not free
 
     def _verdicts(self, undone: set[str]) -> dict[str, Verdict]:
