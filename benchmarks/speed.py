@@ -105,7 +105,7 @@ def main() -> None:
                 for remote in args.remotes:
                     show(
                         f"The {home} home, {remote} remote",
-                        measure(seed(home), folder / "work", prefixes[remote], args),
+                        measure(seed(home), folder / f"{home}-{remote}", prefixes[remote], args),
                     )
         for case in args.growth:
             print(growth.CASES[case](seed, folder / case, args.rounds), flush=True)
