@@ -42,8 +42,8 @@ def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
 
 def many_syncs(seed: Seed, folder: Path, rounds: int) -> str:
     """2,000 syncs with a small edit each, in this process to save their start-up."""
-    from replicator.engine.plan import Request
-    from replicator.engine.run import sync
+    from replicator.engine.request import Request
+    from replicator.engine.syncing import sync
     from replicator.home import Home
 
     tool = _started(seed("usual"), folder)

@@ -9,8 +9,8 @@ from replicator.banks.report import BanksReport
 from replicator.callers.pause import set_pause
 from replicator.callers.saving import explained
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Request
 from replicator.engine.planning import make_plan
+from replicator.engine.request import Request
 from replicator.engine.restoring import Restored, existing, restore_in
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session

@@ -11,8 +11,9 @@ from replicator.banks import tier
 from replicator.banks.report import BanksReport, reason
 from replicator.callers.pause import Pause, load_pause, set_pause
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given, Request
+from replicator.engine.plan import Given
 from replicator.engine.report import Report
+from replicator.engine.request import Request
 from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
 from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error

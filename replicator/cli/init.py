@@ -5,8 +5,8 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.account import account
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Request
 from replicator.engine.report import Report
+from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.hints import command

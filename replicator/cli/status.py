@@ -8,7 +8,7 @@ from replicator.cli import account
 from replicator.cli.account import steps, taking
 from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table, counted
-from replicator.engine.plan import Note
+from replicator.engine.notes import Note
 from replicator.engine.report import Report
 from replicator.errors import DONE, NEEDS_PERSON
 from replicator.hints import command

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from replicator.engine.plan import Given, Key
+from replicator.engine.plan import Given
+from replicator.engine.request import Key
 from replicator.engine.state import WHOLE
 from replicator.engine.view import View, folder_of
 from replicator.errors import newer_format

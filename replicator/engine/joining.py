@@ -8,8 +8,8 @@ from os import urandom
 from replicator import disk
 from replicator.engine.forwarding import note_joined, refuse_if_moved
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
-from replicator.engine.plan import Request
 from replicator.engine.report import Report
+from replicator.engine.request import Request
 from replicator.engine.run import SAVED_FILES, run
 from replicator.engine.session import TRAILER, Session, attempts
 from replicator.engine.state import State

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place
-from replicator.engine.notes import WIPE as WIPE
-from replicator.engine.notes import Note as Note
-from replicator.engine.request import Key as Key
-from replicator.engine.request import Request as Request
+from replicator.engine.notes import WIPE, Note
+from replicator.engine.request import Request
 from replicator.engine.state import Advance, State
 from replicator.engine.view import Record, View
 from replicator.live.scan import Scan

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from replicator.catalog import Place
-from replicator.engine.plan import MISSING, WIPE, Change, Given, Note, Plan, Write, held_for, standings_after
+from replicator.engine.notes import WIPE, Note
+from replicator.engine.plan import MISSING, Change, Given, Plan, Write, held_for, standings_after
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.view import folder_of
 from replicator.live.documents import Document

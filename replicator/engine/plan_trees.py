@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from replicator.catalog import Place
-from replicator.engine.plan import MISSING, Change, Given, Note, Plan, Write, standings_after
+from replicator.engine.notes import Note
+from replicator.engine.plan import MISSING, Change, Given, Plan, Write, standings_after
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
 from replicator.engine.tree_screening import CHANGED, screened

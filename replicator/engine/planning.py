@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from replicator.catalog import profile_of
-from replicator.engine.plan import WIPE, Given, Note, Plan
+from replicator.engine.notes import WIPE, Note
+from replicator.engine.plan import Given, Plan
 from replicator.engine.plan_documents import plan_documents
 from replicator.engine.plan_trees import plan_trees
 from replicator.engine.state import WHOLE, State

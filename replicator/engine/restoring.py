@@ -9,8 +9,9 @@ from typing import Any
 from replicator.engine import health
 from replicator.engine.found import Found
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given, Key, Plan, Request
+from replicator.engine.plan import Given, Plan
 from replicator.engine.report import Report
+from replicator.engine.request import Key, Request
 from replicator.engine.revenants import revenants
 from replicator.engine.run import Run
 from replicator.engine.session import Session

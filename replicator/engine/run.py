@@ -9,12 +9,13 @@ from replicator.catalog import IGNORE_FILE, Place, Tier
 from replicator.engine import health, rest
 from replicator.engine.apply import MOVED, Applier
 from replicator.engine.decisions import spent_decisions, with_decisions
-from replicator.engine.plan import Contents, Given, Moved, Note, Plan, Request
+from replicator.engine.notes import Note
+from replicator.engine.plan import Contents, Given, Moved, Plan
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report, summary
+from replicator.engine.request import Request
 from replicator.engine.session import Session, attempts
 from replicator.engine.state import WHOLE, Advance
-from replicator.engine.syncing import sync as sync
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.view import View
 from replicator.engine.watching import watched

@@ -6,7 +6,8 @@
 from collections.abc import Collection, Iterator
 
 from replicator.catalog import Place
-from replicator.engine.plan import WIPE, Given
+from replicator.engine.notes import WIPE
+from replicator.engine.plan import Given
 from replicator.engine.state import WHOLE
 from replicator.strategies.blobs import PLAIN, enclosing, is_file
 from replicator.strategies.guards import wiped

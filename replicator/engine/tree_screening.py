@@ -3,7 +3,8 @@
 import sys
 
 from replicator.catalog import IGNORE_FILE
-from replicator.engine.plan import WIPE, Given, Moved, Note, held_for
+from replicator.engine.notes import WIPE, Note
+from replicator.engine.plan import Given, Moved, held_for
 from replicator.engine.state import WHOLE
 from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
 from replicator.strategies.model import Mode, Sides, Standing, Unreadable

@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from replicator.engine.plan import Given, Key, Note, Request
+from replicator.engine.notes import Note
+from replicator.engine.plan import Given
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
+from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE, Advance

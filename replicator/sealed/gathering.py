@@ -4,8 +4,10 @@ import base64
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
-from replicator.engine.plan import WIPE, Given, Key, Note
+from replicator.engine.notes import WIPE, Note
+from replicator.engine.plan import Given
 from replicator.engine.planning import make_plan
+from replicator.engine.request import Key
 from replicator.live.documents import Document, read_regular
 from replicator.sealed.layout import Slot, encoded
 from replicator.sealed.variables import filled_in

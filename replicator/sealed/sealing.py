@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from replicator.engine.plan import Given, Key, Request
+from replicator.engine.plan import Given
+from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.view import View, folder_of

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from replicator.engine.plan import Request
 from replicator.engine.report import Report
+from replicator.engine.request import Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.engine.view import MARKER, View, encoded

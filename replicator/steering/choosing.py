@@ -7,7 +7,8 @@ and so does a unit that the source merely lacks.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from replicator.engine.plan import WIPE, Key
+from replicator.engine.notes import WIPE
+from replicator.engine.request import Key
 from replicator.engine.state import WHOLE
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.hints import command

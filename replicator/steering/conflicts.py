@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from replicator.engine.decisions import decisions_for, mark_of
-from replicator.engine.plan import Key
+from replicator.engine.request import Key
 from replicator.steering.differences import Row, difference
 from replicator.steering.look import Look
 from replicator.steering.versions import address_of

@@ -9,7 +9,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from replicator.engine.plan import Key
+from replicator.engine.request import Key
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.steering.choosing import Chooser
 from replicator.steering.versions import Versions, address_of

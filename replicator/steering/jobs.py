@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
-from replicator.engine.plan import Key, Request
 from replicator.engine.report import Report
+from replicator.engine.request import Key, Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.engine.view import RECORD, Record, View, encoded, folder_of

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from replicator.engine.decisions import with_decisions
 from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given, Request
+from replicator.engine.plan import Given
 from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
+from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.view import View

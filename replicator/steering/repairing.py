@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from replicator.catalog import Place
 from replicator.engine.joining import Joining
-from replicator.engine.plan import WIPE, Key
+from replicator.engine.notes import WIPE
 from replicator.engine.report import Report
+from replicator.engine.request import Key
 from replicator.engine.restoring import restore_in
 from replicator.engine.state import WHOLE
 from replicator.engine.view import folder_of

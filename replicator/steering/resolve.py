@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
-from replicator.engine.plan import Key, Request
+from replicator.engine.request import Key, Request
 from replicator.engine.run import finish_interrupted, run
 from replicator.engine.session import Session
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError

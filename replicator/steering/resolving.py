@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from replicator.engine.decisions import decisions_for, encoded_decisions, file_of, mark_of
 from replicator.engine.notes import Note
-from replicator.engine.plan import Given, Key, Request
+from replicator.engine.plan import Given
 from replicator.engine.report import Report
+from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Collection
 
-from replicator.engine.plan import Change, Key
+from replicator.engine.plan import Change
+from replicator.engine.request import Key
 from replicator.errors import UsageError
 from replicator.home import Home
 from replicator.steering.versions import address_of

@@ -4,7 +4,8 @@ A file in a tree is one unit whose value is its entry. `None` is an absent unit.
 """
 
 from replicator.catalog import Place
-from replicator.engine.plan import Given, Key
+from replicator.engine.plan import Given
+from replicator.engine.request import Key
 from replicator.engine.state import WHOLE
 from replicator.engine.view import Record, folder_of
 from replicator.strategies.blobs import blob_of, enclosing, is_file

@@ -48,8 +48,8 @@ class Outcome(NamedTuple):
 
 def in_home(home: Home, *, dry_run: bool) -> Outcome:
     """A push-only sync of the one file. What did not land still differs from the base, so the next run sends it."""
-    from replicator.engine.plan import Request
-    from replicator.engine.run import sync
+    from replicator.engine.request import Request
+    from replicator.engine.syncing import sync
 
     try:
         report = sync(home, Request(mode=Mode.PUSH, only=(FILE,), message=MESSAGE, dry_run=dry_run))

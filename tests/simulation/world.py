@@ -11,7 +11,7 @@ from simulation.remote import Remote
 from simulation.stage import NAMES, difference, read_home, write_home
 
 from replicator.engine.joining import Joining
-from replicator.engine.plan import Request
+from replicator.engine.request import Request
 from replicator.engine.restoring import restore
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
