@@ -95,12 +95,25 @@ def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], 
 def objects_of(objects: Objects, commits: Iterable[str], *, with_parents: bool = True) -> list[str]:
     """All that these commits add to their first parents; or all that they hold, if not `with_parents`."""
     found: dict[str, None] = {}
-    for id in commits:
+    # Oldest first: a tree is found without what its commit's parent holds, so that must have been found already.
+    for id in _after_first_parents(objects, commits):
         tree, parents = links(objects, id)
         found[id] = None
         known = with_parents and parents and parents[0] in objects
         trees.new_objects(objects, links(objects, parents[0]).tree if known else None, tree, found)
     return list(found)
+
+
+def _after_first_parents(objects: Objects, commits: Iterable[str]) -> list[str]:
+    first_parents = {id: next(iter(links(objects, id).parents), "") for id in commits}
+    order: list[str] = []
+    for id in list(first_parents):
+        line = []
+        while id in first_parents:
+            line.append(id)
+            id = first_parents.pop(id)
+        order += reversed(line)
+    return order
 
 
 def _ahead(objects: Objects, tip: str, since: str | None) -> tuple[Walk, bool]:

@@ -237,3 +237,18 @@ def test_a_file_survives_when_each_home_removes_another_copy_of_it(fleet, pair):
     b.remove("skills/filed")
     fleet.settle(a, b)
     assert a.read("skills/notes/table.md") == b.read("skills/notes/table.md") == "Rows\n"
+
+
+def test_history_is_whole_when_a_folder_returns_to_an_earlier_state(fleet):
+    a = fleet.join("a")
+    a.skill("one", files={"references/a.md": "one\n"})
+    a.skill("two")
+    a.sync()
+    for change in (lambda: a.write("skills/one/extra.md", "x\n"), lambda: a.remove("skills/one/extra.md")):
+        change()
+        a.sync()
+    a.remove("skills/one")
+    a.sync()
+    b = fleet.join("b")
+    b.run("restore", "--at", "HEAD~2", "--only", "skills/one")
+    assert b.read("skills/one/references/a.md") == "one\n"
