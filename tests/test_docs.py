@@ -1,0 +1,30 @@
+"""The manual covers the product as it is."""
+
+import dataclasses
+import re
+
+from replicator.cli.commands import COMMANDS
+from replicator.settings.schema import Settings
+from support.tools import PROJECT
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+
+
+def names(section, prefix=""):
+    for field in dataclasses.fields(section):
+        if dataclasses.is_dataclass(field.type):
+            yield from names(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name
+
+
+def test_the_reference_lists_every_command_and_exactly_the_settings():
+    commands, settings = (PROJECT / "docs/commands.md").read_text().split("## Settings")
+    assert [name for name in COMMANDS if f"`{name}" not in commands] == []
+    assert re.findall(r"^\| `([\w.]+)`", settings, re.MULTILINE) == list(names(Settings))
+
+
+def test_every_link_leads_to_a_file_and_the_readme_links_every_page():
+    links = {page: re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()) for page in PAGES}
+    assert [(page.name, link) for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
+    assert {PROJECT / link for link in links[PAGES[0]]} >= set(PAGES[1:])
