@@ -77,5 +77,5 @@ def _verdict(saved: Saved) -> list[Block]:
 
 def _post_deploy_command(settings: Settings) -> str:
     words = ["post-deploy", settings.remote, "--name", settings.name]
-    words += ["--branch", settings.branch] * (settings.branch != Settings.branch)
+    words += ["--branch", settings.branch] * (settings.branch != Settings().branch)
     return command(*words, *["--subdir", settings.subdir] * bool(settings.subdir))

@@ -5,7 +5,6 @@ A unit is a job's id. `cron_job` has the values, `cron_rules` the merge, and `cr
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from . import cron_file
@@ -51,7 +50,7 @@ def disarms(local: str | None, home: str | None) -> bool:
 
 def disarmed(value: str) -> str:
     """The same job, disabled."""
-    return replace(Job.read(value), enabled=False).value
+    return Job.read(value)._replace(enabled=False).value
 
 
 def placement(value: str) -> Placement:
@@ -64,16 +63,16 @@ def moved(value: str, to: str) -> str:
     job = Job.read(value)
     if job.owner in ("", to):
         return handed_over(value, to)
-    return replace(job, moving_to=to).value
+    return job._replace(moving_to=to).value
 
 
 def handed_over(value: str, to: str) -> str:
     """Change the owner at once. Safe only when the old owner no longer runs."""
-    return replace(Job.read(value), owner=to, moving_to="", marker=None).value
+    return Job.read(value)._replace(owner=to, moving_to="", marker=None).value
 
 
 def everywhere(value: str, on: bool) -> str:
-    return replace(Job.read(value), everywhere=on, marker=None).value
+    return Job.read(value)._replace(everywhere=on, marker=None).value
 
 
 def needs(value: str) -> Needs:

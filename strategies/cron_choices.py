@@ -1,7 +1,5 @@
 """A person's choice of a job's version, and a restore. Neither makes a second home fire a job."""
 
-from dataclasses import replace
-
 from .cron_job import Job, Marker
 from .cron_rules import Case, decide, malformed
 from .model import Standing, Verdict
@@ -14,9 +12,9 @@ def taken(case: Case, wanted: Job | None, share: bool) -> Verdict:
         return case.verdict(None, shared, standing=Standing.OWN if shared else Standing.AGREED)
     if (problem := malformed(wanted)) and not (case.local and case.local.same_as(wanted)):
         return case.stay(Standing.HELD, problem)
-    wanted = replace(wanted, runs=max(job.runs for job in (wanted, case.local, case.remote) if job))
+    wanted = wanted._replace(runs=max(job.runs for job in (wanted, case.local, case.remote) if job))
     shared = _shared(case, wanted) if share else case.remote
-    home = _for_home(replace(case, remote=shared), wanted, share)
+    home = _for_home(case._replace(remote=shared), wanted, share)
     if shared is None:
         return case.verdict(home, None, "it is not in the repo", Standing.OWN)
     if not home.same_as(case.here(shared)):
@@ -38,15 +36,15 @@ def restored(case: Case, remote: Job) -> Verdict:
         return case.verdict(case.here(remote).as_own(remote.enabled, runs), remote)
     if not remote.owner and local is not None and local.marker is None:
         return case.verdict(case.here(remote).as_own(local.enabled and remote.enabled, runs), remote)
-    return case.verdict(replace(case.fresh_copy(remote), runs=runs), remote)
+    return case.verdict(case.fresh_copy(remote)._replace(runs=runs), remote)
 
 
 def restored_as_saved(case: Case, saved: Job | None, standing: Standing) -> Verdict:
     """This instance's saved version, brought up to date with who owns the job now."""
     if saved is None:
         return case.verdict(None, case.remote, standing=standing)
-    saved = replace(saved, runs=max(saved.runs, case.local.runs if case.local else 0))
-    home = decide(replace(case, base=None, local=saved)).home
+    saved = saved._replace(runs=max(saved.runs, case.local.runs if case.local else 0))
+    home = decide(case._replace(base=None, local=saved)).home
     if case.mine and standing is Standing.DRIFT:
         # The owner needs a base, or its next edit could not be told from this drift. The next run reports it.
         standing = Standing.AGREED
@@ -59,7 +57,7 @@ def _shared(case: Case, wanted: Job) -> Job:
         owner = wanted.owner or case.me
         return Job(wanted.definition, _enabled(case, wanted), wanted.runs, None, owner, wanted.everywhere)
     enabled = _enabled(case, wanted) if case.mine and not remote.moving_to else remote.enabled
-    return replace(remote, definition=wanted.definition, enabled=enabled, runs=wanted.runs)
+    return remote._replace(definition=wanted.definition, enabled=enabled, runs=wanted.runs)
 
 
 def _enabled(case: Case, wanted: Job) -> bool:

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from .cron_job import FIELD, RUN_STATE, Job, dump
@@ -108,7 +107,7 @@ def _projected(unit: str, record: Record, context: Context) -> Job:
 
 
 def _live_record(job: Job, old: Record, context: Context) -> Record:
-    job = replace(job, definition=to_live(job.definition, context.root))
+    job = job._replace(definition=to_live(job.definition, context.root))
     record = job.record() | {key: item for key, item in old.items() if key in RUN_STATE}
     if isinstance(repeat := record.get("repeat"), dict):
         counted = old["repeat"].get("completed", 0) if isinstance(old.get("repeat"), dict) else 0

@@ -12,7 +12,6 @@ Of the run state only the count of a job with limited repeats is kept, so that a
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 FIELD = "replicator"
@@ -57,8 +56,7 @@ class Placement(NamedTuple):
     enabled: bool
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     definition: Mapping[str, Any]
     enabled: bool
     runs: int = 0
@@ -80,8 +78,8 @@ class Job:
             return job
         anywhere = ours.get("everywhere") is True
         if "copy_of" in ours:
-            return replace(job, marker=Marker(_text(ours["copy_of"]), _text(ours.get("arrived_as")), anywhere))
-        return replace(job, owner=_text(ours.get("owner")), everywhere=anywhere, moving_to=_text(ours.get("moving_to")))
+            return job._replace(marker=Marker(_text(ours["copy_of"]), _text(ours.get("arrived_as")), anywhere))
+        return job._replace(owner=_text(ours.get("owner")), everywhere=anywhere, moving_to=_text(ours.get("moving_to")))
 
     @classmethod
     def read(cls, value: str) -> "Job":
@@ -148,14 +146,14 @@ class Job:
         edited = after.differences(before)
         edited += ["skill"] if "skills" in edited else []
         kept = {key: item for key, item in self.definition.items() if key not in edited}
-        return replace(
-            self, definition=kept | {key: after.definition[key] for key in edited if key in after.definition}
+        return self._replace(
+            definition=kept | {key: after.definition[key] for key in edited if key in after.definition}
         )
 
     def as_own(self, enabled: bool, runs: int = 0) -> "Job":
         """The live job of the home that owns it. One that has used up its runs is never enabled."""
         job = Job(self.definition, enabled, max(self.runs, runs))
-        return replace(job, enabled=False) if job.spent else job
+        return job._replace(enabled=False) if job.spent else job
 
     def as_copy(self, marker: Marker, enabled: bool = False) -> "Job":
         return Job(self.definition, enabled, self.runs, marker)

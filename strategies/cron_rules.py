@@ -7,15 +7,14 @@ The base has the shape of the home's value. It tells the owner's edits from edit
 deleted copy from a removed job.
 """
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .cron_job import Job, Marker
 from .model import Context, Mode, Sides, Standing, Verdict
 from .paths import to_portable
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     """One job as each side has it."""
 
     unit: str
@@ -42,7 +41,7 @@ class Case:
 
     def here(self, job: Job) -> Job:
         """A job from elsewhere as this home would project it, since it may spell out this home's path."""
-        return replace(job, definition=to_portable(job.definition, self.context.root))
+        return job._replace(definition=to_portable(job.definition, self.context.root))
 
     def runs_everywhere(self, shared: Job) -> bool:
         named = bool(self.me) and self.context.mode is not Mode.ADD
@@ -99,7 +98,7 @@ def _not_in_repo(case: Case, local: Job) -> Verdict:
             return case.verdict(None, None, "removed, as it was in the repo")
         if not case.me:
             return case.stay(Standing.OWN, "not shared, because this home has no name in the fleet")
-        return case.verdict(local, replace(local, owner=case.me))
+        return case.verdict(local, local._replace(owner=case.me))
     if base is None:
         # It came from a backup, and enabling it is how a person says where it belongs.
         if local.enabled and case.me and not marker.everywhere:
@@ -168,22 +167,22 @@ def _with_owners_edits(case: Case, local: Job, remote: Job) -> Job:
     base = case.base
     shared = remote if base is None else remote.with_edits(base, local)
     if base is None or base.enabled != local.enabled:
-        shared = replace(shared, enabled=local.enabled)
+        shared = shared._replace(enabled=local.enabled)
     if shared.same_as(remote) and shared.enabled == remote.enabled:
         return remote
     # The count rides along with a real change, and never makes a commit by itself.
-    return replace(shared, runs=local.runs)
+    return shared._replace(runs=local.runs)
 
 
 def _copy_of_mine(case: Case, local: Job, remote: Job) -> Verdict:
     """The two ends of a move: the old owner has disabled the job, or the new owner has yet to enable it."""
     if remote.moving_to and local.enabled:
         reason = f"disabled here: it is moving to {remote.moving_to}"
-        return case.verdict(replace(local, enabled=False), remote, reason, again=True)
+        return case.verdict(local._replace(enabled=False), remote, reason, again=True)
     if remote.moving_to:
         return case.verdict(local, _handed_on(remote, local))
     if local.enabled and not remote.enabled and not (local.marker and local.marker.everywhere):
-        return case.verdict(local, replace(remote, enabled=True), again=True)
+        return case.verdict(local, remote._replace(enabled=True), again=True)
     # It is the job that moves, not the older version that this home happened to receive.
     current = case.here(remote)
     job = current if local.untouched and not malformed(remote) else local
@@ -193,17 +192,17 @@ def _copy_of_mine(case: Case, local: Job, remote: Job) -> Verdict:
 
 def _handed_on(remote: Job, last_seen: Job | None) -> Job:
     runs = max(remote.runs, last_seen.runs if last_seen else 0)
-    return replace(remote, owner=remote.moving_to, moving_to="", runs=runs)
+    return remote._replace(owner=remote.moving_to, moving_to="", runs=runs)
 
 
 def _claim(case: Case, local: Job, remote: Job) -> Verdict | None:
     """A job with no owner goes to the first home that pushes while it runs the job. Nothing gets enabled."""
     if local.marker is not None:
         chosen = local.enabled and not local.marker.everywhere
-        return case.verdict(local, replace(remote, owner=case.me, enabled=True), again=True) if chosen else None
+        return case.verdict(local, remote._replace(owner=case.me, enabled=True), again=True) if chosen else None
     if remote.enabled and not local.enabled:
         return case.stay(Standing.DRIFT, "paused here and enabled in the repo; it has no owner")
-    shared = replace(_with_owners_edits(case, local, remote), owner=case.me, enabled=local.enabled)
+    shared = _with_owners_edits(case, local, remote)._replace(owner=case.me, enabled=local.enabled)
     return case.verdict(local, shared, again=bool(shared.moving_to) or not local.same_as(case.here(shared)))
 
 

@@ -4,8 +4,6 @@ The remote holds every shared entry, and a home takes what fits its limit. Nothi
 entry that waits is never read as removed, and an old wording stays in the home until the new one has entered.
 """
 
-from dataclasses import replace
-
 from .decoding import decode
 from .entries import is_own, joined, split, usage
 from .model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict, carried_out
@@ -103,7 +101,7 @@ def _next_runs_changes(verdicts: dict[str, Verdict], sides: Sides, context: Cont
         return {}
     home = carried_out(sides.local, [(verdict, verdict.home) for verdict in verdicts.values()])
     shared = carried_out(sides.remote, [(verdict, verdict.shared) for verdict in verdicts.values()])
-    later = _merge(replace(sides, local=home, remote=shared, before=standings), context)
+    later = _merge(sides._replace(local=home, remote=shared, before=standings), context)
     pending = (unit for unit, standing in standings.items() if standing in (Standing.WAITING, Standing.DRIFT))
     return {unit: later[unit] for unit in pending if later[unit].standing is Standing.AGREED}
 
@@ -203,8 +201,7 @@ def _merge_free_form(edit: LineMerge, sides: Sides, context: Context) -> dict[st
         return _postponed(edit, sides, context, Standing.HELD, "both sides edited this text, and one edit is held")
     if context.mode is Mode.ADD:
         return _postponed(edit, sides, context, Standing.WAITING, "both sides edited this text; a sync merges it")
-    pushed = replace(
-        sides,
+    pushed = sides._replace(
         base=_with(sides.base, edit.base, edit.local, sides.local[edit.local]),
         remote=_with(sides.remote, edit.remote, edit.merged, edit.text),
     )

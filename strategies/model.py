@@ -9,7 +9,6 @@ stored as it is. A strategy only decides. The plan turns verdicts into writes an
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -80,8 +79,7 @@ class Choice(NamedTuple):
     share: bool
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What a strategy may know about the home."""
 
     instance: str = ""
@@ -104,26 +102,24 @@ class Context:
     """The most values that a YAML or JSON document may hold once its aliases are expanded."""
 
 
-@dataclass(frozen=True)
-class Projection:
+class Projection(NamedTuple):
     """The portable form of a live file."""
 
     units: Units
-    secrets: Units = field(default_factory=dict)
+    secrets: Units = {}
     """What was kept out, by key. Values leave the home only sealed."""
 
 
-@dataclass(frozen=True)
-class Sides:
+class Sides(NamedTuple):
     """Everything known about one artifact when it is merged."""
 
     base: Units
     """Empty on a first join, which makes the merge a union."""
     local: Units
     remote: Units
-    before: Mapping[str, Standing] = field(default_factory=dict)
+    before: Mapping[str, Standing] = {}
     """Standings other than AGREED, from the last run (in a restore: from the instance's record)."""
-    saved: Units = field(default_factory=dict)
+    saved: Units = {}
     """In a restore: this instance's values under `instances/NAME/`."""
     fixed: frozenset[str] = frozenset()
     """Units that the plan leaves as they are on both sides, whatever the verdict: held or undone."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from .blobs import ancestors, enclosing
@@ -45,8 +44,7 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
             decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
 
     forgotten = [path for path in (*_revived(sides), *_last_copies(sides)) if path not in decided]
-    rest = replace(
-        sides,
+    rest = sides._replace(
         base=_without(sides.base, {*decided, *forgotten}),
         local=_without(sides.local, decided),
         remote=_without(sides.remote, decided),

@@ -1,9 +1,9 @@
 """The manual covers the product as it is."""
 
-import dataclasses
 import re
 
 from replicator.cli.commands import COMMANDS
+from replicator.settings.fields import fields_of
 from replicator.settings.schema import Settings
 from support.tools import PROJECT
 
@@ -11,11 +11,11 @@ PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 
 
 def names(section, prefix=""):
-    for field in dataclasses.fields(section):
-        if dataclasses.is_dataclass(field.type):
-            yield from names(field.type, f"{prefix}{field.name}.")
+    for name, field in fields_of(section).items():
+        if field.is_section:
+            yield from names(field.kind, f"{prefix}{name}.")
         else:
-            yield prefix + field.name
+            yield prefix + name
 
 
 def test_the_reference_lists_every_command_and_exactly_the_settings():

@@ -1,6 +1,5 @@
 """What happened to each bank."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -31,8 +30,7 @@ class Outcome(NamedTuple):
     failed: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class BanksReport:
+class BanksReport(NamedTuple):
     outcomes: tuple[Outcome, ...] = ()
     server: str = ""
     """Empty when none was contacted."""

@@ -1,9 +1,8 @@
 """Finds the Hindsight server as Hermes does. Reads local files only, and names no server unless the home chose one."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from replicator.errors import ReplicatorError
@@ -18,16 +17,16 @@ CLOUD_URL = "https://api.hindsight.vectorize.io"
 LOCAL_URL = "http://localhost:8888"
 
 
-@dataclass(frozen=True)
-class Server:
-    url: str = field(repr=False)
-    key: str = field(default="", repr=False)
+class Server(NamedTuple):
+    url: str
+    key: str = ""
     embedded: bool = False
     """Hermes starts it on demand, and it stops when idle."""
     assumed: bool = False
     """Nothing named an address, so this is Hindsight Cloud."""
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        """Without the key, or a password in the address."""
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 

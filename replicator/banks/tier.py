@@ -4,7 +4,6 @@ Trouble with Hindsight is in the report, never raised. Trouble with the remote i
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from replicator import disk
@@ -109,7 +108,7 @@ def _restore(
             lambda client: Restorer(session, client, view, shelf, dry_run).run(chosen, wait),
         )
     unreadable = [] if bank else [reason(error) for error in shelf.unreadable.values()]
-    return replace(report, problems=(*report.problems, *unreadable))
+    return report._replace(problems=(*report.problems, *unreadable))
 
 
 def consolidate(
@@ -155,4 +154,4 @@ def _with_server(home: Home, settings: Settings, dry_run: bool, work: Callable[[
     except ServerError as error:
         return BanksReport(server=str(server), dry_run=dry_run, problems=(reason(error),))
     skipped = (f"a profile uses Hindsight at {other}, which is not covered: a home has one server" for other in others)
-    return replace(report, notes=(*report.notes, *skipped))
+    return report._replace(notes=(*report.notes, *skipped))

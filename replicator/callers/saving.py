@@ -4,7 +4,7 @@ Nothing counts as saved until a later fetch has shown it in the remote.
 """
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from replicator.banks import tier
@@ -116,7 +116,7 @@ def _seal_and_confirm(session: Session, request: Request, saved: Saved) -> Cover
         if session.preview:
             return covered
         earlier, latest = saved.report, _run_again(session, request)
-        saved.report = replace(latest, changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
+        saved.report = latest.but(changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
         if latest.commit is None:
             return covered
     saved.held.append("the home keeps changing; stop Hermes and run pre-deploy again")

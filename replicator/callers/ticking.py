@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from replicator import disk
@@ -31,17 +30,17 @@ class Failure(NamedTuple):
     since: float
 
 
-@dataclass
 class Ticked:
-    skipped: str = ""
-    """`paused` or `busy`."""
-    timed_out: Pause | None = None
-    report: "Report | None" = None
-    news: "Report | None" = None
-    """`report`, cut down to what has not been said yet. `None` if that is nothing."""
-    banks: "BanksReport | None" = None
-    bank_news: list[str] = field(default_factory=list)
-    failures: list[Failure] = field(default_factory=list)
+    def __init__(self, skipped: str = "") -> None:
+        self.skipped = skipped
+        """`paused` or `busy`."""
+        self.timed_out: Pause | None = None
+        self.report: Report | None = None
+        self.news: Report | None = None
+        """`report`, cut down to what has not been said yet. `None` if that is nothing."""
+        self.banks: BanksReport | None = None
+        self.bank_news: list[str] = []
+        self.failures: list[Failure] = []
 
 
 def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> Ticked:
@@ -131,7 +130,7 @@ class _Tick:
         displaced = report.displaced if self.reminders.news("displaced", filter(None, [report.displaced])) else ""
         if not (new or displaced):
             return None
-        return replace(report, notes=[note for note in notes if _key(note) in new], displaced=displaced)
+        return report.but(notes=[note for note in notes if _key(note) in new], displaced=displaced)
 
     def _is_snapshotted(self, key: str) -> bool:
         from replicator.catalog import Catalog, Tier
@@ -148,7 +147,7 @@ class _Tick:
             transient = isinstance(error, RemoteError) and error.transient
             grace = self.settings.tick.grace if may_pass or transient else 0
             if isinstance(error, BusyError):
-                self.result.skipped, grace = "busy", max(self.settings.tick.grace, Tick.grace)
+                self.result.skipped, grace = "busy", max(self.settings.tick.grace, Tick().grace)
             due = self.reminders.failed(name, error.kind, grace, self.settings.tick, self.now)
             self.result.failures.append(Failure(name, error, due is not None, due.since if due else self.now))
         else:

@@ -7,7 +7,6 @@ has that conflict with that very side, so it can replace nothing that the person
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 
 from replicator.engine.plan import Given
 from replicator.engine.request import Key
@@ -58,7 +57,7 @@ def with_decisions(given: Given) -> Given:
                 local, shared = _sides(given, *key)
                 if mark_of(local) == mark:
                     choices[key] = Choice(shared, share=False)
-    return replace(given, request=replace(given.request, choices=choices)) if choices else given
+    return given._replace(request=given.request._replace(choices=choices)) if choices else given
 
 
 def spent_decisions(given: Given) -> dict[str, None]:

@@ -47,8 +47,7 @@ def settings_for(home: Home, joining: Joining) -> Settings:
     old = load_settings(home.require())
     if not (joining.remote or old.remote):
         refuse_if_moved(home)
-    return replace(
-        old,
+    return old._replace(
         remote=parse_address(joining.remote or old.remote or str(default_remote())).text,
         name=checked_name(joining.name) if joining.name is not None else old.name,
         branch=joining.branch or old.branch,
@@ -74,7 +73,7 @@ def join(session: Session, joining: Joining) -> list[str]:
             kind="empty-remote",
         )
     name = session.name or _free_name(session, view, messages)
-    session.settings = replace(session.settings, name=name)
+    session.settings = session.settings._replace(name=name)
     identity = _identity(session, view, joining, old.name)
     if view.files and MARKER not in view.files:
         # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
@@ -88,7 +87,7 @@ def join(session: Session, joining: Joining) -> list[str]:
     text = decode(saved["settings.yaml"]) if "settings.yaml" in saved else None
     values = {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
     if text is not None:
-        session.settings = replace(parse_settings(text.encode(), f"the saved settings of {name}"), **values)
+        session.settings = parse_settings(text.encode(), f"the saved settings of {name}")._replace(**values)
     session.identity = identity
     if joining.restoring:
         session.journal.set(unfinished={"command": "restore"})
@@ -131,8 +130,8 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
 def _locate(session: Session, view: View, joining: Joining, messages: list[str]) -> View:
     """Turn to the branch and folder that hold the agent, unless the person named them."""
     settings = session.settings
-    if view.tip is None and joining.branch is None and settings.branch == Settings.branch:
-        session.reopen(replace(settings, branch=OLD_DEFAULT_BRANCH))
+    if view.tip is None and joining.branch is None and settings.branch == Settings().branch:
+        session.reopen(settings._replace(branch=OLD_DEFAULT_BRANCH))
         view = session.view(session.store.fetch(None))
         if view.tip is None:
             session.reopen(settings)
@@ -142,7 +141,7 @@ def _locate(session: Session, view: View, joining: Joining, messages: list[str])
         from replicator.sources.adopting import folder_to_join
 
         if folder := folder_to_join(view):
-            session.reopen(replace(session.settings, subdir=folder))
+            session.reopen(session.settings._replace(subdir=folder))
             view = session.view(view.tip)
             messages += [f"Found the agent in {folder}/ of the repo."] * (MARKER in view.files)
     return view

@@ -108,8 +108,7 @@ class Moved(Unreadable):
     """A live file is no longer what the scan saw."""
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(NamedTuple):
     """Everything that a plan is made from."""
 
     request: Request

@@ -1,7 +1,6 @@
 """Plans the artifacts that are merged unit by unit: config, memory, facts, jobs, SOUL.md and AGENTS.md."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from replicator.catalog import Place
 from replicator.engine.notes import WIPE, Note
@@ -40,11 +39,11 @@ def plan_documents(given: Given, plan: Plan, profile: str) -> None:
 def _context(given: Given, place: Place, config: Units) -> Context:
     if place.artifact.strategy == "config":
         shared = given.view.marker.shared.get(place.path, ())
-        return replace(given.context, shared_keys=(*given.context.shared_keys, *shared))
+        return given.context._replace(shared_keys=(*given.context.shared_keys, *shared))
     if place.artifact.strategy == "memory":
         from replicator.strategies.config.strategy import memory_limits
 
-        return replace(given.context, char_limit=memory_limits(config)[place.path.rpartition("/")[2]])
+        return given.context._replace(char_limit=memory_limits(config)[place.path.rpartition("/")[2]])
     return given.context
 
 
@@ -106,7 +105,7 @@ class _Document:
         """Merge again for as long as a verdict would move a secret, each time with that unit left alone."""
         while True:
             undone = {unit for unit in self.sides.before if self._is_undone(unit)}
-            self.sides = replace(self.sides, fixed=frozenset({*self.notes, *undone}))
+            self.sides = self.sides._replace(fixed=frozenset({*self.notes, *undone}))
             verdicts = self._verdicts(undone)
             secrets = {unit: note for unit, verdict in verdicts.items() if (note := self._secret_in(verdict))}
             if not secrets:
@@ -135,7 +134,7 @@ class _Document:
             if self.given.request.undoing and verdict.home != verdict.shared and verdict.home != sides.local.get(unit):
                 verdict = verdict._replace(standing=Standing.UNDONE, reason="undone here")
             verdicts[unit] = verdict
-            sides = replace(sides, local=carried_out(sides.local, [(verdict, verdict.home)]))
+            sides = sides._replace(local=carried_out(sides.local, [(verdict, verdict.home)]))
         return verdicts | {unit: self.sides.stay(unit, Standing.HELD, note.reason) for unit, note in self.notes.items()}
 
     def _kept_undone(self, unit: str, proposed: Verdict | None) -> Verdict:

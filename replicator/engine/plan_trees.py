@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 
 from replicator.catalog import Place
 from replicator.engine.notes import Note
@@ -79,7 +78,7 @@ class _Tree:
 
     def plan(self) -> None:
         self._screen()
-        self.sides = replace(self.sides, fixed=frozenset(self.notes))
+        self.sides = self.sides._replace(fixed=frozenset(self.notes))
         verdicts = _by_path(self._verdicts())
         for path in self.paths:
             verdicts.setdefault(path, self.sides.stay(path, Standing.AGREED))
@@ -113,7 +112,7 @@ class _Tree:
         if self.place.artifact.strategy != "skills":
             return merge_files(sides, self, given.context)
         merge = merge_skills(sides, given.scan.archived.get(self.place.profile, ()), self, given.context)
-        self.sides = replace(sides, base=_only(sides.base, set(sides.base).difference(merge.forgotten)))
+        self.sides = sides._replace(base=_only(sides.base, set(sides.base).difference(merge.forgotten)))
         self.groups = merge.groups
         return merge.verdicts
 
@@ -174,7 +173,7 @@ class _Tree:
         in_remote = {} if self.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
         verdicts |= _by_path(clashes_in_home(given, whole, sides, verdicts.values())) | in_remote
         if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
-            self.sides = replace(sides, remote={**sides.remote, **_only(given.view.files, links)})
+            self.sides = sides._replace(remote={**sides.remote, **_only(given.view.files, links)})
 
     def _enter(self, settled: Settled) -> None:
         given, plan, verdict = self.given, self.result, settled.verdict

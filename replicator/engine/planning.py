@@ -56,7 +56,7 @@ def _holding_deleted_profiles(given: Given) -> Given:
         and any(path.startswith(f"{folder}/") for path in given.view.files)
         and not any(path.startswith(f"{folder}/") for path, _ in given.request.choices)
     }
-    return replace(given, scan=replace(given.scan, held=given.scan.held | held)) if held else given
+    return given._replace(scan=replace(given.scan, held=given.scan.held | held)) if held else given
 
 
 def _record(given: Given, plan: Plan) -> Record:

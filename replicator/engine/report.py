@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from replicator.engine.notes import Note
@@ -17,25 +17,34 @@ if TYPE_CHECKING:
 _REWORDED = ("memory", "fact")
 
 
-@dataclass
-class Report:
-    instance: str
-    mode: Mode
-    dry_run: bool = False
-    changes: list[Change] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    """Conflicts, held units, own values, waiting entries, drift, undone units and notices."""
-    commit: str | None = None
-    """The commit that this run pushed."""
-    tip: str | None = None
-    displaced: str = ""
-    """`replaced`, `retired` or `copied` if this home does not hold its name. It then only receives."""
-    snapshots_skipped: bool = False
-    replayed: bool = False
-    """The home was at rest, so this is the last run's report."""
-    memory: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By memory file: characters used, and the limit."""
-    messages: list[str] = field(default_factory=list)
+class Report(SimpleNamespace):
+    """Not a dataclass, like all that an idle run imports: that module and its classes would be a sixth of the run."""
+
+    def __init__(self, instance: str, mode: Mode, dry_run: bool = False, commit: str | None = None) -> None:
+        self.instance, self.mode, self.dry_run = instance, mode, dry_run
+        self.changes: list[Change] = []
+        self.notes: list[Note] = []
+        """Conflicts, held units, own values, waiting entries, drift, undone units and notices."""
+        self.commit = commit
+        """The commit that this run pushed."""
+        self.tip: str | None = None
+        self.displaced = ""
+        """`replaced`, `retired` or `copied` if this home does not hold its name. It then only receives."""
+        self.snapshots_skipped = False
+        self.replayed = False
+        """The home was at rest, so this is the last run's report."""
+        self.memory: dict[str, tuple[int, int]] = {}
+        """By memory file: characters used, and the limit."""
+        self.messages: list[str] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Report, (self.instance, self.mode), vars(self)
+
+    def but(self, **fields: Any) -> Report:
+        """A copy with some fields changed."""
+        report = Report(self.instance, self.mode)
+        vars(report).update(vars(self), **fields)
+        return report
 
     @property
     def needs_person(self) -> bool:

@@ -57,7 +57,7 @@ def recall(home: Home, request: Request, *, local: bool) -> Rest | None:
         notes = [Note(*fields)._replace(standing=Standing(fields[3])) for fields in notes]
     except (OSError, ValueError, EOFError, TypeError, AttributeError):
         return None
-    return Rest(Report(instance, request.mode, notes=notes, tip=tip, memory=memory, replayed=True), remote, branch)
+    return Rest(Report(instance, request.mode).but(notes=notes, tip=tip, memory=memory, replayed=True), remote, branch)
 
 
 def _key(home: Home, mode: Mode) -> tuple[str | None, ...]:

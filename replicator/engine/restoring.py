@@ -60,7 +60,7 @@ def existing(home: Home, *, dry_run: bool) -> Iterator[Home]:
 
 def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
     """`restore` in an open session, whose settings come from `settings_for` unless `only` is given."""
-    request = _Sparing(Mode.RESTORE, session.preview, only=only)
+    request = Request(Mode.RESTORE, session.preview, only=frozenset(only))
     if at and session.home.settings_file.exists():
         session.view_at(at)  # A mistyped date must fail before anything is claimed.
     # Joining already obliges the next run to finish the restore. It knows no date, so may then replace nothing.
@@ -71,7 +71,7 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     record = view.record(session.name) or Record()
     choices = _values_in(session, view, request) if at or only else {}
     for selector in only:
-        if not any(replace(request, only=(selector,)).selects(*key) for key in choices):
+        if not any(request._replace(only=frozenset([selector])).selects(*key) for key in choices):
             raise ReplicatorError(
                 f"the repo has nothing at {selector}" + (f" as of {at}" if at else ""),
                 hint=f"see {command('log')}",
@@ -80,7 +80,7 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
             )
     if at or only:
         found.note(_scan(session, request))
-    restoring = _Restore(session, replace(request, choices=choices if at else {}), view.tip if at else None)
+    restoring = _Restore(session, request._replace(choices=choices if at else {}), view.tip if at else None)
     report = restoring.finished()
     report.messages[:0] = messages
     if only:
@@ -93,27 +93,19 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
 
 def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
     """Do what a killed restore had left to do, except where the home has changed since it was asked for."""
-    only, at = (tuple(pending["only"]), pending["at"]) if pending else ((), None)
-    request = _Sparing(Mode.RESTORE, only=only)
+    only, at = (pending["only"], pending["at"]) if pending else ((), None)
+    request = Request(Mode.RESTORE, only=frozenset(only))
     if at:
-        request = replace(request, choices=_values_in(session, session.view(at), request))
+        request = request._replace(choices=_values_in(session, session.view(at), request))
     _Restore(session, request, at, begun=pending is not None).finished()
-
-
-@dataclass(frozen=True)
-class _Sparing(Request):
-    spared: frozenset[Key] = frozenset()
-
-    def selects(self, path: str, unit: str = WHOLE) -> bool:
-        return self.spared.isdisjoint([(path, unit), (path, WHOLE)]) and super().selects(path, unit)
 
 
 class _Restore(Run):
     """Marks itself unfinished, since a sync of a half-restored home would drop its saved own values."""
 
-    def __init__(self, session: Session, request: _Sparing, at: str | None, *, begun: bool = False) -> None:
+    def __init__(self, session: Session, request: Request, at: str | None, *, begun: bool = False) -> None:
         super().__init__(session, request)
-        self._pending = {"only": list(request.only), "at": at}
+        self._pending = {"only": sorted(request.only), "at": at}
         self._asked, self._found, self._begun = request, Found(session), begun
 
     def prepare(self, view: View) -> Given:
@@ -122,7 +114,7 @@ class _Restore(Run):
             return given
         written = {(change.path, change.unit): change.new for change in self.report.changes}
         spared = self._found.changed(given.scan, given.state if self._begun else None, written)
-        return replace(given, request=replace(self._asked, choices=given.request.choices, spared=spared))
+        return given._replace(request=self._asked._replace(choices=given.request.choices, spared=spared))
 
     def finished(self) -> Report:
         report = self.complete()

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Place, Tier
@@ -98,7 +97,7 @@ class Run:
         if session.name and not context.instance:
             retired = record is not None and record.retired
             self.report.displaced = "copied" if session.identity.copied else "retired" if retired else "replaced"
-            context = replace(context, mode=Mode.PULL if request.mode.sends else request.mode)
+            context = context._replace(mode=Mode.PULL if request.mode.sends else request.mode)
         snapshots = self._snapshots_due() or not context.instance
         self.report.snapshots_skipped = not snapshots
 
@@ -154,7 +153,7 @@ class Run:
         if not (session.preview or request.only or self.report.snapshots_skipped):
             self._completed(given)
         if request.choices and not any(note.reason == MOVED for note in self.report.notes):
-            self.request = replace(request, choices={})
+            self.request = request._replace(choices={})
         return again
 
     def _push(self, given: Given, plan: Plan) -> bool:

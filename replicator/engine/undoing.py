@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from replicator.engine.notes import Note
@@ -60,7 +59,7 @@ def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None])
         imagined |= {key: choice.value for key, choice in choices.items()}
     if choices:
         only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
-        given = replace(given, request=replace(given.request, choices=choices, only=only))
+        given = given._replace(request=given.request._replace(choices=choices, only=frozenset(only)))
         session.journal.set(unfinished={"command": "undo", "run": past.folder.name})
         session.journal.set(intents=[_with_undone(intent, choices) for intent in session.state.intents])
         run.carry_out(given, make_plan(given))

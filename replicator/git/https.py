@@ -152,7 +152,7 @@ class HttpConnection:
                 return self._failure("denied" if 403 in statuses else "no-repo")
             sources = " or ".join(dict.fromkeys(self._tried))
             problem = f"did not accept the login from {sources}" if sources else "needs a login, and none was found"
-            variable = self._network.token_variable or Network.token_variable
+            variable = self._network.token_variable or Network().token_variable
             hint = f"set {variable}, in the home's .env or the environment, to a token that may write to the repo"
             return RemoteError(f"{self.name} {problem}", kind="auth", hint=hint)
         if status == 200 or status == 511:

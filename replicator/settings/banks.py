@@ -1,10 +1,9 @@
 """Settings for Hindsight memory banks."""
 
 import re
-from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, NamedTuple, Self
 
-from replicator.settings.fields import Duration, setting
+from replicator.settings.fields import Duration
 
 
 class TimeOfDay(str):
@@ -23,14 +22,15 @@ class TimeOfDay(str):
         return int(self[:2]) * 3600 + int(self[3:]) * 60
 
 
-@dataclass(frozen=True)
-class Banks:
-    enabled: bool = setting(True, "With false, no Hindsight server is ever contacted.")
-    url: str = setting("", "The server, if not the one that Hermes uses. Its key is HINDSIGHT_API_KEY.")
-    every: Duration = setting(Duration(86400), "How often tick takes a snapshot. 0 is every run.")
-    include: tuple[str, ...] = setting(("*",), "Banks to save, as names or patterns.")
-    exclude: tuple[str, ...] = setting(("default",), "Banks to skip, unless include or the command names them exactly.")
-    consolidate_at: TimeOfDay = setting(TimeOfDay("02:00"), "When a scheduled daily summary is due, in UTC.")
-    timeout: Duration = setting(Duration(60), "How long to wait for the answer to one call.")
-    operation_timeout: Duration = setting(Duration(1800), "How long one export, import or LLM call may take.")
-    wait: Duration = setting(Duration(120), "How long post-deploy waits for the server to start.")
+class Banks(NamedTuple):
+    enabled: Annotated[bool, "With false, no Hindsight server is ever contacted."] = True
+    url: Annotated[str, "The server, if not the one that Hermes uses. Its key is HINDSIGHT_API_KEY."] = ""
+    every: Annotated[Duration, "How often tick takes a snapshot. 0 is every run."] = Duration(86400)
+    include: Annotated[tuple[str, ...], "Banks to save, as names or patterns."] = ("*",)
+    exclude: Annotated[tuple[str, ...], "Banks to skip, unless include or the command names them exactly."] = (
+        "default",
+    )
+    consolidate_at: Annotated[TimeOfDay, "When a scheduled daily summary is due, in UTC."] = TimeOfDay("02:00")
+    timeout: Annotated[Duration, "How long to wait for the answer to one call."] = Duration(60)
+    operation_timeout: Annotated[Duration, "How long one export, import or LLM call may take."] = Duration(1800)
+    wait: Annotated[Duration, "How long post-deploy waits for the server to start."] = Duration(120)

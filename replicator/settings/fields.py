@@ -1,12 +1,11 @@
-"""How a setting is declared: a dataclass field with a default and one line of help.
+"""How a setting is declared: a field of a named tuple, with a default and one line of help in its annotation.
 
 A field's type says how it is read: `str`, `int`, `bool`, `Duration`, `Size`, `Literal[...]`,
-`tuple[str, ...]`, `dict[str, str]`, or another section.
+`tuple[str, ...]`, `Mapping[str, str]`, or another section.
 """
 
 import re
-from dataclasses import field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 
 class _Quantity(int):
@@ -47,8 +46,17 @@ class Size(_Quantity):
     example = "100MB"
 
 
-def setting(default: Any, help: str) -> Any:
-    """Declare a setting. The help becomes its comment in the settings file."""
-    if isinstance(default, dict):
-        return field(default_factory=default.copy, metadata={"help": help})
-    return field(default=default, metadata={"help": help})
+class Field(NamedTuple):
+    kind: Any
+    help: str
+    """Its comment in the settings file."""
+
+    @property
+    def is_section(self) -> bool:
+        return hasattr(self.kind, "_fields")
+
+
+def fields_of(section: Any) -> dict[str, Field]:
+    """The settings of a section's class, by name."""
+    hints = get_type_hints(section, include_extras=True)
+    return {name: Field(hint.__origin__, *hint.__metadata__) for name, hint in hints.items()}

@@ -1,16 +1,15 @@
 """Reads and writes the settings file. A mistake is an error that names the setting and the nearest right one."""
 
-import dataclasses
 import json
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from replicator import disk
 from replicator.errors import UNCHANGED, ReplicatorError, newer_format
 from replicator.home import Home
-from replicator.settings.fields import Duration, Size
+from replicator.settings.fields import Duration, Size, fields_of
 from replicator.settings.schema import FORMAT, Settings
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
@@ -64,17 +63,17 @@ def template() -> str:
 
 
 def _describe(section: Any, indent: str) -> Iterator[str]:
-    for field in dataclasses.fields(section):
-        value = getattr(section, field.name)
+    for name, field in fields_of(type(section)).items():
+        value = getattr(section, name)
         if not indent:
             yield ""
-        yield f"{indent}# {field.metadata['help']}"
-        if dataclasses.is_dataclass(value):
-            yield f"{indent}{field.name}:"
+        yield f"{indent}# {field.help}"
+        if field.is_section:
+            yield f"{indent}{name}:"
             yield from _describe(value, indent + "  ")
         else:
             shown = str(value) if isinstance(value, Duration | Size) else json.dumps(value)
-            yield f"{indent}# {field.name}: {shown}"
+            yield f"{indent}# {name}: {shown}"
 
 
 def _read_section(section: Any, values: Any, prefix: str) -> Any:
@@ -82,21 +81,20 @@ def _read_section(section: Any, values: Any, prefix: str) -> Any:
         return section()
     if not isinstance(values, dict):
         raise Unreadable(f"{prefix.rstrip('.') or 'the file'} must hold `name: value` lines")
-    kinds = {field.name: field.type for field in dataclasses.fields(section)}
-    defaults, read = section(), {}
+    fields, defaults, read = fields_of(section), section(), {}
     for name, value in values.items():
-        if name not in kinds:
+        if name not in fields:
             raise Unreadable(f"there is no setting {prefix}{name}; the nearest is {_nearest(prefix + str(name))}")
         if value is None:
             continue
-        if dataclasses.is_dataclass(kinds[name]):
+        if fields[name].is_section:
             default = getattr(defaults, name)
-            given = _read_section(kinds[name], value, f"{prefix}{name}.")
+            given = _read_section(fields[name].kind, value, f"{prefix}{name}.")
             changed = {key: getattr(given, key) for key in value if value[key] is not None}
-            read[name] = dataclasses.replace(default, **changed)
+            read[name] = default._replace(**changed)
             continue
         try:
-            read[name] = _read_value(kinds[name], value)
+            read[name] = _read_value(fields[name].kind, value)
         except ValueError as expected:
             raise Unreadable(f"{prefix}{name} must be {expected}") from None
     return section(**read)
@@ -112,7 +110,7 @@ def _read_value(kind: Any, value: Any) -> Any:
         return value
     if origin is tuple:
         return tuple(_read_value(str, item) for item in (value if isinstance(value, list) else [value]))
-    if origin is dict:
+    if origin is Mapping:
         if not isinstance(value, dict):
             raise ValueError("a mapping, such as {name: value}")
         return {_read_value(str, key): _read_value(str, item) for key, item in value.items()}
@@ -136,7 +134,7 @@ def _nearest(name: str) -> str:
 
 
 def _names(section: Any, prefix: str) -> Iterator[str]:
-    for field in dataclasses.fields(section):
-        yield prefix + field.name
-        if dataclasses.is_dataclass(field.type):
-            yield from _names(field.type, f"{prefix}{field.name}.")
+    for name, field in fields_of(section).items():
+        yield prefix + name
+        if field.is_section:
+            yield from _names(field.kind, f"{prefix}{name}.")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
@@ -97,7 +96,7 @@ class Backup:
         for (path, kind), data in texts.items():
             strategy = strategy_named(kind)
             with suppress(Unreadable):
-                portable = strategy.project(data, replace(self._context, root=root))
+                portable = strategy.project(data, self._context._replace(root=root))
                 if portable and portable != strategy.project(data, self._context):
                     self.put(path, strategy.render(portable.units, data, self._context))
 

@@ -6,7 +6,7 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,7 +46,7 @@ def export(home: Home, target: Path, *, root: str = "", dry_run: bool = False) -
             view = session.view(session.state.tip)  # For what a person has allowed.
         given = Run(session, Request(Mode.ADD, dry_run=True)).prepare(view)
         exported = Exported(left_out=dict(given.scan.held))
-        context = replace(given.context, instance="", root=root or given.context.root)
+        context = given.context._replace(instance="", root=root or given.context.root)
         members = _members(given, context, exported)
         if dry_run:
             exported.files = [path for path, _, _ in members]

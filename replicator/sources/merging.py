@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
@@ -126,8 +126,8 @@ def _prepared(run: Run, view: View) -> tuple[Given, list[str]]:
     files = {path: entry for path, entry in view.files.items() if path not in inside}
     view = View(None, files, view.blobs, run.session.settings.limits.file_size)
     contents = Contents(scan, view, lambda path: Path(scan.root, path).read_bytes())
-    context = replace(given.context, instance="")
-    return replace(given, view=view, state=State(), context=context, contents=contents), kept
+    context = given.context._replace(instance="")
+    return given._replace(view=view, state=State(), context=context, contents=contents), kept
 
 
 def _differs(scan: Scan, path: str, folder: str, entry: str) -> bool:

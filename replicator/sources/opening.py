@@ -1,7 +1,6 @@
 """Opens whatever a person names as a source, and gives the home in it as a `Backup`. The source is only read."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -65,11 +64,11 @@ def _fetch(
 ) -> tuple[dict[str, str], Store]:
     if address.text != settings.remote:
         # The token is for this home's own remote, and must not be shown to another server.
-        settings = replace(settings, branch=Settings.branch, network=replace(settings.network, token_variable=""))
+        settings = settings._replace(branch=Settings().branch, network=settings.network._replace(token_variable=""))
     cache = Path(stack.enter_context(TemporaryDirectory(prefix="hermes-replicator-")))
     branches = [source.branch] if source.branch else list(dict.fromkeys([settings.branch, OLD_DEFAULT_BRANCH]))
     for branch in branches:
-        wanted = replace(settings, remote=address.text, branch=branch, subdir=source.subdir or "")
+        wanted = settings._replace(remote=address.text, branch=branch, subdir=source.subdir or "")
         store = stack.enter_context(Store(home, wanted, cache / "cache"))
         if tip := store.fetch(None):
             prefix = f"{folder}/" if (folder := _named_folder(source)) else ""

@@ -54,7 +54,7 @@ def allow(session: Session, words: list[str]) -> Allowed:
     commit = _publish(look, fingerprints, allowed=True)
     report = Report(session.name, Mode.SYNC, session.preview)
     if released and not session.preview:
-        report = run(session, Request(only=tuple({suspect.path for suspect in released})))
+        report = run(session, Request(only=frozenset(suspect.path for suspect in released)))
     report.commit = report.commit or commit
     return Allowed(report, fingerprints, released)
 

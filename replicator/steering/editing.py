@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -97,7 +96,7 @@ def _job(old: str, id: str, text: str) -> str:
     record = load_json(text)
     if not isinstance(record, dict):
         raise Unreadable("a job is a JSON object")
-    job = replace(Job.read(old), definition={**Job.from_record(record).definition, "id": id})
+    job = Job.read(old)._replace(definition={**Job.from_record(record).definition, "id": id})
     if malformed(job):
         raise Unreadable("its schedule and repeat must be JSON objects")
     return job.value

@@ -131,7 +131,7 @@ def _change(
 ) -> Changed:
     session, versions = look.session, look.versions
     paths = tuple({*_job_files(look.given.view), *(path for path, _ in keys)})
-    follow = Request(dry_run=session.preview, only=paths)
+    follow = Request(dry_run=session.preview, only=frozenset(paths))
     if any(versions.shared(key) is None for key in keys) and not session.preview:
         run(session, follow)
 

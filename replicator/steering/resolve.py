@@ -31,7 +31,7 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
             raise UsageError(f"resolve {unusable[0].path} by itself: the remote's version cannot be read")
         for place in unusable:
             repairing.put_back(look, place)
-        report = run(look.session, Request(dry_run=dry_run, only=tuple(addresses)))
+        report = run(look.session, Request(dry_run=dry_run, only=frozenset(addresses)))
         verb = "Would put" if dry_run else "Put"
         report.messages += [
             f"{verb} back the repo's last readable {place.stored}, to merge with." for place in unusable

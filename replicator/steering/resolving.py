@@ -61,7 +61,7 @@ def carry_out(look: Look, picks: Picks, conflicts: dict[Key, Conflict]) -> Resol
     if choices:
         subject = f"{session.name}: resolve {_subject(list(choices))}"
         request = Request(
-            dry_run=session.preview, only=tuple(map(address_of, choices)), choices=choices, message=subject
+            dry_run=session.preview, only=frozenset(map(address_of, choices)), choices=choices, message=subject
         )
         report = _Resolving(session, request, picks).complete()
     outcomes = list(_outcomes(picks, report, look.versions))

@@ -52,7 +52,7 @@ def in_home(home: Home, *, dry_run: bool) -> Outcome:
     from replicator.engine.syncing import sync
 
     try:
-        report = sync(home, Request(mode=Mode.PUSH, only=(FILE,), message=MESSAGE, dry_run=dry_run))
+        report = sync(home, Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run))
     except RemoteError as error:
         outcome = Outcome(problem=_not_pushed(f"{FILE} was not pushed", error))
     else:

@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -36,7 +35,7 @@ class CheckedOut(NamedTuple):
 
 
 def checkout(home: Home, settings: Settings, folder: Path, *, dry_run: bool) -> CheckedOut:
-    whole = replace(settings, subdir="")
+    whole = settings._replace(subdir="")
     _check_folder(home, settings, folder)
     if dry_run:
         with (

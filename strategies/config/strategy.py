@@ -2,7 +2,6 @@
 
 import codecs
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from ..decoding import decode_exactly
@@ -73,7 +72,7 @@ class ConfigStrategy(Strategy):
         return split(_load(stored, context) or {}, context).units
 
     def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
-        portable = replace(context, root="")
+        portable = context._replace(root="")
         document = with_units({}, units, portable)
         clean, secrets = split(document, portable)
         if secrets:

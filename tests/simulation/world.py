@@ -64,7 +64,7 @@ class World:
                 with self._running(name, f"resolve --take {side}", trouble), self._session(name) as session:
                     if choices := self._choices(session, side, dice):
                         only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
-                        run(session, Request(choices=choices, only=only))
+                        run(session, Request(choices=choices, only=frozenset(only)))
                 return
 
     def move_job(self, name, dice):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from replicator.strategies.config.guards import BESIDE_SECRET, OTHER_SHAPE
@@ -157,7 +155,7 @@ def test_settings_share_and_keep_keys_even_after_a_first_sync():
     b = Machine(a.remote)
     settle(a, b)
     for machine in a, b:
-        machine.context = replace(machine.context, shared_keys=("terminal.timeout",))
+        machine.context = machine.context._replace(shared_keys=("terminal.timeout",))
         settle(a, b)
     assert b.data == a.remote.data == {"terminal": {"timeout": 9}}
 

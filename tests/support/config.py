@@ -1,7 +1,6 @@
 """Homes that sync one config.yaml as plain values, with the base advanced as the design says."""
 
 import textwrap
-from dataclasses import replace
 
 import yaml
 
@@ -38,7 +37,7 @@ class Remote:
 
 class Machine:
     def __init__(self, remote, content=None, **context):
-        self.remote, self.context = remote, replace(CONTEXT, **context)
+        self.remote, self.context = remote, CONTEXT._replace(**context)
         self.live = as_file(content or {})
         self.base, self.before, self.saved, self.own = {}, {}, b"", {}
 
@@ -55,7 +54,7 @@ class Machine:
     def sides(self, **more):
         local = CONFIG.project(self.live, self.context)
         sides = Sides(self.base, local.units, self.remote.units, self.before, secrets=frozenset(local.secrets))
-        return replace(sides, **more)
+        return sides._replace(**more)
 
     def sync(self, crash=False):
         """Returns whether either side changed. `crash` stops between the push and the apply."""
