@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from replicator import disk
+from replicator.banks.naming import may_name_server
 from replicator.callers.pause import Pause, load_pause, paused, set_pause
 from replicator.callers.reminders import Reminders
 from replicator.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.home import Home
+from replicator.live.hashes import Hashes
 from replicator.locks import LockTimeout, file_lock
 from replicator.settings.callers import Tick
 from replicator.settings.file import load_settings
@@ -62,14 +64,16 @@ class _Tick:
     def __init__(self, home: Home, now: float, dry_run: bool, heard: bool) -> None:
         self.home, self.now, self.dry_run, self.heard = home, now, dry_run, heard
         self.settings, self.reminders, self.result = Settings(), Reminders(home, heard), Ticked()
+        self.hashes = Hashes(home.state_dir / "tick-hashes")
 
     def run(self) -> Ticked:
         with self._step("settings"):
-            self.settings = load_settings(self.home)
+            self.settings = load_settings(self.home, self.hashes)
         if not self.result.failures:
             self._steps()
         if not self.dry_run:
             self.reminders.save()
+            self.hashes.save(complete=False)
         return self.result
 
     def _steps(self) -> None:
@@ -100,16 +104,17 @@ class _Tick:
         self.result.news = self._news_in(self.result.report)
 
     def _save_the_rest(self, report: "Report") -> None:
-        from replicator.banks import tier
-
         if self.settings.sealed.recipients:
             from replicator.sealed import refresh
 
             with self._step("sealing"):
                 refresh(self.home, replayed=report.replayed)
-        if tier.due(self.home, self.settings, self.now):
-            with self._step("banks", may_pass=True):
-                self._snapshot_banks()
+        if may_name_server(self.home, self.settings.banks, self.hashes):
+            from replicator.banks import tier
+
+            if tier.due(self.home, self.settings, self.now):
+                with self._step("banks", may_pass=True):
+                    self._snapshot_banks()
 
     def _snapshot_banks(self) -> None:
         from replicator.banks import tier

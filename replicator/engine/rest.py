@@ -8,23 +8,52 @@ import marshal
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from operator import eq
+from typing import Any, NamedTuple
 
-from replicator import __version__, disk
+from replicator import __version__, memo
 from replicator.engine.notes import Note
 from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.home import Home
-from replicator.live.hashes import Stamp, stamp_at
-from replicator.strategies.model import Mode, Standing
+from replicator.live.hashes import Hashes, Stamp, stamp_at, stamp_of
+from replicator.strategies.model import Context, Mode, Projection, Standing, Unreadable
+
+_LAYOUT = 2
+
+
+class Watched(NamedTuple):
+    """Every file on which a plan depends, by its absolute path."""
+
+    stamps: Mapping[str, Stamp | None]
+    restless: dict[str, tuple[str, str]]
+    """Documents with a part that changes all the time and does not sync: the strategy, and the mark of the rest."""
 
 
 class Rest(NamedTuple):
     report: Report
-    local_remote: str
-    """The remote's path, if it has one."""
+    remote: str
+    is_local: bool
     branch: str
+    network: tuple[Any, ...]
+    files: bytes
+    """What `is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
+
+    def is_unchanged(self, home: Home) -> bool:
+        present, stamps, absent, restless, context, size_limit = marshal.loads(self.files)
+        try:
+            if not all(map(eq, map(stamp_of, map(os.stat, present)), stamps)) or any(map(stamp_at, absent)):
+                return False
+            hashes, context = Hashes(home.state_dir / "rest-hashes"), Context(mode=self.report.mode, **context)
+            for path, (strategy, mark) in restless.items():
+                project = partial(_current_mark, path, strategy, context, size_limit)
+                if hashes.of_files(path, [path], project, mark) != mark:
+                    return False
+        except (OSError, Unreadable):
+            return False
+        hashes.save(complete=True)
+        return True
 
 
 def is_plain(request: Request) -> bool:
@@ -33,32 +62,56 @@ def is_plain(request: Request) -> bool:
     return request == plain and request.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
 
 
-def remember(home: Home, rest: Rest, stamps: Mapping[str, Stamp | None]) -> None:
-    """`stamps` has every path that the plan depends on."""
+def packed(home: Home, watched: Watched, context: Context, size_limit: int) -> bytes:
+    """The `files` of a `Rest`."""
+    hashes, stamps = Hashes(home.state_dir / "rest-hashes"), dict(watched.stamps)
+    for path, (_, mark) in watched.restless.items():
+        hashes.put(path, ([stamps.pop(path)], mark), mark)
+    hashes.save(complete=True)
+    present = {path: stamp for path, stamp in stamps.items() if stamp}
+    absent = list(stamps.keys() - present.keys())
+    plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
+    return marshal.dumps((list(present), list(present.values()), absent, watched.restless, plain_context, size_limit))
+
+
+def remember(home: Home, rest: Rest, settings: Stamp | None) -> None:
+    """`settings` is the stamp of the settings that the run had."""
     report = rest.report
     notes = [(*note[:3], note.standing.value, *note[4:]) for note in report.notes]
-    stored = (report.instance, report.tip, report.memory, notes, rest.local_remote, rest.branch, dict(stamps))
-    with suppress(OSError):
-        disk.replace_file(home.state_dir / "rest", marshal.dumps((_key(home, report.mode), *stored)), flush=False)
+    stored = (_key(home, report.mode, settings), report.instance, report.tip, report.memory, notes, rest[1:])
+    memo.save(home.state_dir / "rest", stored)
 
 
-def recall(home: Home, request: Request, *, local: bool) -> Rest | None:
-    """The last run, if this one would repeat it as long as the remote's tip is `report.tip`. Hold the run lock."""
+def recall(home: Home, request: Request) -> Rest | None:
+    """The last run with these settings. This one would repeat it, if the files are unchanged and the tip is too.
+
+    Hold the run lock.
+    """
     if not is_plain(request):
         return None
     try:
-        key, instance, tip, memory, notes, remote, branch, stamps = marshal.loads(
-            (home.state_dir / "rest").read_bytes()
-        )
-        if (key, bool(remote)) != (_key(home, request.mode), local) or any(
-            stamp_at(path) != stamp for path, stamp in stamps.items()
-        ):
+        key, instance, tip, memory, notes, others = memo.load(home.state_dir / "rest")
+        if key != _key(home, request.mode, stamp_at(str(home.settings_file))):
             return None
         notes = [Note(*fields)._replace(standing=Standing(fields[3])) for fields in notes]
-    except (OSError, ValueError, EOFError, TypeError, AttributeError):
+        return Rest(Report(instance, request.mode).but(notes=notes, tip=tip, memory=memory, replayed=True), *others)
+    except (OSError, ValueError, TypeError):
         return None
-    return Rest(Report(instance, request.mode).but(notes=notes, tip=tip, memory=memory, replayed=True), remote, branch)
 
 
-def _key(home: Home, mode: Mode) -> tuple[str | None, ...]:
-    return __version__, sys.version, str(home.root), mode.value, os.environ.get("HERMES_MANAGED")
+def mark_of(projection: Projection | None) -> str:
+    from replicator.strategies.blobs import blob_id
+
+    return blob_id(ascii(projection).encode())
+
+
+def _current_mark(path: str, strategy: str, context: Context, size_limit: int) -> str:
+    from replicator.live.regular import read_regular
+    from replicator.strategies.registry import strategy_named
+
+    live = read_regular(path, size_limit)
+    return "" if live is None else mark_of(strategy_named(strategy).project(live, context))
+
+
+def _key(home: Home, mode: Mode, settings: Stamp | None) -> tuple[object, ...]:
+    return _LAYOUT, __version__, sys.version, str(home.root), mode.value, os.environ.get("HERMES_MANAGED"), settings

@@ -20,7 +20,7 @@ from replicator.engine.view import View
 from replicator.engine.watching import watched
 from replicator.home import STATE_FOLDER
 from replicator.live.hashes import Hashes
-from replicator.live.scan import UNSTEADY, Scan, Scanner, load_catalog
+from replicator.live.scan import UNSTEADY, Scanner, load_catalog
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
 
@@ -46,13 +46,16 @@ def run(session: Session, request: Request, view: View | None = None) -> Report:
     return report
 
 
-def _remember_rest(session: Session, scan: Scan, report: Report) -> None:
+def _remember_rest(session: Session, given: Given, report: Report) -> None:
     if report.displaced or report.snapshots_skipped or not report.tip:
         return
     session.journal.checkpoint()
-    if stamps := watched(scan, session.started_ns):
-        remote = str(session.store.address.path or "")
-        rest.remember(session.home, rest.Rest(report, remote, session.settings.branch), stamps)
+    if files := watched(given.scan, session.started_ns):
+        home, settings, address = session.home, session.settings, session.store.address
+        network = tuple(int(value) if isinstance(value, int) else value for value in settings.network)
+        packed = rest.packed(home, files, given.context, int(settings.limits.file_size))
+        last = rest.Rest(report, address.text, bool(address.path), settings.branch, network, packed)
+        rest.remember(home, last, files.stamps[f"{home.root}/{STATE_FOLDER}/settings.yaml"])
 
 
 def finish_interrupted(session: Session) -> None:
@@ -75,8 +78,8 @@ class Run:
         self.session, self.request = session, request
         self.report = Report(session.name, request.mode, session.preview)
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
-        self.at_rest: Scan | None = None
-        """The scan, if the run found nothing at all to do."""
+        self.at_rest: Given | None = None
+        """What the run was given, if it found nothing at all to do."""
         self._fetched: View | None = None
         self._hashes: Hashes
 
@@ -149,7 +152,7 @@ class Run:
                 continue
         idle = not (plan.commit or plan.writes or any(plan.pushed) or self.report.changes or session.state.by_hand)
         again = self.carry_out(given, plan)
-        self.at_rest = given.scan if idle and not (again or session.state.intents) else None
+        self.at_rest = given if idle and not (again or session.state.intents) else None
         if not (session.preview or request.only or self.report.snapshots_skipped):
             self._completed(given)
         if request.choices and not any(note.reason == MOVED for note in self.report.notes):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
 from replicator.engine.journal import Journal
@@ -20,6 +20,9 @@ from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
+
+if TYPE_CHECKING:
+    from replicator.git.connect import Connection
 
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""
@@ -40,11 +43,16 @@ class Session:
         preview: bool = False,
         settings: Settings | None = None,
         alone: bool = False,
+        locked: bool = False,
+        dialled: "Connection | None" = None,
     ) -> None:
-        """With `alone`, a home that has not joined is no error: its remote is simply empty."""
+        """With `alone`, a home that has not joined is no error: its remote is simply empty.
+
+        A caller that has `locked` the home may have `dialled` its remote since.
+        """
         self.home, self.preview, self._wait, self._given = home.require(), preview, wait, settings
         self._exits = ExitStack()
-        self._alone = alone
+        self._alone, self._locked, self._dialled = alone, locked, dialled
         self.started_ns = time.time_ns()
         self.imagined: View | None = None
         """What stands in for the remote: a join that is only previewed, or no remote at all."""
@@ -58,7 +66,7 @@ class Session:
                 from tempfile import TemporaryDirectory
 
                 self.folder = Path(stack.enter_context(TemporaryDirectory(prefix="hermes-replicator-")))
-            else:
+            elif not self._locked:
                 stack.enter_context(run_lock(self.home, self._wait))
             self.settings = self._given or load_settings(self.home)
             if not (self._given or self._alone or (self.settings.remote and self.settings.name)):
@@ -68,7 +76,7 @@ class Session:
             self.identity: Identity = known or new_identity()
             if (known is None or known.moved) and not self.preview:
                 save_identity(self.home, self.identity)
-            self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache"))
+            self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache", self._dialled))
             if self._alone and not self.settings.name:
                 self.imagined = self.view(None)
             self._exits = stack.pop_all()

@@ -1,11 +1,17 @@
 """The front of a run. Nearly every run has nothing to do, and ends here before the engine is even imported."""
 
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING
+
 from replicator.engine import health, rest
 from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.git.peek import peek_tip
 from replicator.home import Home
 from replicator.locks import run_lock
+
+if TYPE_CHECKING:
+    from replicator.git.connect import Connection
 
 
 def sync(home: Home, request: Request, wait: float = 0) -> Report:
@@ -15,21 +21,50 @@ def sync(home: Home, request: Request, wait: float = 0) -> Report:
 
         return sync_with_default(home, request, wait)
     with run_lock(home, wait):
-        last = rest.recall(home, request, local=True)
-        if last and peek_tip(last.local_remote, last.branch) == last.report.tip:
-            health.record_success(home)
-            return last.report
+        last = rest.recall(home, request)
+        if last is None or last.is_local:
+            if last and peek_tip(last.remote, last.branch) == last.report.tip and last.is_unchanged(home):
+                return _repeated(home, last)
+            return _in_full(home, request)
+        with health.recording(home, success=False):
+            dialled = _dial(last)
+        with closing(dialled) if dialled else nullcontext():
+            if not last.is_unchanged(home):
+                return _in_full(home, request, dialled)
+            with health.recording(home, success=False):
+                refs = dialled and dialled.glance()
+            if refs and refs.get(f"refs/heads/{last.branch}") == last.report.tip:
+                return _repeated(home, last)
+            return _in_full(home, request, dialled, last)
 
+
+def _dial(last: rest.Rest) -> "Connection | None":
+    """An SSH handshake takes longer than all else in an idle run, so the rest is done meanwhile."""
+    from replicator.git.address import parse_address
+    from replicator.git.connect import dial
+    from replicator.settings.network import Network
+
+    return dial(parse_address(last.remote), Network(*last.network))
+
+
+def _repeated(home: Home, last: rest.Rest) -> Report:
+    health.record_success(home)
+    return last.report
+
+
+def _in_full(
+    home: Home, request: Request, dialled: "Connection | None" = None, unchanged: rest.Rest | None = None
+) -> Report:
+    """`unchanged` is the last run, if only the remote can have news since."""
     from replicator.engine.session import Session
 
-    with Session(home, wait, preview=request.dry_run) as session:
+    with Session(home, preview=request.dry_run, locked=True, dialled=dialled) as session:
         view = None
-        if last := rest.recall(home, request, local=False):
+        if unchanged:
             with health.recording(home, success=False):
                 view = session.fetch()
-            if view.tip == last.report.tip:
-                health.record_success(home)
-                return last.report
+            if view.tip == unchanged.report.tip:
+                return _repeated(home, unchanged)
 
         from replicator.engine.run import run
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar, get_args, get_origin
 
 from replicator.engine.identity import is_name
 from replicator.errors import UNCHANGED, ReplicatorError, newer_format
-from replicator.live.documents import too_large
+from replicator.live.regular import too_large
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json

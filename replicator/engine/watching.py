@@ -4,28 +4,38 @@ import os
 from collections.abc import Iterator
 
 from replicator.catalog import IGNORE_FILE
+from replicator.engine.rest import Watched, mark_of
 from replicator.home import STATE_FOLDER
 from replicator.live.hashes import Stamp, is_settled, stamp_at
 from replicator.live.scan import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK
 
 _OURS = ("settings.yaml", "schedule.json", "identity.json", "journal.jsonl")
+# Hermes notes each run of a job in jobs.json, also the run of our own tick. The digest rewrites its block.
+_RESTLESS = ("cron", "agents")
 
 
-def watched(scan: Scan, started_ns: int) -> dict[str, Stamp | None] | None:
+def watched(scan: Scan, started_ns: int) -> Watched | None:
     """`None` unless every one is older than the run, which proves that the run saw it as it is now."""
     root = scan.root
     stamps: dict[str, Stamp | None] = {f"{root}/{path}": stamp for path, stamp in scan.stamps.items()}
     stamps |= {f"{root}/{path}": None for path in scan.missing}
     try:
-        stamps |= {path: stamp_at(path) for path in _others(scan) if path not in stamps}
+        others = {path: stamp_at(path) for path in _others(scan) if path not in stamps}
     except OSError:
         return None
+    stamps |= others
     vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
     if scan.held or vanished or not all(is_settled(stamp, started_ns) for stamp in stamps.values() if stamp):
         return None
     state = f"{root}/{STATE_FOLDER}/state.json"  # This one only changes under our lock.
-    return stamps | {state: stamp_at(state)}
+    restless = {
+        document.location: (strategy, mark_of(document.projection))
+        for document in scan.documents.values()
+        if (strategy := document.place.artifact.strategy) in _RESTLESS and document.live and not document.broken
+    }
+    # A check ends at the first difference, which is most often in a document or in our own state.
+    return Watched({state: stamp_at(state), **others, **stamps}, restless)
 
 
 def _others(scan: Scan) -> Iterator[str]:

@@ -41,6 +41,19 @@ def resolve(address: Address, config: GitConfig, *, pushing: bool = False) -> tu
     return parse_address(match[1] + match[4]), (unquote(match[2]), unquote(match[3] or ""))
 
 
+def dial(address: Address, network: Network) -> Connection | None:
+    """A connection whose handshake is under way, if the address leads to an SSH server."""
+    config = GitConfig()
+    target, _ = resolve(address, config)
+    if target.transport != "ssh":
+        return None
+    from replicator.git.pipes import through_ssh
+
+    connection = through_ssh(address.text, target, config, network)
+    connection.dial()
+    return connection
+
+
 def open_connection(address: Address, home: Home, network: Network, *, pushing: bool = False) -> Connection:
     """Nothing is contacted yet. A local address goes through the git program."""
     config = GitConfig()

@@ -54,7 +54,13 @@ class PipeConnection:
         self.secrets: list[str] = []
         self._command, self._network = command, network
         self._process: Process | None = None
-        self._glanced = False
+        self._unasked = False
+        """The program lists its refs and then waits to hear what is wanted."""
+
+    def dial(self) -> None:
+        """Start the program that the next glance or fetch will talk to, without waiting for it."""
+        self._start("upload-pack")
+        self._unasked = True
 
     def glance(self) -> dict[str, str] | None:
         """An idle run ends here, without the import of dulwich's client, which costs as much as the connection."""
@@ -73,7 +79,7 @@ class PipeConnection:
             if is_id(id):
                 refs[ref] = id
         process.unread(b"".join([*heard, length]))
-        self._glanced = True
+        self._unasked = True
         return refs
 
     @contextmanager
@@ -89,14 +95,14 @@ class PipeConnection:
 
     def close(self) -> None:
         if self._process:
-            if self._glanced:
+            if self._unasked:
                 self._process.write(b"0000")
             self._process.close()
-        self._process, self._glanced = None, False
+        self._process, self._unasked = None, False
 
     def _start(self, service: str) -> Process:
-        if self._process and self._glanced and service == "upload-pack":
-            self._glanced = False
+        if self._process and self._unasked and service == "upload-pack":
+            self._unasked = False
             return self._process
         self.close()
         command = self._command(service)

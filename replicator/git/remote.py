@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from replicator.git.address import Address
 from replicator.git.cache import Cache
@@ -10,6 +10,9 @@ from replicator.git.model import Update
 from replicator.git.objects import Objects
 from replicator.home import Home
 from replicator.settings.network import Network
+
+if TYPE_CHECKING:
+    from replicator.git.connect import Connection
 
 Refs = dict[str, str]
 
@@ -41,8 +44,8 @@ class Remote(Protocol):
     def close(self) -> None: ...
 
 
-def open_remote(address: Address, home: Home, network: Network) -> Remote:
-    """Nothing is contacted yet."""
+def open_remote(address: Address, home: Home, network: Network, dialled: "Connection | None" = None) -> Remote:
+    """Nothing is contacted yet. The first fetch goes through `dialled`, if that leads to this address."""
     if not address.path:
         from replicator.git.connect import open_connection, resolve
         from replicator.git.gitconfig import GitConfig
@@ -50,10 +53,11 @@ def open_remote(address: Address, home: Home, network: Network) -> Remote:
 
         config = GitConfig()
         fetching, pushing = resolve(address, config), resolve(address, config, pushing=True)
-        if pushing != fetching:
-            return WireRemote(*(open_connection(address, home, network, pushing=way) for way in (False, True)))
-        if not fetching[0].path:
-            return WireRemote(open_connection(address, home, network))
+        if pushing != fetching or not fetching[0].path:
+            first = dialled if dialled and dialled.name == address.text else open_connection(address, home, network)
+            return WireRemote(
+                first, first if pushing == fetching else open_connection(address, home, network, pushing=True)
+            )
         address = fetching[0]
     from replicator.git.local import LocalRemote
 

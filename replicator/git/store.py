@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from replicator.errors import RemoteError, ReplicatorError
 from replicator.git import graph, trees, upkeep, writing
@@ -23,6 +23,9 @@ from replicator.git.objects import Objects
 from replicator.git.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from replicator.git.connect import Connection
 
 __all__ = ["Commit", "MissingObject", "Store"]
 
@@ -37,8 +40,10 @@ class _Overtaken(Exception):
 class Store:
     """The caller holds the home's run lock."""
 
-    def __init__(self, home: Home, settings: Settings, cache: Path | None = None) -> None:
-        self._home, self._settings = home, settings
+    def __init__(
+        self, home: Home, settings: Settings, cache: Path | None = None, dialled: "Connection | None" = None
+    ) -> None:
+        self._home, self._settings, self._dialled = home, settings, dialled
         self._branch = _checked_ref(f"refs/heads/{settings.branch}")
         self._subdir = _checked_subdir(settings.subdir)
         self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
@@ -62,7 +67,7 @@ class Store:
 
     @cached_property
     def _remote(self) -> Remote:
-        return open_remote(self.address, self._home, self._settings.network)
+        return open_remote(self.address, self._home, self._settings.network, self._dialled)
 
     def create_remote(self) -> None:
         """Make a local remote if its folder is missing or empty."""

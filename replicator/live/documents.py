@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.catalog import Place
+from replicator.live.regular import read_regular
 from replicator.strategies.model import Context, Projection, Units, Unreadable
 from replicator.strategies.paths import to_live
 from replicator.strategies.registry import strategy_named
@@ -39,24 +40,6 @@ def read_document(place: Place, location: str, context: Context, size_limit: int
     except Unreadable as error:
         return Document(place, location, live, None, str(error))
     return Document(place, location, live, projection)
-
-
-def read_regular(location: str, size_limit: int) -> bytes | None:
-    """A file's bytes, or `None` if it is surely not there."""
-    try:
-        status = os.stat(location)
-    except FileNotFoundError:
-        return None
-    if not os.path.isfile(location):
-        raise Unreadable("it is not a regular file")
-    if status.st_size > size_limit:
-        raise Unreadable(too_large(status.st_size))
-    with open(location, "rb") as file:
-        return file.read()
-
-
-def too_large(size: int) -> str:
-    return f"at {size:,} bytes it is over the setting limits.file_size"
 
 
 def fact_database(profile_root: str, root: str, config: Units) -> str:

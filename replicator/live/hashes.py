@@ -1,24 +1,24 @@
 """Remembers what each file held, so that an unchanged file is never read. Losing it only costs time."""
 
-import marshal
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from replicator import disk
+from replicator import memo
 
+T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
 _VERSION = (1, *sys.version_info[:2])
 _WORTH_SAVING = 50  # Fewer files are read back sooner than the table is written.
 
 
-def stamp_of(status: os.stat_result) -> Stamp:
-    """The change time and inode expose an edit that keeps the size and modification time."""
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+stamp_of: Callable[[os.stat_result], Stamp] = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
+"""The change time and inode expose an edit that keeps the size and modification time."""
 
 
 def stamp_at(path: str) -> Stamp | None:
@@ -42,9 +42,8 @@ class Hashes:
         self.started = time.time_ns()
         self._old: dict[str, tuple[Any, Any]] = {}
         self._new: dict[str, tuple[Any, Any]] = {}
-        with suppress(OSError, ValueError, EOFError, TypeError):
-            version, known = marshal.loads(path.read_bytes())
-            self._old = known if version == _VERSION and isinstance(known, dict) else {}
+        if (stored := memo.load(path)) and stored[0] == _VERSION:
+            self._old = stored[1]
 
     def get(self, path: str, key: object) -> Any:
         known = self._old.get(path)
@@ -55,6 +54,16 @@ class Hashes:
 
     def put(self, path: str, key: object, value: object) -> None:
         self._new[path] = (key, value)
+
+    def of_files(self, name: str, paths: Iterable[str], read: Callable[[], T], also: object = None) -> T:
+        """What `read` gives, which must follow from these files and `also` alone. They need not exist."""
+        stamps = list(map(stamp_at, paths))
+        value: T = self.get(name, (stamps, also))
+        if value is None:
+            value = read()
+            if all(is_settled(stamp, self.started) for stamp in stamps if stamp):
+                self.put(name, (stamps, also), value)
+        return value
 
     def learn(self, root: str, written: Mapping[str, str]) -> None:
         """Remember the entries of files that were just renamed into place, rather than read them back."""
@@ -72,5 +81,4 @@ class Hashes:
         known = self._new if complete else self._old | self._new
         if known != self._old:
             self._old = dict(known)
-            with suppress(OSError):
-                disk.replace_file(self._path, marshal.dumps((_VERSION, known)), flush=False)
+            memo.save(self._path, (_VERSION, known))

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.home import Home
-from replicator.live.documents import Document, fact_database, read_document, read_regular, too_large
+from replicator.live.documents import Document, fact_database, read_document
 from replicator.live.hashes import Hashes, Stamp, is_settled, stamp_at, stamp_of
 from replicator.live.links import Links
+from replicator.live.regular import read_regular, too_large
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of

@@ -8,7 +8,8 @@ from replicator.engine.notes import WIPE, Note
 from replicator.engine.plan import Given
 from replicator.engine.planning import make_plan
 from replicator.engine.request import Key
-from replicator.live.documents import Document, read_regular
+from replicator.live.documents import Document
+from replicator.live.regular import read_regular
 from replicator.sealed.layout import Slot, encoded
 from replicator.sealed.variables import filled_in
 from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of

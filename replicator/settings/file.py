@@ -6,9 +6,10 @@ import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from replicator import disk
+from replicator import __version__, disk
 from replicator.errors import UNCHANGED, ReplicatorError, newer_format
 from replicator.home import Home
+from replicator.live.hashes import Hashes
 from replicator.settings.fields import Duration, Size, fields_of
 from replicator.settings.schema import FORMAT, Settings
 from replicator.strategies.decoding import decode
@@ -17,29 +18,25 @@ from replicator.strategies.model import Unreadable
 _HEADER = "# Settings of hermes-replicator for this home. A line that is commented out shows the default.\n"
 
 
-def load_settings(home: Home) -> Settings:
-    """The home's settings; the defaults if it has none."""
+def load_settings(home: Home, hashes: Hashes | None = None) -> Settings:
+    """The home's settings; the defaults if it has none. With `hashes`, an unchanged file is not read again."""
+    where = str(home.settings_file)
+
+    def read() -> Any:
+        values = _values(home.settings_file.read_bytes(), where)
+        _settings(values, where)  # Only what is valid is remembered.
+        return values
+
     try:
-        data = home.settings_file.read_bytes()
+        if hashes is None:
+            return parse_settings(home.settings_file.read_bytes(), where)
+        return _settings(hashes.of_files("settings", [where], read, __version__), where)
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
-    return parse_settings(data, str(home.settings_file))
 
 
 def parse_settings(data: bytes, where: str) -> Settings:
-    from replicator.strategies.loading import load_yaml
-
-    try:
-        values = load_yaml(decode(data))
-        version = values.get("format") if isinstance(values, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            raise newer_format(where, version, FORMAT)
-        settings: Settings = _read_section(Settings, values, "")
-    except Unreadable as error:
-        raise ReplicatorError(
-            f"{where}: {error}", hint="correct the file and run again", state=UNCHANGED, kind="settings"
-        ) from None
-    return settings
+    return _settings(_values(data, where), where)
 
 
 def save_settings(home: Home, values: dict[str, str], text: str | None = None) -> Settings:
@@ -60,6 +57,30 @@ def save_settings(home: Home, values: dict[str, str], text: str | None = None) -
 def template() -> str:
     """A settings file that explains every setting and changes none."""
     return _HEADER + "\n".join(_describe(Settings(), "")).replace("# format:", "format:") + "\n"
+
+
+def _values(data: bytes, where: str) -> Any:
+    from replicator.strategies.loading import load_yaml
+
+    try:
+        return load_yaml(decode(data))
+    except Unreadable as error:
+        raise _mistake(where, error) from None
+
+
+def _settings(values: Any, where: str) -> Settings:
+    version = values.get("format") if isinstance(values, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise newer_format(where, version, FORMAT)
+    try:
+        settings: Settings = _read_section(Settings, values, "")
+    except Unreadable as error:
+        raise _mistake(where, error) from None
+    return settings
+
+
+def _mistake(where: str, error: Unreadable) -> ReplicatorError:
+    return ReplicatorError(f"{where}: {error}", hint="correct the file and run again", state=UNCHANGED, kind="settings")
 
 
 def _describe(section: Any, indent: str) -> Iterator[str]:

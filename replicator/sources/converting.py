@@ -9,7 +9,7 @@ from typing import Protocol
 
 from replicator.catalog import Catalog, profile_of
 from replicator.engine.view import View
-from replicator.live.documents import read_regular
+from replicator.live.regular import read_regular
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
 from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, entry_of, is_file

@@ -2,16 +2,20 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 
 import pytest
 
-from support.fleet import job
+from support.fleet import JOBS, Fleet, job
+from support.servers import ssh_server
 from support.tokens import fake_token
 
 SKILL = "skills/dev/lint/SKILL.md"
+HEAVY = {"dulwich", "rich", "deepdiff", "sqlite3", "urllib3", "yaml", "dataclasses", "replicator.engine.session"}
+RUN_A_JOB = "from cron import jobs; jobs.advance_next_run('daily'); jobs.mark_job_run('daily', True); result = None"
 SPY = """
 import json, sys
 opened = []
@@ -49,13 +53,60 @@ def home(fleet):
 
 @pytest.mark.parametrize("command", ["sync", "tick"])
 def test_an_idle_run_reads_no_file_and_imports_no_engine(home, command):
-    """`tick` also looks for a Hindsight server to snapshot."""
-    home.run(command)
     come_to_rest(home)
+    home.run(command)
     opened, modules = spy(home, command)
-    assert set(opened) <= ({"hindsight/config.json", ".env", "config.yaml"} if command == "tick" else set())
-    assert not modules & {"dulwich", "rich", "deepdiff", "sqlite3", "urllib3", "replicator.engine.run"}
-    assert command == "tick" or "yaml" not in modules
+    assert opened == [] and not modules & HEAVY
+
+
+def test_the_run_of_a_job_does_not_end_the_rest(fleet, home, any_hermes):
+    """Hermes notes each tick that it starts."""
+    any_hermes.python(home.root, RUN_A_JOB)
+    come_to_rest(home)
+    home.run("tick")
+    before = home.read(JOBS)
+    any_hermes.python(home.root, RUN_A_JOB)
+    assert home.read(JOBS) != before
+    opened, modules = spy(home, "tick")
+    assert opened == [JOBS] and not modules & HEAVY
+    assert spy(home, "tick")[0] == []
+    home.edit(JOBS, "Run daily", "Run gladly")
+    home.run("tick")
+    assert "Run gladly" in fleet.show(JOBS)
+
+
+def test_a_tick_at_rest_notices_new_settings_and_a_server_that_is_named(home):
+    come_to_rest(home)
+    assert home.run("tick", "--json").json["mode"] == "sync"
+    home.set("tick: {mode: push-only}")
+    assert home.run("tick", "--json").json["mode"] == "push-only"
+    home.write(".env", "HINDSIGHT_API_URL=no address\n")
+    assert [failure["step"] for failure in home.run("tick", "--json").json["failures"]] == ["banks"]
+
+
+def test_over_ssh_an_idle_run_makes_one_connection_and_a_busy_one_goes_on_with_it(tmp_path, monkeypatch):
+    (tmp_path / "ssh").mkdir()
+    with ssh_server(tmp_path / "ssh") as server:
+        repo, log = server.new_repo(), tmp_path / "connections"
+        monkeypatch.setenv("GIT_SSH_COMMAND", f'echo "$@" >> {log}; {server.command()}')
+        fleet = Fleet(tmp_path, repo.url, repo.path)
+        a, b = fleet.join("a", "b")
+        fleet.settle(a, b)
+
+        def services(run):
+            log.write_text("")
+            run()
+            return re.findall(r"git-(\w+)-pack", log.read_text())
+
+        come_to_rest(a), come_to_rest(b)
+        assert services(b.sync) == ["upload"]
+        assert not spy(b)[1] & HEAVY
+        a.write("scripts/a.sh", "echo\n")
+        assert services(a.sync) == services(b.sync) == ["upload", "receive"]
+        assert b.read("scripts/a.sh") == "echo\n"
+        come_to_rest(b)
+    assert b.run("sync", "--json", expect=1).json["error"]["kind"] == "unreachable"
+    assert "cannot reach" in b.read(".replicator/health.json")
 
 
 def test_a_run_with_one_edit_reads_no_other_file_of_a_tree(home):
@@ -87,6 +138,7 @@ CHANGES = {
     "a new tree": lambda home: home.write("scripts/a.sh", "echo\n"),
     "a new document": lambda home: home.write("memories/USER.md", "Lives in Oslo"),
     "an edited document": lambda home: home.edit("config.yaml", "slate", "amber"),
+    "an edited job": lambda home: home.edit(JOBS, "Run daily", "Run weekly"),
     "a new profile": lambda home: home.write("profiles/work/SOUL.md", "Be brief.\n"),
     "a setting": lambda home: home.set("include: {notes: files}"),
 }
@@ -115,7 +167,7 @@ def test_a_lifted_ignore_rule_reaches_folders_that_did_not_change(fleet, home):
     assert "skills/dev/lint/references/a.md" in fleet.paths()
 
 
-@pytest.mark.parametrize("name", ["rest", "hashes"])
+@pytest.mark.parametrize("name", ["rest", "hashes", "rest-hashes"])
 def test_a_damaged_shortcut_is_only_slower(fleet, home, name):
     come_to_rest(home)
     tip = fleet.tip

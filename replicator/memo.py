@@ -1,0 +1,24 @@
+"""Files that only save time. They load fast, are never flushed, and count as absent when damaged."""
+
+import marshal
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from replicator import disk
+
+
+def save(path: Path, value: Any) -> None:
+    data = marshal.dumps(value)
+    with suppress(OSError):
+        disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=False)
+
+
+def load(path: Path) -> Any:
+    """`None` if there is nothing to be had."""
+    with suppress(OSError, ValueError, EOFError, TypeError):
+        data = memoryview(path.read_bytes())
+        if zlib.crc32(data[:-4]).to_bytes(4) == data[-4:]:
+            return marshal.loads(data[:-4])
+    return None
