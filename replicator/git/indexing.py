@@ -1,13 +1,13 @@
 """Takes in a pack that a server sent. Every id is computed here, in bounded memory."""
 
 import hashlib
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 
 from replicator.git import graph, writing
 from replicator.git.cache import Cache
+from replicator.git.deflating import zlib
 from replicator.git.model import COMMIT, LARGE, start_hash
 from replicator.git.pack import PackData
 

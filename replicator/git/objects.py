@@ -1,12 +1,12 @@
 """Reads a repo's objects, packed or loose. What it returns matches its id, even while others repack the repo."""
 
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-from replicator.git.model import KIND_NAMES, LARGE, MissingObject, start_hash, to_text
+from replicator.git.deflating import zlib
+from replicator.git.model import KIND_NAMES, LARGE, MissingObject, object_id, start_hash, to_text
 from replicator.git.pack import CHUNK, Pack
 from replicator.git.peek import is_id
 
@@ -68,10 +68,22 @@ class Objects:
 
     def read(self, id: str, kind: int) -> bytes:
         """A commit or a tree."""
+        if (data := self.small(id, kind)) is not None:
+            return data
         found, size, chunks = self.open(id)
         if found != kind or size > 4 * LARGE:
             raise MissingObject(f"object {id} is not a {KIND_NAMES[kind].decode()} of a sane size")
         return b"".join(chunks)
+
+    def small(self, id: str, kind: int) -> bytes | None:
+        """The content in one step, if it is small and packed whole, as most are. For any other, `open` it."""
+        place = self.locate(id)
+        if isinstance(place, str):
+            return None
+        pack, offset = place
+        entry = pack.data.entry(offset)
+        data = pack.data.small(entry) if entry.kind == kind else None
+        return data if data is not None and object_id(kind, data) == id else None
 
     def _search(self, id: str) -> tuple[Pack, int] | str | None:
         if not is_id(id):

@@ -3,13 +3,15 @@
 import mmap
 import os
 import struct
-import zlib
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from replicator.git import deltas
+from replicator.git.deflating import zlib
 from replicator.git.model import ID_DELTA, KIND_NAMES, LARGE, OFFSET_DELTA, MissingObject
 
 INDEX_START = b"\xfftOc\0\0\0\2"
@@ -45,8 +47,11 @@ class PackData:
         return MissingObject(f"{os.path.basename(self.path)} cannot be read")
 
     def at(self, offset: int, count: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(count)
+        if sys.platform == "win32":
+            self._file.seek(offset)
+            return self._file.read(count)
+        # Forked workers share the file's position.
+        return os.pread(self._file.fileno(), count, offset)
 
     def span(self, start: int, end: int) -> Iterator[bytes]:
         for offset in range(start, end, CHUNK):
@@ -92,6 +97,17 @@ class PackData:
                 yield chunk
         if on_end:
             on_end(position - len(inflater.unused_data))
+
+    def small(self, entry: Entry) -> bytes | None:
+        """`inflate` in one step, for most entries. `None` if it takes more, or to name damage."""
+        if entry.size > CHUNK:
+            return None
+        inflater = zlib.decompressobj()
+        try:
+            data = inflater.decompress(self.at(entry.start, entry.size + 128), entry.size + 1)
+        except zlib.error:
+            return None
+        return data if inflater.eof and len(data) == entry.size else None
 
     def object_size(self, offset: int) -> int:
         return self._sizes(self.entry(offset))[1]
@@ -184,8 +200,22 @@ class Pack:
             checksum = zlib.crc32(chunk, checksum)
             yield chunk[skip:]
             skip = 0
-        if (checksum,) != struct.unpack_from(">L", self._index, _IDS_AT + 20 * self.count + 4 * self._rows[offset]):
+        if checksum != self._checksums[self._rows[offset]]:
             raise self.data.damaged()
+
+    def whole_entries(self, ids: Container[str]) -> Iterator[tuple[str, int, memoryview]]:
+        """The id, checksum and stored bytes of those that are small and no deltas, in one pass through the file."""
+        window_at, window = 0, memoryview(b"")
+        for start, end in pairwise(self._starts):
+            row = self._rows[start]
+            if (id := self._id(row).hex()) in ids and end - start <= CHUNK:
+                if end > window_at + len(window):
+                    window_at, window = start, memoryview(self.data.at(start, CHUNK))
+                stored = window[start - window_at : end - window_at]
+                if not stored or zlib.crc32(stored) != self._checksums[row]:
+                    raise self.data.damaged()
+                if stored[0] >> 4 & 7 in KIND_NAMES:
+                    yield id, self._checksums[row], stored
 
     @cached_property
     def _rows(self) -> dict[int, int]:
@@ -198,16 +228,23 @@ class Pack:
     def _starts(self) -> list[int]:
         return [*sorted(self._rows), self.data.size - 20]
 
+    @cached_property
+    def _checksums(self) -> tuple[int, ...]:
+        return struct.unpack_from(f">{self.count}L", self._index, _IDS_AT + 20 * self.count)
+
     def _id(self, row: int) -> bytes:
         return self._index[_IDS_AT + 20 * row : _IDS_AT + 20 * row + 20]
 
     def _row(self, id: str) -> int | None:
         raw = bytes.fromhex(id)
-        low, high = self._fanout[raw[0]], min(self._fanout[raw[0] + 1], self.count)
-        if low >= high:
-            return None
-        row = bisect_left(range(high), raw, low, high, key=self._id)
-        return row if row < high and self._id(row) == raw else None
+        start, end = _IDS_AT + 20 * self._fanout[raw[0]], _IDS_AT + 20 * min(self._fanout[raw[0] + 1], self.count)
+        # The ids with one first byte are few, so a scan in C beats a binary search in Python.
+        while (found := self._index.find(raw, start, end)) >= 0:
+            row, astride = divmod(found - _IDS_AT, 20)
+            if not astride:
+                return row
+            start = found + 1
+        return None
 
     def _offset(self, row: int) -> int:
         offset: int = struct.unpack_from(">L", self._index, _IDS_AT + 24 * self.count + 4 * row)[0]

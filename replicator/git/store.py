@@ -120,7 +120,7 @@ class Store:
         return self._objects.size(blob)
 
     def read(self, blob: str) -> bytes:
-        return b"".join(self.stream(blob))
+        return self._objects.small(blob, BLOB) or b"".join(self.stream(blob))
 
     def stream(self, blob: str) -> Iterator[bytes]:
         """The content in pieces. It is checked against its id after the last one."""

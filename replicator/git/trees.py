@@ -1,6 +1,7 @@
 """Compares and edits trees. The work follows the size of the change, and is bounded for a hostile tree."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 
 from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.git.model import TREE, object_id, to_bytes, to_text
@@ -24,13 +25,19 @@ def read_tree(objects: Objects, id: str | None) -> list[tuple[bytes, int, bytes]
     """Names, modes and ids, as dulwich gives them."""
     if id is None or id == EMPTY:
         return []
+    parse_tree, malformed = _parser()
+    try:
+        return list(parse_tree(objects.read(id, TREE), 20))
+    except (malformed, ValueError):
+        raise _bad_tree(f"holds a malformed tree, {id}") from None
+
+
+@cache
+def _parser() -> tuple[Callable[[bytes, int], Iterable[tuple[bytes, int, bytes]]], type[Exception]]:
     from dulwich.errors import ObjectFormatException
     from dulwich.objects import parse_tree
 
-    try:
-        return list(parse_tree(objects.read(id, TREE), 20))
-    except (ObjectFormatException, ValueError):
-        raise _bad_tree(f"holds a malformed tree, {id}") from None
+    return parse_tree, ObjectFormatException
 
 
 def differing(objects: Objects, old: str | None, new: str | None) -> Iterator[tuple[bytes, Item | None, Item | None]]:

@@ -3,22 +3,21 @@
 import hashlib
 import os
 import struct
-import zlib
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate, chain
 
 from replicator import disk
+from replicator.git.deflating import LEVEL, zlib
 from replicator.git.model import ID_DELTA
 from replicator.git.objects import Objects
 from replicator.git.pack import CHUNK, INDEX_START
 
 # Git's own upkeep also clears old files that start with tmp_.
 TEMP_PREFIX = "tmp_replicator_"
-# Higher levels cost a quarter more time to save 4%.
-_LEVEL = 1
 _WORTH_THREADS = 200
+_WORTH_A_PASS = 100
 
 Rows = dict[str, tuple[int, int]]
 """What an index holds: each id's offset and checksum."""
@@ -40,6 +39,12 @@ class PackWriter:
             self.digest.update(chunk)
             self._offset += self.file.write(chunk)
         self.rows[id] = start, checksum
+
+    def add_stored(self, id: str, checksum: int, entry: memoryview) -> None:
+        """Add an entry of another pack, header and all."""
+        self.rows[id] = self._offset, checksum
+        self.digest.update(entry)
+        self._offset += self.file.write(entry)
 
     def add_all(self, objects: Iterable[tuple[str, int, bytes]], count: int) -> None:
         """Add (id, kind, content). Many are compressed on other threads while the caller's thread reads on."""
@@ -92,7 +97,13 @@ def copy_objects(source: Objects, ids: Collection[str], target: Objects) -> None
     if not ids:
         return
     with new_pack(target, len(ids)) as writer:
-        for id in ids:
+        wanted = set(ids)
+        for pack in source.packs:
+            if len(wanted) > max(_WORTH_A_PASS, pack.count // 10):
+                for id, checksum, stored in pack.whole_entries(wanted):
+                    writer.add_stored(id, checksum, stored)
+                    wanted.remove(id)
+        for id in filter(wanted.__contains__, ids):
             writer.copy(source, id, writer.rows)
 
 
@@ -148,7 +159,7 @@ def encode_index(rows: Rows, checksum: bytes) -> bytes:
 
 
 def deflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    deflater = zlib.compressobj(_LEVEL)
+    deflater = zlib.compressobj(LEVEL)
     yield from map(deflater.compress, chunks)
     yield deflater.flush()
 
@@ -164,7 +175,7 @@ def _header(kind: int, size: int) -> bytes:
 
 
 def _deflate_batch(objects: Iterable[tuple[str, int, bytes]]) -> Iterator[tuple[str, int, int, bytes]]:
-    return ((id, kind, len(data), zlib.compress(data, _LEVEL)) for id, kind, data in objects)
+    return ((id, kind, len(data), zlib.compress(data, LEVEL)) for id, kind, data in objects)
 
 
 def _batches(objects: Iterable[tuple[str, int, bytes]]) -> Iterator[tuple[int, list[tuple[str, int, bytes]]]]:
