@@ -1,4 +1,4 @@
-"""Sends real SIGKILLs to a sync, a restore and an undo at random moments, and checks the home after each.
+"""Sends real SIGKILLs to a sync, a restore, an undo and a join at random moments, and checks the home after each.
 
 Each command runs in a fork of this process, so that no kill is wasted on Python's start-up.
 Real Hermes (see tests/tools/hermes.sh) loads every different home that a kill left.

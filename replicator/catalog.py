@@ -103,6 +103,7 @@ class Catalog:
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
         self._profiles = settings.profiles
+        self._places: dict[str, Place | None] = {}
         self.rules = hashlib.sha256(
             ascii((__version__, self._artifacts, settings.exclude, ignore_text)).encode()
         ).digest()
@@ -120,6 +121,11 @@ class Catalog:
 
     def place(self, path: str) -> Place | None:
         """The artifact that covers a file, or a folder if the path ends in `/`. `None` if it is excluded."""
+        if path not in self._places:
+            self._places[path] = self._place(path)
+        return self._places[path]
+
+    def _place(self, path: str) -> Place | None:
         profile = profile_of(path)
         if profile and not self.selects_profile(profile.split("/")[1]):
             return None

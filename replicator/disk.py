@@ -49,6 +49,16 @@ def remove(path: StrPath) -> None:
         os.unlink(path)
 
 
+def remove_tree(path: StrPath) -> None:
+    """Remove a file, or a folder with all that it holds, if it is there."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        import shutil
+
+        shutil.rmtree(path)
+    else:
+        remove(path)
+
+
 def replace_file(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool = True) -> None:
     """Replace a file atomically. A link stays a link, and an existing file keeps its mode and owner.
 
@@ -113,17 +123,30 @@ def flush_all(paths: Collection[str]) -> None:
         for path in paths:
             flush_path(path)
         return
-    import ctypes
-
-    syncfs = ctypes.CDLL(None, use_errno=True).syncfs
     folders = {os.path.dirname(path) for path in paths}
     for folder in {os.stat(folder).st_dev: folder for folder in folders}.values():
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            if syncfs(descriptor):
-                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
-        finally:
-            os.close(descriptor)
+        _flush_file_system(folder)
+
+
+def flush_tree(top: str) -> None:
+    """`flush_all` for a folder and all that it holds, which lies on one file system."""
+    paths = []
+    for folder, _, names in os.walk(top):
+        paths += [folder, *(os.path.join(folder, name) for name in names)]
+        if len(paths) >= _MANY and sys.platform == "linux":
+            return _flush_file_system(top)
+    return flush_all(paths)
+
+
+def _flush_file_system(folder: str) -> None:
+    import ctypes
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
+    finally:
+        os.close(descriptor)
 
 
 def _write_all(descriptor: int, data: bytes) -> None:

@@ -1,7 +1,7 @@
 """Progress of long work. Silent unless the command line turned it on for a terminal."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,7 +10,7 @@ enabled = False
 _PATIENCE = 0.5
 
 
-def tracked(items: Collection[T], doing: str) -> Iterator[T]:
+def tracked(items: Collection[T], doing: str) -> Generator[T, None, None]:
     """The items, with a progress bar on standard error once the work has lasted long enough to need one."""
     remaining = iter(items)
     start = time.monotonic()

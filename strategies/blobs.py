@@ -41,4 +41,7 @@ def enclosing(path: str, paths: Container[str]) -> str | None:
     """`path` or the nearest folder around it that is one of `paths`."""
     if path in paths:
         return path
-    return next((folder for folder in ancestors(path) if folder in paths), None) if paths else None
+    while paths and (path := path.rpartition("/")[0]):
+        if path in paths:
+            return path
+    return None

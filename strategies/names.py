@@ -29,15 +29,18 @@ def clashes(new: Collection[str], staying: Iterable[str], fold: Callable[[str], 
     for parent in {path.rpartition("/")[0] for path in files.values()}:
         folders.update((fold(folder), folder) for folder in ancestors(f"{parent}/"))
     found = {}
+    clear: set[str] = set()  # Folders that an accepted path has shown to be in nothing's way.
     for path in sorted(new):
-        around = list(ancestors(path))
-        obstacle = files.get(fold(path)) or folders.get(fold(path))
+        around = [] if (parent := path.rpartition("/")[0]) in clear else list(ancestors(path))
+        obstacle = files.get(name := fold(path)) or folders.get(name)
         for folder in around:
             spelling = folders.get(fold(folder), folder)
             obstacle = obstacle or files.get(fold(folder)) or (spelling if spelling != folder else None)
         if obstacle:
             found[path] = obstacle
         else:
-            files[fold(path)] = path
-            folders.update((fold(folder), folder) for folder in around)
+            files[name] = path
+            clear.add(parent)
+            for folder in around:
+                folders[fold(folder)] = folder
     return found

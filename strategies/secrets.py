@@ -16,6 +16,8 @@ _SHORTEST_RUN = b"w" * 20
 # `aws_secret_access_key` is a name, but also the only sign of the key that follows it.
 _NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_key|SS_KEY)"
 _WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
+# A search for one byte is ten times as fast, so each sign comes with its rarest.
+_KEY_SIGNS = ((b"V", b"PRIVATE KEY"), (b"L", b"Private-Lines: "), (b"K", b"AccountKey="))
 
 _STAND_IN = (
     rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
@@ -154,7 +156,7 @@ def _url_passwords(text: bytes) -> Iterator[_Span]:
 
 def _base64_keys(text: bytes) -> Iterator[_Span]:
     """Keys whose `+` and `/` may leave no long run near their sign."""
-    if b"PRIVATE KEY" not in text and b"Private-Lines: " not in text and b"AccountKey=" not in text:
+    if not any(rare in text and sign in text for rare, sign in _KEY_SIGNS):
         return
     from .secret_formats import AZURE_KEY, PRIVATE_KEY, PUTTY_KEY
 

@@ -54,7 +54,12 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
 
 def skill_of(path: str, *trees: Units) -> str:
     """The innermost skill folder around a file, or the file itself if it lies in none."""
-    return next((folder for folder in ancestors(path) if any(f"{folder}/{MANIFEST}" in tree for tree in trees)), path)
+    for folder in ancestors(path):
+        manifest = f"{folder}/{MANIFEST}"
+        for tree in trees:
+            if manifest in tree:
+                return folder
+    return path
 
 
 def _revived(sides: Sides) -> Iterator[str]:

@@ -70,7 +70,9 @@ def refuse_conflict_markers(data: bytes) -> None:
 
 def _conflict_line(data: bytes) -> int | None:
     encoding = encoding_of(data)
-    if encoding.startswith("utf-8") and (b"<<<<<<<" not in data or b">>>>>>>" not in data or b"\0" in data):
+    # The single byte comes first because it is found, or not, ten times as fast.
+    marked = b"<" in data and b"<<<<<<<" in data and b">>>>>>>" in data
+    if encoding.startswith("utf-8") and (not marked or b"\0" in data):
         return None
     lines = data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     start, divided = None, False

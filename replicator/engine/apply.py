@@ -5,19 +5,23 @@ What changed since the scan is skipped: its base stays, so the next run merges i
 
 import errno
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from replicator import disk
 from replicator.engine.journal import Journal, Ready
 from replicator.engine.plan import Given, Moved, Write
 from replicator.engine.state import WHOLE, Advance
+from replicator.engine.tree_screening import harmless
 from replicator.engine.undo_log import UndoLog
 from replicator.errors import ReplicatorError
 from replicator.exclusions import is_excluded
+from replicator.git.model import MissingObject
 from replicator.live.documents import Document, read_document, vector_size
-from replicator.live.hashes import Stamp, stamp_at
+from replicator.live.hashes import Stamp, is_settled, stamp_at
 from replicator.locks import LockTimeout, file_lock
 from replicator.progress import tracked
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
@@ -26,8 +30,12 @@ from replicator.strategies.names import folded
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.skills import MANIFEST
 
+if TYPE_CHECKING:
+    from replicator.engine.new_folders import Folder, NewFolders
+
 MOVED = "it changed during the run"
 _LOCK_WAIT = 10
+_FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
 class Applier:
@@ -42,8 +50,10 @@ class Applier:
         self._token = os.urandom(4).hex()
         self._count = 0
         self._nearest: dict[str, str] = {}
+        self.stamps: dict[str, Stamp] = {}
+        """Of the files that arrived in new folders, where any later edit must change it."""
 
-    def apply(self, writes: list[Write]) -> dict[str, str]:
+    def apply(self, writes: list[Write], unscreened: Collection[str] = ()) -> dict[str, str]:
         """Returns the paths that were skipped, with the reason. This is the one way into a home."""
         for write in writes:
             if is_excluded(write.path) or self._given.catalog.place(write.path) != write.place:
@@ -51,6 +61,8 @@ class Applier:
         if self._foreign:
             writes = [write._replace(advance=Advance.none()) for write in writes]
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
+        if unscreened:
+            writes = self._in_haste(writes, unscreened)
         # Files come first, so that a job never arrives before its script or skill.
         self._files([write for write in writes if write.units is None])
         for write in (write for write in writes if write.units is not None):
@@ -73,9 +85,45 @@ class Applier:
         except LockTimeout:
             self._skipped[path] = "Hermes kept it locked"
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
+            if error.errno in _FATAL:
                 raise
             self._skipped[path] = f"it cannot be written ({error.strerror})"
+
+    def _in_haste(self, writes: list[Write], unscreened: Collection[str]) -> list[Write]:
+        """Returns the writes that remain. After any trouble none does: all are left to a pass without haste."""
+        from replicator.engine.new_folders import NewFolders
+        from replicator.parallel import WorkerFailed
+
+        given, arrived = self._given, set[str]()
+        new = NewFolders(given, writes)
+        try:
+            for write in new.others:
+                if write.entry and write.path in unscreened:
+                    harmless(given.contents.read(blob_of(write.entry)), given.context)
+            for folder in self._new_folders(new) if new.folders else ():
+                arrived.update(write.path for write in folder.writes)
+        except (Unreadable, WorkerFailed, MissingObject, OSError) as error:
+            if isinstance(error, OSError) and error.errno in _FATAL:
+                raise
+            self._skipped |= {write.path: MOVED for write in writes if write.path not in arrived}
+            return []
+        return new.others
+
+    def _new_folders(self, new: "NewFolders") -> Iterator["Folder"]:
+        """Yields each once it is in the home."""
+        self._journal.stage([new.staging])
+        stamps, ready = new.build(), []
+        for folder in new.folders:
+            ready.append(Ready(folder.target, folder.staged, None, Advance.joined(w.advance for w in folder.writes)))
+            for write in folder.writes:
+                self._undo.add(write.path, {}, {WHOLE: str(write.entry)}, None)
+        self._undo.flush()
+        self._journal.ready(ready)
+        now = time.time_ns()
+        for folder, item in zip(new.folders, ready, strict=True):
+            self._commit(item)
+            self.stamps |= {w.path: stamps[w.path] for w in folder.writes if is_settled(stamps[w.path], now)}
+            yield folder
 
     def _files(self, writes: list[Write]) -> None:
         if not writes:

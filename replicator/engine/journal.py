@@ -59,7 +59,7 @@ class Journal:
         self.set(intents=[*self.state.intents[-2:], intent])
 
     def stage(self, names: list[str]) -> None:
-        """Before temporary files are created, so that none is ever left behind."""
+        """Before temporary files or folders are created, so that none is ever left behind."""
         self._append({"staged": names})
         self._staged += names
 
@@ -77,7 +77,7 @@ class Journal:
             self.state.generation += 1
             save_state(self._state_file, self.state)
         for name in self._staged:
-            disk.remove(name)
+            disk.remove_tree(name)
         if self._open or self._staged:
             disk.remove(self._file)
         self._staged, self._open, self._changed = [], False, False

@@ -64,6 +64,8 @@ class Plan:
     """By memory file: the characters used after the run, and the limit."""
     unfitting: dict[str, list[str]] = field(default_factory=dict)
     """By memory file: entries that a push did not take, and that a restore must not put ahead of the home's."""
+    unscreened: set[str] = field(default_factory=set)
+    """New files that may enter the home only once the apply has found them harmless."""
     again: bool = False
 
 
@@ -80,27 +82,26 @@ class Contents:
         self._made[blob := blob_id(data)] = data
         return blob
 
-    def read(self, blob: str) -> bytes:
+    def read(self, blob: str, *, keep: bool = True) -> bytes:
+        """What is screened is read again to be sent or written, unless there is room to `keep` it."""
         if blob in self._made:
             return self._made[blob]
         if self._live is None:
             trees = (self._scan.files, *self._scan.stock.values())
             self._live = {entry[7:]: path for tree in trees for path, entry in tree.items()}
-        if blob not in self._live:
-            return self._retained(blob, self._view.read_blob(blob))
+        data = self._from_home(blob, self._live[blob]) if blob in self._live else self._view.read_blob(blob)
+        if keep and len(data) <= min(self._room, _LARGEST_RETAINED):
+            self._made[blob] = data
+            self._room -= len(data)
+        return data
+
+    def _from_home(self, blob: str, path: str) -> bytes:
         try:
-            data = self._read_live(self._live[blob])
+            data = self._read_live(path)
         except OSError:
             data = None
         if data is None or blob_id(data) != blob:
-            raise Moved(f"{self._live[blob]} changed during the run")
-        return self._retained(blob, data)
-
-    def _retained(self, blob: str, data: bytes) -> bytes:
-        """What is screened is read again to be sent or written, unless there is room to keep it."""
-        if len(data) <= min(self._room, _LARGEST_RETAINED):
-            self._made[blob] = data
-            self._room -= len(data)
+            raise Moved(f"{path} changed during the run")
         return data
 
 
@@ -124,6 +125,8 @@ class Given(NamedTuple):
     saved: Mapping[str, str]
     """The entries in this instance's folder."""
     wanted: Callable[[Place], bool]
+    hasty: bool = False
+    """Many new files may be left for the apply to screen, so that each is read once."""
 
     @property
     def mode(self) -> Mode:

@@ -8,7 +8,7 @@ from replicator.engine.notes import Note
 from replicator.engine.plan import MISSING, Change, Given, Plan, Write, standings_after
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
-from replicator.engine.tree_screening import CHANGED, screened
+from replicator.engine.tree_screening import CHANGED, screened, screened_late
 from replicator.engine.view import folder_of
 from replicator.errors import ReplicatorError
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
@@ -81,7 +81,8 @@ class _Tree:
         self.sides = self.sides._replace(fixed=frozenset(self.notes))
         verdicts = _by_path(self._verdicts())
         for path in self.paths:
-            verdicts.setdefault(path, self.sides.stay(path, Standing.AGREED))
+            if path not in verdicts:
+                verdicts[path] = self.sides.stay(path, Standing.AGREED)
             if path in self.notes:
                 verdicts[path] = self.sides.stay(path, Standing.HELD, self.notes[path].reason)
             elif choice := self.given.choice(path, WHOLE):
@@ -100,8 +101,8 @@ class _Tree:
         return self.missing and not self.own and path in self.saved and path in self.before and self.before[path].saved
 
     def _is_undone(self, path: str) -> bool:
-        _, local, remote = self.sides.of(path)
-        return self.before.get(path) is Standing.UNDONE and local != remote and self.given.mode is not Mode.RESTORE
+        undone = path in self.before and self.before[path] is Standing.UNDONE and self.given.mode is not Mode.RESTORE
+        return undone and self.sides.local.get(path) != self.sides.remote.get(path)
 
     def _verdicts(self) -> Iterable[Verdict]:
         given, sides = self.given, self.sides
@@ -160,8 +161,9 @@ class _Tree:
         return Verdict(path, value, shared, Standing.AGREED if value == shared else apart)
 
     def _screen(self) -> None:
+        self.result.unscreened |= (late := screened_late(self.given, self.sides))
         for path in self.paths:
-            if note := screened(self.given, self.sides, path, self._incoming(path)):
+            if path not in late and (note := screened(self.given, self.sides, path, self._incoming(path))):
                 self.notes[path] = note._replace(label=self._label(path))
                 self.result.again |= note.reason == CHANGED
 

@@ -9,7 +9,7 @@ from replicator.engine.notes import WIPE, Note
 from replicator.engine.plan import Given, Plan
 from replicator.engine.plan_documents import plan_documents
 from replicator.engine.plan_trees import plan_trees
-from replicator.engine.state import WHOLE, State
+from replicator.engine.state import WHOLE, Advance, State
 from replicator.engine.view import MARKER, RECORD, Record, encoded, folder_of
 from replicator.strategies.blobs import PLAIN, enclosing
 from replicator.strategies.model import Mode, Standing
@@ -61,8 +61,7 @@ def _holding_deleted_profiles(given: Given) -> Given:
 
 def _record(given: Given, plan: Plan) -> Record:
     after = State(standings=dict(given.state.standings))
-    for step in (plan.pushed, *(write.advance for write in plan.writes)):
-        after.advance(step._replace(files={}, units={}))
+    after.advance(Advance.joined([plan.pushed, *(write.advance for write in plan.writes)])._replace(files={}, units={}))
     differs = {
         path: {unit: standing for unit, standing in units.items() if standing != Standing.HELD}
         for path, units in after.standings.items()

@@ -82,6 +82,7 @@ class Run:
         """What the run was given, if it found nothing at all to do."""
         self._fetched: View | None = None
         self._hashes: Hashes
+        self._hasty = not session.preview and request.mode.receives
 
     def complete(self, view: View | None = None) -> Report:
         """Make passes until nothing asks for another: a job that changes hands, or a file that moved under us."""
@@ -125,9 +126,9 @@ class Run:
             session.journal.advance(Advance.none() if foreign else plan.pushed)
         if plan.writes and not session.preview:
             applier = Applier(given, session.journal, self.undo, session.settings.limits.file_size, foreign=foreign)
-            skipped = applier.apply(plan.writes)
+            skipped = applier.apply(plan.writes, plan.unscreened)
             written = {write.path: write.entry for write in plan.writes if write.entry and write.path not in skipped}
-            self._hashes.learn(given.scan.root, written)
+            self._hashes.learn(given.scan.root, written, applier.stamps)
         done = [change for change in plan.changes if change.direction == "out" or change.path not in skipped]
         notices = [note for note in self.report.standing(Standing.AGREED) if note not in plan.notes]
         held = [Note(path, WHOLE, path, Standing.HELD, reason) for path, reason in skipped.items()]
@@ -142,7 +143,7 @@ class Run:
         session, request = self.session, self.request
         for _ in attempts():
             view, self._fetched = self._fetched or session.fetch(), None
-            given = with_decisions(self.prepare(view))
+            given = with_decisions(self.prepare(view))._replace(hasty=self._hasty)
             plan = make_plan(given, {} if request.only else self._saved_files(given))
             plan.commit |= spent_decisions(given)
             try:
@@ -152,6 +153,7 @@ class Run:
                 continue
         idle = not (plan.commit or plan.writes or any(plan.pushed) or self.report.changes or session.state.by_hand)
         again = self.carry_out(given, plan)
+        self._hasty &= not plan.unscreened
         self.at_rest = given if idle and not (again or session.state.intents) else None
         if not (session.preview or request.only or self.report.snapshots_skipped):
             self._completed(given)

@@ -1,6 +1,7 @@
 """What a home remembers between runs: the base above all. Stored whole in `.replicator/state.json`."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,16 @@ class Advance(NamedTuple):
     @classmethod
     def none(cls) -> "Advance":
         return cls({}, {}, {})
+
+    @classmethod
+    def joined(cls, steps: Iterable["Advance"]) -> "Advance":
+        """The steps as one."""
+        whole = cls.none()
+        for files, units, standings in steps:
+            whole.files.update(files)
+            whole.units.update(units)
+            whole.standings.update(standings)
+        return whole
 
 
 @dataclass

@@ -7,13 +7,14 @@ from replicator.engine.notes import WIPE, Note
 from replicator.engine.plan import Given, Moved, held_for
 from replicator.engine.state import WHOLE
 from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
-from replicator.strategies.model import Mode, Sides, Standing, Unreadable
+from replicator.strategies.model import Context, Mode, Sides, Standing, Unreadable
 from replicator.strategies.names import windows_forbids
 from replicator.strategies.secrets import find_secrets
 from replicator.strategies.skills import MANIFEST
 from replicator.strategies.validity import DEEPEST_FOLDER, has_conflict_markers, problem
 
 CHANGED = "it changed during the run"
+WORTH_HASTE = 100
 
 
 def screened(given: Given, sides: Sides, path: str, incoming: str | None) -> Note | None:
@@ -26,6 +27,27 @@ def screened(given: Given, sides: Sides, path: str, incoming: str | None) -> Not
         return _held(path, CHANGED)
     except Unreadable as error:
         return _held(path, f"the remote's version is not used: {error}")
+
+
+def screened_late(given: Given, sides: Sides) -> set[str]:
+    """The files that are simply new here, if they are many and no other verdict depends on whether they are held.
+
+    One does when a skill moves, since edits follow it only if all of its files can.
+    """
+    if not given.hasty or given.request.choices:
+        return set()
+    skills = (path for path in sides.base if path.endswith(f"/{MANIFEST}"))
+    new = sides.remote.keys() - sides.local.keys() - sides.base.keys() - sides.before.keys() - {IGNORE_FILE}
+    if len(new) < WORTH_HASTE or not all(path in sides.local and path in sides.remote for path in skills):
+        return set()
+    return {path for path in new if not _unfit(path, sides.remote[path])}
+
+
+def harmless(data: bytes, context: Context) -> bytes:
+    """The content of a new file, if `screened` would surely let it in. Otherwise raises `Unreadable`."""
+    if find_secrets(data, context.allowed) or has_conflict_markers(data):
+        raise Unreadable("it must be screened")
+    return data
 
 
 def _outgoing(given: Given, sides: Sides, path: str) -> Note | None:
@@ -54,12 +76,8 @@ def _secret_in(given: Given, path: str, entry: str) -> Note | None:
 
 
 def _incoming(given: Given, sides: Sides, path: str, entry: str) -> Note | None:
-    if not is_file(entry):
-        raise Unreadable("it is a link or a submodule; hermes-replicator doctor --fix drops it")
-    if path.count("/") > DEEPEST_FOLDER:
-        raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
-    if sys.platform == "win32" and windows_forbids(path):
-        raise Unreadable("Windows does not allow its name")
+    if unfit := _unfit(path, entry):
+        raise Unreadable(unfit)
     data, local, context = given.contents.read(blob_of(entry)), sides.local.get(path), given.context
     if findings := find_secrets(data, context.allowed):
         return held_for(findings, path, WHOLE, path, "the remote's version")
@@ -70,6 +88,14 @@ def _incoming(given: Given, sides: Sides, path: str, entry: str) -> Note | None:
     if why and not (local and problem(path, given.contents.read(blob_of(local)), context)):
         raise Unreadable(why)
     return None
+
+
+def _unfit(path: str, entry: str) -> str:
+    if not is_file(entry):
+        return "it is a link or a submodule; hermes-replicator doctor --fix drops it"
+    if path.count("/") > DEEPEST_FOLDER:
+        return f"it is over {DEEPEST_FOLDER} folders deep"
+    return "Windows does not allow its name" if sys.platform == "win32" and windows_forbids(path) else ""
 
 
 def _held(path: str, reason: str) -> Note:

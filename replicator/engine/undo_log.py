@@ -2,10 +2,10 @@
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,9 +45,14 @@ class UndoLog:
         self._run = PastRun(self._shelf / str(int(folders[-1].name) + 1 if folders else 1), command, time.time(), {})
         self._unflushed: list[str] = []
         self._earlier: dict[str, Replaced | None] = {}
+        self._encoded: list[str] = []
+        """Runs of the index's paths as JSON, so that a flush for each document does not encode thousands again."""
+        self._encoded_paths = 0
 
     def add(self, path: str, before: Units, after: Units, live: bytes | None) -> None:
         first = self._earlier[path] = self._run.paths.get(path)
+        if first:
+            self._encoded, self._encoded_paths = [], 0
         copy = None if live is None else blob_id(live)
         if live is not None and not (target := self._run.folder / str(copy)).exists():
             self._make_folder()
@@ -60,13 +65,17 @@ class UndoLog:
         self._make_folder()
         disk.flush_all(self._unflushed)
         self._unflushed = []
-        index = {"format": FORMAT, "command": self._run.command, "when": self._run.when, "paths": self._run.paths}
-        disk.replace_file(self._run.folder / _INDEX, json.dumps(index).encode())
+        if new := dict(islice(self._run.paths.items(), self._encoded_paths, None)):
+            self._encoded.append(json.dumps(new)[1:-1])
+            self._encoded_paths += len(new)
+        head = json.dumps({"format": FORMAT, "command": self._run.command, "when": self._run.when})[:-1]
+        disk.replace_file(self._run.folder / _INDEX, f'{head}, "paths": {{{", ".join(self._encoded)}}}}}'.encode())
 
     def withdraw(self, paths: Iterable[str]) -> None:
         """These were not replaced after all."""
         withdrawn = [path for path in paths if path in self._earlier]
         for path in withdrawn:
+            self._encoded, self._encoded_paths = [], 0
             del self._run.paths[path]
             self._run.paths.update({path: first} if (first := self._earlier[path]) else {})
         self._earlier = {}
@@ -102,7 +111,8 @@ def past_runs(state_dir: Path) -> list[PastRun]:
 
 def forget(folder: Path) -> None:
     disk.remove(folder / _INDEX)
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        disk.remove_tree(folder)
 
 
 def _folders(shelf: Path) -> list[Path]:

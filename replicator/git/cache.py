@@ -29,8 +29,8 @@ class Cache:
     def prepare(self) -> None:
         """Make the folder if need be, and clear what a killed run left."""
         self.recall("format")
-        remove_folder(self.folder + ".old")
-        remove_folder(os.path.join(self.folder, "scratch"))
+        disk.remove_tree(self.folder + ".old")
+        disk.remove_tree(os.path.join(self.folder, "scratch"))
         try:
             disk.make_folders(self.objects.pack_folder)
         except (FileExistsError, NotADirectoryError):
@@ -48,7 +48,7 @@ class Cache:
         self.objects.close()
         self._listed = None
         # One rename, so that a kill cannot leave some of the packs.
-        remove_folder(self.folder + ".old")
+        disk.remove_tree(self.folder + ".old")
         with suppress(FileNotFoundError):
             disk.rename(self.folder, self.folder + ".old")
         self.prepare()
@@ -130,15 +130,6 @@ class Cache:
     def _write(self, name: str, data: bytes) -> None:
         """For files whose loss costs only time."""
         disk.replace_file(os.path.join(self.folder, name), data, flush=False)
-
-
-def remove_folder(path: str) -> None:
-    if os.path.isdir(path) and not os.path.islink(path):
-        import shutil
-
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        disk.remove(path)
 
 
 def folder_size(path: str) -> int:

@@ -14,10 +14,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from replicator import disk
 from replicator.errors import RemoteError, ReplicatorError
 from replicator.git import graph, trees, upkeep, writing
 from replicator.git.address import Address, parse_address
-from replicator.git.cache import Cache, folder_size, remove_folder
+from replicator.git.cache import Cache, folder_size
 from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
 from replicator.git.objects import Objects
 from replicator.git.remote import Depth, Refs, Remote, open_remote
@@ -304,7 +305,7 @@ class Store:
             with closing(scratch.objects):
                 yield scratch
         finally:
-            remove_folder(scratch.folder)
+            disk.remove_tree(scratch.folder)
 
 
 def _moves(refs: Refs, ref: str, new: str | None) -> list[Update]:

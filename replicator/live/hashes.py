@@ -65,14 +65,18 @@ class Hashes:
                 self.put(name, (stamps, also), value)
         return value
 
-    def learn(self, root: str, written: Mapping[str, str]) -> None:
-        """Remember the entries of files that were just renamed into place, rather than read them back."""
-        for path, entry in written.items():
+    def learn(self, root: str, written: Mapping[str, str], stamps: Mapping[str, Stamp]) -> None:
+        """Remember the entries of files that were just renamed into place, rather than read them back.
+
+        `stamps` has those that were settled by then, and that kept their stamp because their folder was renamed.
+        """
+        self._new |= {path: (stamp, written[path]) for path, stamp in stamps.items() if path in written}
+        for path in written.keys() - stamps.keys():
             with suppress(OSError):
                 stamp = stamp_of(os.stat(f"{root}/{path}"))
                 # Its content is older than its rename, and an edit since would have made it as new.
                 if stamp[0] < stamp[1] and sys.platform != "win32":
-                    self._new[path] = (stamp, entry)
+                    self._new[path] = (stamp, written[path])
         if len(written) > _WORTH_SAVING:
             self.save(complete=False)
 

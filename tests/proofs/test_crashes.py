@@ -85,6 +85,8 @@ class Flushed:
             self._files.add(_version(file))
 
     def has_content(self, path):
+        if os.path.isdir(path):
+            return all(map(self._is_whole, (Path(path), *Path(path).rglob("*"))))
         # SQLite flushes its own database.
         return _version(path) in self._files or str(path).endswith(".db")
 

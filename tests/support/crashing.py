@@ -1,4 +1,4 @@
-"""A sync, a restore and an undo that each change something of every kind, and what must hold if one is killed."""
+"""A sync, a restore, an undo and a join that change something of every kind, and what must hold after a kill."""
 
 import json
 import os
@@ -25,9 +25,10 @@ from replicator.home import Home
 from replicator.live.facts import export_facts, import_facts
 from replicator.strategies.facts_text import Details, Fact, Store, write_facts
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
+from support.haste import haste
 from support.interrupting import watching
 
-COMMANDS = ("sync", "restore", "undo")
+COMMANDS = ("sync", "restore", "undo", "join")
 FACTS = "memory_store.db"
 LONG = "".join(f"Step {number}.\n" for number in range(8))
 
@@ -82,6 +83,12 @@ class Trial:
             self.command = partial(restore, home, Joining(self.fleet.url, "b"))
         elif command == "undo":
             self.command = partial(_undo, home)
+        elif command == "join":
+            self.home.remove(".")
+            self.home.skill("filed/mine")
+            self.home.write("config.yaml", "agent:\n  max_turns: 20\n")
+            self.home.run("init", self.fleet.url, "--name", "c")
+            self.command = partial(_join, home)
         self._start, self._left = _read(self.fleet.folder), {}
         self.old = contents(self.home)
         self.command()
@@ -147,11 +154,12 @@ class Trial:
             self.command()
         notes = sync(Home(self.home.root), Request()).notes
         debris = [path for path in _paths(self.home.root) if disk.TEMP_PREFIX in path]
+        debris += self.home.root.glob(f".replicator/{disk.TEMP_PREFIX}*/")
         debris += self.fleet.bare.glob("refs/heads/*.lock")
         assert not debris, debris
         with Repo(str(self.fleet.bare)) as repo:
             tree = iter_tree_contents(repo.object_store, repo[b"refs/heads/main"].tree)
-            listed = {path.decode(): id for path, _, id in tree if path != b"instances/b/instance.json"}
+            listed = {path.decode(): id for path, _, id in tree if not path.endswith(b"/instance.json")}
         standings = {(note.address, note.standing) for note in notes if note.standing != "agreed"}
         return contents(self.home), standings, listed
 
@@ -224,6 +232,11 @@ def _diverged(fleet):
 def _learn(home, *facts):
     wanted = write_facts([Fact(text, Details.of("general", "", 0.5)) for text in facts], Store.HERMES)
     assert import_facts(home / FACTS, export_facts(home / FACTS), wanted)
+
+
+def _join(home):
+    with haste():
+        sync(home, Request())
 
 
 def _undo(home):

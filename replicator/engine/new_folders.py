@@ -1,0 +1,85 @@
+"""Builds many new folders aside, on every core, so that each enters the home whole with one rename.
+
+Each file is read once, and screened as it is written. Anything unusual ends the attempt, before the home is touched.
+"""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from replicator import disk
+from replicator.engine.plan import Given, Write
+from replicator.engine.tree_screening import harmless
+from replicator.home import STATE_FOLDER
+from replicator.live.hashes import Stamp, stamp_of
+from replicator.parallel import mapped
+from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
+
+
+class Folder(NamedTuple):
+    """A folder that the home lacks, in one that it has."""
+
+    target: str
+    staged: str
+    parent: os.stat_result
+    writes: list[Write]
+
+
+class NewFolders:
+    def __init__(self, given: Given, writes: Iterable[Write]) -> None:
+        self._given, self._root = given, given.scan.root
+        # Hermes looks for skills in hidden folders too, so these cannot be built beside their place.
+        self.staging = f"{self._root}/{STATE_FOLDER}/{disk.TEMP_PREFIX}{os.urandom(4).hex()}"
+        self._here = os.stat(f"{self._root}/{STATE_FOLDER}")
+        self._made: set[str] = set()
+        self._outermost: dict[str, Folder | None] = {"": None}
+        self.folders: list[Folder] = []
+        self.others: list[Write] = []
+        """The writes that fall in none of the folders."""
+        for write in writes:
+            folder = self._around(write.path.rpartition("/")[0]) if write.entry else None
+            (folder.writes if folder else self.others).append(write)
+
+    def build(self) -> dict[str, Stamp]:
+        """Write and flush every file, and give its stamp by path."""
+        disk.make_folders(self.staging)
+        self._made.add(self.staging)
+        files = [(write, folder) for folder in self.folders for write in folder.writes]
+        stamps = mapped(lambda file: self._write(*file), files, "Receiving")
+        disk.flush_tree(self.staging)
+        return {write.path: stamp for (write, _), stamp in zip(files, stamps, strict=True)}
+
+    def _around(self, path: str) -> Folder | None:
+        """The outermost missing folder on the way to `path`."""
+        if path not in self._outermost:
+            parent = path.rpartition("/")[0]
+            self._outermost[path] = self._around(parent) or self._if_missing(path, parent)
+        return self._outermost[path]
+
+    def _if_missing(self, path: str, parent: str) -> Folder | None:
+        with suppress(OSError):
+            status = os.stat(f"{self._root}/{parent}")
+            # A folder from elsewhere would not inherit the group that a set-group-id parent gives.
+            alike = (status.st_dev, status.st_mode & stat.S_ISGID) == (self._here.st_dev, 0)
+            if alike and stat.S_ISDIR(status.st_mode) and not os.path.lexists(f"{self._root}/{path}"):
+                self.folders.append(Folder(f"{self._root}/{path}", f"{self.staging}/{len(self.folders)}", status, []))
+                return self.folders[-1]
+        return None
+
+    def _write(self, write: Write, folder: Folder) -> Stamp:
+        entry, staged = str(write.entry), folder.staged + f"{self._root}/{write.path}"[len(folder.target) :]
+        data = harmless(self._given.contents.read(blob_of(entry), keep=False), self._given.context)
+        self._make(staged.rpartition("/")[0], folder.parent)
+        disk.write_new(staged, data, 0o755 if mode_of(entry) == EXECUTABLE else 0o644, flush=False)
+        disk.give_to_owner(staged, folder.parent)
+        return stamp_of(os.stat(staged))
+
+    def _make(self, folder: str, like: os.stat_result) -> None:
+        if folder not in self._made:
+            self._make(folder.rpartition("/")[0], like)
+            with suppress(FileExistsError):  # Another worker came first.
+                os.mkdir(folder, 0o700)
+            disk.give_to_owner(folder, like)
+            self._made.add(folder)
