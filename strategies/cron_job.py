@@ -139,7 +139,8 @@ class Job(NamedTuple):
     def differences(self, other: "Job") -> list[str]:
         """The names of the definition's fields that differ."""
         ours, theirs = self.meaning, other.meaning
-        return sorted(key for key in {*ours, *theirs} if dump(ours.get(key), True) != dump(theirs.get(key), True))
+        keys = {*ours, *theirs} if dump(ours, True) != dump(theirs, True) else ()
+        return sorted(key for key in keys if dump(ours.get(key), True) != dump(theirs.get(key), True))
 
     def with_edits(self, before: "Job", after: "Job") -> "Job":
         """This job with the fields that changed between two versions. Its other fields stay."""

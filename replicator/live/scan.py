@@ -89,7 +89,7 @@ class Scanner:
         try:
             names = sorted(filter(self._catalog.selects_profile, os.listdir(self._at("profiles"))))
         except OSError as error:
-            self._scan.held["profiles"] = _cannot_read(error)
+            self._hold("profiles", error)
             return
         for folder in (f"profiles/{name}" for name in names):
             if os.path.exists(Home(self._at(folder)).settings_file):
@@ -109,10 +109,11 @@ class Scanner:
     def _guarded(self, path: str, read: Callable[..., None], *arguments: object) -> None:
         try:
             read(*arguments)
-        except OSError as error:
-            self._scan.held[path] = _cannot_read(error)
-        except Unreadable as error:
-            self._scan.held[path] = str(error)
+        except (OSError, Unreadable) as error:
+            self._hold(path, error)
+
+    def _hold(self, path: str, error: OSError | Unreadable) -> None:
+        self._scan.held[path] = f"it cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error)
 
     def _document(self, place: Place) -> None:
         location = self._at(place.path)
@@ -158,7 +159,10 @@ class Scanner:
             return
         files, folders, links = listing
         for path in files:
-            self._guarded(path, self._file, path)
+            try:
+                self._file(path)
+            except (OSError, Unreadable) as error:
+                self._hold(path, error)
         for path in folders:
             self._guarded(path, self._folder, path, place, linked)
         for path in links:
@@ -193,7 +197,7 @@ class Scanner:
 
     def _file(self, path: str) -> None:
         try:
-            status = os.stat(self._at(path))
+            status = os.stat(f"{self._root}/{path}")
         except FileNotFoundError:
             raise Unreadable(UNSTEADY) from None
         if status.st_size > self._limits.file_size:
@@ -264,10 +268,6 @@ class Scanner:
 
     def _at(self, path: str) -> str:
         return f"{self._root}/{path}"
-
-
-def _cannot_read(error: OSError) -> str:
-    return f"it cannot be read ({error.strerror})"
 
 
 def _is_case_blind(root: str) -> bool:
