@@ -86,6 +86,3 @@ def _size(repo: Path) -> int:
 
 def _output(command: str) -> str:
     return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
-
-
-CASES = {"scale": history_and_fleet, "upkeep": many_syncs}

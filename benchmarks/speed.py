@@ -15,15 +15,18 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[1]
 sys.path.append(str(PROJECT / "tests"))
 
-import growth  # noqa: E402
 from contenders import CloneAndRsync, Contender, Cost, PlainGit, Replicator, Unison, shell  # noqa: E402
+from fast_paths import fast_paths  # noqa: E402
+from growth import history_and_fleet, many_syncs  # noqa: E402
 from homes import EDITED  # noqa: E402
+from phases import join_phases  # noqa: E402
 
 from support.servers import ssh_server  # noqa: E402
 
 CONTENDERS = {"replicator": Replicator, "git": PlainGit, "rsync": CloneAndRsync, "unison": Unison}
 CASES = ("Nothing changed", "One edit, sent and received", "First backup", "A new machine joins")
 HOMES = {"usual": 1, "tenfold": 10}
+STUDIES = {"scale": history_and_fleet, "join": join_phases, "upkeep": many_syncs, "paths": fast_paths}
 
 
 def measure(seed: Path, folder: Path, prefix: str, args: argparse.Namespace) -> dict[tuple[str, str], list[Cost]]:
@@ -82,7 +85,7 @@ def main() -> None:
     parser.add_argument("--others", nargs="*", choices=("rsync", "unison"), default=["rsync", "unison"])
     parser.add_argument("--rounds", type=int, default=9, help="for the idle and one-edit cases")
     parser.add_argument("--slow-rounds", type=int, default=3, help="for first backup and join")
-    parser.add_argument("--growth", nargs="*", choices=growth.CASES, default=list(growth.CASES))
+    parser.add_argument("--studies", nargs="*", choices=STUDIES, default=list(STUDIES))
     args = parser.parse_args()
     args.contenders = ["replicator", "git", *args.others]
     with tempfile.TemporaryDirectory(prefix="replicator-speed-") as scratch:
@@ -107,8 +110,8 @@ def main() -> None:
                         f"The {home} home, {remote} remote",
                         measure(seed(home), folder / f"{home}-{remote}", prefixes[remote], args),
                     )
-        for case in args.growth:
-            print(growth.CASES[case](seed, folder / case, args.rounds), flush=True)
+        for study in args.studies:
+            print(STUDIES[study](seed, folder / study, args.rounds), flush=True)
 
 
 if __name__ == "__main__":

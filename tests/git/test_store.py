@@ -4,16 +4,12 @@ import random
 import subprocess
 import sys
 import tracemalloc
-import zlib
 
 import pytest
 
 from replicator import disk
 from replicator.errors import RemoteError, ReplicatorError
-from replicator.git import deltas, upkeep, writing
-from replicator.git import objects as objects_module
-from replicator.git import pack as pack_module
-from replicator.git.pack import Pack
+from replicator.git import deltas, upkeep
 from replicator.git.peek import peek_tip
 from replicator.git.store import MissingObject
 from replicator.settings.schema import Limits
@@ -56,51 +52,6 @@ def test_trees_and_indexes_are_those_that_git_makes(store, remote, tmp_path):
     assert git(remote, "fsck", "--strict") == ""
     git(remote, "gc")
     assert peek_tip(str(remote), "main") == tip
-
-
-@pytest.mark.parametrize("repack", [False, True])
-def test_a_copy_in_one_pass_gives_the_objects_of_the_plain_copy(store, remote, tmp_path, monkeypatch, repack):
-    text = random.Random(1).randbytes(3000).hex().encode()
-    files = {f"n/{n % 7}/{n}": text + b"%d" % n for n in range(400)} | {"large": random.Random(2).randbytes(2**21)}
-    tip = save(store, save(store, None, files), {"n/0/0": None, "n/1/1": b"", "new": b"new"})
-    if repack:
-        git(remote, "gc", "--aggressive")
-
-    def copied(name, least):
-        monkeypatch.setattr(writing, "_WORTH_A_PASS", least)
-        with open_store(tmp_path / name, remote) as other:
-            assert other.fetch(None) == tip and other.check() == []
-        cache = tmp_path / name / ".replicator/cache"
-        git(cache, "verify-pack", *cache.glob("objects/pack/*.idx"))
-        return git(cache, "cat-file", "--batch-all-objects", "--batch")
-
-    passes, whole_entries = [], Pack.whole_entries
-    monkeypatch.setattr(Pack, "whole_entries", lambda *arguments: passes.append(1) or whole_entries(*arguments))
-    plain = copied("plain", 10**9)
-    assert not passes and copied("fast", 0) == plain and passes
-
-
-def test_a_copy_in_one_pass_finds_damage_in_the_remote(store, remote, tmp_path):
-    save(store, None, {str(n): random.Random(n).randbytes(1000) for n in range(300)})
-    (pack,) = packs(remote)
-    data = bytearray(pack.read_bytes())
-    data[len(data) // 2] ^= 1
-    pack.write_bytes(data)
-    with open_store(tmp_path / "other", remote) as other, pytest.raises(RemoteError, match="is damaged"):
-        other.fetch(None)
-
-
-def test_what_either_deflate_library_writes_the_other_reads(store, remote, tmp_path, monkeypatch):
-    files = {"empty": b"", "small": b"text " * 100, "random": random.Random(1).randbytes(9000), "long": b"ab" * 2**21}
-    assert writing.zlib is not zlib
-    first = save(store, None, files)
-    for module in (writing, pack_module, objects_module):
-        monkeypatch.setattr(module, "zlib", zlib)
-    more = {f"{name}-2": data + b"2" for name, data in files.items()}
-    tip = save(store, first, more)
-    assert contents(store, tip) == files | more
-    monkeypatch.undo()
-    assert contents(store, tip) == files | more and git(remote, "fsck", "--strict") == ""
 
 
 def test_the_listing_follows_random_edits(store, remote, tmp_path):

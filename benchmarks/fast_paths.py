@@ -1,0 +1,104 @@
+"""What each fast path gains over the plain way, on the tenfold home. All but the idle run are timed in this process."""
+
+import os
+import statistics
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+
+from contenders import Replicator, shell
+from growth import Seed
+from homes import EDITED
+
+Timer = Callable[[str, str], object]
+ROUNDS = 3
+
+
+def fast_paths(seed: Seed, folder: Path, rounds: int) -> str:
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    @contextmanager
+    def timed(work: str, way: str) -> Iterator[None]:
+        os.sync()
+        start = time.perf_counter()
+        yield
+        times[work][way].append(time.perf_counter() - start)
+
+    home = seed("tenfold")
+    files = {str(path.relative_to(home)): path.read_bytes() for path in home.rglob("*") if path.is_file()}
+    for round in range(ROUNDS):
+        _with_dulwich(files, folder / f"dulwich-{round}", timed)
+        for way in ("ours", "ours, with zlib", "ours, one object at a time"):
+            _with_the_store(files, folder / f"{way}-{round}", way, timed)
+        _whole_runs(home, folder / f"runs-{round}", timed)
+    lines = ["\n| Work | Way | Time over ours |", "|---|---|---|"]
+    for work, ways in times.items():
+        ours = statistics.median(ways.pop("ours"))
+        lines += (
+            f"| {work} ({ours * 1000:,.0f} ms) | {way} | {statistics.median(ways[way]) / ours:.1f} |" for way in ways
+        )
+    return "\n".join(lines)
+
+
+def _with_dulwich(files: dict[str, bytes], folder: Path, timed: Timer) -> None:
+    from support import plain_git
+
+    remote = _new_remote(folder)
+    with plain_git.new_repo(folder / "a") as a, plain_git.new_repo(folder / "b") as b:
+        with timed("Commit and push every file", "dulwich"):
+            plain_git.push(a, remote, tip := plain_git.commit(a, None, files))
+        with timed("Commit and push one file", "dulwich"):
+            plain_git.push(a, remote, tip := plain_git.commit(a, tip, {EDITED: b"edit"}))
+        with timed("Fetch the tip", "dulwich"):
+            plain_git.fetch(b, remote)
+        with timed("Read every file", "dulwich"):
+            plain_git.contents(b, tip)
+
+
+def _with_the_store(files: dict[str, bytes], folder: Path, way: str, timed: Timer) -> None:
+    from replicator.git import objects, pack, writing
+    from support.interrupting import replaced
+    from support.stores import contents, open_store, save
+
+    remote = _new_remote(folder)
+    with ExitStack() as stack:
+        a, b = (stack.enter_context(open_store(folder / name, remote)) for name in "ab")
+        for module in (objects, pack, writing) if "zlib" in way else ():
+            stack.enter_context(replaced(module, "zlib", zlib))
+        with timed("Commit and push every file", way) if "time" not in way else nullcontext():
+            tip = save(a, None, files)
+        with timed("Commit and push one file", way) if way == "ours" else nullcontext():
+            tip = save(a, tip, {EDITED: b"edit"})
+        if "time" in way:
+            stack.enter_context(replaced(writing, "_WORTH_A_PASS", 10**9))
+        with timed("Fetch the tip", way) if "zlib" not in way else nullcontext():
+            b.fetch(None)
+        with timed("Read every file", way) if "time" not in way else nullcontext():
+            contents(b, tip)
+
+
+def _whole_runs(home: Path, folder: Path, timed: Timer) -> None:
+    from replicator import sync
+    from support.haste import haste, no_haste
+
+    tool = Replicator(folder, "")
+    shell(f"mkdir -p {folder}; cp -r {home} {folder}/a; {tool.first_backup('a')}")
+    ways = {"file by file": no_haste(), "whole folders, one process": haste(), "ours": nullcontext()}
+    for name, (way, setting) in zip("dcb", ways.items(), strict=True):
+        shell(f"mkdir {folder / name}; {tool.command(name, f'init {tool.url} --name {name}')}")
+        with setting, timed("The sync of a join", way):
+            sync(folder / name)
+    shell(f"{tool.sync('b')}; {tool.sync('b')}; rm {folder}/b/.replicator/rest")
+    for way in ("a full plan", "ours"):
+        with timed("An idle run", way):
+            shell(tool.sync("b"))
+
+
+def _new_remote(folder: Path) -> Path:
+    from support.servers import bare_repo
+
+    folder.mkdir(parents=True)
+    return bare_repo(folder)
