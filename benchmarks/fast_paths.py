@@ -1,4 +1,4 @@
-"""What each fast path gains over the plain way, on the tenfold home. All but the idle run are timed in this process."""
+"""What each fast path gains over the plain way, on the tenfold home. The git layer is timed in this process."""
 
 import os
 import statistics
@@ -6,14 +6,14 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from contenders import Replicator, shell
 from growth import Seed
 from homes import EDITED
 
-Timer = Callable[[str, str], object]
+Timer = Callable[[str, str], AbstractContextManager[None]]
 ROUNDS = 3
 
 
@@ -81,16 +81,17 @@ def _with_the_store(files: dict[str, bytes], folder: Path, way: str, timed: Time
 
 
 def _whole_runs(home: Path, folder: Path, timed: Timer) -> None:
-    from replicator import sync
-    from support.haste import haste, no_haste
-
     tool = Replicator(folder, "")
     shell(f"mkdir -p {folder}; cp -r {home} {folder}/a; {tool.first_backup('a')}")
-    ways = {"file by file": no_haste(), "whole folders, one process": haste(), "ours": nullcontext()}
+    ways = {
+        "file by file": "import replicator.engine.tree_screening as module; module.WORTH_HASTE = 10**9",
+        "whole folders, one process": "import replicator.parallel as module; module._MOST_WORKERS = 1",
+        "ours": "pass",
+    }
     for name, (way, setting) in zip("dcb", ways.items(), strict=True):
         shell(f"mkdir {folder / name}; {tool.command(name, f'init {tool.url} --name {name}')}")
-        with setting, timed("The sync of a join", way):
-            sync(folder / name)
+        with timed("The sync of a join", way):
+            shell(f"python -P -c '{setting}; from replicator.cli.main import main; main()' sync --home {folder / name}")
     shell(f"{tool.sync('b')}; {tool.sync('b')}; rm {folder}/b/.replicator/rest")
     for way in ("a full plan", "ours"):
         with timed("An idle run", way):

@@ -26,9 +26,8 @@ def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
 
     ours, git, figures = Replicator(folder / "ours", ""), PlainGit(folder / "git", ""), []
     for tool in (ours, git):
-        shell(
-            f"mkdir -p {tool.folder}; cp -r {seed('tenfold')} {tool.folder}/a; {tool.create()}; {tool.first_backup('a')}"
-        )
+        shell(f"mkdir -p {tool.folder}; cp -r {seed('tenfold')} {tool.folder}/a")
+        shell(f"{tool.create()}; {tool.first_backup('a')}")
     for name in (f"b{round}" for round in range(rounds)):
         log, spent = folder / f"{name}.jsonl", Counter[str]()
         shell("sync")
