@@ -15,12 +15,13 @@ from replicator.engine.request import Key, Request
 from replicator.engine.revenants import revenants
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE
+from replicator.engine.state import WHOLE, Advance
 from replicator.engine.view import Record, View, folder_of
 from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.hints import command
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
+from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named
 
@@ -118,10 +119,26 @@ class _Restore(Run):
 
     def finished(self) -> Report:
         report = self.complete()
-        self.session.journal.set(unfinished=None)
+        unwritten = self._unwritten()
+        rest = {"command": "restore", "pending": {"only": sorted(unwritten), "at": None}, "unwritten": unwritten}
+        for path in unwritten.keys() - self.session.state.standings.keys():
+            # A sync writes the record anew from the state, and the next try reads that record.
+            standings = {unit: standing.value for unit, standing in self._given.before(path).items()}
+            self.session.journal.advance(Advance({}, {}, {path: standings}))
+        self.session.journal.set(unfinished=rest if unwritten else None)
         self.session.journal.checkpoint()
-        self._found.forget()
+        if not unwritten:
+            self._found.forget()
         return report
+
+    def _unwritten(self) -> dict[str, str]:
+        """Why each path with saved values was not restored. Each later run tries again, and else holds it."""
+        given = self._given
+        places = {stored: given.catalog.place_of_stored(stored) for stored in given.saved if not self._pending["at"]}
+        saved = [stored if place.artifact.is_tree else place.path for stored, place in places.items() if place]
+        blocked = given.scan.held | self.skipped
+        causes = {path: enclosing(path, blocked) for path in saved if self._asked.selects(path)}
+        return {path: blocked[cause] for path, cause in causes.items() if cause}
 
     def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
         self._given, self._begun = given, True

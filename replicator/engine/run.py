@@ -70,7 +70,7 @@ def finish_interrupted(session: Session) -> None:
         from replicator.engine.undoing import finish_undo
 
         finish_undo(session, unfinished["run"])
-    session.journal.set(unfinished=None)
+        session.journal.set(unfinished=None)
 
 
 class Run:
@@ -80,6 +80,8 @@ class Run:
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
         self.at_rest: Given | None = None
         """What the run was given, if it found nothing at all to do."""
+        self.skipped: dict[str, str] = {}
+        """The paths that the last apply left alone, with the reason."""
         self._fetched: View | None = None
         self._hashes: Hashes
         self._hasty = not session.preview and request.mode.receives
@@ -112,6 +114,9 @@ class Run:
         hashes = self._hashes = Hashes(session.folder / "hashes")
         scan = Scanner(session.home, session.settings, catalog, hashes, context).run(wanted)
         hashes.save(complete=snapshots and not request.only)
+        if request.mode is not Mode.RESTORE and session.state.unfinished:
+            for path, reason in session.state.unfinished.get("unwritten", {}).items():
+                scan.held[path] = f"a restore has yet to put it back: {reason}"
         contents = Contents(scan, view, lambda path: Path(scan.root, path).read_bytes())
         saved = view.saved(session.name)
         state, home_id = session.state, session.identity.id
@@ -129,6 +134,7 @@ class Run:
             skipped = applier.apply(plan.writes, plan.unscreened)
             written = {write.path: write.entry for write in plan.writes if write.entry and write.path not in skipped}
             self._hashes.learn(given.scan.root, written, applier.stamps)
+        self.skipped = skipped
         done = [change for change in plan.changes if change.direction == "out" or change.path not in skipped]
         notices = [note for note in self.report.standing(Standing.AGREED) if note not in plan.notes]
         held = [Note(path, WHOLE, path, Standing.HELD, reason) for path, reason in skipped.items()]

@@ -52,7 +52,7 @@ class State:
     intents: list[dict[str, Any]] = field(default_factory=list)
     """Pushes of unknown outcome: the commit, its parent, and the advance to adopt if it landed."""
     unfinished: dict[str, Any] | None = None
-    """A restore or undo that was cut short. The next run finishes it first."""
+    """A restore or undo that was cut short, or a restore that left files `unwritten`. The next run resumes it."""
     by_hand: bool = False
     """A commit that no instance made has arrived and is not merged yet."""
     snapshot_at: float = 0
