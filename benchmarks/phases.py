@@ -22,7 +22,7 @@ REST = "Starting Python twice, imports, settings and the report"
 
 
 def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
-    from contenders import PlainGit, Replicator, shell
+    from contenders import PlainGit, Replicator, shell, summed_peak_mb
 
     ours, git, figures = Replicator(folder / "ours", ""), PlainGit(folder / "git", ""), []
     for tool in (ours, git):
@@ -38,7 +38,8 @@ def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
         figures.append({**spent, REST: total - spent.total(), "All of git clone": shell(git.join(name)).seconds})
     medians = {phase: statistics.median(each[phase] for each in figures) for phase in figures[0]}
     lines = (f"| {phase} | {seconds / medians['All of git clone']:.2f} |" for phase, seconds in medians.items())
-    return "\n".join(["\n| Phase of a join | Over git clone |", "|---|---|", *lines])
+    memory = f"\nA join with its workers peaks at {summed_peak_mb(ours.join('c')):.0f} MB."
+    return "\n".join(["\n| Phase of a join | Over git clone |", "|---|---|", *lines, memory])
 
 
 def main() -> None:
