@@ -20,7 +20,7 @@ from replicator.home import Home
 from replicator.live.hashes import Hashes, Stamp, stamp_at, stamp_of
 from replicator.strategies.model import Context, Mode, Projection, Standing, Unreadable
 
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 class Watched(NamedTuple):
@@ -29,6 +29,8 @@ class Watched(NamedTuple):
     stamps: Mapping[str, Stamp | None]
     restless: dict[str, tuple[str, str]]
     """Documents with a part that changes all the time and does not sync: the strategy, and the mark of the rest."""
+    real: dict[str, str]
+    """Where each document leads. No stamp shows that it, or its folder, was moved away and linked."""
 
 
 class Rest(NamedTuple):
@@ -41,8 +43,10 @@ class Rest(NamedTuple):
     """What `is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
 
     def is_unchanged(self, home: Home) -> bool:
-        present, stamps, absent, restless, context, size_limit = marshal.loads(self.files)
+        present, stamps, absent, restless, real, context, size_limit = marshal.loads(self.files)
         try:
+            if any(os.path.realpath(path) != target for path, target in real.items()):
+                return False
             if not all(map(eq, map(stamp_of, map(os.stat, present)), stamps)) or any(map(stamp_at, absent)):
                 return False
             hashes, context = Hashes(home.state_dir / "rest-hashes"), Context(mode=self.report.mode, **context)
@@ -71,7 +75,8 @@ def packed(home: Home, watched: Watched, context: Context, size_limit: int) -> b
     present = {path: stamp for path, stamp in stamps.items() if stamp}
     absent = list(stamps.keys() - present.keys())
     plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
-    return marshal.dumps((list(present), list(present.values()), absent, watched.restless, plain_context, size_limit))
+    paths = (list(present), list(present.values()), absent, watched.restless, watched.real)
+    return marshal.dumps((*paths, plain_context, size_limit))
 
 
 def remember(home: Home, rest: Rest, settings: Stamp | None) -> None:

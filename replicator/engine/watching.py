@@ -34,8 +34,9 @@ def watched(scan: Scan, started_ns: int) -> Watched | None:
         for document in scan.documents.values()
         if (strategy := document.place.artifact.strategy) in _RESTLESS and document.live and not document.broken
     }
+    real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
     # A check ends at the first difference, which is most often in a document or in our own state.
-    return Watched({state: stamp_at(state), **others, **stamps}, restless)
+    return Watched({state: stamp_at(state), **others, **stamps}, restless, real)
 
 
 def _others(scan: Scan) -> Iterator[str]:

@@ -152,6 +152,15 @@ def test_a_change_ends_the_rest(home, change):
     assert home.sync()["out"]
 
 
+@pytest.mark.parametrize("path", [JOBS, "AGENTS.md", "cron", "memories", "skills", "skills/dev", "profiles/work"])
+def test_what_is_moved_out_of_the_home_and_linked_ends_the_rest(fleet, home, path):
+    home.write("AGENTS.md", "Be brief.\n")
+    home.write("profiles/work/SOUL.md", "Be kind.\n")
+    come_to_rest(home)
+    (home / path).symlink_to((home / path).rename(fleet.folder / "outside"))
+    assert [note["path"] for note in home.sync(expect=3)["held"]] == [path]
+
+
 def test_news_in_the_remote_ends_the_rest(fleet, home):
     come_to_rest(home)
     fleet.commit_by_hand(lambda clone: clone.write("scripts/a.sh", "echo\n"))
