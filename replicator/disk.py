@@ -31,6 +31,8 @@ def append(path: StrPath, data: bytes) -> None:
     existed = os.path.exists(path)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, 0o600)
     try:
+        if not existed:
+            give_to_owner(path, os.stat(os.path.dirname(path)))
         _write_all(descriptor, data)
         os.fsync(descriptor)
     finally:
@@ -54,7 +56,8 @@ def remove_tree(path: StrPath) -> None:
     if os.path.isdir(path) and not os.path.islink(path):
         import shutil
 
-        shutil.rmtree(path)
+        # An empty folder that a killed run of root's left cannot be listed, but can be removed.
+        shutil.rmtree(path, onerror=lambda _, failed, __: os.rmdir(failed) if os.path.isdir(failed) else remove(failed))
     else:
         remove(path)
 

@@ -4,7 +4,6 @@ import marshal
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import islice
@@ -56,9 +55,10 @@ def mapped(work: Callable[[T], R], items: Sequence[T], doing: str) -> list[R]:
 
 def _cores() -> int:
     # A fork is safe only without threads, and on macOS not even then.
-    if sys.platform != "linux" or threading.active_count() > 1:
-        return 1
-    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    with suppress(OSError):
+        if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+            return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    return 1
 
 
 def _fork(results: Callable[[], Iterator[tuple[int, Any]]], exits: ExitStack) -> Callable[[], dict[int, Any]]:

@@ -5,6 +5,7 @@ Each file is read once, and screened as it is written. Anything unusual ends the
 
 import os
 import stat
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -32,8 +33,8 @@ class NewFolders:
         self._given, self._root = given, given.scan.root
         # Hermes looks for skills in hidden folders too, so these cannot be built beside their place.
         self.staging = f"{self._root}/{STATE_FOLDER}/{disk.TEMP_PREFIX}{os.urandom(4).hex()}"
-        self._here = os.stat(f"{self._root}/{STATE_FOLDER}")
         self._made: set[str] = set()
+        self._alike: dict[str, bool] = {}
         self._outermost: dict[str, Folder | None] = {"": None}
         self.folders: list[Folder] = []
         self.others: list[Write] = []
@@ -61,12 +62,18 @@ class NewFolders:
     def _if_missing(self, path: str, parent: str) -> Folder | None:
         with suppress(OSError):
             status = os.stat(f"{self._root}/{parent}")
-            # A folder from elsewhere would not inherit the group that a set-group-id parent gives.
-            alike = (status.st_dev, status.st_mode & stat.S_ISGID) == (self._here.st_dev, 0)
-            if alike and stat.S_ISDIR(status.st_mode) and not os.path.lexists(f"{self._root}/{path}"):
+            missing = stat.S_ISDIR(status.st_mode) and not os.path.lexists(f"{self._root}/{path}")
+            if missing and self._is_like_staging(parent):
                 self.folders.append(Folder(f"{self._root}/{path}", f"{self.staging}/{len(self.folders)}", status, []))
                 return self.folders[-1]
         return None
+
+    def _is_like_staging(self, parent: str) -> bool:
+        """Whether a folder that is built aside comes out as it would in `parent`. Only Linux shows all of that."""
+        if parent not in self._alike:
+            here, there = (f"{self._root}/{name}" for name in (STATE_FOLDER, parent))
+            self._alike[parent] = sys.platform == "linux" and _handed_down(here) == _handed_down(there)
+        return self._alike[parent]
 
     def _write(self, write: Write, folder: Folder) -> Stamp:
         entry, staged = str(write.entry), folder.staged + f"{self._root}/{write.path}"[len(folder.target) :]
@@ -83,3 +90,13 @@ class NewFolders:
                 os.mkdir(folder, 0o700)
             disk.give_to_owner(folder, like)
             self._made.add(folder)
+
+
+def _handed_down(folder: str) -> tuple[object, ...]:
+    """What new files take from their folder: the mount, a set-group-id group, a default ACL and a security label."""
+    status, inherited = os.stat(folder), {}
+    if sys.platform == "linux":
+        for name in ("system.posix_acl_default", "security.selinux"):
+            with suppress(OSError):
+                inherited[name] = os.getxattr(folder, name)
+    return status.st_dev, status.st_gid if status.st_mode & stat.S_ISGID else None, inherited

@@ -57,6 +57,7 @@ class UndoLog:
         if live is not None and not (target := self._run.folder / str(copy)).exists():
             self._make_folder()
             disk.write_new(target, live, flush=False)
+            disk.give_to_owner(target, os.stat(self._shelf))
             self._unflushed.append(str(target))
         self._run.paths[path] = first._replace(after=after) if first else Replaced(before, after, copy)
 

@@ -5,6 +5,9 @@ import json
 import os
 import signal
 import stat
+import struct
+import subprocess
+import sys
 import time
 
 import pytest
@@ -14,6 +17,7 @@ from replicator.engine.new_folders import NewFolders
 from replicator.home import Home
 from replicator.live.scan import Scanner
 from replicator.locks import run_lock
+from support.faults import with_mode
 from support.fleet import job
 from support.haste import haste, no_haste
 from support.interrupting import replaced, watching
@@ -145,11 +149,37 @@ def test_workers_end_soon_after_a_kill_of_their_run(fleet, source):
     assert "30 skills" in b.sync()["account"] and not staging.exists()
 
 
-@pytest.mark.parametrize("way", [no_haste, haste])
-def test_new_folders_take_the_group_that_their_parent_gives(fleet, source, way):
+def give_a_group(folder):
+    folder.chmod(0o2750)
+
+
+def give_a_default_acl(folder):
+    rows = [(0x01, 7, -1), (0x02, 7, 1234), (0x04, 0, -1), (0x10, 7, -1), (0x20, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *row) for row in rows)
+    os.setxattr(folder, "system.posix_acl_default", acl)
+
+
+@pytest.mark.parametrize("folder", ["skills", ".replicator"])
+@pytest.mark.parametrize("give", [give_a_group, give_a_default_acl])
+def test_new_folders_inherit_from_their_parent_alone(fleet, source, give, folder):
     b = fleet.join("b")
     (b / "skills").mkdir()
-    (b / "skills").chmod(0o2750)
-    with way():
-        b.sync()
-    assert (b / FILE).parent.stat().st_mode & stat.S_ISGID
+    give(b / folder)
+    b.sync()
+    new = (b / FILE).parent
+    inherited = new.stat().st_mode & stat.S_ISGID or "system.posix_acl_default" in os.listxattr(new)
+    assert bool(inherited) == (folder == "skills")
+
+
+def test_a_program_with_a_thread_of_any_kind_is_not_forked():
+    code = (
+        "import _thread, time, replicator.parallel as p; _thread.start_new_thread(time.sleep, (9,)); print(p._cores())"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1\n"
+
+
+def test_staging_is_cleared_though_it_holds_an_empty_folder_that_is_closed(tmp_path):
+    (closed := tmp_path / "staging/0/scripts").mkdir(parents=True)
+    with with_mode(closed, 0):
+        disk.remove_tree(tmp_path / "staging")
+    assert not (tmp_path / "staging").exists()
