@@ -43,7 +43,13 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
         if path not in sides.local and enclosing(path, shelved):
             decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
 
-    forgotten = [path for path in (*_revived(sides), *_last_copies(sides)) if path not in decided]
+    # An undo is no edit for the fleet. It keeps a skill that was deleted there whole in this home alone.
+    undone = {path for path, standing in sides.before.items() if standing is Standing.UNDONE and path in sides.local}
+    revived = list(_revived(sides, undone))
+    for path in set(_revived(sides)).difference(revived, decided) if undone else ():
+        decided[path] = sides.stay(path, Standing.UNDONE, "undone here")
+
+    forgotten = [path for path in (*revived, *_last_copies(sides)) if path not in decided]
     rest = sides._replace(
         base=_without(sides.base, {*decided, *forgotten}),
         local=_without(sides.local, decided),
@@ -62,11 +68,12 @@ def skill_of(path: str, *trees: Units) -> str:
     return path
 
 
-def _revived(sides: Sides) -> Iterator[str]:
+def _revived(sides: Sides, undone: Collection[str] = ()) -> Iterator[str]:
     """The files of each skill that one side deleted while the other edited it."""
-    for deleter, editor in ((sides.local, sides.remote), (sides.remote, sides.local)):
+    for deleter, editor, no_edits in ((sides.local, sides.remote, ()), (sides.remote, sides.local, undone)):
         deleted = _gone(sides.base, deleter)
         edits = [path for path, entry in editor.items() if entry not in (sides.base.get(path), deleter.get(path))]
+        edits = [path for path in edits if path not in no_edits]
         edited = {folder for path in edits for folder in ancestors(path) if folder in deleted} if deleted else ()
         yield from (path for path in sides.base if path not in deleter and path in editor and enclosing(path, edited))
 

@@ -106,3 +106,22 @@ def test_an_undo_never_makes_a_job_fire_twice(fleet, pair):
     a.run("undo", expect=None)
     assert [machine.jobs["4f2a"]["enabled"] for machine in pair] == [False, True]
     assert "Digest no longer fires here" in b.run("undo").out
+
+
+@pytest.mark.parametrize("undone", ["SKILL.md", "steps.md"])
+@pytest.mark.parametrize("side", ["local", "remote"])
+def test_an_undo_is_no_edit_that_brings_a_deleted_skill_back(fleet, pair, undone, side):
+    a, b = pair
+    a.skill("travel", files={"steps.md": "Pack.\n", "cities.md": "Oslo\n"})
+    fleet.settle(a, b)
+    whole = b.files()
+    a.write(f"skills/travel/{undone}", a.read(f"skills/travel/{undone}") + "More.\n")
+    fleet.settle(a, b)
+    a.remove("skills/travel")
+    a.sync()
+    b.run("undo")
+    fleet.settle(b, a)
+    assert not a.has("skills/travel") and b.files() == whole
+    b.run("resolve", "skills/travel", "--take", side)
+    fleet.settle(b, a)
+    assert [len(list(home.root.glob("skills/travel/*"))) for home in pair] == [3 * (side == "local")] * 2
