@@ -111,6 +111,11 @@ class Oracle:
         there = words(tip)
         self.deleted = {mark: by for mark, by in self.deleted.items() if not (who in by and mark[1] in there)}
 
+    def allowed_deletes(self, who, files, tip):
+        """This also gives up the own files that are saved for the home, and that it lacks."""
+        saved = {path.removeprefix(f"instances/{who}/"): text for path, text in tip.items()}
+        self.owed -= words({path: text for path, text in saved.items() if is_own(path) and path not in files})
+
     def arrived(self, who, news):
         self.received.setdefault(who, set()).update(news)
 

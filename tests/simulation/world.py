@@ -53,7 +53,9 @@ class World:
     def sync(self, name, mode=Mode.SYNC, trouble=None, allow_deletes=False):
         if name in self._rebuilding:
             self.restore(name)
-        with self._running(name, mode, trouble):
+        if allow_deletes:
+            self.oracle.allowed_deletes(name, self.homes[name], self.remote.files)
+        with self._running(name, mode + " --allow-deletes" * allow_deletes, trouble):
             return sync(Home(self.folder / name), Request(mode, allow_deletes=allow_deletes))
 
     def resolve(self, dice, trouble):
