@@ -15,6 +15,11 @@ def save(path: Path, value: Any) -> None:
         disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=False)
 
 
+def forget(path: Path) -> None:
+    with suppress(OSError):
+        disk.remove(path)
+
+
 def load(path: Path) -> Any:
     """`None` if there is nothing to be had."""
     with suppress(OSError, ValueError, EOFError, TypeError):

@@ -21,7 +21,7 @@ from replicator.errors import ReplicatorError
 from replicator.exclusions import is_excluded
 from replicator.git.model import MissingObject
 from replicator.live.documents import Document, read_document, vector_size
-from replicator.live.hashes import Stamp, is_settled, stamp_at
+from replicator.live.hashes import Stamp, is_only_renamed, is_settled, stamp_at
 from replicator.locks import LockTimeout, file_lock
 from replicator.progress import tracked
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
@@ -51,7 +51,7 @@ class Applier:
         self._count = 0
         self._nearest: dict[str, str] = {}
         self.stamps: dict[str, Stamp] = {}
-        """Of the files that arrived in new folders, where any later edit must change it."""
+        """Of the files that arrived, where any later edit must change it."""
 
     def apply(self, writes: list[Write], unscreened: Collection[str] = ()) -> dict[str, str]:
         """Returns the paths that were skipped, with the reason. This is the one way into a home."""
@@ -176,7 +176,10 @@ class Applier:
             return
         if ready.stamp is None and os.path.isdir(ready.target):
             _remove_empty_tree(ready.target)
+        staged = stamp_at(ready.staged) if ready.staged else None
         self._commit(ready)
+        if staged and (placed := stamp_at(ready.target)) and is_only_renamed(staged, placed):
+            self.stamps[write.path] = placed
         if write.entry is None:
             for folder in ancestors(write.path):
                 if len(folder) <= len(write.place.path) or not _remove_if_empty(self._at(folder)):

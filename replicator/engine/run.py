@@ -133,7 +133,7 @@ class Run:
             applier = Applier(given, session.journal, self.undo, session.settings.limits.file_size, foreign=foreign)
             skipped = applier.apply(plan.writes, plan.unscreened)
             written = {write.path: write.entry for write in plan.writes if write.entry and write.path not in skipped}
-            self._hashes.learn(given.scan.root, written, applier.stamps)
+            self._hashes.learn(written, applier.stamps)
         self.skipped = skipped
         done = [change for change in plan.changes if change.direction == "out" or change.path not in skipped]
         notices = [note for note in self.report.standing(Standing.AGREED) if note not in plan.notes]

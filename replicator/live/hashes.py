@@ -4,7 +4,6 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,8 +12,9 @@ from replicator import memo
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
-_VERSION = (1, *sys.version_info[:2])
-_WORTH_SAVING = 50  # Fewer files are read back sooner than the table is written.
+_Table = dict[str, tuple[Any, Any]]
+_VERSION = (2, *sys.version_info[:2])
+_RECENT_SHARE = 0.02  # Until so much of a table has changed, only the changes are written, to a file beside it.
 
 
 stamp_of: Callable[[os.stat_result], Stamp] = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
@@ -34,16 +34,21 @@ def is_settled(stamp: Stamp, now_ns: int) -> bool:
     return sys.platform != "win32" and abs(now_ns - stamp[1]) > tick
 
 
+def is_only_renamed(before: Stamp, after: Stamp) -> bool:
+    """Whether this is still the same file, and older than its rename, so that any later edit must change its stamp."""
+    return (before[0], *before[2:]) == (after[0], *after[2:]) and after[0] < after[1] and sys.platform != "win32"
+
+
 class Hashes:
     """Values by path, each valid for as long as its key (a stamp, or a digest of other values) is the same."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._recent_path = path, path.with_name(f"{path.name}-recent")
         self.started = time.time_ns()
-        self._old: dict[str, tuple[Any, Any]] = {}
-        self._new: dict[str, tuple[Any, Any]] = {}
-        if (stored := memo.load(path)) and stored[0] == _VERSION:
-            self._old = stored[1]
+        self._recent = _load(self._recent_path)
+        self._old = _load(path)
+        self._old.update(self._recent)
+        self._new: _Table = {}
 
     def get(self, path: str, key: object) -> Any:
         known = self._old.get(path)
@@ -65,24 +70,25 @@ class Hashes:
                 self.put(name, (stamps, also), value)
         return value
 
-    def learn(self, root: str, written: Mapping[str, str], stamps: Mapping[str, Stamp]) -> None:
-        """Remember the entries of files that were just renamed into place, rather than read them back.
-
-        `stamps` has those that were settled by then, and that kept their stamp because their folder was renamed.
-        """
+    def learn(self, written: Mapping[str, str], stamps: Mapping[str, Stamp]) -> None:
+        """Remember the entries of files that were just written, rather than read them back."""
         self._new |= {path: (stamp, written[path]) for path, stamp in stamps.items() if path in written}
-        for path in written.keys() - stamps.keys():
-            with suppress(OSError):
-                stamp = stamp_of(os.stat(f"{root}/{path}"))
-                # Its content is older than its rename, and an edit since would have made it as new.
-                if stamp[0] < stamp[1] and sys.platform != "win32":
-                    self._new[path] = (stamp, written[path])
-        if len(written) > _WORTH_SAVING:
-            self.save(complete=False)
+        self.save(complete=False)
 
     def save(self, *, complete: bool) -> None:
-        """After a `complete` scan, what it did not ask for is forgotten."""
+        """After a `complete` scan, what it did not ask for may be forgotten."""
         known = self._new if complete else self._old | self._new
-        if known != self._old:
-            self._old = dict(known)
+        changed = {path: value for path, value in self._new.items() if self._old.get(path) != value}
+        self._recent |= changed
+        if len(self._recent) + abs(len(self._old) - len(known)) > _RECENT_SHARE * len(known):
             memo.save(self._path, (_VERSION, known))
+            memo.forget(self._recent_path)
+            self._old, self._recent = dict(known), {}
+        elif changed:
+            memo.save(self._recent_path, (_VERSION, self._recent))
+            self._old |= changed
+
+
+def _load(path: Path) -> _Table:
+    stored = memo.load(path)
+    return stored[1] if stored and stored[0] == _VERSION else {}

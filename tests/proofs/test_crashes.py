@@ -13,7 +13,7 @@ from replicator import disk
 from support.crashing import COMMANDS, Trial, killed_at_random
 from support.interrupting import folder_in_memory, watching
 
-DISPOSABLE = ("hashes", "rest", "rest-hashes", "health.json")
+DISPOSABLE = ("hashes", "hashes-recent", "rest", "rest-hashes", "health.json")
 
 
 @pytest.fixture(scope="module", params=COMMANDS)

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from support.fleet import JOBS, Fleet, job
+from support.interrupting import watching
 from support.servers import ssh_server
 from support.tokens import fake_token
 
@@ -183,3 +184,41 @@ def test_a_damaged_shortcut_is_only_slower(fleet, home, name):
     home.write(f".replicator/{name}", (home / f".replicator/{name}").read_bytes()[:40])
     home.write(".replicator/rest", b"\xff")
     assert home.sync()["account"] == "" and fleet.tip == tip
+
+
+@pytest.fixture
+def large(fleet, home):
+    """Enough files that a change is remembered beside the table, and few enough that they arrive one by one."""
+    home.skill("big", files={f"{number}.md": f"{number}\n" for number in range(80)})
+    come_to_rest(home)
+    return home
+
+
+def test_an_edit_is_remembered_without_writing_the_whole_table(large):
+    table = (large / ".replicator/hashes").read_bytes()
+    large.edit(SKILL, "Do the", "Do that")
+    time.sleep(0.05)
+    large.sync()
+    assert (large / ".replicator/hashes").read_bytes() == table and SKILL not in spy(large)[0]
+    large.edit(SKILL, "Do that", "Do this")
+    assert large.sync()["account"] == "out: 1 skill"
+    for number in range(10):
+        large.write(f"skills/big/{number}.md", "new\n")
+    time.sleep(0.05)
+    large.sync()
+    assert not large.has(".replicator/hashes-recent") and not any("skills/big" in path for path in spy(large)[0])
+
+
+def test_a_file_that_hermes_replaces_just_after_it_arrived_is_not_taken_for_ours(fleet, large):
+    b = fleet.join("b")
+
+    def replace_by_rename(*_):
+        if b.has(SKILL) and "Mine" not in b.read(SKILL):
+            b.write("draft", b.read(SKILL) + "Mine.\n")
+            time.sleep(0.03)
+            (b / "draft").rename(b / SKILL)
+
+    with watching(replace_by_rename, ["fsync"]):
+        b.sync()
+    b.sync()
+    assert "Mine" in fleet.show(SKILL)
