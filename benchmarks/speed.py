@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--homes", nargs="*", choices=HOMES, default=list(HOMES))
     parser.add_argument("--remotes", nargs="*", choices=("local", "ssh"), default=["local", "ssh"])
     parser.add_argument("--others", nargs="*", choices=("rsync", "unison"), default=["rsync", "unison"])
-    parser.add_argument("--rounds", type=int, default=9, help="for the idle and one-edit cases")
+    parser.add_argument("--rounds", type=int, default=25, help="for the idle and one-edit cases")
     parser.add_argument("--slow-rounds", type=int, default=3, help="for first backup and join")
     parser.add_argument("--studies", nargs="*", choices=STUDIES, default=list(STUDIES))
     args = parser.parse_args()

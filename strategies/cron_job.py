@@ -35,6 +35,7 @@ RUN_STATE = frozenset(
         "state",
     }
 )
+_NOT_DEFINING = RUN_STATE | {"enabled", FIELD}
 
 
 class Marker(NamedTuple):
@@ -68,7 +69,7 @@ class Job(NamedTuple):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Job":
         """The job in an entry of any jobs.json."""
-        definition = {key: item for key, item in record.items() if key not in RUN_STATE | {"enabled", FIELD}}
+        definition = {key: item for key, item in record.items() if key not in _NOT_DEFINING}
         runs = 0
         if isinstance(repeat := record.get("repeat"), dict):
             definition["repeat"] = {key: item for key, item in repeat.items() if key != "completed"}

@@ -49,7 +49,7 @@ class Journal:
 
     def advance(self, step: Advance) -> None:
         """Advance the base. A pushed step is safe in its intent; any other is made again by the next plan."""
-        self._changed |= any(step)
+        self._changed = self._changed or not self.state.has_taken(step)
         self.state.advance(step)
 
     def intend(self, commit: str, parent: str | None, step: Advance) -> None:

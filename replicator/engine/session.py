@@ -1,6 +1,5 @@
 """A home's connection to its remote for the length of one command: the lock, the journal and the cache."""
 
-import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -216,6 +215,8 @@ def attempts() -> Iterator[int]:
     """Tries for a push that may lose a race, with jittered back-off between them."""
     for attempt in range(_TRIES):
         yield attempt
+        import random
+
         time.sleep(random.uniform(0, min(0.05 * 2**attempt, 3)))
     raise RemoteError(
         f"other writers came first on each of {_TRIES} tries", hint="run again", kind="contended", transient=True

@@ -63,6 +63,10 @@ class State:
         for table, values in zip((self.files, self.units, self.standings), step, strict=True):
             _update(table, values)
 
+    def has_taken(self, step: Advance) -> bool:
+        tables: Iterable[tuple[Any, Any]] = zip((self.files, self.units, self.standings), step, strict=True)
+        return all(table.get(path) == (value or None) for table, values in tables for path, value in values.items())
+
     def before(self, path: str) -> dict[str, Standing]:
         return {unit: Standing(standing) for unit, standing in self.standings.get(path, {}).items()}
 
