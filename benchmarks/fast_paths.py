@@ -91,7 +91,7 @@ def _whole_runs(home: Path, folder: Path, timed: Timer) -> None:
     for name, (way, setting) in zip("dcb", ways.items(), strict=True):
         shell(f"mkdir {folder / name}; {tool.command(name, f'init {tool.url} --name {name}')}")
         with timed("The sync of a join", way):
-            shell(f"python -P -c '{setting}; from replicator.cli.main import main; main()' sync --home {folder / name}")
+            shell(f"python -P -c '{setting}; import replicator.__main__' sync --home {folder / name}")
     shell(f"{tool.sync('b')}; {tool.sync('b')}; rm {folder}/b/.replicator/rest")
     for way in ("a full plan", "ours"):
         with timed("An idle run", way):

@@ -1,7 +1,5 @@
 """`python -m replicator` is the command line."""
 
-import sys
+from replicator.cli.main import program
 
-from replicator.cli.main import main
-
-sys.exit(main())
+program()

@@ -1,10 +1,10 @@
 """Runs one command and turns its reply, or its failure, into output and an exit code."""
 
-import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from replicator import __version__, hints, progress
 from replicator.cli import output
@@ -16,11 +16,21 @@ from replicator.home import find_home
 _INTERRUPTED = 130
 
 
+def program() -> NoReturn:
+    """Run the command line and end the process. Taking the interpreter apart would be a thirtieth of a run."""
+    code = main()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            code = FAILED
+    os._exit(code)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # As a process of its own, a run is short and builds large tables without cycles: collecting is a tenth of it.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     words = _command_first(list(sys.argv[1:] if argv is None else argv))
     try:
         return _respond(words)

@@ -1,7 +1,7 @@
 """Joining a repo under a name. Nothing in the home changes until the remote has answered and the name is free."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from os import urandom
 
@@ -220,5 +220,5 @@ def _claim(session: Session, view: View) -> dict[str, bytes]:
             hint=f"run {command('init', '--name', 'OTHER')}",
             kind="name-taken",
         )
-    files = {folder_of(session.name) + RECORD: encoded(replace(record, home=session.identity.id, retired=False))}
-    return files if view.marker.repo else files | {MARKER: encoded(replace(view.marker, repo=urandom(16).hex()))}
+    files = {folder_of(session.name) + RECORD: encoded(record.but(home=session.identity.id, retired=False))}
+    return files if view.marker.repo else files | {MARKER: encoded(view.marker.but(repo=urandom(16).hex()))}

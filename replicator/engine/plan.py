@@ -1,7 +1,6 @@
 """The plan that answers a request. Looking and doing share the very same plan."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place
@@ -14,6 +13,7 @@ from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
 from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
+from replicator.values import Value
 
 MISSING = "it is missing here; a two-way sync puts this home's own version back"
 _RETAINED = 56 * 10**6
@@ -49,22 +49,21 @@ class Write(NamedTuple):
     group: str = ""
 
 
-@dataclass
-class Plan:
-    changes: list[Change] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    commit: dict[str, str | None] = field(default_factory=dict)
-    """Entries to set in the remote, by path in the repo."""
-    pushed: Advance = field(default_factory=Advance.none)
+class Plan(Value):
+    pushed: Advance
     """The base's first step, taken when the commit has landed."""
-    writes: list[Write] = field(default_factory=list)
-    keep: list[str] = field(default_factory=list)
+    changes: list[Change] = []
+    notes: list[Note] = []
+    commit: dict[str, str | None] = {}
+    """Entries to set in the remote, by path in the repo."""
+    writes: list[Write] = []
+    keep: list[str] = []
     """Blobs that become a base without being in any commit."""
-    memory: dict[str, tuple[int, int]] = field(default_factory=dict)
+    memory: dict[str, tuple[int, int]] = {}
     """By memory file: the characters used after the run, and the limit."""
-    unfitting: dict[str, list[str]] = field(default_factory=dict)
+    unfitting: dict[str, list[str]] = {}
     """By memory file: entries that a push did not take, and that a restore must not put ahead of the home's."""
-    unscreened: set[str] = field(default_factory=set)
+    unscreened: set[str] = set()
     """New files that may enter the home only once the apply has found them harmless."""
     again: bool = False
 

@@ -1,7 +1,6 @@
 """Makes the plan of one run from a scan, a view and the base. It reads blobs by id and changes nothing."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 from replicator.catalog import profile_of
@@ -19,7 +18,7 @@ V = TypeVar("V")
 
 def make_plan(given: Given, local_files: Mapping[str, bytes] = {}) -> Plan:
     """`local_files` are our own files, to be saved in this instance's folder so that a restore finds them."""
-    plan = Plan()
+    plan = Plan(Advance.none())
     given = _holding_deleted_profiles(given)
     scan = given.scan
     plan.notes += (
@@ -56,7 +55,7 @@ def _holding_deleted_profiles(given: Given) -> Given:
         and any(path.startswith(f"{folder}/") for path in given.view.files)
         and not any(path.startswith(f"{folder}/") for path, _ in given.request.choices)
     }
-    return given._replace(scan=replace(given.scan, held=given.scan.held | held)) if held else given
+    return given._replace(scan=given.scan.but(held=given.scan.held | held)) if held else given
 
 
 def _record(given: Given, plan: Plan) -> Record:
@@ -88,7 +87,7 @@ def _marker(given: Given, plan: Plan) -> dict[str, bytes]:
         ):
             shared[change.path].append(change.unit)
     left_out = {path: entry for path, entry in marker.left_out.items() if path not in plan.commit}
-    wanted = replace(marker, shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
+    wanted = marker.but(shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
     return {MARKER: encoded(wanted)} if wanted != marker else {}
 
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from replicator import disk
 from replicator.errors import newer_format
 from replicator.strategies.model import Standing
+from replicator.values import Value
 
 FORMAT = 1
 WHOLE = ""
@@ -37,19 +37,18 @@ class Advance(NamedTuple):
         return whole
 
 
-@dataclass
-class State:
+class State(Value):
     repo: str = ""
     """The id in the remote's marker."""
     tip: str | None = None
     """The last commit seen."""
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = {}
     """The base of each file in a tree."""
-    units: dict[str, dict[str, str]] = field(default_factory=dict)
+    units: dict[str, dict[str, str]] = {}
     """The base of each unit of a document."""
-    standings: dict[str, dict[str, str]] = field(default_factory=dict)
+    standings: dict[str, dict[str, str]] = {}
     """By path and unit, where not agreed. `held` here is a deletion that a guard holds."""
-    intents: list[dict[str, Any]] = field(default_factory=list)
+    intents: list[dict[str, Any]] = []
     """Pushes of unknown outcome: the commit, its parent, and the advance to adopt if it landed."""
     unfinished: dict[str, Any] | None = None
     """A restore or undo that was cut short, or a restore that left files `unwritten`. The next run resumes it."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, Protocol, TypeVar, get_args, get_origin
 
@@ -13,6 +12,7 @@ from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Standing, Unreadable
+from replicator.values import Value
 
 FORMAT = 1
 MARKER = "hermes-replicator.json"
@@ -37,29 +37,27 @@ class Blobs(Protocol):
     def read(self, blob: str) -> bytes: ...
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(Value):
     repo: str = ""
-    allowed: list[str] = field(default_factory=list)
+    allowed: list[str] = []
     """Fingerprints that a person declared not to be secrets."""
-    shared: dict[str, list[str]] = field(default_factory=dict)
+    shared: dict[str, list[str]] = {}
     """By config file: keys that a person shared although they are own by default."""
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = {}
     """Entries of an adopted backup that no home should receive, such as its untouched bundled skills."""
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Value):
     """What the repo knows of an instance, beside the files in its folder."""
 
     home: str = ""
     """The id of the home that holds the name."""
     retired: bool = False
-    differs: dict[str, dict[str, str]] = field(default_factory=dict)
+    differs: dict[str, dict[str, str]] = {}
     """By path and unit: the standing of all that is not as in the shared tree."""
-    secrets: dict[str, list[str]] = field(default_factory=dict)
+    secrets: dict[str, list[str]] = {}
     """By config file: the keys whose values stay on the machine."""
-    hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
+    hub_skills: dict[str, dict[str, str]] = {}
     """By skills folder: the name and hub identifier of each skill installed from the hub."""
 
     def standings(self, path: str) -> dict[str, Standing]:
@@ -134,12 +132,12 @@ class View:
                 raise Unreadable("it names no format")
             if stored["format"] > FORMAT:
                 raise newer_format(f"the remote's {path}", stored["format"], FORMAT)
-            known = [item for item in fields(kind) if item.name in stored]
-            if wrong := [item.name for item in known if not _fits(stored[item.name], item.type)]:
+            known = {name: form for name, form in kind.__annotations__.items() if name in stored}
+            if wrong := [name for name, form in known.items() if not _fits(stored[name], form)]:
                 raise Unreadable(f"its field {wrong[0]} has the wrong form")
         except Unreadable as error:
             raise DamagedFile(path, str(error)) from None
-        return kind(**{item.name: stored[item.name] for item in known})
+        return kind(**{name: stored[name] for name in known})
 
 
 def folder_of(name: str) -> str:
@@ -148,7 +146,7 @@ def folder_of(name: str) -> str:
 
 def encoded(stored: Marker | Record) -> bytes:
     """Stable text, so that an unchanged record makes no commit."""
-    content = {name: value for name, value in asdict(stored).items() if value}
+    content = {name: value for name, value in vars(stored).items() if value}
     return json.dumps({"format": FORMAT, **content}, indent=2, sort_keys=True).encode() + b"\n"
 
 

@@ -50,17 +50,10 @@ def read_commit(objects: Objects, id: str) -> Commit:
 
 
 def encode_commit(tree: str, parent: str | None, message: str, author: str, when: int) -> bytes:
-    from dulwich import objects
-
     name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "hermes-replicator"
-    commit = objects.Commit()
-    commit.tree = objects.ObjectID(tree.encode())
-    commit.parents = [objects.ObjectID(parent.encode())] if parent else []
-    commit.author = commit.committer = f"{name} <hermes-replicator@localhost>".encode(errors="replace")
-    commit.author_time = commit.commit_time = max(when, 1)
-    commit.author_timezone = commit.commit_timezone = 0
-    commit.message = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
-    return commit.as_raw_string()
+    who = f"{name} <hermes-replicator@localhost> {max(when, 1)} +0000"
+    head = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {who}", f"committer {who}"]
+    return "\n".join([*head, "", message.replace("\0", "").rstrip("\n"), ""]).encode(errors="replace")
 
 
 def walk(objects: Objects, tip: str, stop: Container[str] = ()) -> Walk:

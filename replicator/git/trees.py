@@ -35,7 +35,11 @@ def read_tree(objects: Objects, id: str | None) -> list[tuple[bytes, int, bytes]
 @cache
 def _parser() -> tuple[Callable[[bytes, int], Iterable[tuple[bytes, int, bytes]]], type[Exception]]:
     from dulwich.errors import ObjectFormatException
-    from dulwich.objects import parse_tree
+
+    try:  # The compiled parser alone loads in a tenth of the time of the module that exports it.
+        from dulwich._objects import parse_tree
+    except ImportError:
+        from dulwich.objects import parse_tree
 
     return parse_tree, ObjectFormatException
 

@@ -5,7 +5,6 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.errors import UNCHANGED, ReplicatorError
@@ -20,33 +19,33 @@ from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, e
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.validity import DEEPEST_FOLDER
+from replicator.values import Value
 
 UNSTEADY = "it changed while it was being read"
 _CREDENTIALS = (".env", "auth.json", "state.db")
 
 
-@dataclass
-class Scan:
+class Scan(Value):
     root: str
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = {}
     """The entry of each file in a tree, untouched stock skills aside."""
-    stock: dict[str, dict[str, str]] = field(default_factory=dict)
+    stock: dict[str, dict[str, str]] = {}
     """The files of each untouched bundled or hub skill, by its folder."""
-    documents: dict[str, Document] = field(default_factory=dict)
-    held: dict[str, str] = field(default_factory=dict)
+    documents: dict[str, Document] = {}
+    held: dict[str, str] = {}
     """Files and folders that could not be read, with the reason."""
-    ignored: set[str] = field(default_factory=set)
+    ignored: set[str] = set()
     """Folders that are left alone for what they are: virtual environments, and profiles that sync by themselves."""
-    missing: set[str] = field(default_factory=set)
+    missing: set[str] = set()
     """Trees whose top file or folder is not there."""
-    links: set[str] = field(default_factory=set)
+    links: set[str] = set()
     """Folders that are links and were followed."""
-    stamps: dict[str, Stamp] = field(default_factory=dict)
+    stamps: dict[str, Stamp] = {}
     """Of each file and folder in a tree."""
-    profiles: list[str] = field(default_factory=lambda: [""])
-    archived: dict[str, list[str]] = field(default_factory=dict)
+    profiles: list[str] = [""]
+    archived: dict[str, list[str]] = {}
     """By profile: the folder names in the curator's archive."""
-    hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
+    hub_skills: dict[str, dict[str, str]] = {}
     managed: bool = False
     """Hermes is installed so that nothing may write its config."""
     case_blind: bool = False

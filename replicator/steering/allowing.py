@@ -1,7 +1,7 @@
 """Releases what was wrongly taken for a secret. A release names one value by its fingerprint, never a file."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from replicator.engine.report import Report
@@ -73,7 +73,7 @@ def _publish(look: Look, fingerprints: list[str], *, allowed: bool) -> str | Non
     def edit(view: View) -> dict[str, bytes]:
         require_member(look.session, view)
         wanted = view.allowed.union(fingerprints) if allowed else view.allowed.difference(fingerprints)
-        return {MARKER: encoded(replace(view.marker, allowed=sorted(wanted)))}
+        return {MARKER: encoded(view.marker.but(allowed=sorted(wanted)))}
 
     subject = f"{look.session.name}: {'allow' if allowed else 'revoke'} {' '.join(fingerprints)}"
     return look.session.publish(edit, subject)

@@ -5,7 +5,7 @@ way of its owner, who disables the job before naming the next one, so it never f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
@@ -138,7 +138,7 @@ def _change(
     def files(view: View) -> dict[str, bytes]:
         edited = _edited_files(session, view, edit)
         if retiring:
-            edited[folder_of(retiring) + RECORD] = encoded(replace(view.record(retiring) or Record(), retired=True))
+            edited[folder_of(retiring) + RECORD] = encoded((view.record(retiring) or Record()).but(retired=True))
         return edited
 
     commit = session.publish(files, f"{session.name}: {subject}")

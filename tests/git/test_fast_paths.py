@@ -4,10 +4,12 @@ import random
 import zlib
 
 import pytest
+from dulwich.objects import Commit
 from dulwich.repo import Repo
 
 from replicator.errors import RemoteError
 from replicator.git import objects, pack, writing
+from replicator.git.graph import encode_commit
 from support import plain_git
 from support.servers import bare_repo
 from support.stores import contents, git, open_store, save
@@ -85,3 +87,13 @@ def test_what_either_deflate_library_writes_the_other_reads(store, remote, monke
     assert contents(store, tip) == wanted
     monkeypatch.undo()
     assert contents(store, tip) == wanted and git(remote, "fsck", "--strict") == ""
+
+
+@pytest.mark.parametrize("parent", [None, "b" * 40])
+def test_a_commit_is_the_one_that_dulwich_writes(parent):
+    commit = Commit()
+    commit.tree, commit.parents, commit.message = b"a" * 40, [parent.encode()] if parent else [], "é\n\nBody\n".encode()
+    commit.author = commit.committer = b"laptop <hermes-replicator@localhost>"
+    commit.author_time = commit.commit_time = 1_800_000_000
+    commit.author_timezone = commit.commit_timezone = 0
+    assert encode_commit("a" * 40, parent, "é\n\nBody", "lap<top>\n", 1_800_000_000) == commit.as_raw_string()

@@ -1,14 +1,11 @@
 """The fleet simulation: a short seeded run, and proof that its oracle notices an engine that is wrong."""
 
-from dataclasses import replace
-
 import pytest
 from simulation import edits, machine
 from simulation.machine import simulate, staged
 from simulation.world import World
 
 from replicator.engine import plan_documents, plan_trees, tree_screening
-from replicator.engine.plan import Plan
 from replicator.engine.run import Run
 from replicator.engine.state import Advance
 from replicator.git.store import Store
@@ -47,11 +44,11 @@ def base_recorded_last(patch):
     push, carry_out = Run._push, Run.carry_out
 
     def push_only(run, given, plan):
-        return push(run, given, replace(plan, pushed=Advance.none()))
+        return push(run, given, plan.but(pushed=Advance.none()))
 
     def advance_last(run, given, plan, **options):
         writes = [write._replace(advance=Advance.none()) for write in plan.writes]
-        again = carry_out(run, given, Plan(plan.changes, plan.notes, writes=writes, again=plan.again), **options)
+        again = carry_out(run, given, plan.but(pushed=Advance.none(), writes=writes), **options)
         skipped = {note.path for note in run.report.notes if note not in plan.notes and note.standing == "held"}
         for step in (plan.pushed, *(write.advance for write in plan.writes if write.path not in skipped)):
             run.session.journal.advance(step)
@@ -65,7 +62,7 @@ def base_recorded_last(patch):
 def held_read_as_absent(patch):
     scan = Scanner.run
     _favour(patch, World.unreadable)
-    patch.setattr(Scanner, "run", lambda *arguments: replace(scan(*arguments), held={}))
+    patch.setattr(Scanner, "run", lambda *arguments: scan(*arguments).but(held={}))
 
 
 def secrets_not_looked_for(patch):
