@@ -121,14 +121,18 @@ def flush_path(path: StrPath) -> None:
 
 
 def flush_all(paths: Collection[str]) -> None:
-    """`flush_path` for each. Many paths on Linux share one flush of their file system, which is far cheaper."""
+    """`flush_path` for each that is still there. On Linux many share one far cheaper flush of their file system."""
     if len(paths) < _MANY or sys.platform != "linux":
         for path in paths:
-            flush_path(path)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                flush_path(path)
         return
-    folders = {os.path.dirname(path) for path in paths}
-    for folder in {os.stat(folder).st_dev: folder for folder in folders}.values():
-        _flush_file_system(folder)
+    flushed = set()
+    for folder in {os.path.dirname(path) for path in paths}:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if (device := os.stat(folder).st_dev) not in flushed:
+                _flush_file_system(folder)
+                flushed.add(device)
 
 
 def flush_tree(top: str) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from replicator import disk
 from replicator.engine.apply import Applier
 from replicator.errors import RemoteError
 from replicator.git.store import Store
@@ -252,3 +253,18 @@ def test_history_is_whole_when_a_folder_returns_to_an_earlier_state(fleet):
     b = fleet.join("b")
     b.run("restore", "--at", "HEAD~2", "--only", "skills/one")
     assert b.read("skills/one/references/a.md") == "one\n"
+
+
+def test_a_folder_that_hermes_removes_before_it_is_flushed_does_not_fail_the_run(fleet, monkeypatch):
+    a, b = fleet.join("a", "b")
+    a.skill("travel")
+    a.sync()
+    flush = disk.flush_path
+
+    def remove_first(path):
+        if str(path).endswith("skills/travel"):
+            b.remove("skills/travel")
+        flush(path)
+
+    monkeypatch.setattr(disk, "flush_path", remove_first)
+    assert b.sync()["account"] == "in: 1 skill" and not b.has("skills/travel")
