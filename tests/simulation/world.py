@@ -107,6 +107,8 @@ class World:
         # One that is cut short is finished against a later tip, which may know more.
         unsaved = {word for word, subject in subjects(replaceable).items() if subject in known or trouble}
         self.oracle.gave_up(name, unsaved, tip)
+        if '"undone"' in self._state(name):  # A restore may take what an undo put back for this home's own addition.
+            self.oracle.chose(words(files), set())
         with self._running(name, "restore", trouble):
             restore(Home(self.folder / name), Joining(str(self.remote.path), name))
         if (self.folder / name / ".replicator/settings.yaml").exists():
