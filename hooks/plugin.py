@@ -14,8 +14,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from replicator.errors import ReplicatorError
 from replicator.home import Home
+from replicator.system.errors import ReplicatorError
 
 _log = logging.getLogger(__name__)
 _DETACHED_PROCESS = 8

@@ -7,7 +7,7 @@ from replicator.cli.banks import lines as bank_lines
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.restore import restored_reply
-from replicator.hints import command
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator post-deploy git@example.com:me/agent.git --name server

@@ -8,9 +8,9 @@ from replicator.callers.saving import Saved, pre_deploy
 from replicator.cli.account import account
 from replicator.cli.banks import lines as bank_lines
 from replicator.cli.reply import Block, Line, Reply
-from replicator.errors import DONE, FAILED
-from replicator.hints import command
 from replicator.settings.schema import Settings
+from replicator.system.errors import DONE, FAILED
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator pre-deploy && ./deploy.sh

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from replicator.callers.pause import moment
 from replicator.callers.ticking import Failure, Ticked, tick
 from replicator.cli.reply import Block, Line, Reply
-from replicator.errors import ReplicatorError
+from replicator.system.errors import ReplicatorError
 
 EXAMPLES = """
   hermes-replicator tick

@@ -3,7 +3,7 @@
 `sync`, `status`, `restore` and their types come from `replicator.api`, which loads when one is first used.
 """
 
-__version__ = "0.1.0"
+from replicator.system.version import __version__ as __version__
 
 __all__ = [
     "BusyError",

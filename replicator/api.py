@@ -11,17 +11,17 @@ from replicator.engine.plan import Change as Change
 from replicator.engine.report import Report as Report
 from replicator.engine.request import Request
 from replicator.engine.restoring import Restored as Restored
-from replicator.errors import BusyError as BusyError
-from replicator.errors import RemoteError as RemoteError
-from replicator.errors import ReplicatorError as ReplicatorError
-from replicator.errors import UsageError as UsageError
-from replicator.errors import from_os_error
 from replicator.home import find_home
 from replicator.sealed import refresh
 from replicator.steering import status as steering
 from replicator.steering.status import Status as Status
 from replicator.strategies.model import Mode
 from replicator.strategies.model import Standing as Standing
+from replicator.system.errors import BusyError as BusyError
+from replicator.system.errors import RemoteError as RemoteError
+from replicator.system.errors import ReplicatorError as ReplicatorError
+from replicator.system.errors import UsageError as UsageError
+from replicator.system.errors import from_os_error
 
 
 def sync(

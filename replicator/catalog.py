@@ -7,10 +7,10 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from replicator import __version__
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.exclusions import is_excluded, is_private
 from replicator.settings.schema import Settings
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.version import __version__
 
 IGNORE_FILE = ".replicatorignore"
 

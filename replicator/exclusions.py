@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from replicator.disk import TEMP_PREFIX
+from replicator.system.disk import TEMP_PREFIX
 
 _FORBIDDEN = re.compile(
     r"state\.db.*|auth\.json(\..*)?|\.env|\.env\.(?!(example|sample|template|dist)$).*|\.op\.env"

@@ -2,9 +2,13 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from replicator.errors import ReplicatorError, UsageError
+from replicator.system import disk
+from replicator.system.errors import BusyError, ReplicatorError, UsageError
+from replicator.system.locks import LockTimeout, file_lock
 
 STATE_FOLDER = ".replicator"
 
@@ -32,9 +36,23 @@ class Home:
 
     def secret(self, name: str) -> str | None:
         """A variable as Hermes sees it: the home's .env first, then the environment."""
-        from replicator.live.dotenv import read_dotenv
+        from replicator.system.dotenv import read_dotenv
 
         return read_dotenv(self.root / ".env").get(name) or os.environ.get(name) or None
+
+
+@contextmanager
+def run_lock(home: Home, wait: float = 0) -> Iterator[None]:
+    """One run at a time per home."""
+    path = home.require().state_dir / "lock"
+    disk.make_folders(home.state_dir)
+    try:
+        with file_lock(path, wait):
+            yield
+    except LockTimeout as timeout:
+        if timeout.args[0] != os.fspath(path):
+            raise
+        raise BusyError(str(home.root)) from None
 
 
 def find_home(named: Path | str | None = None) -> Home:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any, NoReturn, TypeVar
 
-from replicator.progress import tracked
+from replicator.system.progress import tracked
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -12,8 +12,8 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 
 from replicator.banks.server import Server
-from replicator.errors import ReplicatorError
 from replicator.settings.banks import Banks
+from replicator.system.errors import ReplicatorError
 
 BANKS = "/v1/default/banks"
 PAGE = 100

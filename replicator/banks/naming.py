@@ -3,8 +3,8 @@
 import os
 
 from replicator.home import Home, user_folder
-from replicator.live.hashes import Hashes
 from replicator.settings.banks import Banks
+from replicator.system.hashes import Hashes
 
 _NAMING = ("hindsight/config.json", ".env", "config.yaml")
 

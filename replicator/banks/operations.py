@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
-from replicator import progress
 from replicator.banks.client import Client, ServerError, route
+from replicator.system import progress
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
+from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
 
 
 class Result(StrEnum):

@@ -17,8 +17,8 @@ from replicator.banks.transfer import CARRIER, Live
 from replicator.cli.reply import counted
 from replicator.engine.session import Session
 from replicator.engine.view import View
-from replicator.errors import ReplicatorError
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import ReplicatorError
 
 _MEMORIES = {Kind.DOCUMENT, Kind.OBSERVATION}
 _MERGEABLE = _MEMORIES | {Kind.MODEL, Kind.PAGE, Kind.SETTING, Kind.DIRECTIVE}

@@ -19,8 +19,8 @@ from replicator.banks.transfer import Live
 from replicator.cli.reply import counted
 from replicator.engine.session import Session
 from replicator.engine.view import View
-from replicator.errors import ReplicatorError
 from replicator.strategies.secrets import find_secrets
+from replicator.system.errors import ReplicatorError
 
 Changes = dict[str, bytes | None]
 

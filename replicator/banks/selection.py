@@ -8,9 +8,9 @@ from typing import TypeVar
 from replicator.banks.operations import showing
 from replicator.banks.report import Outcome, failure
 from replicator.banks.transfer import CARRIER
-from replicator.errors import ReplicatorError
 from replicator.git.model import MissingObject
 from replicator.settings.banks import Banks
+from replicator.system.errors import ReplicatorError
 
 T = TypeVar("T")
 _MAX_TIMEOUTS = 3

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from replicator.errors import ReplicatorError
 from replicator.home import Home, user_folder
-from replicator.live.dotenv import read_dotenv
 from replicator.settings.banks import Banks
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json, load_yaml
 from replicator.strategies.model import Unreadable
+from replicator.system.dotenv import read_dotenv
+from replicator.system.errors import ReplicatorError
 
 CLOUD_URL = "https://api.hindsight.vectorize.io"
 LOCAL_URL = "http://localhost:8888"

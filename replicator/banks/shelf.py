@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from replicator.banks.layout import ROOT, load, plain_name, render
 from replicator.engine.view import View
-from replicator.errors import ReplicatorError, newer_format
 from replicator.git.model import MissingObject
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import ReplicatorError, newer_format
 
 FORMAT = 1
 MARKER = "snapshot.json"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replicator import disk
-from replicator.errors import newer_format
 from replicator.home import Home
+from replicator.system import disk
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 _FIRST_RETRY = 15 * 60

@@ -6,14 +6,14 @@ Trouble with Hindsight is in the report, never raised. Trouble with the remote i
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from replicator import disk
 from replicator.banks.report import BanksReport, reason
 from replicator.banks.server import find_servers
 from replicator.banks.state import Attempt, read_attempt, write_attempt
-from replicator.errors import BusyError, ReplicatorError
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
 from replicator.settings.schema import Settings
+from replicator.system import disk
+from replicator.system.errors import BusyError, ReplicatorError
+from replicator.system.locks import LockTimeout, file_lock
 
 if TYPE_CHECKING:
     from replicator.banks.client import Client

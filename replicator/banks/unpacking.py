@@ -16,8 +16,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from replicator.banks.content import Content, Key, Kind, Row, count, digest, units
-from replicator.errors import newer_format
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import newer_format
 
 SCHEMA = 1
 TABLES = {

@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.callers import stored
 from replicator.home import Home, default_remote
+from replicator.system import disk, stored
 
 
 class Pause(NamedTuple):

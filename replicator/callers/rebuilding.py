@@ -14,13 +14,13 @@ from replicator.engine.request import Request
 from replicator.engine.restoring import Restored, existing, restore_in
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
-from replicator.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
 from replicator.home import Home
 from replicator.schedule.manage import reinstall
 from replicator.sealed.gathering import is_for_local_secret
 from replicator.sealed.sealing import look, seal
 from replicator.sealed.unsealing import unseal
 from replicator.strategies.model import Mode, Standing
+from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
 
 
 @dataclass

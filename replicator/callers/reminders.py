@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.callers import stored
 from replicator.home import Home
 from replicator.settings.callers import Tick
+from replicator.system import stored
 
 _TRIES = 3
 """A laptop that fails before it sleeps and again as it wakes has not been failing all night."""

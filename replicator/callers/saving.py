@@ -16,14 +16,14 @@ from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
-from replicator.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 from replicator.home import STATE_FOLDER, Home, default_remote
-from replicator.live.dotenv import read_dotenv
 from replicator.sealed.sealing import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
+from replicator.system.dotenv import read_dotenv
+from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 
 _ROUNDS = 4
 

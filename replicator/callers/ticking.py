@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from replicator import disk
 from replicator.banks.naming import may_name_server
 from replicator.callers.pause import Pause, load_pause, paused, set_pause
 from replicator.callers.reminders import Reminders
-from replicator.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.home import Home
-from replicator.live.hashes import Hashes
-from replicator.locks import LockTimeout, file_lock
 from replicator.settings.callers import Tick
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
+from replicator.system import disk
+from replicator.system.errors import BusyError, RemoteError, ReplicatorError, from_os_error
+from replicator.system.hashes import Hashes
+from replicator.system.locks import LockTimeout, file_lock
 
 if TYPE_CHECKING:
     from replicator.banks.report import BanksReport

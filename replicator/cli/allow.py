@@ -6,12 +6,12 @@ from replicator.cli import account
 from replicator.cli.looking import offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.session import Session
-from replicator.errors import DONE, NEEDS_PERSON, UsageError
-from replicator.hints import command
 from replicator.home import Home
 from replicator.steering.allowing import Allowed, Suspect, allow, revoke, suspects
 from replicator.steering.look import WAIT, look, previewing
 from replicator.steering.selecting import titled
+from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator allow

@@ -6,9 +6,9 @@ import time
 from replicator.banks import tier
 from replicator.banks.report import BanksReport, Outcome, Result
 from replicator.cli.reply import Block, Line, Reply, counted
-from replicator.errors import FAILED, UNCHANGED, ReplicatorError, UsageError
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
+from replicator.system.errors import FAILED, UNCHANGED, ReplicatorError, UsageError
 
 EXAMPLES = """
   hermes-replicator banks snapshot

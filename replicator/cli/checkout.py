@@ -6,8 +6,8 @@ from pathlib import Path
 
 from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.engine.session import not_joined
-from replicator.errors import UsageError
 from replicator.settings.file import load_settings
+from replicator.system.errors import UsageError
 from replicator.worktree.checkout import checkout
 
 EXAMPLES = """

@@ -10,7 +10,7 @@ from typing import Any
 from replicator.cli.main import execute
 from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
-from replicator.errors import UsageError
+from replicator.system.errors import UsageError
 
 EXAMPLES = """
   hermes-replicator demo

@@ -8,12 +8,12 @@ from replicator.cli.looking import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.plan import Change
 from replicator.engine.request import Request
-from replicator.errors import DONE, NEEDS_PERSON
 from replicator.steering.differences import Row, difference
 from replicator.steering.look import look, previewing
 from replicator.steering.selecting import in_home, selects
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Mode
+from replicator.system.errors import DONE, NEEDS_PERSON
 
 EXAMPLES = """
   hermes-replicator diff

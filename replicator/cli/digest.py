@@ -9,8 +9,8 @@ from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.context.digest import Outcome, Output, run_digest
 from replicator.context.layout import label
 from replicator.context.prompts import Seen, Sight, recent_sessions
-from replicator.errors import DONE, NEEDS_PERSON
 from replicator.settings.file import load_settings
+from replicator.system.errors import DONE, NEEDS_PERSON
 
 EXAMPLES = """
   hermes-replicator digest

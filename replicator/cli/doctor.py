@@ -6,7 +6,7 @@ from typing import Any
 from replicator.cli.reply import Block, Line, Reply, Style, counted
 from replicator.doctor.checkup import examine, treat
 from replicator.doctor.finding import Finding, Grade
-from replicator.errors import DONE, NEEDS_PERSON
+from replicator.system.errors import DONE, NEEDS_PERSON
 
 EXAMPLES = """
   hermes-replicator doctor

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from replicator.cli.merge import reasons
 from replicator.cli.reply import Block, Line, Reply, counted
-from replicator.errors import DONE, NEEDS_PERSON, UNCHANGED, ReplicatorError
 from replicator.sources.exporting import export
+from replicator.system.errors import DONE, NEEDS_PERSON, UNCHANGED, ReplicatorError
 
 EXAMPLES = """
   hermes-replicator export agent.zip

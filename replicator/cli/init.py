@@ -9,7 +9,7 @@ from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.hints import command
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator init git@example.com:me/agent.git --name laptop

@@ -6,11 +6,11 @@ from replicator.cli import account
 from replicator.cli.looking import add_offline, offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.session import Session
-from replicator.errors import DONE, NEEDS_PERSON, UsageError
-from replicator.hints import command
 from replicator.steering import jobs
 from replicator.steering.jobs import JOBS, Changed, Listed
 from replicator.steering.look import WAIT, look, previewing
+from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator jobs

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from replicator import __version__, hints, progress
 from replicator.cli import output
 from replicator.cli.parser import PROGRAM, module_of, overview, parser_for
 from replicator.cli.reply import Line, Reply
-from replicator.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
 from replicator.home import find_home
+from replicator.system import hints, progress
+from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
+from replicator.system.version import __version__
 
 _INTERRUPTED = 130
 

@@ -6,11 +6,11 @@ from replicator.cli.account import account, reply_for
 from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.engine.request import Request
 from replicator.engine.syncing import sync
-from replicator.errors import DONE, NEEDS_PERSON, UsageError
-from replicator.hints import command
 from replicator.sources.merging import merge_source
 from replicator.sources.opening import Source
 from replicator.strategies.model import Mode
+from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator merge

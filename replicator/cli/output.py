@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TextIO
 
 from replicator.cli.reply import Block, Line, Table
-from replicator.errors import ReplicatorError
+from replicator.system.errors import ReplicatorError
 
 _COLOURS = {
     "heading": "1",

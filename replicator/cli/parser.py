@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import NoReturn
 
 from replicator.cli.commands import COMMANDS, GROUPS
-from replicator.errors import UsageError
-from replicator.hints import PROGRAM as PROGRAM
+from replicator.system.errors import UsageError
+from replicator.system.hints import PROGRAM as PROGRAM
 
 EXIT_CODES = """exit codes:
   0   done

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from replicator.errors import DONE
+from replicator.system.errors import DONE
 
 Style = Literal["", "heading", "good", "warning", "bad", "quiet", "added", "removed"]
 

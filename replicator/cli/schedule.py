@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from replicator.cli.reply import Block, Line, Reply
-from replicator.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
 from replicator.home import Home
 from replicator.schedule import manage
 from replicator.schedule.record import SCHEDULERS, Schedule, load_schedule, portable
 from replicator.settings.fields import Duration
+from replicator.system.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
 from replicator.worktree.repo import Repo
 
 EXAMPLES = """

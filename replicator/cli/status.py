@@ -10,12 +10,12 @@ from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_
 from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.engine.notes import Note
 from replicator.engine.report import Report
-from replicator.errors import DONE, NEEDS_PERSON
-from replicator.hints import command
 from replicator.steering.instances import Instance
 from replicator.steering.status import Status, status
 from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, SECRET_HERE
 from replicator.strategies.model import Standing
+from replicator.system.errors import DONE, NEEDS_PERSON
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator status

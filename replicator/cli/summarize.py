@@ -7,8 +7,8 @@ from pathlib import Path
 
 from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.context.summarize import Filters, Outcome, Request, summarize
-from replicator.errors import DONE, FAILED, UsageError
 from replicator.settings.file import load_settings
+from replicator.system.errors import DONE, FAILED, UsageError
 
 EXAMPLES = """
   hermes-replicator summarize --out ~/notes/sessions

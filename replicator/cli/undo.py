@@ -9,12 +9,12 @@ from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, past_runs
 from replicator.engine.undoing import Undone, undo
-from replicator.errors import DONE, NEEDS_PERSON, UsageError
-from replicator.hints import command
 from replicator.home import Home
 from replicator.steering.look import WAIT
 from replicator.strategies.cron import placement
 from replicator.strategies.model import Standing
+from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.system.hints import command
 
 EXAMPLES = """
   hermes-replicator undo

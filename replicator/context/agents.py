@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
 from replicator.context.layout import BLOCK_HEADER, fitted, render
 from replicator.context.scanner import Scanner
 from replicator.context.target import Target
 from replicator.context.turns import Turn
-from replicator.errors import BusyError
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
 from replicator.settings.context import View
 from replicator.strategies.block import find_block, with_block
 from replicator.strategies.decoding import decode_exactly, encoding_of
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
+from replicator.system.errors import BusyError
+from replicator.system.locks import LockTimeout, file_lock
 
 _LOCK_SECONDS = 10
 _ATTEMPTS = 3

@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 from replicator.home import Home
-from replicator.live.dotenv import read_dotenv
 from replicator.strategies.secrets import MARKER, mask
+from replicator.system.dotenv import read_dotenv
 
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 _SHORTEST_SECRET = 8

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.home import Home
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_yaml
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 
 class Config:

@@ -19,11 +19,11 @@ from replicator.context.sharing import exchange, plain_name
 from replicator.context.statedb import open_state
 from replicator.context.target import find_target
 from replicator.context.turns import Turn, recent_turns
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.live.installation import hermes_python
 from replicator.settings.context import Digest
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import ReplicatorError
 
 DIGEST_FILE = "shared-context/DIGEST.md"
 _LOCK_SECONDS = 10

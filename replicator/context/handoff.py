@@ -12,9 +12,9 @@ from replicator.context.config import Config
 from replicator.context.statedb import SessionRow, StateDb, json_object, open_state
 from replicator.context.turns import HANDOFF_PREFIX
 from replicator.context.web import Answer, NoAnswer, checked_address, post
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.settings.context import Digest
+from replicator.system.errors import ReplicatorError
 
 _NOT_SENT = "Nothing was sent."
 _LIST_SESSIONS = "list recent sessions with: hermes-replicator digest --check"

@@ -13,9 +13,9 @@ from replicator.context.statedb import Message, json_object
 from replicator.context.summary import ITEM_CHARS, Summary
 from replicator.context.turns import spoken
 from replicator.context.web import Answer, NoAnswer, checked_address, post
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.settings.context import Summaries
+from replicator.system.errors import ReplicatorError
 
 _ASKED = {
     "context": "background needed to understand the session",

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from replicator.context import store
 from replicator.context.statedb import json_object
 from replicator.context.turns import Turn
-from replicator.errors import BusyError, RemoteError, ReplicatorError
 from replicator.home import Home
+from replicator.system.errors import BusyError, RemoteError, ReplicatorError
 
 _KIND = "digest"
 _LOCK_SECONDS = 5

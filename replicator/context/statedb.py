@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.home import Home
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 _JSON_CONTENT = "\0json:"
 _BUSY_SECONDS = 10

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from replicator import disk
 from replicator.context.statedb import json_object
-from replicator.errors import BusyError, newer_format
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
+from replicator.system import disk
+from replicator.system.errors import BusyError, newer_format
+from replicator.system.locks import LockTimeout, file_lock
 
 FORMAT = 1
 

@@ -25,10 +25,10 @@ from replicator.context.statedb import Message, SessionRow, open_state
 from replicator.context.summary import Summary
 from replicator.context.summary_folder import SummaryFolder
 from replicator.context.turns import Turn, all_turns
-from replicator.errors import BusyError, ReplicatorError
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.strategies.secrets import mask
+from replicator.system.errors import BusyError, ReplicatorError
 
 _DUE_SECONDS = 45
 _MAX_REFUSALS = 5

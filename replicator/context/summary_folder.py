@@ -4,14 +4,14 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import TracebackType
 
-from replicator import disk
 from replicator.context import store
 from replicator.context.summary import Summary
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.records import RecordsStrategy, canonical
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError
 
 FOLDER = "summaries"
 _BATCH = 200

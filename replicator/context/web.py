@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from replicator.context.statedb import json_object
-from replicator.errors import ReplicatorError
+from replicator.system.errors import ReplicatorError
 
 _CONNECT_SECONDS = 10
 _MAX_REPLY_BYTES = 20_000_000

@@ -9,9 +9,9 @@ from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.view import View
-from replicator.errors import BusyError, ReplicatorError
 from replicator.git.store import MissingObject
 from replicator.home import Home
+from replicator.system.errors import BusyError, ReplicatorError
 
 CHECKS = ("home", "settings", "remote", "cache", "contents", "size", "schedule", "runs", "units", "memory", "jobs")
 

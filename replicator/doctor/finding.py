@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from replicator.errors import ReplicatorError, from_os_error
+from replicator.system.errors import ReplicatorError, from_os_error
 
 PROGRAM = "hermes-replicator"
 FIX = f"{PROGRAM} doctor --fix"

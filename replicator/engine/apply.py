@@ -11,24 +11,24 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from replicator import disk
 from replicator.engine.journal import Journal, Ready
 from replicator.engine.plan import Given, Moved, Write
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.tree_screening import harmless
 from replicator.engine.undo_log import UndoLog
-from replicator.errors import ReplicatorError
 from replicator.exclusions import is_excluded
 from replicator.git.model import MissingObject
 from replicator.live.documents import Document, read_document, vector_size
-from replicator.live.hashes import Stamp, is_only_renamed, is_settled, stamp_at
-from replicator.locks import LockTimeout, file_lock
-from replicator.progress import tracked
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
 from replicator.strategies.model import Unreadable
 from replicator.strategies.names import folded
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.skills import MANIFEST
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError
+from replicator.system.hashes import Stamp, is_only_renamed, is_settled, stamp_at
+from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.progress import tracked
 
 if TYPE_CHECKING:
     from replicator.engine.new_folders import Folder, NewFolders

@@ -12,13 +12,13 @@ from replicator.engine.plan import Given
 from replicator.engine.request import Key
 from replicator.engine.state import WHOLE
 from replicator.engine.view import View, folder_of
-from replicator.errors import newer_format
 from replicator.home import STATE_FOLDER
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
 from replicator.strategies.registry import strategy_named
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 

@@ -7,11 +7,11 @@ and its jobs would fire beside those of the real fleet.
 from contextlib import suppress
 from pathlib import Path
 
-from replicator.callers import stored
-from replicator.errors import UNCHANGED, ReplicatorError
-from replicator.hints import command
 from replicator.home import Home, default_remote
 from replicator.settings.schema import Settings
+from replicator.system import stored
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hints import command
 
 
 def note_joined(home: Home, settings: Settings) -> None:

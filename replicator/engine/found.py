@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from replicator import disk
 from replicator.engine.request import Key
 from replicator.engine.session import Session
 from replicator.engine.state import FORMAT, WHOLE, State
-from replicator.errors import newer_format
 from replicator.live.scan import Scan
 from replicator.strategies.blobs import blob_id
+from replicator.system import disk
+from replicator.system.errors import newer_format
 
 
 class Found:

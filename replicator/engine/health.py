@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.errors import ReplicatorError, from_os_error
 from replicator.home import Home
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError, from_os_error
 
 FORMAT = 1
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.errors import UsageError, newer_format
 from replicator.home import Home
+from replicator.system import disk
+from replicator.system.errors import UsageError, newer_format
 
 FORMAT = 1
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")

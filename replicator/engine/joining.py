@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import count
 from os import urandom
 
-from replicator import disk
 from replicator.engine.forwarding import note_joined, refuse_if_moved
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
 from replicator.engine.report import Report
@@ -14,15 +13,16 @@ from replicator.engine.run import SAVED_FILES, run
 from replicator.engine.session import TRAILER, Session, attempts
 from replicator.engine.state import State
 from replicator.engine.view import MARKER, RECORD, Record, View, encoded, folder_of
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.git.address import parse_address
-from replicator.hints import command
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hints import command
 
 OLD_DEFAULT_BRANCH = "master"
 _PLACE = ("remote", "branch", "subdir")

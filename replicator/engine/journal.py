@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replicator import disk
 from replicator.engine.state import FORMAT, Advance, State, load_state, save_state
-from replicator.errors import newer_format
-from replicator.live.hashes import Stamp, stamp_at
+from replicator.system import disk
+from replicator.system.errors import newer_format
+from replicator.system.hashes import Stamp, stamp_at
 
 
 class Ready(NamedTuple):

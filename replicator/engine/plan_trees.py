@@ -10,12 +10,12 @@ from replicator.engine.state import WHOLE, Advance
 from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
 from replicator.engine.tree_screening import CHANGED, screened, screened_late
 from replicator.engine.view import folder_of
-from replicator.errors import ReplicatorError
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
 from replicator.strategies.files import merge_files
 from replicator.strategies.model import Mode, Sides, Standing, Units, Unreadable, Verdict
 from replicator.strategies.settle import Settled, settle
 from replicator.strategies.skills import MANIFEST, merge_skills, skill_of
+from replicator.system.errors import ReplicatorError
 
 
 def plan_trees(given: Given, plan: Plan) -> None:

@@ -12,13 +12,14 @@ from functools import partial
 from operator import eq
 from typing import Any, NamedTuple
 
-from replicator import __version__, memo
 from replicator.engine.notes import Note
 from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.home import Home
-from replicator.live.hashes import Hashes, Stamp, stamp_at, stamp_of
 from replicator.strategies.model import Context, Mode, Projection, Standing, Unreadable
+from replicator.system import memo
+from replicator.system.hashes import Hashes, Stamp, stamp_at, stamp_of
+from replicator.system.version import __version__
 
 _LAYOUT = 3
 
@@ -111,8 +112,8 @@ def mark_of(projection: Projection | None) -> str:
 
 
 def _current_mark(path: str, strategy: str, context: Context, size_limit: int) -> str:
-    from replicator.live.regular import read_regular
     from replicator.strategies.registry import strategy_named
+    from replicator.system.regular import read_regular
 
     live = read_regular(path, size_limit)
     return "" if live is None else mark_of(strategy_named(strategy).project(live, context))

@@ -17,13 +17,13 @@ from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.view import Record, View, folder_of
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.hints import command
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 
 @dataclass

@@ -4,8 +4,8 @@ import re
 from datetime import datetime, timedelta
 from itertools import islice
 
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.git.store import Store
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 
 
 def commit_at(store: Store, tip: str | None, when: str) -> str:

@@ -19,10 +19,10 @@ from replicator.engine.undo_log import UndoLog
 from replicator.engine.view import View
 from replicator.engine.watching import watched
 from replicator.home import STATE_FOLDER
-from replicator.live.hashes import Hashes
 from replicator.live.scan import UNSTEADY, Scanner, load_catalog
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
+from replicator.system.hashes import Hashes
 
 SAVED_FILES = ("settings.yaml", "schedule.json")
 """Our own files that are saved with the instance, so that a rebuilt machine is set up as before."""

@@ -10,15 +10,14 @@ from replicator.engine.identity import Identity, load_identity, new_identity, sa
 from replicator.engine.journal import Journal
 from replicator.engine.state import Advance, State
 from replicator.engine.view import MARKER, Record, View
-from replicator.errors import UNCHANGED, RemoteError, ReplicatorError
 from replicator.exclusions import is_excluded
 from replicator.git.store import MissingObject, Store
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
+from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
     from replicator.git.connect import Connection

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replicator import disk
-from replicator.errors import newer_format
 from replicator.strategies.model import Standing
+from replicator.system import disk
+from replicator.system.errors import newer_format
 from replicator.values import Value
 
 FORMAT = 1

@@ -7,8 +7,7 @@ from replicator.engine import health, rest
 from replicator.engine.report import Report
 from replicator.engine.request import Request
 from replicator.git.peek import peek_tip
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 
 if TYPE_CHECKING:
     from replicator.git.connect import Connection

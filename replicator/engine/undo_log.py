@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.errors import newer_format
 from replicator.settings.schema import Undo
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Units
+from replicator.system import disk
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 _INDEX = "run.json"

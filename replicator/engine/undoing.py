@@ -13,11 +13,11 @@ from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE, Advance
 from replicator.engine.undo_log import PastRun, UndoLog, forget, past_runs
-from replicator.errors import UNCHANGED, ReplicatorError
-from replicator.hints import command
 from replicator.strategies.blobs import blob_of, enclosing, mode_of
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
 from replicator.strategies.text import Clash, merge_text
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hints import command
 
 
 class Undone(NamedTuple):

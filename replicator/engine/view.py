@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar, get_args, get_origin
 
 from replicator.engine.identity import is_name
-from replicator.errors import UNCHANGED, ReplicatorError, newer_format
-from replicator.live.regular import too_large
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Standing, Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError, newer_format
+from replicator.system.regular import too_large
 from replicator.values import Value
 
 FORMAT = 1

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from replicator import disk
-from replicator.errors import newer_format
 from replicator.git import graph, trees, writing
 from replicator.git.model import MissingObject, to_bytes, to_text
 from replicator.git.objects import Objects
 from replicator.git.peek import is_id
+from replicator.system import disk
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 

@@ -3,11 +3,11 @@
 import hashlib
 from collections import deque
 
-from replicator.errors import ReplicatorError
 from replicator.git import graph
 from replicator.git.cache import Cache
 from replicator.git.model import MissingObject
 from replicator.git.pack import Pack
+from replicator.system.errors import ReplicatorError
 
 
 def check_cache(cache: Cache) -> list[str]:

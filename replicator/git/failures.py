@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from replicator.errors import RemoteError
+from replicator.system.errors import RemoteError
 
 _PROTECTED = re.compile(r"protected branch|branch \S+ is protected|GH006|GH013|push to protected", re.IGNORECASE)
 _SSH_CAUSES = (

@@ -5,9 +5,9 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from replicator.errors import ReplicatorError
 from replicator.git.model import to_text
 from replicator.home import user_folder
+from replicator.system.errors import ReplicatorError
 
 # Most people's files hold none of these, which saves importing a parser on an idle run.
 _RELEVANT = re.compile(rb"\[\s*(url|http|credential|include|ssh)|sshcommand", re.IGNORECASE)

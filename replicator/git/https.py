@@ -14,8 +14,6 @@ import urllib3
 from dulwich.client import GitClient
 from urllib3 import exceptions
 
-from replicator import __version__
-from replicator.errors import RemoteError
 from replicator.git import routes
 from replicator.git.address import Address
 from replicator.git.clients import PROTOCOL_ERRORS, Body, HttpClient
@@ -23,6 +21,8 @@ from replicator.git.failures import failure
 from replicator.git.gitconfig import GitConfig
 from replicator.git.logins import Login
 from replicator.settings.network import Network
+from replicator.system.errors import RemoteError
+from replicator.system.version import __version__
 
 _MOST_REDIRECTS = 5
 # Forges answer 403 or 404 to a login that may not see the repo.

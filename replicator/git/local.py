@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from replicator import disk
-from replicator.errors import RemoteError
 from replicator.git import graph, refs, writing
 from replicator.git.cache import Cache
 from replicator.git.failures import sha256_repo
@@ -15,6 +13,8 @@ from replicator.git.objects import Objects
 from replicator.git.peek import read_ref, read_refs
 from replicator.git.remote import Depth, Refs
 from replicator.settings.network import Network
+from replicator.system import disk
+from replicator.system.errors import RemoteError
 
 _HOOKS = ("pre-receive", "update", "post-receive", "post-update", "reference-transaction")
 _SKELETON = ("objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks")

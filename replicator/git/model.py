@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
-from replicator.errors import ReplicatorError
+from replicator.system.errors import ReplicatorError
 
 # Kinds of object, numbered as in a pack.
 COMMIT, TREE, BLOB, TAG, OFFSET_DELTA, ID_DELTA = 1, 2, 3, 4, 6, 7

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from replicator.errors import RemoteError
 from replicator.git.address import Address
 from replicator.git.failures import failure, from_stderr, sha256_repo
 from replicator.git.gitconfig import GitConfig
@@ -16,6 +15,7 @@ from replicator.git.model import to_text
 from replicator.git.peek import is_id
 from replicator.git.process import Process
 from replicator.settings.network import Network
+from replicator.system.errors import RemoteError
 
 if TYPE_CHECKING:
     from dulwich.client import GitClient

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import quote, unquote
 
-from replicator import disk
-from replicator.errors import RemoteError
 from replicator.git.model import Update, to_bytes
 from replicator.git.peek import read_ref
-from replicator.locks import LockTimeout, file_lock
+from replicator.system import disk
+from replicator.system.errors import RemoteError
+from replicator.system.locks import LockTimeout, file_lock
 
 _OURS = "replicator"
 # Git holds a ref's lock for milliseconds. One this old was left by a git that was killed.

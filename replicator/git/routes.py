@@ -7,10 +7,10 @@ from urllib.parse import unquote, urlsplit
 
 import urllib3
 
-from replicator.errors import RemoteError
 from replicator.git.failures import failure
 from replicator.git.gitconfig import GitConfig, expand
 from replicator.settings.network import Network
+from replicator.system.errors import RemoteError
 
 
 def open_pool(name: str, url: str, config: GitConfig, network: Network) -> urllib3.PoolManager:

@@ -14,8 +14,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from replicator import disk
-from replicator.errors import RemoteError, ReplicatorError
 from replicator.git import graph, trees, upkeep, writing
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
@@ -24,6 +22,8 @@ from replicator.git.objects import Objects
 from replicator.git.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
+from replicator.system import disk
+from replicator.system.errors import RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
     from replicator.git.connect import Connection

@@ -9,12 +9,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from replicator import disk
-from replicator.errors import ReplicatorError
 from replicator.git import deltas, graph, trees, writing
 from replicator.git.model import COMMIT, ID_DELTA, Commit
 from replicator.git.objects import Objects, pack_stems
 from replicator.git.pack import Pack
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError
 
 MOST_PACKS = 20
 _GROWTH = 4

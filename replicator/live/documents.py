@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.catalog import Place
-from replicator.live.regular import read_regular
 from replicator.strategies.model import Context, Projection, Units, Unreadable
 from replicator.strategies.paths import to_live
 from replicator.strategies.registry import strategy_named
+from replicator.system.regular import read_regular
 
 _STORE_SETTINGS = ("plugins", "hermes-memory-store")
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from replicator import disk
 from replicator.strategies.facts_text import Store, read_facts, write_facts
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
 
 from .fact_tables import Derived, Tables
 

@@ -7,18 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.home import Home
 from replicator.live.documents import Document, fact_database, read_document
-from replicator.live.hashes import Hashes, Stamp, is_settled, stamp_at, stamp_of
 from replicator.live.links import Links
-from replicator.live.regular import read_regular, too_large
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.validity import DEEPEST_FOLDER
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hashes import Hashes, Stamp, is_settled, stamp_at, stamp_of
+from replicator.system.regular import read_regular, too_large
 from replicator.values import Value
 
 UNSTEADY = "it changed while it was being read"

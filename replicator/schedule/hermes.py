@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.git.failures import quote
 from replicator.home import Home
 from replicator.live.installation import hermes_program
-from replicator.programs import run_program
 from replicator.schedule.launchers import launcher_path
 from replicator.schedule.record import TASKS, Schedule, Task
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.programs import run_program
 
 _SECONDS = 120
 

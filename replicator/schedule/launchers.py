@@ -8,10 +8,10 @@ import os
 import sys
 from pathlib import Path
 
-from replicator.errors import BUSY
 from replicator.home import Home
-from replicator.programs import this_program
 from replicator.schedule.record import Task, job_name
+from replicator.system.errors import BUSY
+from replicator.system.programs import this_program
 
 _SCRIPT = '''"""Written by `hermes-replicator schedule install`, which replaces any edit."""
 

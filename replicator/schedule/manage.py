@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from replicator import disk
-from replicator.errors import BusyError, ReplicatorError, UsageError
 from replicator.git.gitconfig import expand
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
 from replicator.schedule.crontab import Crontab
 from replicator.schedule.hermes import HermesCron
 from replicator.schedule.launchers import launcher_path, launcher_text
 from replicator.schedule.record import TASKS, Schedule, Task, encoded, holds, job_name, load_schedule, put, record_file
 from replicator.schedule.systemd import Systemd
 from replicator.settings.fields import Duration
+from replicator.system import disk
+from replicator.system.errors import BusyError, ReplicatorError, UsageError
+from replicator.system.locks import LockTimeout, file_lock
 
 _REPAIR = "hermes-replicator schedule repair"
 

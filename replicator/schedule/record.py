@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.errors import ReplicatorError, newer_format
 from replicator.git.gitconfig import expand
 from replicator.home import Home, user_folder
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError, newer_format
 
 FORMAT = 1
 SCHEDULERS = ("hermes", "systemd", "cron")

@@ -3,9 +3,9 @@
 Nothing is sealed without recipients in the settings. auth.json and state.db are never read.
 """
 
-from replicator.callers import stored
 from replicator.home import Home
-from replicator.live.hashes import stamp_at
+from replicator.system import stored
+from replicator.system.hashes import stamp_at
 
 
 def refresh(home: Home, *, replayed: bool = False, allow_deletes: bool = False) -> None:

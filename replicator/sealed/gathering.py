@@ -9,12 +9,12 @@ from replicator.engine.plan import Given
 from replicator.engine.planning import make_plan
 from replicator.engine.request import Key
 from replicator.live.documents import Document
-from replicator.live.regular import read_regular
 from replicator.sealed.layout import Slot, encoded
 from replicator.sealed.variables import filled_in
 from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of
 from replicator.strategies.config.guards import BESIDE_SECRET, shielded
 from replicator.strategies.model import Sides, Standing, Units, Verdict
+from replicator.system.regular import read_regular
 
 _ENV_SIZE = 10**7
 

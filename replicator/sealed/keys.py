@@ -6,10 +6,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from replicator.errors import ReplicatorError
 from replicator.git.gitconfig import expand
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import ReplicatorError
 
 IDENTITY_VARIABLE = "HERMES_REPLICATOR_IDENTITY"
 

@@ -13,13 +13,13 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from replicator.callers import stored
 from replicator.engine.view import View, folder_of
-from replicator.errors import newer_format
 from replicator.home import Home
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.system import stored
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 INDEX = "sealed/index.json"

@@ -8,7 +8,6 @@ from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.view import View, folder_of
-from replicator.errors import ReplicatorError
 from replicator.sealed.gathering import Gathered, Plain
 from replicator.sealed.keys import Recipients
 from replicator.sealed.layout import (
@@ -24,6 +23,7 @@ from replicator.sealed.layout import (
 )
 from replicator.strategies.blobs import entry_of
 from replicator.strategies.model import Mode, Unreadable
+from replicator.system.errors import ReplicatorError
 
 
 class Covered(NamedTuple):

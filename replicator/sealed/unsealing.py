@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from replicator import disk
 from replicator.engine.apply import Applier
 from replicator.engine.plan import Given, Write
 from replicator.engine.session import Session
 from replicator.engine.state import Advance
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.view import folder_of
-from replicator.errors import ReplicatorError
 from replicator.sealed.gathering import Gathered, redirects
 from replicator.sealed.keys import IDENTITY_VARIABLE, Identities, find_identities
 from replicator.sealed.layout import Known, Slot, decoded, digest_of, load_index, load_ledger, save_ledger, slots_in
@@ -25,6 +23,8 @@ from replicator.strategies.config.strategy import with_secrets
 from replicator.strategies.model import Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.secrets import find_secrets
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The variables of a .env, as the text that sets each."""
 
-from replicator.live.dotenv import ASSIGNMENT
 from replicator.strategies.decoding import encoding_of
+from replicator.system.dotenv import ASSIGNMENT
 
 
 def filled_in(data: bytes) -> dict[str, str]:

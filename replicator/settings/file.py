@@ -6,14 +6,15 @@ import typing
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from replicator import __version__, disk
-from replicator.errors import UNCHANGED, ReplicatorError, newer_format
 from replicator.home import Home
-from replicator.live.hashes import Hashes
 from replicator.settings.fields import Duration, Size, fields_of
 from replicator.settings.schema import FORMAT, Settings
 from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
+from replicator.system.errors import UNCHANGED, ReplicatorError, newer_format
+from replicator.system.hashes import Hashes
+from replicator.system.version import __version__
 
 _HEADER = "# Settings of hermes-replicator for this home. A line that is commented out shows the default.\n"
 

@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.exclusions import is_forbidden
 from replicator.sources.listing import CHUNK, Listing, Spool, chunks_of
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 _LONGEST_NAME = 4096
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)

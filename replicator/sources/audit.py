@@ -10,12 +10,12 @@ from typing import NamedTuple
 from replicator.catalog import Catalog, profile_of
 from replicator.engine.view import View
 from replicator.exclusions import is_credential, is_forbidden
-from replicator.hints import command
 from replicator.sources.layout import is_hermes_config
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.secrets import find_secrets, mask
+from replicator.system.hints import command
 
 _LARGEST_UNKNOWN = 16 * 2**20
 """A larger file that does not sync is not searched for secrets."""

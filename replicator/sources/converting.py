@@ -9,7 +9,6 @@ from typing import Protocol
 
 from replicator.catalog import Catalog, profile_of
 from replicator.engine.view import View
-from replicator.live.regular import read_regular
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
 from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, entry_of, is_file
@@ -17,6 +16,7 @@ from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.secrets import find_secrets
 from replicator.strategies.skills import MANIFEST
+from replicator.system.regular import read_regular
 
 _FACTS = "memory_store.db"
 _USUAL_ROOT = re.compile(rb"(?<![\w.~/-])/(?:(?:home|Users)/[\w.-]+|root)/\.hermes(?![\w.-])")

@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from replicator import disk
 from replicator.engine.plan import Given
 from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.live.documents import Document, vector_size
 from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
 from replicator.strategies.model import Context, Mode, Sides, Units, Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.secrets import find_secrets
+from replicator.system import disk
+from replicator.system.errors import ReplicatorError
 
 _NO_CONFIG = b"# `hermes import` knows a backup by this file.\n"
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.engine.view import MARKER, View
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.strategies.blobs import is_file
 from replicator.strategies.model import Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 _DOCUMENTS = {
     "SOUL.md": "SOUL.md",

@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple, Self
 
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.exclusions import is_excluded, is_forbidden
 from replicator.settings.schema import Limits
 from replicator.strategies.blobs import EXECUTABLE, PLAIN
 from replicator.strategies.model import Unreadable
 from replicator.strategies.validity import DEEPEST_FOLDER
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 LINK = "120000"
 CHUNK = 2**20

@@ -14,7 +14,6 @@ from replicator.engine.run import Run, finish_interrupted
 from replicator.engine.session import Session
 from replicator.engine.state import State
 from replicator.engine.view import MARKER, Marker, View, encoded
-from replicator.errors import ReplicatorError
 from replicator.exclusions import is_forbidden
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
@@ -24,6 +23,7 @@ from replicator.sources.opening import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.model import Mode, Standing, Unreadable
 from replicator.strategies.skills import MANIFEST
+from replicator.system.errors import ReplicatorError
 
 _PASSES = 3
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from replicator.catalog import Catalog
 from replicator.engine.joining import OLD_DEFAULT_BRANCH
 from replicator.engine.view import View
-from replicator.errors import UNCHANGED, ReplicatorError
 from replicator.git.address import Address, parse_address
 from replicator.git.store import Store
 from replicator.home import Home
@@ -17,6 +16,7 @@ from replicator.sources.archives import list_archive
 from replicator.sources.converting import Backup, Streams
 from replicator.sources.layout import find_layout, strays_at_top
 from replicator.sources.listing import Listing, Spool, list_folder
+from replicator.system.errors import UNCHANGED, ReplicatorError
 
 
 class Source(NamedTuple):

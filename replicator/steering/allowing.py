@@ -9,11 +9,11 @@ from replicator.engine.request import Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.engine.view import MARKER, View, encoded
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.hints import command
 from replicator.steering.look import Look, look_online, require_member
 from replicator.strategies.config.strategy import ConfigStrategy
 from replicator.strategies.model import Mode, Standing
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 
 class Suspect(NamedTuple):

@@ -10,8 +10,6 @@ from typing import NamedTuple
 from replicator.engine.notes import WIPE
 from replicator.engine.request import Key
 from replicator.engine.state import WHOLE
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.hints import command
 from replicator.steering.conflicts import open_conflicts
 from replicator.steering.look import Look
 from replicator.steering.selecting import named, under
@@ -20,6 +18,8 @@ from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.config.policy import VERSION, is_own
 from replicator.strategies.entries import is_own as is_own_entry
 from replicator.strategies.model import Choice, Standing
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 LOCAL, REMOTE = "local", "remote"
 

@@ -9,7 +9,6 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from replicator.engine.request import Key
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.steering.choosing import Chooser
 from replicator.steering.versions import Versions, address_of
 from replicator.strategies.blobs import PLAIN, entry_of, mode_of
@@ -24,6 +23,7 @@ from replicator.strategies.model import Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.secrets import find_secrets
 from replicator.strategies.validity import has_conflict_markers, problem
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 
 _MARKS = ("<<<<<<< ", ">>>>>>> ")
 

@@ -14,14 +14,14 @@ from replicator.engine.request import Key, Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.engine.view import RECORD, Record, View, encoded, folder_of
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.hints import command
 from replicator.steering.look import Look, look_online, require_member
 from replicator.steering.selecting import named
 from replicator.steering.versions import address_of
 from replicator.strategies import cron
 from replicator.strategies.cron_job import Job
 from replicator.strategies.model import Mode, Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 JOBS = "cron/jobs.json"
 _STRATEGY = cron.CronStrategy()

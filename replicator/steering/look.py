@@ -13,11 +13,11 @@ from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.view import View
-from replicator.errors import UNCHANGED, RemoteError, ReplicatorError
 from replicator.git.store import MissingObject
-from replicator.hints import command
 from replicator.home import Home
 from replicator.steering.versions import Versions
+from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
+from replicator.system.hints import command
 
 WAIT = 5
 """Seconds for which a person's command waits for a run that holds the lock."""

@@ -11,8 +11,6 @@ from replicator.engine.request import Key
 from replicator.engine.restoring import restore_in
 from replicator.engine.state import WHOLE
 from replicator.engine.view import folder_of
-from replicator.errors import UNCHANGED, ReplicatorError
-from replicator.hints import command
 from replicator.steering.choosing import Chooser, Picks
 from replicator.steering.commits import walk
 from replicator.steering.look import Look, require_member
@@ -20,6 +18,8 @@ from replicator.steering.selecting import named, under
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import Choice, Standing, Units, Unreadable
 from replicator.strategies.registry import strategy_named
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hints import command
 
 UNUSABLE = "the remote's version is not used"
 

@@ -9,8 +9,6 @@ from tempfile import mkdtemp
 from replicator.engine.request import Key, Request
 from replicator.engine.run import finish_interrupted, run
 from replicator.engine.session import Session
-from replicator.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.hints import command
 from replicator.home import Home
 from replicator.steering import editing, repairing
 from replicator.steering.choosing import LOCAL, Chooser, Pick, Picks
@@ -18,6 +16,8 @@ from replicator.steering.look import WAIT, look_online
 from replicator.steering.resolving import Resolved, carry_out
 from replicator.steering.versions import address_of
 from replicator.strategies.model import Choice, Unreadable
+from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 
 def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False) -> Resolved:

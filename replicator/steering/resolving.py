@@ -16,13 +16,13 @@ from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.state import WHOLE
 from replicator.engine.view import View
-from replicator.errors import ReplicatorError
-from replicator.hints import command
 from replicator.steering.choosing import Pick, Picks
 from replicator.steering.conflicts import Conflict
 from replicator.steering.look import Look, require_member
 from replicator.steering.versions import Versions, address_of
 from replicator.strategies.model import Choice, Mode, Standing
+from replicator.system.errors import ReplicatorError
+from replicator.system.hints import command
 
 
 class Outcome(NamedTuple):

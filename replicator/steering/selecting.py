@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 
 from replicator.engine.plan import Change
 from replicator.engine.request import Key
-from replicator.errors import UsageError
 from replicator.home import Home
 from replicator.steering.versions import address_of
 from replicator.strategies.blobs import enclosing
+from replicator.system.errors import UsageError
 
 
 def in_home(home: Home, address: str) -> str:

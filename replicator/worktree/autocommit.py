@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
 from replicator.engine.view import MARKER
-from replicator.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
 from replicator.strategies.secrets import find_secrets
+from replicator.system import disk
+from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
+from replicator.system.locks import LockTimeout, file_lock
 from replicator.worktree import publishing
 from replicator.worktree.commits import MESSAGE, Entry, commit_file, entry_at, own_part, stage
 from replicator.worktree.guarding import staged_markers

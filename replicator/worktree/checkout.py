@@ -11,14 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from replicator import disk
 from replicator.catalog import Catalog
-from replicator.errors import UNCHANGED, BusyError, ReplicatorError, newer_format
 from replicator.git.address import parse_address
 from replicator.git.store import MissingObject, Store
 from replicator.home import Home
-from replicator.locks import LockTimeout, file_lock
 from replicator.settings.schema import Settings
+from replicator.system import disk
+from replicator.system.errors import UNCHANGED, BusyError, ReplicatorError, newer_format
+from replicator.system.locks import LockTimeout, file_lock
 from replicator.worktree import mirror
 from replicator.worktree.mirror import Difference
 

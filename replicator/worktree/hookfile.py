@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator import disk
-from replicator.errors import UNCHANGED, ReplicatorError
-from replicator.programs import this_program
+from replicator.system import disk
+from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.programs import this_program
 from replicator.worktree.repo import Repo
 
 HOOKS = ("pre-commit", "pre-receive")

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.errors import ReplicatorError
 from replicator.exclusions import is_excluded, is_forbidden
 from replicator.git.model import BLOB, object_id
 from replicator.git.store import Store
+from replicator.system.errors import ReplicatorError
 
 _LINK, _SUBMODULE, _PROGRAM, _PLAIN = "120000", "160000", "100755", "100644"
 

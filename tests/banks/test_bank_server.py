@@ -8,11 +8,11 @@ import pytest
 
 from replicator.banks import tier
 from replicator.banks.server import CLOUD_URL, LOCAL_URL, find_servers
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.settings.banks import Banks
 from replicator.settings.file import parse_settings, template
 from replicator.settings.schema import Settings
+from replicator.system.errors import ReplicatorError
 from support.command import run
 
 SELECTED = {"config.yaml": "memory:\n  provider: hindsight\n"}

@@ -5,8 +5,7 @@ import shutil
 import pytest
 
 from replicator.callers.pause import paused
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 from support.fleet import Fleet, git, job
 from support.hindsight_stub import Stub
 from support.servers import bare_repo

@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 from replicator.schedule import launchers
 from replicator.schedule.manage import problems, reinstall
 from support.clones import commit_files, write

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from replicator.home import Home
+from replicator.home import Home, run_lock
 from replicator.hooks import pre_deploy, tick
-from replicator.locks import file_lock, run_lock
+from replicator.system.locks import file_lock
 from support.chats import Chats
 from support.fleet import MEMORY, Fleet, job
 from support.hindsight_stub import Stub

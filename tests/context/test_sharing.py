@@ -7,8 +7,7 @@ import time
 import pytest
 
 from replicator.engine.session import Session
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 from support.chats import Chats
 from support.command import run
 from support.tokens import fake_token

@@ -7,9 +7,9 @@ import yaml
 from replicator.context.cleaning import Cleaner
 from replicator.context.redaction import Redactor
 from replicator.context.summarize import summarize_due
-from replicator.errors import ReplicatorError
 from replicator.home import Home
 from replicator.settings.file import load_settings
+from replicator.system.errors import ReplicatorError
 from support.command import run
 from support.gateway import StubModel
 from support.tokens import fake_password, fake_token

@@ -1,7 +1,7 @@
 import pytest
 
-from replicator.errors import ReplicatorError
 from replicator.git.address import parse_address
+from replicator.system.errors import ReplicatorError
 
 
 @pytest.mark.parametrize(

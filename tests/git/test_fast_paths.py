@@ -7,9 +7,9 @@ import pytest
 from dulwich.objects import Commit
 from dulwich.repo import Repo
 
-from replicator.errors import RemoteError
 from replicator.git import objects, pack, writing
 from replicator.git.graph import encode_commit
+from replicator.system.errors import RemoteError
 from support import plain_git
 from support.servers import bare_repo
 from support.stores import contents, git, open_store, save

@@ -7,12 +7,12 @@ import tracemalloc
 
 import pytest
 
-from replicator import disk
-from replicator.errors import RemoteError, ReplicatorError
 from replicator.git import deltas, upkeep
 from replicator.git.peek import peek_tip
 from replicator.git.store import MissingObject
 from replicator.settings.schema import Limits
+from replicator.system import disk
+from replicator.system.errors import RemoteError, ReplicatorError
 from support.stores import commit, contents, entry, git, open_store, save
 
 

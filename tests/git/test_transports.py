@@ -8,7 +8,6 @@ from contextlib import suppress
 
 import pytest
 
-from replicator.errors import RemoteError
 from replicator.git.address import parse_address
 from replicator.git.gitconfig import GitConfig
 from replicator.git.logins import logins
@@ -16,6 +15,7 @@ from replicator.git.routes import is_private
 from replicator.home import Home
 from replicator.settings.fields import Duration
 from replicator.settings.network import Network
+from replicator.system.errors import RemoteError
 from support import servers
 from support.servers import TOKEN_VARIABLE, Repo
 from support.stores import commit, contents, git, install_hook, open_store, save

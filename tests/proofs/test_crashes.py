@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from replicator import disk
+from replicator.system import disk
 from support.crashing import COMMANDS, Trial, killed_at_random
 from support.interrupting import folder_in_memory, watching
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from replicator import disk
+from replicator.system import disk
 from support.crashing import COMMANDS, Trial
 from support.interrupting import replaced, watching
 

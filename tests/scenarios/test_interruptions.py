@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from replicator import disk
 from replicator.engine.apply import Applier
-from replicator.errors import RemoteError
 from replicator.git.store import Store
+from replicator.system import disk
+from replicator.system.errors import RemoteError
 from support.fleet import JOBS, job, skill_text
 from support.interrupting import Killed, replaced
 

@@ -12,11 +12,10 @@ import time
 
 import pytest
 
-from replicator import disk
 from replicator.engine.new_folders import NewFolders
-from replicator.home import Home
+from replicator.home import Home, run_lock
 from replicator.live.scan import Scanner
-from replicator.locks import run_lock
+from replicator.system import disk
 from support.faults import with_mode
 from support.fleet import job
 from support.haste import haste, no_haste

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from replicator.home import Home, default_remote
-from replicator.locks import run_lock
+from replicator.home import Home, default_remote, run_lock
 from support.command import run
 from support.fleet import Machine, git, job
 

@@ -18,12 +18,12 @@ from replicator.engine.session import Session
 from replicator.engine.syncing import sync
 from replicator.engine.undo_log import past_runs
 from replicator.engine.undoing import undo
-from replicator.errors import RemoteError
 from replicator.git.store import Store
 from replicator.home import Home
 from replicator.strategies import cron
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named
+from replicator.system.errors import RemoteError
 from support.fleet import JOBS, MEMORY
 from support.interrupting import Killed, dying_at, replaced, watching
 

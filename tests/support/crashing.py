@@ -14,7 +14,6 @@ from deepdiff import DeepDiff
 from dulwich.object_store import iter_tree_contents
 from dulwich.repo import Repo
 
-from replicator import disk
 from replicator.engine.joining import Joining
 from replicator.engine.request import Request
 from replicator.engine.restoring import restore
@@ -24,6 +23,7 @@ from replicator.engine.undoing import undo
 from replicator.home import Home
 from replicator.live.facts import export_facts, import_facts
 from replicator.strategies.facts_text import Details, Fact, Store, write_facts
+from replicator.system import disk
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
 from support.haste import haste
 from support.interrupting import watching

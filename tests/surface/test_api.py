@@ -6,8 +6,7 @@ import sys
 import pytest
 
 import replicator
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 
 
 def test_importing_the_package_loads_nothing_else():

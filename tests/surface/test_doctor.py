@@ -7,8 +7,7 @@ import time
 import pytest
 
 from replicator.doctor.checkup import CHECKS
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
 from support.command import run
 from support.fleet import JOBS, MEMORY, git, job, skill_text
 from support.tokens import fake_password, fake_token

@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-from replicator import __version__
-from replicator.home import Home
-from replicator.locks import run_lock
+from replicator.home import Home, run_lock
+from replicator.system.version import __version__
 from support.chats import Chats
 from support.tokens import fake_token
 

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from replicator import disk
-from replicator.errors import BusyError
-from replicator.home import Home
+from replicator.system import disk
 
 
 class LockTimeout(Exception):
@@ -32,20 +30,6 @@ def file_lock(path: Path | str, wait: float) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def run_lock(home: Home, wait: float = 0) -> Iterator[None]:
-    """One run at a time per home."""
-    path = home.require().state_dir / "lock"
-    disk.make_folders(home.state_dir)
-    try:
-        with file_lock(path, wait):
-            yield
-    except LockTimeout as timeout:
-        if timeout.args[0] != os.fspath(path):
-            raise
-        raise BusyError(str(home.root)) from None
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.errors import ReplicatorError
+from replicator.system.errors import ReplicatorError
 
 
 class Finished(NamedTuple):

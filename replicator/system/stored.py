@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from replicator import disk
-from replicator.errors import newer_format
+from replicator.system import disk
+from replicator.system.errors import newer_format
 
 FORMAT = 1
 

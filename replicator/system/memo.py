@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from replicator import disk
+from replicator.system import disk
 
 
 def save(path: Path, value: Any) -> None:

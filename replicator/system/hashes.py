@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from replicator import memo
+from replicator.system import memo
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
