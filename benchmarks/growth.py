@@ -42,9 +42,9 @@ def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
 
 def many_syncs(seed: Seed, folder: Path, rounds: int) -> str:
     """2,000 syncs with a small edit each, in this process to save their start-up."""
-    from replicator.engine.request import Request
-    from replicator.engine.syncing import sync
     from replicator.home import Home
+    from replicator.operations.sync import sync
+    from replicator.plan.request import Request
 
     tool = _started(seed("usual"), folder)
     skills = sorted((folder / "a").rglob("SKILL.md"))

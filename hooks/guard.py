@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from replicator.cli.reply import Line, Reply, counted
-from replicator.engine.view import MARKER
+from replicator.repo.view import MARKER
 from replicator.system.errors import FAILED, UsageError
 from replicator.worktree import hookfile
 from replicator.worktree.guarding import Rejected, check_push, check_staged

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from replicator.engine import restoring, syncing
-from replicator.engine.joining import Joining
-from replicator.engine.notes import Note as Note
-from replicator.engine.plan import Change as Change
 from replicator.engine.report import Report as Report
-from replicator.engine.request import Request
-from replicator.engine.restoring import Restored as Restored
 from replicator.home import find_home
+from replicator.operations import restore as restoring
+from replicator.operations import sync as syncing
+from replicator.operations.join import Joining
+from replicator.operations.restore import Restored as Restored
+from replicator.plan.model import Change as Change
+from replicator.plan.notes import Note as Note
+from replicator.plan.request import Request
 from replicator.sealed import refresh
 from replicator.steering import status as steering
 from replicator.steering.status import Status as Status

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from replicator.banks.content import Content, Key, Kind, Row, digest, rows_of, units
-from replicator.engine.view import View
+from replicator.repo.view import View
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable

@@ -16,7 +16,7 @@ from replicator.banks.shelf import Marker, Shelf, preferred
 from replicator.banks.transfer import CARRIER, Live
 from replicator.cli.reply import counted
 from replicator.engine.session import Session
-from replicator.engine.view import View
+from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import ReplicatorError
 

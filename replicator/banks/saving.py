@@ -18,7 +18,7 @@ from replicator.banks.shelf import Marker, Shelf
 from replicator.banks.transfer import Live
 from replicator.cli.reply import counted
 from replicator.engine.session import Session
-from replicator.engine.view import View
+from replicator.repo.view import View
 from replicator.strategies.secrets import find_secrets
 from replicator.system.errors import ReplicatorError
 

@@ -8,8 +8,8 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from replicator.banks.layout import ROOT, load, plain_name, render
-from replicator.engine.view import View
 from replicator.git.model import MissingObject
+from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import ReplicatorError, newer_format
 

@@ -8,13 +8,13 @@ from replicator.banks import tier
 from replicator.banks.report import BanksReport
 from replicator.callers.pause import set_pause
 from replicator.callers.saving import explained
-from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.planning import make_plan
-from replicator.engine.request import Request
-from replicator.engine.restoring import Restored, existing, restore_in
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.join import Joining, join, settings_for
+from replicator.operations.restore import Restored, existing, restore_in
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
 from replicator.schedule.manage import reinstall
 from replicator.sealed.gathering import is_for_local_secret
 from replicator.sealed.sealing import look, seal

@@ -10,13 +10,13 @@ from pathlib import Path
 from replicator.banks import tier
 from replicator.banks.report import BanksReport, reason
 from replicator.callers.pause import Pause, load_pause, set_pause
-from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
 from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.operations.join import Joining, join, settings_for
+from replicator.plan.model import Given
+from replicator.plan.request import Request
 from replicator.sealed.sealing import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings

@@ -18,8 +18,8 @@ from replicator.system.locks import LockTimeout, file_lock
 
 if TYPE_CHECKING:
     from replicator.banks.report import BanksReport
-    from replicator.engine.notes import Note
     from replicator.engine.report import Report
+    from replicator.plan.notes import Note
 
 _FLEETING = ("changed during the run", "changed while it was being read", "kept it locked")
 
@@ -96,8 +96,8 @@ class _Tick:
             self._save_the_rest(report)
 
     def _sync(self) -> None:
-        from replicator.engine.request import Request
-        from replicator.engine.syncing import sync
+        from replicator.operations.sync import sync
+        from replicator.plan.request import Request
         from replicator.strategies.model import Mode
 
         self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode), self.dry_run))

@@ -6,8 +6,8 @@ from itertools import groupby
 from replicator.cli import account
 from replicator.cli.looking import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
-from replicator.engine.plan import Change
-from replicator.engine.request import Request
+from replicator.plan.model import Change
+from replicator.plan.request import Request
 from replicator.steering.differences import Row, difference
 from replicator.steering.look import look, previewing
 from replicator.steering.selecting import in_home, selects

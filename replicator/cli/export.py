@@ -8,7 +8,7 @@ from pathlib import Path
 
 from replicator.cli.merge import reasons
 from replicator.cli.reply import Block, Line, Reply, counted
-from replicator.sources.exporting import export
+from replicator.export import export
 from replicator.system.errors import DONE, NEEDS_PERSON, UNCHANGED, ReplicatorError
 
 EXAMPLES = """

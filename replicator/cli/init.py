@@ -4,11 +4,11 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account
 from replicator.cli.reply import Block, Line, Reply
-from replicator.engine.joining import Joining, join, settings_for
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
+from replicator.operations.join import Joining, join, settings_for
+from replicator.plan.request import Request
 from replicator.system.hints import command
 
 EXAMPLES = """

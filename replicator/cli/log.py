@@ -6,12 +6,12 @@ from itertools import islice
 from replicator.cli.account import SIGNS, steps
 from replicator.cli.looking import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
-from replicator.engine.view import View
+from replicator.plan.versions import address_of
+from replicator.repo.view import View
 from replicator.steering.differences import difference
 from replicator.steering.history import Entry, Event, History
 from replicator.steering.look import latest, previewing
 from replicator.steering.selecting import in_home
-from replicator.steering.versions import address_of
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account, reply_for
 from replicator.cli.reply import Block, Line, Reply, counted
-from replicator.engine.request import Request
-from replicator.engine.syncing import sync
-from replicator.sources.merging import merge_source
+from replicator.operations.merge import merge_source
+from replicator.operations.sync import sync
+from replicator.plan.request import Request
 from replicator.sources.opening import Source
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.account import reply_for
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
-from replicator.engine.restoring import Restored, restore
+from replicator.operations.restore import Restored, restore
 
 EXAMPLES = """
   hermes-replicator restore git@example.com:me/agent.git --name server

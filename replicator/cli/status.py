@@ -8,8 +8,8 @@ from replicator.cli import account
 from replicator.cli.account import steps, taking
 from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table, counted
-from replicator.engine.notes import Note
 from replicator.engine.report import Report
+from replicator.plan.notes import Note
 from replicator.steering.instances import Instance
 from replicator.steering.status import Status, status
 from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, SECRET_HERE

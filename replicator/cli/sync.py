@@ -20,8 +20,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     from replicator.cli.account import reply_for
-    from replicator.engine.request import Request
-    from replicator.engine.syncing import sync
+    from replicator.operations.sync import sync
+    from replicator.plan.request import Request
     from replicator.strategies.model import Mode
 
     mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC

@@ -8,8 +8,8 @@ from replicator.cli.looking import moment, shortened
 from replicator.cli.reply import Block, Line, Reply, Table, counted
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, past_runs
-from replicator.engine.undoing import Undone, undo
 from replicator.home import Home
+from replicator.operations.undo import Undone, undo
 from replicator.steering.look import WAIT
 from replicator.strategies.cron import placement
 from replicator.strategies.model import Standing

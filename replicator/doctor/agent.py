@@ -8,8 +8,8 @@ from pathlib import Path
 from replicator.catalog import profile_of
 from replicator.doctor.finding import PROGRAM, Finding, Grade
 from replicator.doctor.installed import skill_names
-from replicator.engine.plan import Given, Plan
 from replicator.live.documents import Document
+from replicator.plan.model import Given, Plan
 from replicator.strategies.cron import needs, placement
 from replicator.strategies.model import Standing
 from replicator.strategies.paths import to_live

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 from replicator.doctor import agent, machine, repo
 from replicator.doctor.finding import Finding, Grade, failed
-from replicator.engine.planning import make_plan
-from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.view import View
 from replicator.git.store import MissingObject
 from replicator.home import Home
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.repo.view import View
 from replicator.system.errors import BusyError, ReplicatorError
 
 CHECKS = ("home", "settings", "remote", "cache", "contents", "size", "schedule", "runs", "units", "memory", "jobs")

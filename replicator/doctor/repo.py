@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from replicator.catalog import profile_of
 from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade, failed
 from replicator.engine.session import Session
-from replicator.engine.view import View
 from replicator.home import Home
 from replicator.live.scan import load_catalog
-from replicator.sources.audit import Kind, Offence, advice, audit, cleaned, size_in_words
+from replicator.repo.audit import Kind, Offence, advice, audit, cleaned, size_in_words
+from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
 
 _LARGE_REPO, _LARGE_FILE = 10**9, 50 * 10**6

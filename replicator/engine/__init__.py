@@ -1,1 +1,1 @@
-"""One run: recover, scan, fetch, plan, push, apply."""
+"""Carries plans out: the session, one run, the way into a home, and the journal that survives a crash."""

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from replicator.engine.journal import Journal, Ready
-from replicator.engine.plan import Given, Moved, Write
-from replicator.engine.state import WHOLE, Advance
-from replicator.engine.tree_screening import harmless
 from replicator.engine.undo_log import UndoLog
 from replicator.exclusions import is_excluded
 from replicator.git.model import MissingObject
 from replicator.live.documents import Document, read_document, vector_size
+from replicator.plan.model import Given, Moved, Write
+from replicator.plan.screening import harmless
+from replicator.plan.state import WHOLE, Advance
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
 from replicator.strategies.model import Unreadable
 from replicator.strategies.names import folded

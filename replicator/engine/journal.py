@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replicator.engine.state import FORMAT, Advance, State, load_state, save_state
+from replicator.plan.state import FORMAT, Advance, State, load_state, save_state
 from replicator.system import disk
 from replicator.system.errors import newer_format
 from replicator.system.hashes import Stamp, stamp_at

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.engine.plan import Given, Write
-from replicator.engine.tree_screening import harmless
 from replicator.home import STATE_FOLDER
 from replicator.parallel import mapped
+from replicator.plan.model import Given, Write
+from replicator.plan.screening import harmless
 from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
 from replicator.system import disk
 from replicator.system.hashes import Stamp, stamp_of

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from replicator.engine.notes import Note
+from replicator.plan.notes import Note
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.registry import strategy_named
 
 if TYPE_CHECKING:
-    from replicator.engine.plan import Change
+    from replicator.plan.model import Change
 
 _REWORDED = ("memory", "fact")
 

@@ -2,8 +2,8 @@
 
 from itertools import islice, pairwise
 
-from replicator.engine.plan import Given
 from replicator.git.store import Store
+from replicator.plan.model import Given
 
 _COMMITS = 1000
 

@@ -5,21 +5,22 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Place, Tier
-from replicator.engine import health, rest
+from replicator.engine import health
 from replicator.engine.apply import MOVED, Applier
-from replicator.engine.decisions import spent_decisions, with_decisions
-from replicator.engine.notes import Note
-from replicator.engine.plan import Contents, Given, Moved, Plan
-from replicator.engine.planning import make_plan
 from replicator.engine.report import Report, summary
-from replicator.engine.request import Request
 from replicator.engine.session import Session, attempts
-from replicator.engine.state import WHOLE, Advance
 from replicator.engine.undo_log import UndoLog
-from replicator.engine.view import View
-from replicator.engine.watching import watched
 from replicator.home import STATE_FOLDER
 from replicator.live.scan import UNSTEADY, Scanner, load_catalog
+from replicator.operations import idle as rest
+from replicator.operations.idle_inputs import watched
+from replicator.plan.model import Contents, Given, Moved, Plan
+from replicator.plan.notes import Note
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.state import WHOLE, Advance
+from replicator.repo.choices import spent_decisions, with_decisions
+from replicator.repo.view import View
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
 from replicator.system.hashes import Hashes
@@ -63,11 +64,11 @@ def finish_interrupted(session: Session) -> None:
     if unfinished is None or session.preview:
         return
     if unfinished["command"] == "restore":
-        from replicator.engine.restoring import finish_restore
+        from replicator.operations.restore import finish_restore
 
         finish_restore(session, unfinished.get("pending"))
     else:
-        from replicator.engine.undoing import finish_undo
+        from replicator.operations.undo import finish_undo
 
         finish_undo(session, unfinished["run"])
         session.journal.set(unfinished=None)

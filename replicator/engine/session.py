@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
 from replicator.engine.journal import Journal
-from replicator.engine.state import Advance, State
-from replicator.engine.view import MARKER, Record, View
 from replicator.exclusions import is_excluded
 from replicator.git.store import MissingObject, Store
 from replicator.home import Home, run_lock
+from replicator.plan.state import Advance, State
+from replicator.repo.view import MARKER, Record, View
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of

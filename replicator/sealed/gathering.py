@@ -4,11 +4,11 @@ import base64
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
-from replicator.engine.notes import WIPE, Note
-from replicator.engine.plan import Given
-from replicator.engine.planning import make_plan
-from replicator.engine.request import Key
 from replicator.live.documents import Document
+from replicator.plan.model import Given
+from replicator.plan.notes import WIPE, Note
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Key
 from replicator.sealed.layout import Slot, encoded
 from replicator.sealed.variables import filled_in
 from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of

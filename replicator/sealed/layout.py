@@ -13,8 +13,8 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from replicator.engine.view import View, folder_of
 from replicator.home import Home
+from replicator.repo.view import View, folder_of
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from replicator.engine.plan import Given
-from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.view import View, folder_of
+from replicator.plan.model import Given
+from replicator.plan.request import Key, Request
+from replicator.repo.view import View, folder_of
 from replicator.sealed.gathering import Gathered, Plain
 from replicator.sealed.keys import Recipients
 from replicator.sealed.layout import (

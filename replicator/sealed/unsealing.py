@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from replicator.engine.apply import Applier
-from replicator.engine.plan import Given, Write
 from replicator.engine.session import Session
-from replicator.engine.state import Advance
 from replicator.engine.undo_log import UndoLog
-from replicator.engine.view import folder_of
+from replicator.plan.model import Given, Write
+from replicator.plan.state import Advance
+from replicator.repo.view import folder_of
 from replicator.sealed.gathering import Gathered, redirects
 from replicator.sealed.keys import IDENTITY_VARIABLE, Identities, find_identities
 from replicator.sealed.layout import Known, Slot, decoded, digest_of, load_index, load_ledger, save_ledger, slots_in

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from replicator.catalog import Catalog, profile_of
-from replicator.engine.view import View
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
+from replicator.repo.view import View
 from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, entry_of, is_file
 from replicator.strategies.model import Context, Unreadable

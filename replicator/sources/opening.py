@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from replicator.catalog import Catalog
-from replicator.engine.joining import OLD_DEFAULT_BRANCH
-from replicator.engine.view import View
 from replicator.git.address import Address, parse_address
 from replicator.git.store import Store
 from replicator.home import Home
+from replicator.operations.join import OLD_DEFAULT_BRANCH
+from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.sources.archives import list_archive
 from replicator.sources.converting import Backup, Streams

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
-from replicator.engine.view import MARKER, View, encoded
+from replicator.plan.request import Request
+from replicator.repo.view import MARKER, View, encoded
 from replicator.steering.look import Look, look_online, require_member
 from replicator.strategies.config.strategy import ConfigStrategy
 from replicator.strategies.model import Mode, Standing

@@ -7,13 +7,13 @@ and so does a unit that the source merely lacks.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from replicator.engine.notes import WIPE
-from replicator.engine.request import Key
-from replicator.engine.state import WHOLE
+from replicator.plan.notes import WIPE
+from replicator.plan.request import Key
+from replicator.plan.state import WHOLE
+from replicator.plan.versions import address_of
 from replicator.steering.conflicts import open_conflicts
 from replicator.steering.look import Look
 from replicator.steering.selecting import named, under
-from replicator.steering.versions import address_of
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.config.policy import VERSION, is_own
 from replicator.strategies.entries import is_own as is_own_entry

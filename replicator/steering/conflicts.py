@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from replicator.engine.decisions import decisions_for, mark_of
-from replicator.engine.request import Key
+from replicator.plan.request import Key
+from replicator.plan.versions import address_of
+from replicator.repo.choices import decisions_for, mark_of
 from replicator.steering.differences import Row, difference
 from replicator.steering.look import Look
-from replicator.steering.versions import address_of
 from replicator.strategies.model import Standing
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from replicator.catalog import Place
-from replicator.engine.plan import Change
 from replicator.engine.report import nouns_of
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE
-from replicator.engine.view import View
 from replicator.git.store import Commit
 from replicator.live.scan import load_catalog
+from replicator.plan.model import Change
+from replicator.plan.state import WHOLE
+from replicator.repo.view import View
 from replicator.steering.commits import instance_of, walk
 from replicator.steering.selecting import selects
 from replicator.strategies.blobs import blob_of, is_file

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
 from replicator.engine.report import Report
-from replicator.engine.request import Key, Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
-from replicator.engine.view import RECORD, Record, View, encoded, folder_of
+from replicator.plan.request import Key, Request
+from replicator.plan.versions import address_of
+from replicator.repo.view import RECORD, Record, View, encoded, folder_of
 from replicator.steering.look import Look, look_online, require_member
 from replicator.steering.selecting import named
-from replicator.steering.versions import address_of
 from replicator.strategies import cron
 from replicator.strategies.cron_job import Job
 from replicator.strategies.model import Mode, Unreadable

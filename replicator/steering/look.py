@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from replicator.engine.decisions import with_decisions
-from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given
-from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.view import View
 from replicator.git.store import MissingObject
 from replicator.home import Home
-from replicator.steering.versions import Versions
+from replicator.operations.join import Joining, join, settings_for
+from replicator.plan.model import Given
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.versions import Versions
+from replicator.repo.choices import with_decisions
+from replicator.repo.view import View
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 from replicator.system.hints import command
 

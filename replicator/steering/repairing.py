@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from replicator.catalog import Place
-from replicator.engine.joining import Joining
-from replicator.engine.notes import WIPE
 from replicator.engine.report import Report
-from replicator.engine.request import Key
-from replicator.engine.restoring import restore_in
-from replicator.engine.state import WHOLE
-from replicator.engine.view import folder_of
+from replicator.operations.join import Joining
+from replicator.operations.restore import restore_in
+from replicator.plan.notes import WIPE
+from replicator.plan.request import Key
+from replicator.plan.state import WHOLE
+from replicator.repo.view import folder_of
 from replicator.steering.choosing import Chooser, Picks
 from replicator.steering.commits import walk
 from replicator.steering.look import Look, require_member

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
-from replicator.engine.request import Key, Request
 from replicator.engine.run import finish_interrupted, run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.plan.request import Key, Request
+from replicator.plan.versions import address_of
 from replicator.steering import editing, repairing
 from replicator.steering.choosing import LOCAL, Chooser, Pick, Picks
 from replicator.steering.look import WAIT, look_online
 from replicator.steering.resolving import Resolved, carry_out
-from replicator.steering.versions import address_of
 from replicator.strategies.model import Choice, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command

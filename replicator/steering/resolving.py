@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from replicator.engine.decisions import decisions_for, encoded_decisions, file_of, mark_of
-from replicator.engine.notes import Note
-from replicator.engine.plan import Given
 from replicator.engine.report import Report
-from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE
-from replicator.engine.view import View
+from replicator.plan.model import Given
+from replicator.plan.notes import Note
+from replicator.plan.request import Key, Request
+from replicator.plan.state import WHOLE
+from replicator.plan.versions import Versions, address_of
+from replicator.repo.choices import decisions_for, encoded_decisions, file_of, mark_of
+from replicator.repo.view import View
 from replicator.steering.choosing import Pick, Picks
 from replicator.steering.conflicts import Conflict
 from replicator.steering.look import Look, require_member
-from replicator.steering.versions import Versions, address_of
 from replicator.strategies.model import Choice, Mode, Standing
 from replicator.system.errors import ReplicatorError
 from replicator.system.hints import command

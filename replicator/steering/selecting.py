@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Collection
 
-from replicator.engine.plan import Change
-from replicator.engine.request import Key
 from replicator.home import Home
-from replicator.steering.versions import address_of
+from replicator.plan.model import Change
+from replicator.plan.request import Key
+from replicator.plan.versions import address_of
 from replicator.strategies.blobs import enclosing
 from replicator.system.errors import UsageError
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.engine.view import MARKER
 from replicator.home import Home
+from replicator.repo.view import MARKER
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
 from replicator.strategies.secrets import find_secrets
@@ -48,8 +48,8 @@ class Outcome(NamedTuple):
 
 def in_home(home: Home, *, dry_run: bool) -> Outcome:
     """A push-only sync of the one file. What did not land still differs from the base, so the next run sends it."""
-    from replicator.engine.request import Request
-    from replicator.engine.syncing import sync
+    from replicator.operations.sync import sync
+    from replicator.plan.request import Request
 
     try:
         report = sync(home, Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run))

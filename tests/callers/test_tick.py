@@ -238,5 +238,5 @@ def test_an_idle_tick_loads_no_library_that_it_does_not_use(fleet):
         "import json, sys; from replicator.cli.main import main; main(sys.argv[1:]); print(json.dumps([*sys.modules]))"
     )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code, "tick", "--home", a.root]))
-    assert "replicator.engine.syncing" in loaded
+    assert "replicator.operations.sync" in loaded
     assert not {"pyrage", "rich", "urllib3", "sqlite3", "deepdiff", "replicator.sealed"}.intersection(loaded)

@@ -14,8 +14,8 @@ from replicator.catalog import Catalog
 from replicator.engine.session import Session
 from replicator.git.store import Store
 from replicator.home import Home
+from replicator.repo.audit import audit, cleaned
 from replicator.settings.schema import Settings
-from replicator.sources.audit import audit, cleaned
 from support.fleet import JOBS, Folder, git, job, skill_text
 from support.homes import bundle, facts_of, furnish, make_facts
 from support.stores import install_hook

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from replicator.engine.view import View
+from replicator.repo.view import View
 from replicator.sources.layout import find_layout
 
 

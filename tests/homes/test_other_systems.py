@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from replicator import home as homes
-from replicator.engine import plan_trees, tree_screening
 from replicator.live import scan
+from replicator.plan import screening as tree_screening
+from replicator.plan import trees as plan_trees
 from replicator.system import locks
 
 TWINS = [("a/Notes.md", "a/notes.md"), ("caf\u00e9.md", "cafe\u0301.md"), ("Refs/a.md", "refs/b.md"), ("A", "a/b")]

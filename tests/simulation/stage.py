@@ -7,11 +7,11 @@ from pathlib import Path
 
 from simulation import edits
 
-from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.request import Request
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.join import Joining, join, settings_for
+from replicator.plan.request import Request
 
 NAMES = "abcde"
 

@@ -5,11 +5,13 @@ from simulation import edits, machine
 from simulation.machine import simulate, staged
 from simulation.world import World
 
-from replicator.engine import plan_documents, plan_trees, tree_screening
 from replicator.engine.run import Run
-from replicator.engine.state import Advance
 from replicator.git.store import Store
 from replicator.live.scan import Scanner
+from replicator.plan import documents as plan_documents
+from replicator.plan import screening as tree_screening
+from replicator.plan import trees as plan_trees
+from replicator.plan.state import Advance
 from replicator.strategies import cron_rules
 
 

@@ -10,16 +10,16 @@ from simulation.oracle import Oracle, is_own, shared_in, subjects, words
 from simulation.remote import Remote
 from simulation.stage import NAMES, difference, read_home, write_home
 
-from replicator.engine.joining import Joining
-from replicator.engine.request import Request
-from replicator.engine.restoring import restore
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
-from replicator.engine.syncing import sync
 from replicator.engine.undo_log import past_runs
-from replicator.engine.undoing import undo
 from replicator.git.store import Store
 from replicator.home import Home
+from replicator.operations.join import Joining
+from replicator.operations.restore import restore
+from replicator.operations.sync import sync
+from replicator.operations.undo import undo
+from replicator.plan.request import Request
 from replicator.strategies import cron
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named

@@ -14,14 +14,14 @@ from deepdiff import DeepDiff
 from dulwich.object_store import iter_tree_contents
 from dulwich.repo import Repo
 
-from replicator.engine.joining import Joining
-from replicator.engine.request import Request
-from replicator.engine.restoring import restore
 from replicator.engine.session import Session
-from replicator.engine.syncing import sync
-from replicator.engine.undoing import undo
 from replicator.home import Home
 from replicator.live.facts import export_facts, import_facts
+from replicator.operations.join import Joining
+from replicator.operations.restore import restore
+from replicator.operations.sync import sync
+from replicator.operations.undo import undo
+from replicator.plan.request import Request
 from replicator.strategies.facts_text import Details, Fact, Store, write_facts
 from replicator.system import disk
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job

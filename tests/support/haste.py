@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from replicator import parallel
-from replicator.engine import tree_screening
+from replicator.plan import screening as tree_screening
 from support.interrupting import replaced
 
 

@@ -8,8 +8,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from replicator.catalog import Catalog, profile_of
-from replicator.engine.view import View
 from replicator.exclusions import is_credential, is_forbidden
+from replicator.repo.view import View
 from replicator.sources.layout import is_hermes_config
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from replicator.catalog import Place
-from replicator.engine.notes import WIPE, Note
-from replicator.engine.plan import MISSING, Change, Given, Plan, Write, held_for, standings_after
-from replicator.engine.state import WHOLE, Advance
-from replicator.engine.view import folder_of
 from replicator.live.documents import Document
+from replicator.plan.model import MISSING, Change, Given, Plan, Write, held_for, standings_after
+from replicator.plan.notes import WIPE, Note
+from replicator.plan.state import WHOLE, Advance
+from replicator.repo.view import folder_of
 from replicator.strategies.blobs import PLAIN, enclosing
 from replicator.strategies.config.resets import is_reset
 from replicator.strategies.guards import wiped

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
-from replicator.engine.plan import Contents, Given
-from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import Run, finish_interrupted
 from replicator.engine.session import Session
-from replicator.engine.state import State
-from replicator.engine.view import MARKER, Marker, View, encoded
 from replicator.exclusions import is_forbidden
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
+from replicator.plan.model import Contents, Given
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.state import State
+from replicator.repo.view import MARKER, Marker, View, encoded
 from replicator.sources.converting import Backup
 from replicator.sources.listing import Spool
 from replicator.sources.opening import Source, open_source

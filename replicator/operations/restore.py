@@ -7,18 +7,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from replicator.engine import health
-from replicator.engine.found import Found
-from replicator.engine.joining import Joining, join, settings_for
-from replicator.engine.plan import Given, Plan
 from replicator.engine.report import Report
-from replicator.engine.request import Key, Request
 from replicator.engine.revenants import revenants
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE, Advance
-from replicator.engine.view import Record, View, folder_of
 from replicator.home import Home
 from replicator.live.scan import Scan, load_catalog
+from replicator.operations.as_found import Found
+from replicator.operations.join import Joining, join, settings_for
+from replicator.plan.model import Given, Plan
+from replicator.plan.request import Key, Request
+from replicator.plan.state import WHOLE, Advance
+from replicator.repo.view import Record, View, folder_of
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named

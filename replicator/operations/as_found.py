@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from replicator.engine.request import Key
 from replicator.engine.session import Session
-from replicator.engine.state import FORMAT, WHOLE, State
 from replicator.live.scan import Scan
+from replicator.plan.request import Key
+from replicator.plan.state import FORMAT, WHOLE, State
 from replicator.strategies.blobs import blob_id
 from replicator.system import disk
 from replicator.system.errors import newer_format

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Iterable
 
 from replicator.catalog import Place
-from replicator.engine.notes import Note
-from replicator.engine.plan import MISSING, Change, Given, Plan, Write, standings_after
-from replicator.engine.state import WHOLE, Advance
-from replicator.engine.tree_guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
-from replicator.engine.tree_screening import CHANGED, screened, screened_late
-from replicator.engine.view import folder_of
+from replicator.plan.guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
+from replicator.plan.model import MISSING, Change, Given, Plan, Write, standings_after
+from replicator.plan.notes import Note
+from replicator.plan.screening import CHANGED, screened, screened_late
+from replicator.plan.state import WHOLE, Advance
+from replicator.repo.view import folder_of
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
 from replicator.strategies.files import merge_files
 from replicator.strategies.model import Mode, Sides, Standing, Units, Unreadable, Verdict

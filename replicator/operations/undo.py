@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from replicator.engine.notes import Note
-from replicator.engine.plan import Given
-from replicator.engine.planning import make_plan
 from replicator.engine.report import Report
-from replicator.engine.request import Key, Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.state import WHOLE, Advance
 from replicator.engine.undo_log import PastRun, UndoLog, forget, past_runs
+from replicator.plan.model import Given
+from replicator.plan.notes import Note
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Key, Request
+from replicator.plan.state import WHOLE, Advance
 from replicator.strategies.blobs import blob_of, enclosing, mode_of
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
 from replicator.strategies.text import Clash, merge_text

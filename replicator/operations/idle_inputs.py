@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 
 from replicator.catalog import IGNORE_FILE
-from replicator.engine.rest import Watched, mark_of
 from replicator.home import STATE_FOLDER
 from replicator.live.scan import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK
+from replicator.operations.idle import Watched, mark_of
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
 _OURS = ("settings.yaml", "schedule.json", "identity.json", "journal.jsonl")

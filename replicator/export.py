@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from replicator.engine.plan import Given
-from replicator.engine.request import Request
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.documents import Document, vector_size
+from replicator.plan.model import Given
+from replicator.plan.request import Request
 from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
 from replicator.strategies.model import Context, Mode, Sides, Units, Unreadable
 from replicator.strategies.registry import strategy_named

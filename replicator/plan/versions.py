@@ -4,10 +4,10 @@ A file in a tree is one unit whose value is its entry. `None` is an absent unit.
 """
 
 from replicator.catalog import Place
-from replicator.engine.plan import Given
-from replicator.engine.request import Key
-from replicator.engine.state import WHOLE
-from replicator.engine.view import Record, folder_of
+from replicator.plan.model import Given
+from replicator.plan.request import Key
+from replicator.plan.state import WHOLE
+from replicator.repo.view import Record, folder_of
 from replicator.strategies.blobs import blob_of, enclosing, is_file
 from replicator.strategies.model import Standing, Units, Unreadable
 from replicator.strategies.registry import strategy_named

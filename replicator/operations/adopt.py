@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from replicator.catalog import Catalog
 from replicator.engine.session import Session
-from replicator.engine.view import MARKER, Marker, View, encoded
+from replicator.repo.audit import Kind, advice, audit, without_secrets
+from replicator.repo.view import MARKER, Marker, View, encoded
 from replicator.settings.schema import Settings
-from replicator.sources.audit import Kind, advice, audit, without_secrets
 from replicator.sources.converting import Backup
 from replicator.sources.layout import find_layout, strays_at_top
 from replicator.strategies.blobs import enclosing

@@ -8,11 +8,11 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from replicator.engine.plan import Given
-from replicator.engine.request import Key
-from replicator.engine.state import WHOLE
-from replicator.engine.view import View, folder_of
 from replicator.home import STATE_FOLDER
+from replicator.plan.model import Given
+from replicator.plan.request import Key
+from replicator.plan.state import WHOLE
+from replicator.repo.view import View, folder_of
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.decoding import decode
 from replicator.strategies.loading import load_json

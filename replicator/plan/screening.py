@@ -3,9 +3,9 @@
 import sys
 
 from replicator.catalog import IGNORE_FILE
-from replicator.engine.notes import WIPE, Note
-from replicator.engine.plan import Given, Moved, held_for
-from replicator.engine.state import WHOLE
+from replicator.plan.model import Given, Moved, held_for
+from replicator.plan.notes import WIPE, Note
+from replicator.plan.state import WHOLE
 from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
 from replicator.strategies.model import Context, Mode, Sides, Standing, Unreadable
 from replicator.strategies.names import windows_forbids

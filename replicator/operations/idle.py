@@ -12,10 +12,10 @@ from functools import partial
 from operator import eq
 from typing import Any, NamedTuple
 
-from replicator.engine.notes import Note
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.home import Home
+from replicator.plan.notes import Note
+from replicator.plan.request import Request
 from replicator.strategies.model import Context, Mode, Projection, Standing, Unreadable
 from replicator.system import memo
 from replicator.system.hashes import Hashes, Stamp, stamp_at, stamp_of

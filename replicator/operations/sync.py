@@ -3,11 +3,12 @@
 from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
-from replicator.engine import health, rest
+from replicator.engine import health
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.git.peek import peek_tip
 from replicator.home import Home, run_lock
+from replicator.operations import idle as rest
+from replicator.plan.request import Request
 
 if TYPE_CHECKING:
     from replicator.git.connect import Connection
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def sync(home: Home, request: Request, wait: float = 0) -> Report:
     """Carry out a request in a home. One that has not joined a repo joins the default remote first."""
     if not home.require().settings_file.exists():
-        from replicator.engine.joining import sync_with_default
+        from replicator.operations.join import sync_with_default
 
         return sync_with_default(home, request, wait)
     with run_lock(home, wait):

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from replicator.catalog import profile_of
-from replicator.engine.notes import WIPE, Note
-from replicator.engine.plan import Given, Plan
-from replicator.engine.plan_documents import plan_documents
-from replicator.engine.plan_trees import plan_trees
-from replicator.engine.state import WHOLE, Advance, State
-from replicator.engine.view import MARKER, RECORD, Record, encoded, folder_of
+from replicator.plan.documents import plan_documents
+from replicator.plan.model import Given, Plan
+from replicator.plan.notes import WIPE, Note
+from replicator.plan.state import WHOLE, Advance, State
+from replicator.plan.trees import plan_trees
+from replicator.repo.view import MARKER, RECORD, Record, encoded, folder_of
 from replicator.strategies.blobs import PLAIN, enclosing
 from replicator.strategies.model import Mode, Standing
 

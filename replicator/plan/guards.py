@@ -6,9 +6,9 @@
 from collections.abc import Collection, Iterator
 
 from replicator.catalog import Place
-from replicator.engine.notes import WIPE
-from replicator.engine.plan import Given
-from replicator.engine.state import WHOLE
+from replicator.plan.model import Given
+from replicator.plan.notes import WIPE
+from replicator.plan.state import WHOLE
 from replicator.strategies.blobs import PLAIN, enclosing, is_file
 from replicator.strategies.guards import wiped
 from replicator.strategies.model import Mode, Sides, Standing, Units, Verdict

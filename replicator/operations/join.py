@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from itertools import count
 from os import urandom
 
-from replicator.engine.forwarding import note_joined, refuse_if_moved
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
 from replicator.engine.report import Report
-from replicator.engine.request import Request
 from replicator.engine.run import SAVED_FILES, run
 from replicator.engine.session import TRAILER, Session, attempts
-from replicator.engine.state import State
-from replicator.engine.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.operations.moved_remote import note_joined, refuse_if_moved
+from replicator.plan.request import Request
+from replicator.plan.state import State
+from replicator.repo.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.decoding import decode
@@ -138,7 +138,7 @@ def _locate(session: Session, view: View, joining: Joining, messages: list[str])
         else:
             messages.append(f"The repo has no branch {settings.branch}, so {OLD_DEFAULT_BRANCH} is used.")
     if view.files and MARKER not in view.files and joining.subdir is None and not settings.subdir:
-        from replicator.sources.adopting import folder_to_join
+        from replicator.operations.adopt import folder_to_join
 
         if folder := folder_to_join(view):
             session.reopen(session.settings._replace(subdir=folder))
@@ -148,7 +148,7 @@ def _locate(session: Session, view: View, joining: Joining, messages: list[str])
 
 
 def _adopt(session: Session, view: View, messages: list[str]) -> View:
-    from replicator.sources.adopting import adopt
+    from replicator.operations.adopt import adopt
 
     store, text = session.store, f"{session.name}: adopt the repo\n\n{TRAILER}{session.name}\n"
     for _ in attempts():

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place
-from replicator.engine.notes import WIPE, Note
-from replicator.engine.request import Request
-from replicator.engine.state import Advance, State
-from replicator.engine.view import Record, View
 from replicator.live.scan import Scan
+from replicator.plan.notes import WIPE, Note
+from replicator.plan.request import Request
+from replicator.plan.state import Advance, State
+from replicator.repo.view import Record, View
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
 from replicator.strategies.secrets import Finding
