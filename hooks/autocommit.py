@@ -4,10 +4,10 @@ import argparse
 import os
 from pathlib import Path
 
-from replicator.callers.pause import paused
 from replicator.cli.reply import Line, Reply
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.unattended.pause import paused
 from replicator.worktree.autocommit import FILE, Outcome, in_home, in_work_tree
 
 EXAMPLES = """

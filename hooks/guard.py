@@ -9,7 +9,7 @@ from replicator.cli.reply import Line, Reply, counted
 from replicator.repo.view import MARKER
 from replicator.system.errors import FAILED, UsageError
 from replicator.worktree import hookfile
-from replicator.worktree.guarding import Rejected, check_push, check_staged
+from replicator.worktree.guard import Rejected, check_push, check_staged
 from replicator.worktree.repo import Repo
 
 EXAMPLES = """

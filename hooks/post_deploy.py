@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.callers.rebuilding import Rebuilt, post_deploy
 from replicator.cli.banks import lines as bank_lines
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.restore import restored_reply
 from replicator.system.hints import command
+from replicator.unattended.post_deploy import Rebuilt, post_deploy
 
 EXAMPLES = """
   hermes-replicator post-deploy git@example.com:me/agent.git --name server

@@ -3,14 +3,14 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from replicator.callers.pause import load_pause, moment, set_pause
-from replicator.callers.saving import Saved, pre_deploy
 from replicator.cli.account import account
 from replicator.cli.banks import lines as bank_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
+from replicator.unattended.pause import load_pause, moment, set_pause
+from replicator.unattended.pre_deploy import Saved, pre_deploy
 
 EXAMPLES = """
   hermes-replicator pre-deploy && ./deploy.sh

@@ -5,10 +5,10 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 
-from replicator.callers.pause import moment
-from replicator.callers.ticking import Failure, Ticked, tick
 from replicator.cli.reply import Block, Line, Reply
 from replicator.system.errors import ReplicatorError
+from replicator.unattended.pause import moment
+from replicator.unattended.tick import Failure, Ticked, tick
 
 EXAMPLES = """
   hermes-replicator tick

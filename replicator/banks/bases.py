@@ -1,7 +1,7 @@
 """Keeps each bank's base in the home. A base holds for one incarnation, and for no bank that takes its name later."""
 
 from replicator.banks.content import Key, Kind, digest
-from replicator.banks.reconciling import Agreed, Base
+from replicator.banks.plan import Agreed, Base
 from replicator.banks.state import read_state, write_state
 from replicator.home import Home
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from replicator.banks.operations import showing
+from replicator.banks.background import showing
 from replicator.banks.report import Outcome, failure
 from replicator.banks.transfer import CARRIER
 from replicator.git.model import MissingObject

@@ -56,7 +56,7 @@ def snapshot(
     home = session.home
     if not configured(home, session.settings):
         return BanksReport(dry_run=dry_run)
-    from replicator.banks.saving import Saver
+    from replicator.banks.snapshot import Saver
 
     counts = not dry_run and bank is None
     if counts:
@@ -91,7 +91,7 @@ def _restore(
     view = session.view_at(at) if at else session.fetch()
     if bank is None and source is None and not any(path.startswith("banks/") for path in view.files):
         return BanksReport(dry_run=dry_run)
-    from replicator.banks.restoring import Restorer, choose
+    from replicator.banks.restore import Restorer, choose
     from replicator.banks.shelf import Shelf
 
     shelf = Shelf(view)
@@ -115,7 +115,7 @@ def consolidate(
     home: Home, settings: Settings, now: float, *, bank: str | None = None, dry_run: bool = False
 ) -> tuple[BanksReport, BanksReport]:
     """The summaries, then a snapshot. Only the snapshot locks the home, so syncs go on while the LLM works."""
-    from replicator.banks.consolidating import summarize
+    from replicator.banks.consolidate import summarize
     from replicator.engine.session import Session, not_joined
 
     if not settings.remote:

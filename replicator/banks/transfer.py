@@ -3,9 +3,9 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from replicator.banks.background import finish, operation_route
 from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Content, Kind, count, digest, rows_of
-from replicator.banks.operations import finish, operation_route
 from replicator.banks.packing import pack, profile_of
 from replicator.banks.unpacking import from_listing, unpack
 from replicator.strategies.model import Unreadable

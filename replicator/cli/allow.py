@@ -7,9 +7,9 @@ from replicator.cli.looking import offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.session import Session
 from replicator.home import Home
-from replicator.steering.allowing import Allowed, Suspect, allow, revoke, suspects
+from replicator.steering.addresses import titled
+from replicator.steering.allow import Allowed, Suspect, allow, revoke, suspects
 from replicator.steering.look import WAIT, look, previewing
-from replicator.steering.selecting import titled
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.account import steps
 from replicator.cli.looking import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
 from replicator.cli.reply import Block, Line, Reply
+from replicator.steering.addresses import in_home
 from replicator.steering.conflicts import open_conflicts, sides_of
 from replicator.steering.look import look, previewing
-from replicator.steering.selecting import in_home
 from replicator.strategies.blobs import enclosing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command

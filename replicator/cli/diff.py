@@ -8,9 +8,9 @@ from replicator.cli.looking import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.plan.model import Change
 from replicator.plan.request import Request
+from replicator.steering.addresses import in_home, selects
 from replicator.steering.differences import Row, difference
 from replicator.steering.look import look, previewing
-from replicator.steering.selecting import in_home, selects
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON

@@ -8,10 +8,10 @@ from replicator.cli.looking import add_offline, coloured, moment, offline_lines,
 from replicator.cli.reply import Block, Line, Reply
 from replicator.plan.versions import address_of
 from replicator.repo.view import View
+from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
 from replicator.steering.history import Entry, Event, History
 from replicator.steering.look import latest, previewing
-from replicator.steering.selecting import in_home
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 

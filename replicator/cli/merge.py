@@ -7,7 +7,7 @@ from replicator.cli.reply import Block, Line, Reply, counted
 from replicator.operations.merge import merge_source
 from replicator.operations.sync import sync
 from replicator.plan.request import Request
-from replicator.sources.opening import Source
+from replicator.sources.source import Source
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command

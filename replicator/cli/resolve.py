@@ -7,8 +7,8 @@ from replicator.cli import account
 from replicator.cli.looking import conflict_heading, conflict_steps, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.steering import resolve
+from replicator.steering.addresses import in_home, titled
 from replicator.steering.resolving import Outcome, Resolved
-from replicator.steering.selecting import in_home, titled
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterator
 
-from replicator.callers.pause import load_pause, moment
 from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade
 from replicator.engine.health import load_health
 from replicator.engine.session import not_joined
@@ -13,6 +12,7 @@ from replicator.live.scan import load_catalog
 from replicator.schedule import manage
 from replicator.schedule.record import load_schedule
 from replicator.settings.file import load_settings
+from replicator.unattended.pause import load_pause, moment
 
 _DAY = 86400
 

@@ -8,7 +8,7 @@ from replicator.engine.session import Session
 from replicator.repo.audit import Kind, advice, audit, without_secrets
 from replicator.repo.view import MARKER, Marker, View, encoded
 from replicator.settings.schema import Settings
-from replicator.sources.converting import Backup
+from replicator.sources.backup import Backup
 from replicator.sources.layout import find_layout, strays_at_top
 from replicator.strategies.blobs import enclosing
 from replicator.system.errors import UNCHANGED, ReplicatorError

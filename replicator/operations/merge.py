@@ -17,9 +17,9 @@ from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.plan.state import State
 from replicator.repo.view import MARKER, Marker, View, encoded
-from replicator.sources.converting import Backup
+from replicator.sources.backup import Backup
 from replicator.sources.listing import Spool
-from replicator.sources.opening import Source, open_source
+from replicator.sources.source import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.model import Mode, Standing, Unreadable
 from replicator.strategies.skills import MANIFEST

@@ -20,7 +20,7 @@ def refresh(home: Home, *, replayed: bool = False, allow_deletes: bool = False) 
 
     if load_settings(home).sealed.recipients:
         from replicator.engine.session import Session
-        from replicator.sealed.sealing import seal
+        from replicator.sealed.seal import seal
 
         with Session(home) as session:
             seal(session, allow_deletes=allow_deletes)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Annotated, NamedTuple
 
 from replicator.settings.banks import Banks
-from replicator.settings.callers import Deploy, Sealed, Tick
 from replicator.settings.context import Digest, Summaries
 from replicator.settings.fields import Duration, Size
 from replicator.settings.network import Network
+from replicator.settings.unattended import Deploy, Sealed, Tick
 
 FORMAT = 1
 

@@ -11,8 +11,8 @@ from replicator.live.scan import load_catalog
 from replicator.plan.model import Change
 from replicator.plan.state import WHOLE
 from replicator.repo.view import View
+from replicator.steering.addresses import selects
 from replicator.steering.commits import instance_of, walk
-from replicator.steering.selecting import selects
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import Units, Unreadable
 from replicator.strategies.registry import strategy_named

@@ -15,8 +15,8 @@ from replicator.engine.session import Session
 from replicator.plan.request import Key, Request
 from replicator.plan.versions import address_of
 from replicator.repo.view import RECORD, Record, View, encoded, folder_of
+from replicator.steering.addresses import named
 from replicator.steering.look import Look, look_online, require_member
-from replicator.steering.selecting import named
 from replicator.strategies import cron
 from replicator.strategies.cron_job import Job
 from replicator.strategies.model import Mode, Unreadable

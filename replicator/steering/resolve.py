@@ -11,8 +11,9 @@ from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.plan.request import Key, Request
 from replicator.plan.versions import address_of
-from replicator.steering import editing, repairing
-from replicator.steering.choosing import LOCAL, Chooser, Pick, Picks
+from replicator.steering import edit as editing
+from replicator.steering import repair as repairing
+from replicator.steering.choices import LOCAL, Chooser, Pick, Picks
 from replicator.steering.look import WAIT, look_online
 from replicator.steering.resolving import Resolved, carry_out
 from replicator.strategies.model import Choice, Unreadable

@@ -17,7 +17,7 @@ from replicator.plan.state import WHOLE
 from replicator.plan.versions import Versions, address_of
 from replicator.repo.choices import decisions_for, encoded_decisions, file_of, mark_of
 from replicator.repo.view import View
-from replicator.steering.choosing import Pick, Picks
+from replicator.steering.choices import Pick, Picks
 from replicator.steering.conflicts import Conflict
 from replicator.steering.look import Look, require_member
 from replicator.strategies.model import Choice, Mode, Standing

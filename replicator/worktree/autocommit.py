@@ -12,9 +12,9 @@ from replicator.strategies.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.system.locks import LockTimeout, file_lock
-from replicator.worktree import publishing
+from replicator.worktree import push as publishing
 from replicator.worktree.commits import MESSAGE, Entry, commit_file, entry_at, own_part, stage
-from replicator.worktree.guarding import staged_markers
+from replicator.worktree.guard import staged_markers
 from replicator.worktree.repo import Repo
 
 FILE = "AGENTS.md"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from replicator.banks.content import Key, Kind, rows_of, units
 from replicator.banks.packing import pack
-from replicator.banks.reconciling import agree, plan_saving
+from replicator.banks.plan import agree, plan_saving
 from replicator.banks.screening import screen
 from replicator.banks.unpacking import unpack
 from support.hindsight_stub import unzipped, zipped

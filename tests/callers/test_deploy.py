@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from replicator.callers.pause import paused
 from replicator.home import Home, run_lock
+from replicator.unattended.pause import paused
 from support.fleet import Fleet, git, job
 from support.hindsight_stub import Stub
 from support.servers import bare_repo
@@ -212,7 +212,7 @@ def test_a_held_edit_survives_post_deploy_in_a_home_that_survived(server):
 
 
 def test_a_restore_that_does_not_hold_exits_1_and_keeps_the_pause(fleet, server, monkeypatch):
-    from replicator.callers import rebuilding
+    from replicator.unattended import post_deploy as rebuilding
 
     def overwritten_again(*arguments):
         restored = restore_in(*arguments)

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 
 from replicator.banks import tier
 from replicator.banks.report import BanksReport
-from replicator.callers.pause import set_pause
-from replicator.callers.saving import explained
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
 from replicator.home import Home
@@ -16,11 +14,13 @@ from replicator.operations.restore import Restored, existing, restore_in
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.schedule.manage import reinstall
-from replicator.sealed.gathering import is_for_local_secret
-from replicator.sealed.sealing import look, seal
-from replicator.sealed.unsealing import unseal
+from replicator.sealed.plaintext import is_for_local_secret
+from replicator.sealed.seal import look, seal
+from replicator.sealed.unseal import unseal
 from replicator.strategies.model import Mode, Standing
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
+from replicator.unattended.pause import set_pause
+from replicator.unattended.pre_deploy import explained
 
 
 @dataclass

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.home import Home
-from replicator.settings.callers import Tick
+from replicator.settings.unattended import Tick
 from replicator.system import stored
 
 _TRIES = 3

@@ -11,9 +11,9 @@ from replicator.plan.notes import WIPE
 from replicator.plan.request import Key
 from replicator.plan.state import WHOLE
 from replicator.plan.versions import address_of
+from replicator.steering.addresses import named, under
 from replicator.steering.conflicts import open_conflicts
 from replicator.steering.look import Look
-from replicator.steering.selecting import named, under
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.config.policy import VERSION, is_own
 from replicator.strategies.entries import is_own as is_own_entry

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from replicator.banks.naming import may_name_server
-from replicator.callers.pause import Pause, load_pause, paused, set_pause
-from replicator.callers.reminders import Reminders
 from replicator.home import Home
-from replicator.settings.callers import Tick
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
+from replicator.settings.unattended import Tick
 from replicator.system import disk
 from replicator.system.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.system.hashes import Hashes
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.unattended.pause import Pause, load_pause, paused, set_pause
+from replicator.unattended.reminders import Reminders
 
 if TYPE_CHECKING:
     from replicator.banks.report import BanksReport

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from replicator.plan.request import Key
 from replicator.plan.versions import Versions, address_of
-from replicator.steering.choosing import Chooser
+from replicator.steering.choices import Chooser
 from replicator.strategies.blobs import PLAIN, entry_of, mode_of
 from replicator.strategies.config.credentials import is_secret
 from replicator.strategies.config.keys import path_of

@@ -8,7 +8,6 @@ from replicator.engine.session import Session
 from replicator.plan.model import Given
 from replicator.plan.request import Key, Request
 from replicator.repo.view import View, folder_of
-from replicator.sealed.gathering import Gathered, Plain
 from replicator.sealed.keys import Recipients
 from replicator.sealed.layout import (
     INDEX,
@@ -21,6 +20,7 @@ from replicator.sealed.layout import (
     save_ledger,
     slots_in,
 )
+from replicator.sealed.plaintext import Gathered, Plain
 from replicator.strategies.blobs import entry_of
 from replicator.strategies.model import Mode, Unreadable
 from replicator.system.errors import ReplicatorError

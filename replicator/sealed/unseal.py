@@ -13,10 +13,10 @@ from replicator.engine.undo_log import UndoLog
 from replicator.plan.model import Given, Write
 from replicator.plan.state import Advance
 from replicator.repo.view import folder_of
-from replicator.sealed.gathering import Gathered, redirects
 from replicator.sealed.keys import IDENTITY_VARIABLE, Identities, find_identities
 from replicator.sealed.layout import Known, Slot, decoded, digest_of, load_index, load_ledger, save_ledger, slots_in
-from replicator.sealed.sealing import look
+from replicator.sealed.plaintext import Gathered, redirects
+from replicator.sealed.seal import look
 from replicator.sealed.variables import completed, filled_in
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_of
 from replicator.strategies.config.strategy import with_secrets

@@ -13,7 +13,7 @@ from replicator.operations.join import OLD_DEFAULT_BRANCH
 from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.sources.archives import list_archive
-from replicator.sources.converting import Backup, Streams
+from replicator.sources.backup import Backup, Streams
 from replicator.sources.layout import find_layout, strays_at_top
 from replicator.sources.listing import Listing, Spool, list_folder
 from replicator.system.errors import UNCHANGED, ReplicatorError

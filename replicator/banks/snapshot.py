@@ -9,7 +9,7 @@ from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client
 from replicator.banks.content import Content, count, digest
 from replicator.banks.layout import NOTHING, ROOT, Stored, changed_files, read_snapshot
-from replicator.banks.reconciling import Base, Saving, plan_saving, set_aside
+from replicator.banks.plan import Base, Saving, plan_saving, set_aside
 from replicator.banks.report import BanksReport, Outcome, Result
 from replicator.banks.screening import screen
 from replicator.banks.selection import each, select, wanted

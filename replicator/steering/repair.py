@@ -11,10 +11,10 @@ from replicator.plan.notes import WIPE
 from replicator.plan.request import Key
 from replicator.plan.state import WHOLE
 from replicator.repo.view import folder_of
-from replicator.steering.choosing import Chooser, Picks
+from replicator.steering.addresses import named, under
+from replicator.steering.choices import Chooser, Picks
 from replicator.steering.commits import walk
 from replicator.steering.look import Look, require_member
-from replicator.steering.selecting import named, under
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import Choice, Standing, Units, Unreadable
 from replicator.strategies.registry import strategy_named

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from replicator.banks import tier
 from replicator.banks.report import BanksReport, reason
-from replicator.callers.pause import Pause, load_pause, set_pause
 from replicator.engine.report import Report
 from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
@@ -17,13 +16,14 @@ from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.model import Given
 from replicator.plan.request import Request
-from replicator.sealed.sealing import Covered, seal
+from replicator.sealed.seal import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.secrets import find_secrets
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
+from replicator.unattended.pause import Pause, load_pause, set_pause
 
 _ROUNDS = 4
 

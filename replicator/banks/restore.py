@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from replicator.banks import transfer
+from replicator.banks.background import showing
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client, ServerError
 from replicator.banks.content import Content, Kind, count
 from replicator.banks.layout import ROOT, read_snapshot
-from replicator.banks.operations import showing
-from replicator.banks.reconciling import Restoring, agree, plan_restoring, set_aside, superseded
+from replicator.banks.plan import Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BanksReport, Outcome, Result, reason
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.shelf import Marker, Shelf, preferred
