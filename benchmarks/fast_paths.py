@@ -59,7 +59,7 @@ def _with_dulwich(files: dict[str, bytes], folder: Path, timed: Timer) -> None:
 
 
 def _with_the_store(files: dict[str, bytes], folder: Path, way: str, timed: Timer) -> None:
-    from replicator.git import objects, pack, writing
+    from replicator.git.packs import objects, pack, writing
     from support.interrupting import replaced
     from support.stores import contents, open_store, save
 

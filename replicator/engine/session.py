@@ -20,7 +20,7 @@ from replicator.strategies.model import Context, Mode
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
-    from replicator.git.connect import Connection
+    from replicator.git.transports.connect import Connection
 
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from replicator.git import graph, trees, writing
+from replicator.git import graph, trees
 from replicator.git.model import MissingObject, to_bytes, to_text
-from replicator.git.objects import Objects
+from replicator.git.packs import writing
+from replicator.git.packs.objects import Objects
 from replicator.git.peek import is_id
 from replicator.system import disk
 from replicator.system.errors import newer_format

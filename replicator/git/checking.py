@@ -6,7 +6,7 @@ from collections import deque
 from replicator.git import graph
 from replicator.git.cache import Cache
 from replicator.git.model import MissingObject
-from replicator.git.pack import Pack
+from replicator.git.packs.pack import Pack
 from replicator.system.errors import ReplicatorError
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from replicator.git import trees
 from replicator.git.model import COMMIT, Commit, MissingObject
-from replicator.git.objects import Objects
+from replicator.git.packs.objects import Objects
 
 _LINKS = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 

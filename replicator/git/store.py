@@ -14,19 +14,20 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from replicator.git import graph, trees, upkeep, writing
+from replicator.git import graph, trees
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
 from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
-from replicator.git.objects import Objects
-from replicator.git.remote import Depth, Refs, Remote, open_remote
+from replicator.git.packs import upkeep, writing
+from replicator.git.packs.objects import Objects
+from replicator.git.transports.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk
 from replicator.system.errors import RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
-    from replicator.git.connect import Connection
+    from replicator.git.transports.connect import Connection
 
 __all__ = ["Commit", "MissingObject", "Store"]
 
@@ -73,7 +74,7 @@ class Store:
     def create_remote(self) -> None:
         """Make a local remote if its folder is missing or empty."""
         if self.address.path:
-            from replicator.git.local import create_bare
+            from replicator.git.transports.local import create_bare
 
             create_bare(str(self.address.path), self._settings.branch)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from replicator.git.model import TREE, object_id, to_bytes, to_text
-from replicator.git.objects import Objects
+from replicator.git.packs.objects import Objects
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 FOLDER, SUBMODULE = 0o040000, 0o160000

@@ -7,8 +7,8 @@ import pytest
 from dulwich.objects import Commit
 from dulwich.repo import Repo
 
-from replicator.git import objects, pack, writing
 from replicator.git.graph import encode_commit
+from replicator.git.packs import objects, pack, writing
 from replicator.system.errors import RemoteError
 from support import plain_git
 from support.servers import bare_repo

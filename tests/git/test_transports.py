@@ -10,8 +10,8 @@ import pytest
 
 from replicator.git.address import parse_address
 from replicator.git.gitconfig import GitConfig
-from replicator.git.logins import logins
-from replicator.git.routes import is_private
+from replicator.git.transports.logins import logins
+from replicator.git.transports.routes import is_private
 from replicator.home import Home
 from replicator.settings.fields import Duration
 from replicator.settings.network import Network

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from replicator.git import writing
 from replicator.git.cache import Cache
-from replicator.git.connect import Connection
 from replicator.git.failures import failure, refusal, sha256_repo
 from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
-from replicator.git.objects import Objects
-from replicator.git.remote import Depth, Refs
+from replicator.git.packs import writing
+from replicator.git.packs.objects import Objects
+from replicator.git.transports.connect import Connection
+from replicator.git.transports.remote import Depth, Refs
 
 _DEPTHS = {Depth.TIP: 1, Depth.NEW: None, Depth.ALL: 2**31 - 1}
 _NO_ID = "0" * 40
@@ -77,7 +77,7 @@ class WireRemote:
         return self._decode(result.refs, branch)
 
     def _take_in(self, cache: Cache, path: str) -> None:
-        from replicator.git.indexing import receive_pack
+        from replicator.git.packs.indexing import receive_pack
 
         try:
             receive_pack(cache, path)

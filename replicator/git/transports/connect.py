@@ -47,7 +47,7 @@ def dial(address: Address, network: Network) -> Connection | None:
     target, _ = resolve(address, config)
     if target.transport != "ssh":
         return None
-    from replicator.git.pipes import through_ssh
+    from replicator.git.transports.pipes import through_ssh
 
     connection = through_ssh(address.text, target, config, network)
     connection.dial()
@@ -59,11 +59,11 @@ def open_connection(address: Address, home: Home, network: Network, *, pushing: 
     config = GitConfig()
     target, login = resolve(address, config, pushing=pushing)
     if target.transport == "http":
-        from replicator.git.https import HttpConnection
-        from replicator.git.logins import logins
+        from replicator.git.transports.https import HttpConnection
+        from replicator.git.transports.logins import logins
 
         return HttpConnection(address.text, target, config, network, logins(target, login, home, network, config))
-    from replicator.git import pipes
+    from replicator.git.transports import pipes
 
     if target.path:
         return pipes.through_git(str(target.path), network)

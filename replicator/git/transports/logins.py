@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from replicator.git.address import Address
 from replicator.git.gitconfig import GitConfig, expand
-from replicator.git.process import Process
+from replicator.git.transports.process import Process
 from replicator.home import Home
 from replicator.settings.network import Network
 

@@ -13,7 +13,7 @@ from replicator.git.failures import failure, from_stderr, sha256_repo
 from replicator.git.gitconfig import GitConfig
 from replicator.git.model import to_text
 from replicator.git.peek import is_id
-from replicator.git.process import Process
+from replicator.git.transports.process import Process
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError
 
@@ -84,7 +84,7 @@ class PipeConnection:
 
     @contextmanager
     def client(self) -> Iterator[tuple["GitClient", bytes]]:
-        from replicator.git.clients import PROTOCOL_ERRORS, PipeClient
+        from replicator.git.transports.clients import PROTOCOL_ERRORS, PipeClient
 
         try:
             yield PipeClient(self._start), b""

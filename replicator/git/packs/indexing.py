@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 
-from replicator.git import graph, writing
+from replicator.git import graph
 from replicator.git.cache import Cache
-from replicator.git.deflating import zlib
 from replicator.git.model import COMMIT, LARGE, start_hash
-from replicator.git.pack import PackData
+from replicator.git.packs import writing
+from replicator.git.packs.deflating import zlib
+from replicator.git.packs.pack import PackData
 
 
 def receive_pack(cache: Cache, path: str) -> None:

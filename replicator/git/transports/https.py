@@ -14,12 +14,12 @@ import urllib3
 from dulwich.client import GitClient
 from urllib3 import exceptions
 
-from replicator.git import routes
 from replicator.git.address import Address
-from replicator.git.clients import PROTOCOL_ERRORS, Body, HttpClient
 from replicator.git.failures import failure
 from replicator.git.gitconfig import GitConfig
-from replicator.git.logins import Login
+from replicator.git.transports import routes
+from replicator.git.transports.clients import PROTOCOL_ERRORS, Body, HttpClient
+from replicator.git.transports.logins import Login
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError
 from replicator.system.version import __version__

@@ -10,9 +10,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from replicator.git import deltas
-from replicator.git.deflating import zlib
 from replicator.git.model import ID_DELTA, KIND_NAMES, LARGE, OFFSET_DELTA, MissingObject
+from replicator.git.packs import deltas
+from replicator.git.packs.deflating import zlib
 
 INDEX_START = b"\xfftOc\0\0\0\2"
 CHUNK = 2**20

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Protocol
 from replicator.git.address import Address
 from replicator.git.cache import Cache
 from replicator.git.model import Update
-from replicator.git.objects import Objects
+from replicator.git.packs.objects import Objects
 from replicator.home import Home
 from replicator.settings.network import Network
 
 if TYPE_CHECKING:
-    from replicator.git.connect import Connection
+    from replicator.git.transports.connect import Connection
 
 Refs = dict[str, str]
 
@@ -47,9 +47,9 @@ class Remote(Protocol):
 def open_remote(address: Address, home: Home, network: Network, dialled: "Connection | None" = None) -> Remote:
     """Nothing is contacted yet. The first fetch goes through `dialled`, if that leads to this address."""
     if not address.path:
-        from replicator.git.connect import open_connection, resolve
         from replicator.git.gitconfig import GitConfig
-        from replicator.git.wire import WireRemote
+        from replicator.git.transports.connect import open_connection, resolve
+        from replicator.git.transports.wire import WireRemote
 
         config = GitConfig()
         fetching, pushing = resolve(address, config), resolve(address, config, pushing=True)
@@ -59,6 +59,6 @@ def open_remote(address: Address, home: Home, network: Network, dialled: "Connec
                 first, first if pushing == fetching else open_connection(address, home, network, pushing=True)
             )
         address = fetching[0]
-    from replicator.git.local import LocalRemote
+    from replicator.git.transports.local import LocalRemote
 
     return LocalRemote(address.text, network)

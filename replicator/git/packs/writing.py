@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate, chain
 
-from replicator.git.deflating import LEVEL, zlib
 from replicator.git.model import ID_DELTA
-from replicator.git.objects import Objects
-from replicator.git.pack import CHUNK, INDEX_START
+from replicator.git.packs.deflating import LEVEL, zlib
+from replicator.git.packs.objects import Objects
+from replicator.git.packs.pack import CHUNK, INDEX_START
 from replicator.system import disk
 
 # Git's own upkeep also clears old files that start with tmp_.

@@ -9,10 +9,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from replicator.git import deltas, graph, trees, writing
+from replicator.git import graph, trees
 from replicator.git.model import COMMIT, ID_DELTA, Commit
-from replicator.git.objects import Objects, pack_stems
-from replicator.git.pack import Pack
+from replicator.git.packs import deltas, writing
+from replicator.git.packs.objects import Objects, pack_stems
+from replicator.git.packs.pack import Pack
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 

@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from replicator.git import graph, refs, writing
+from replicator.git import graph
 from replicator.git.cache import Cache
 from replicator.git.failures import sha256_repo
 from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
-from replicator.git.objects import Objects
+from replicator.git.packs import writing
+from replicator.git.packs.objects import Objects
 from replicator.git.peek import read_ref, read_refs
-from replicator.git.remote import Depth, Refs
+from replicator.git.transports import refs
+from replicator.git.transports.remote import Depth, Refs
 from replicator.settings.network import Network
 from replicator.system import disk
 from replicator.system.errors import RemoteError
@@ -82,7 +84,7 @@ class LocalRemote:
                 return True
 
     def upkeep(self) -> None:
-        from replicator.git import upkeep
+        from replicator.git.packs import upkeep
 
         # A remote that is busy, read-only or away is tidied by a later run.
         with suppress(RemoteError, MissingObject, OSError):
@@ -127,8 +129,8 @@ class LocalRemote:
     def _push_through_git(
         self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str
     ) -> bool:
-        from replicator.git.pipes import through_git
-        from replicator.git.wire import WireRemote
+        from replicator.git.transports.pipes import through_git
+        from replicator.git.transports.wire import WireRemote
 
         refs.clear_abandoned(self.path, branch)
         return WireRemote(through_git(self.path, self._network)).push(source, ids, plan, branch)

@@ -10,7 +10,7 @@ from dulwich.client import AbstractHttpGitClient, TraditionalGitClient
 from dulwich.errors import GitProtocolError
 from dulwich.protocol import Protocol
 
-from replicator.git.process import Process
+from replicator.git.transports.process import Process
 
 # Dulwich meets an answer that it does not expect with any of these.
 PROTOCOL_ERRORS = (GitProtocolError, AssertionError, ValueError, IndexError)

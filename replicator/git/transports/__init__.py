@@ -1,0 +1,1 @@
+"""The ways to a remote: a folder on this machine, SSH and HTTP."""
