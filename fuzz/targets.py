@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.strategies.block import BEGIN, END, find_block, with_block, without_block
 from replicator.strategies.model import Context, Sides, Unreadable, carried_out
+from replicator.strategies.prose.block import BEGIN, END, find_block, with_block, without_block
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.text import Clash, merge_text
-from replicator.strategies.validity import problem
+from replicator.strategies.text.merge import Clash, merge_text
+from replicator.strategies.text.validity import problem
 
 CONTEXT = Context(instance="a", root="/srv/agent", now="2026-01-01T00:00:00+00:00", char_limit=120, max_nodes=2000)
 

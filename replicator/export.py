@@ -19,7 +19,7 @@ from replicator.plan.request import Request
 from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
 from replicator.strategies.model import Context, Mode, Sides, Units, Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 

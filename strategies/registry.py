@@ -6,13 +6,13 @@ from importlib import import_module
 from .model import Strategy
 
 _CLASSES = {
-    "agents": (".prose", "AgentsStrategy"),
+    "agents": (".prose.strategy", "AgentsStrategy"),
     "config": (".config.strategy", "ConfigStrategy"),
-    "cron": (".cron", "CronStrategy"),
-    "facts": (".facts", "FactsStrategy"),
-    "memory": (".memory", "MemoryStrategy"),
-    "records": (".records", "RecordsStrategy"),
-    "soul": (".prose", "SoulStrategy"),
+    "cron": (".cron.strategy", "CronStrategy"),
+    "facts": (".facts.strategy", "FactsStrategy"),
+    "memory": (".memory.strategy", "MemoryStrategy"),
+    "records": (".summaries.strategy", "RecordsStrategy"),
+    "soul": (".prose.strategy", "SoulStrategy"),
 }
 
 

@@ -174,7 +174,7 @@ class Client:
 
     def quoted(self, text: object) -> str:
         """The server's words, fit for one line of ours."""
-        from replicator.strategies.secrets import MARKER, mask
+        from replicator.strategies.text.secrets import MARKER, mask
 
         words = str(text).replace(self.server.key, MARKER) if self.server.key else str(text)
         return " ".join(mask(words).split())[:300]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from replicator.banks.content import Content, Key, Kind, Row, digest, rows_of, units
 from replicator.repo.view import View
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 
 ROOT = "banks"
 

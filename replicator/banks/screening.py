@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from replicator.banks.content import Content, Key, Kind, Row
 from replicator.banks.layout import render
-from replicator.strategies.secrets import find_secrets, mask
+from replicator.strategies.text.secrets import find_secrets, mask
 
 
 def screen(stored: Content, live: Content, allowed: Container[str]) -> dict[Key, list[str]]:

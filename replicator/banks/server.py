@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from replicator.home import Home, user_folder
 from replicator.settings.banks import Banks
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json, load_yaml
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json, load_yaml
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import ReplicatorError
 

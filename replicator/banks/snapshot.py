@@ -19,7 +19,7 @@ from replicator.banks.transfer import Live
 from replicator.cli.reply import counted
 from replicator.engine.session import Session
 from replicator.repo.view import View
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system.errors import ReplicatorError
 
 Changes = dict[str, bytes | None]

@@ -7,8 +7,8 @@ from replicator.cli.reply import Block, Line, Reply
 from replicator.context.handoff import Delivery, deliver, find_gateway, find_session, worded
 from replicator.settings.fields import Duration
 from replicator.settings.file import load_settings
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 
 EXAMPLES = """

@@ -23,7 +23,7 @@ _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud
 
 def safe(text: str) -> str:
     """`text` with secrets masked and control characters spelled out. Newlines and tabs stay."""
-    from replicator.strategies.secrets import mask
+    from replicator.strategies.text.secrets import mask
 
     text = mask(text)
     return text if text.isprintable() else re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
@@ -82,7 +82,7 @@ def _table(table: Table, colour: bool, width: int) -> str:
 
 
 def _masked(value: Any) -> Any:
-    from replicator.strategies.secrets import mask
+    from replicator.strategies.text.secrets import mask
 
     if isinstance(value, str):
         return mask(value)

@@ -11,7 +11,7 @@ from replicator.engine.undo_log import PastRun, past_runs
 from replicator.home import Home
 from replicator.operations.undo import Undone, undo
 from replicator.steering.look import WAIT
-from replicator.strategies.cron import placement
+from replicator.strategies.cron.strategy import placement
 from replicator.strategies.model import Standing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command

@@ -15,9 +15,9 @@ from replicator.context.target import Target
 from replicator.context.turns import Turn
 from replicator.home import Home
 from replicator.settings.context import View
-from replicator.strategies.block import find_block, with_block
-from replicator.strategies.decoding import decode_exactly, encoding_of
 from replicator.strategies.model import Unreadable
+from replicator.strategies.prose.block import find_block, with_block
+from replicator.strategies.text.decoding import decode_exactly, encoding_of
 from replicator.system import disk
 from replicator.system.errors import BusyError
 from replicator.system.locks import LockTimeout, file_lock

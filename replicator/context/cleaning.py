@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from replicator.home import Home
-from replicator.strategies.secrets import MARKER, mask
+from replicator.strategies.text.secrets import MARKER, mask
 from replicator.system.dotenv import read_dotenv
 
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")

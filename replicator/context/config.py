@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from replicator.home import Home
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_yaml
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_yaml
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 

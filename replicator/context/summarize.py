@@ -27,7 +27,7 @@ from replicator.context.summary_folder import SummaryFolder
 from replicator.context.turns import Turn, all_turns
 from replicator.home import Home
 from replicator.settings.schema import Settings
-from replicator.strategies.secrets import mask
+from replicator.strategies.text.secrets import mask
 from replicator.system.errors import BusyError, ReplicatorError
 
 _DUE_SECONDS = 45

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from replicator.strategies.records import FORMAT
+from replicator.strategies.summaries.strategy import FORMAT
 
 SECTIONS = {
     "goal": "Goal",

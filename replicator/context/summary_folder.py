@@ -7,9 +7,9 @@ from types import TracebackType
 from replicator.context import store
 from replicator.context.summary import Summary
 from replicator.home import Home
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.records import RecordsStrategy, canonical
+from replicator.strategies.summaries.strategy import RecordsStrategy, canonical
+from replicator.strategies.text.decoding import decode
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 

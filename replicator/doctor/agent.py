@@ -10,10 +10,10 @@ from replicator.doctor.finding import PROGRAM, Finding, Grade
 from replicator.doctor.installed import skill_names
 from replicator.live.documents import Document
 from replicator.plan.model import Given, Plan
-from replicator.strategies.cron import needs, placement
+from replicator.strategies.cron.strategy import needs, placement
 from replicator.strategies.model import Standing
-from replicator.strategies.paths import to_live
 from replicator.strategies.registry import strategy_named
+from replicator.strategies.text.paths import to_live
 
 _SHOWN = 8
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_yaml
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_yaml
 
 _SKIPPED = {".git", ".hub", ".archive", ".curator_backups", "node_modules", ".venv"}
 

@@ -20,10 +20,10 @@ from replicator.plan.model import Given, Moved, Write
 from replicator.plan.screening import harmless
 from replicator.plan.state import WHOLE, Advance
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
+from replicator.strategies.files.names import folded
 from replicator.strategies.model import Unreadable
-from replicator.strategies.names import folded
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.skills import MANIFEST
+from replicator.strategies.skills.merge import MANIFEST
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 from replicator.system.hashes import Stamp, is_only_renamed, is_settled, stamp_at

@@ -22,7 +22,7 @@ from replicator.plan.state import WHOLE, Advance
 from replicator.repo.choices import spent_decisions, with_decisions
 from replicator.repo.view import View
 from replicator.strategies.model import Mode, Standing
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system.hashes import Hashes
 
 SAVED_FILES = ("settings.yaml", "schedule.json")

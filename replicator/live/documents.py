@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from replicator.catalog import Place
 from replicator.strategies.model import Context, Projection, Units, Unreadable
-from replicator.strategies.paths import to_live
 from replicator.strategies.registry import strategy_named
+from replicator.strategies.text.paths import to_live
 from replicator.system.regular import read_regular
 
 _STORE_SETTINGS = ("plugins", "hermes-memory-store")

@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from replicator.strategies.facts_text import Details, Export, Fact, Store
+from replicator.strategies.facts.text import Details, Export, Fact, Store
 from replicator.strategies.model import Unreadable
 
 from .fact_vectors import entities, vector

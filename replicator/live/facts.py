@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from replicator.strategies.facts_text import Store, read_facts, write_facts
+from replicator.strategies.facts.text import Store, read_facts, write_facts
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
 

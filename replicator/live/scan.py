@@ -13,9 +13,9 @@ from replicator.live.links import Links
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.validity import DEEPEST_FOLDER
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hashes import Hashes, Stamp, is_settled, stamp_at, stamp_of
 from replicator.system.regular import read_regular, too_large

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 
 BUNDLED_MANIFEST = ".bundled_manifest"
 HUB_LOCK = ".hub/lock.json"

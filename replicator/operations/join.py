@@ -17,9 +17,9 @@ from replicator.plan.state import State
 from replicator.repo.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.schema import Settings
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command

@@ -22,7 +22,7 @@ from replicator.sources.listing import Spool
 from replicator.sources.source import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.model import Mode, Standing, Unreadable
-from replicator.strategies.skills import MANIFEST
+from replicator.strategies.skills.merge import MANIFEST
 from replicator.system.errors import ReplicatorError
 
 _PASSES = 3

@@ -15,7 +15,7 @@ from replicator.plan.request import Key, Request
 from replicator.plan.state import WHOLE, Advance
 from replicator.strategies.blobs import blob_of, enclosing, mode_of
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
-from replicator.strategies.text import Clash, merge_text
+from replicator.strategies.text.merge import Clash, merge_text
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 

@@ -13,8 +13,8 @@ from replicator.strategies.config.resets import is_reset
 from replicator.strategies.guards import wiped
 from replicator.strategies.model import Context, Mode, Sides, Standing, Units, Unreadable, Verdict, carried_out
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import find_secrets
 from replicator.strategies.settle import Settled, settle
+from replicator.strategies.text.secrets import find_secrets
 
 
 def plan_documents(given: Given, plan: Plan, profile: str) -> None:
@@ -116,7 +116,7 @@ class _Document:
         _, local, remote = self.sides.of(unit)
         free = self.restoring or self.given.choice(self.path, unit) or local == remote
         if self.kind == "cron" and remote:
-            from replicator.strategies.cron import placement
+            from replicator.strategies.cron.strategy import placement
 
             free = free or bool(placement(remote).moving_to)  # A later move overrules the undo, or it would never end.
         return self.sides.before[unit] is Standing.UNDONE and not free
@@ -140,7 +140,7 @@ class _Document:
     def _kept_undone(self, unit: str, proposed: Verdict | None) -> Verdict:
         kept = self.sides.stay(unit, Standing.UNDONE, "undone here")
         if self.kind == "cron" and proposed:
-            from replicator.strategies.cron import disarmed, disarms
+            from replicator.strategies.cron.strategy import disarmed, disarms
 
             if kept.home and disarms(kept.home, proposed.home):  # No undo lets a job fire in two places.
                 return kept._replace(home=disarmed(kept.home))
@@ -172,7 +172,7 @@ class _Document:
         if self.given.mode is not Mode.RESTORE or verdict.home == local or self.given.choice(self.path, verdict.unit):
             return False
         if self.kind == "cron" and local and verdict.home:
-            from replicator.strategies.cron import placement
+            from replicator.strategies.cron.strategy import placement
 
             return placement(verdict.home).enabled or not placement(local).enabled
         return True
@@ -230,7 +230,7 @@ class _Document:
             step = Advance({}, {self.path: applied}, {self.path: _plain(last)})
             plan.writes.append(Write(self.place, self.path, step, units=home))
         if self.kind == "memory":
-            from replicator.strategies.memory import usage
+            from replicator.strategies.memory.strategy import usage
 
             plan.memory[self.path] = (usage(home), self.context.char_limit)
             offered = {s.verdict.unit: s.remote for s in settled if s.remote and s.verdict.shared and not s.home}

@@ -10,10 +10,10 @@ from replicator.plan.model import Given
 from replicator.plan.notes import WIPE
 from replicator.plan.state import WHOLE
 from replicator.strategies.blobs import PLAIN, enclosing, is_file
+from replicator.strategies.files.names import clashes, folded
 from replicator.strategies.guards import wiped
 from replicator.strategies.model import Mode, Sides, Standing, Units, Verdict
-from replicator.strategies.names import clashes, folded
-from replicator.strategies.skills import MANIFEST, skill_of
+from replicator.strategies.skills.merge import MANIFEST, skill_of
 
 
 def held_wipes(given: Given, place: Place, whole: Sides, sides: Sides, verdicts: Collection[Verdict]) -> list[Verdict]:

@@ -11,8 +11,8 @@ from replicator.plan.state import Advance, State
 from replicator.repo.view import Record, View
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
-from replicator.strategies.secrets import Finding
 from replicator.strategies.settle import Settled
+from replicator.strategies.text.secrets import Finding
 from replicator.values import Value
 
 MISSING = "it is missing here; a two-way sync puts this home's own version back"

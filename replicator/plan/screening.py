@@ -7,11 +7,11 @@ from replicator.plan.model import Given, Moved, held_for
 from replicator.plan.notes import WIPE, Note
 from replicator.plan.state import WHOLE
 from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
+from replicator.strategies.files.names import windows_forbids
 from replicator.strategies.model import Context, Mode, Sides, Standing, Unreadable
-from replicator.strategies.names import windows_forbids
-from replicator.strategies.secrets import find_secrets
-from replicator.strategies.skills import MANIFEST
-from replicator.strategies.validity import DEEPEST_FOLDER, has_conflict_markers, problem
+from replicator.strategies.skills.merge import MANIFEST
+from replicator.strategies.text.secrets import find_secrets
+from replicator.strategies.text.validity import DEEPEST_FOLDER, has_conflict_markers, problem
 
 CHANGED = "it changed during the run"
 WORTH_HASTE = 100

@@ -11,10 +11,10 @@ from replicator.plan.screening import CHANGED, screened, screened_late
 from replicator.plan.state import WHOLE, Advance
 from replicator.repo.view import folder_of
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
-from replicator.strategies.files import merge_files
+from replicator.strategies.files.merge import merge_files
 from replicator.strategies.model import Mode, Sides, Standing, Units, Unreadable, Verdict
 from replicator.strategies.settle import Settled, settle
-from replicator.strategies.skills import MANIFEST, merge_skills, skill_of
+from replicator.strategies.skills.merge import MANIFEST, merge_skills, skill_of
 from replicator.system.errors import ReplicatorError
 
 

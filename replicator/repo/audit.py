@@ -14,7 +14,7 @@ from replicator.sources.layout import is_hermes_config
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.secrets import find_secrets, mask
+from replicator.strategies.text.secrets import find_secrets, mask
 from replicator.system.hints import command
 
 _LARGEST_UNKNOWN = 16 * 2**20

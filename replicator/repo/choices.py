@@ -14,10 +14,10 @@ from replicator.plan.request import Key
 from replicator.plan.state import WHOLE
 from replicator.repo.view import View, folder_of
 from replicator.strategies.blobs import blob_id
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Choice, Mode, Standing, Unreadable
 from replicator.strategies.registry import strategy_named
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system.errors import newer_format
 
 FORMAT = 1

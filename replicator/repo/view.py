@@ -7,9 +7,9 @@ from typing import Any, Protocol, TypeVar, get_args, get_origin
 
 from replicator.engine.identity import is_name
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Standing, Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system.errors import UNCHANGED, ReplicatorError, newer_format
 from replicator.system.regular import too_large
 from replicator.values import Value

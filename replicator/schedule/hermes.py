@@ -9,9 +9,9 @@ from replicator.home import Home
 from replicator.live.installation import hermes_program
 from replicator.schedule.launchers import launcher_path
 from replicator.schedule.record import TASKS, Schedule, Task
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.programs import run_program
 

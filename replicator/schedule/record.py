@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from replicator.git.gitconfig import expand
 from replicator.home import Home, user_folder
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError, newer_format
 

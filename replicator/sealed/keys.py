@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from replicator.git.gitconfig import expand
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
 from replicator.system.errors import ReplicatorError
 
 IDENTITY_VARIABLE = "HERMES_REPLICATOR_IDENTITY"

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 from replicator.home import Home
 from replicator.repo.view import View, folder_of
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system import stored
 from replicator.system.errors import newer_format
 

@@ -22,7 +22,7 @@ from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_of
 from replicator.strategies.config.strategy import with_secrets
 from replicator.strategies.model import Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 

@@ -1,6 +1,6 @@
 """The variables of a .env, as the text that sets each."""
 
-from replicator.strategies.decoding import encoding_of
+from replicator.strategies.text.decoding import encoding_of
 from replicator.system.dotenv import ASSIGNMENT
 
 

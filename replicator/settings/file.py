@@ -9,8 +9,8 @@ from typing import Any, Literal
 from replicator.home import Home
 from replicator.settings.fields import Duration, Size, fields_of
 from replicator.settings.schema import FORMAT, Settings
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, newer_format
 from replicator.system.hashes import Hashes
@@ -61,7 +61,7 @@ def template() -> str:
 
 
 def _values(data: bytes, where: str) -> Any:
-    from replicator.strategies.loading import load_yaml
+    from replicator.strategies.text.loading import load_yaml
 
     try:
         return load_yaml(decode(data))

@@ -14,8 +14,8 @@ from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, entry_of, is_file
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import find_secrets
-from replicator.strategies.skills import MANIFEST
+from replicator.strategies.skills.merge import MANIFEST
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system.regular import read_regular
 
 _FACTS = "memory_store.db"

@@ -13,7 +13,7 @@ from replicator.exclusions import is_excluded, is_forbidden
 from replicator.settings.schema import Limits
 from replicator.strategies.blobs import EXECUTABLE, PLAIN
 from replicator.strategies.model import Unreadable
-from replicator.strategies.validity import DEEPEST_FOLDER
+from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 LINK = "120000"

@@ -16,7 +16,7 @@ from replicator.steering.conflicts import open_conflicts
 from replicator.steering.look import Look
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.config.policy import VERSION, is_own
-from replicator.strategies.entries import is_own as is_own_entry
+from replicator.strategies.memory.entries import is_own as is_own_entry
 from replicator.strategies.model import Choice, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command

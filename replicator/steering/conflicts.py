@@ -60,7 +60,7 @@ def sides_of(look: Look, conflict: Conflict) -> dict[str, list[Row]]:
 
 def _agree(kind: str, side: str | None, shared: str | None) -> bool:
     if kind == "cron" and side and shared:
-        from replicator.strategies.cron_job import Job
+        from replicator.strategies.cron.job import Job
 
         one, other = Job.read(side), Job.read(shared)
         return one.same_as(other) and one.enabled == other.enabled

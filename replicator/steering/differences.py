@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from replicator.catalog import Place
 from replicator.strategies.blobs import EXECUTABLE, blob_of, is_file, mode_of
 from replicator.strategies.config.values import to_data
-from replicator.strategies.decoding import decode
 from replicator.strategies.model import Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import mask
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.secrets import mask
 
 _LARGEST_TEXT = 2**20
 

@@ -15,14 +15,14 @@ from replicator.strategies.blobs import PLAIN, entry_of, mode_of
 from replicator.strategies.config.credentials import is_secret
 from replicator.strategies.config.keys import path_of
 from replicator.strategies.config.values import to_data, to_text
-from replicator.strategies.cron_job import Job
-from replicator.strategies.cron_rules import malformed
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json, load_yaml
+from replicator.strategies.cron.job import Job
+from replicator.strategies.cron.rules import malformed
 from replicator.strategies.model import Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.secrets import find_secrets
-from replicator.strategies.validity import has_conflict_markers, problem
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json, load_yaml
+from replicator.strategies.text.secrets import find_secrets
+from replicator.strategies.text.validity import has_conflict_markers, problem
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 
 _MARKS = ("<<<<<<< ", ">>>>>>> ")

@@ -16,7 +16,7 @@ from replicator.steering.commits import instance_of, walk
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import Units, Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.skills import skill_of
+from replicator.strategies.skills.merge import skill_of
 
 
 class Event(NamedTuple):

@@ -17,8 +17,8 @@ from replicator.plan.versions import address_of
 from replicator.repo.view import RECORD, Record, View, encoded, folder_of
 from replicator.steering.addresses import named
 from replicator.steering.look import Look, look_online, require_member
-from replicator.strategies import cron
-from replicator.strategies.cron_job import Job
+from replicator.strategies.cron import strategy as cron
+from replicator.strategies.cron.job import Job
 from replicator.strategies.model import Mode, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from replicator.strategies.decoding import encoding_of
+from replicator.strategies.text.decoding import encoding_of
 
 ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(?P<name>\w+)[ \t]*=[ \t]*

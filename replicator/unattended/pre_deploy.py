@@ -20,7 +20,7 @@ from replicator.sealed.seal import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 from replicator.unattended.pause import Pause, load_pause, set_pause

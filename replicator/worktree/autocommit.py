@@ -8,7 +8,7 @@ from replicator.home import Home
 from replicator.repo.view import MARKER
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.system.locks import LockTimeout, file_lock

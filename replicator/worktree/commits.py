@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.strategies.block import find_block, without_block
-from replicator.strategies.decoding import encoding_of
 from replicator.strategies.model import Unreadable
+from replicator.strategies.prose.block import find_block, without_block
+from replicator.strategies.text.decoding import encoding_of
 from replicator.worktree.repo import Repo
 
 MESSAGE = "Update AGENTS.md (hermes-replicator autocommit)"

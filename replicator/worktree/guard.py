@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.repo.view import FORMAT, MARKER
-from replicator.strategies.decoding import decode
-from replicator.strategies.loading import load_json
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
 from replicator.system.errors import UsageError, newer_format
 from replicator.worktree.repo import Reader, Repo
 from replicator.worktree.screening import Offence, by_content, by_name, is_config

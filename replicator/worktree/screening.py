@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from replicator.exclusions import is_forbidden
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 
 _OVERLAP = 2**16
 _DATABASE = "Hermes' session database"
@@ -64,8 +64,8 @@ def _by_key(data: bytes, allowed: frozenset[str]) -> Iterator[Offence]:
     from replicator.strategies.config.keys import path_of
     from replicator.strategies.config.strategy import stored_secrets
     from replicator.strategies.config.units import find
-    from replicator.strategies.decoding import decode_exactly
-    from replicator.strategies.loading import load_yaml
+    from replicator.strategies.text.decoding import decode_exactly
+    from replicator.strategies.text.loading import load_yaml
 
     try:
         keys = stored_secrets(data, Context(allowed=allowed))

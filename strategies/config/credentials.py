@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from ..secrets import find_secrets, fingerprint
+from ..text.secrets import find_secrets, fingerprint
 from .keys import Path, words_of
 from .values import to_text
 

@@ -11,8 +11,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from ..loading import load_yaml
 from ..model import Context, Unreadable
+from ..text.loading import load_yaml
 from .syntax import MERGE, Node, Style, line_start, next_line, outline
 from .units import MISSING, Document
 from .values import to_text

@@ -4,10 +4,10 @@ import codecs
 from contextlib import suppress
 from typing import Any
 
-from ..decoding import decode_exactly
-from ..loading import load_yaml
 from ..model import Choice, Context, Projection, Sides, Strategy, Units, Unreadable, Verdict
-from ..secrets import find_secrets
+from ..text.decoding import decode_exactly
+from ..text.loading import load_yaml
+from ..text.secrets import find_secrets
 from . import merge
 from .credentials import fingerprint_of
 from .guards import BY_DEFAULT

@@ -5,7 +5,7 @@ from collections.abc import Container
 from typing import Any, NamedTuple
 
 from ..model import Context, Units, Unreadable
-from ..paths import to_live, to_portable
+from ..text.paths import to_live, to_portable
 from . import policy
 from .credentials import fingerprint_of, is_secret, is_secret_key, is_secret_name
 from .keys import Path, entry_part, is_entry, is_within, key_for, name_of, part_for, path_of

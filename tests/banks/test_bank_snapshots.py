@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from replicator.strategies.secrets import fingerprint
+from replicator.strategies.text.secrets import fingerprint
 from support.hindsight_stub import unzipped, zipped
 from support.tokens import fake_private_key, fake_token
 

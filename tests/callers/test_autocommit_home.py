@@ -2,7 +2,7 @@
 
 import pytest
 
-from replicator.strategies.block import with_block
+from replicator.strategies.prose.block import with_block
 from replicator.worktree.commits import MESSAGE
 from support.clones import write
 from support.command import run

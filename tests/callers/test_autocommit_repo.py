@@ -2,7 +2,7 @@
 
 import pytest
 
-from replicator.strategies.block import with_block
+from replicator.strategies.prose.block import with_block
 from replicator.worktree.commits import MESSAGE, own_part
 from support.clones import clone_of, commit_files, try_git, write
 from support.command import run

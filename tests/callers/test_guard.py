@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from replicator.strategies.secrets import fingerprint
+from replicator.strategies.text.secrets import fingerprint
 from replicator.system.errors import RemoteError
 from replicator.worktree.screening import by_content
 from support.clones import commit_files, try_git, write

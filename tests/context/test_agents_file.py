@@ -6,7 +6,7 @@ import os
 import pytest
 
 from replicator.context.scanner import suspect
-from replicator.strategies.block import without_block
+from replicator.strategies.prose.block import without_block
 from support.command import run
 
 RULES = "# Rules\nAlways answer in haiku.\n"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replicator.strategies.model import Context, Sides, Standing, Unreadable
-from replicator.strategies.records import RecordsStrategy, canonical
+from replicator.strategies.summaries.strategy import RecordsStrategy, canonical
 
 STRATEGY, CONTEXT = RecordsStrategy(), Context()
 

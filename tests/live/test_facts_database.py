@@ -10,7 +10,7 @@ import pytest
 
 from replicator.live import facts
 from replicator.live.facts import export_facts, import_facts
-from replicator.strategies.facts_text import Details, Fact, Store, read_facts, write_facts
+from replicator.strategies.facts.text import Details, Fact, Store, read_facts, write_facts
 from replicator.strategies.model import Unreadable
 
 

@@ -12,7 +12,7 @@ from replicator.plan import documents as plan_documents
 from replicator.plan import screening as tree_screening
 from replicator.plan import trees as plan_trees
 from replicator.plan.state import Advance
-from replicator.strategies import cron_rules
+from replicator.strategies.cron import rules as cron_rules
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
 from replicator.plan.request import Request
-from replicator.strategies import cron
+from replicator.strategies.cron import strategy as cron
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named
 from replicator.system.errors import RemoteError

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.strategies.block import BEGIN, END, find_block, with_block, without_block
 from replicator.strategies.model import Unreadable
+from replicator.strategies.prose.block import BEGIN, END, find_block, with_block, without_block
 
 OLD_BEGIN = "<!-- CROSS-PLATFORM:BEGIN 跨平台摘要，请勿编辑 -->"
 PIECES = ["a", "# b", " ", "\n", "\r\n", "\r", "\ufeff", "`", "-->", "<!--"]

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from replicator.strategies.config.strategy import stored_secrets, with_secrets
-from replicator.strategies.secrets import find_secrets
+from replicator.strategies.text.secrets import find_secrets
 from support.config import CONFIG, CONTEXT, as_file, units_of
 from support.tokens import fake_password, fake_token
 

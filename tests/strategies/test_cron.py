@@ -2,7 +2,16 @@
 
 import pytest
 
-from replicator.strategies.cron import Placement, disarmed, disarms, everywhere, handed_over, moved, needs, placement
+from replicator.strategies.cron.strategy import (
+    Placement,
+    disarmed,
+    disarms,
+    everywhere,
+    handed_over,
+    moved,
+    needs,
+    placement,
+)
 from replicator.strategies.model import Mode, Standing
 from support.job_fleet import CRON, OVERDUE, Home, Repo, file_of, fleet, job
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.cron import disarmed, to_data
+from replicator.strategies.cron.strategy import disarmed, to_data
 from replicator.strategies.model import Context, Unreadable
 from support.job_fleet import CRON, OVERDUE, file_of, job
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.facts import FactsStrategy
-from replicator.strategies.facts_text import Details, Fact, Store, write_facts
+from replicator.strategies.facts.strategy import FactsStrategy
+from replicator.strategies.facts.text import Details, Fact, Store, write_facts
 from replicator.strategies.model import Choice, Context, Mode, Sides, Standing, Unreadable
 
 FACTS = FactsStrategy()

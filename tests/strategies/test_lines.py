@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.strategies import matching
-from replicator.strategies.lines import Overlap, merge_lines
-from replicator.strategies.matching import edits
+from replicator.strategies.text import matching
+from replicator.strategies.text.lines import Overlap, merge_lines
+from replicator.strategies.text.matching import edits
 from support.tools import program
 
 repetitive = st.lists(st.sampled_from("abc"), max_size=14)

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from replicator.strategies.secret_formats import FORMATS
-from replicator.strategies.secrets import MARKER, find_secrets, mask
+from replicator.strategies.text.secret_formats import FORMATS
+from replicator.strategies.text.secrets import MARKER, find_secrets, mask
 from support.tokens import BASE62, fake_password, fake_private_key, fake_token, random_text
 
 HEX = "0123456789abcdef"
@@ -145,4 +145,4 @@ def test_a_megabyte_of_near_misses_is_scanned_to_its_end(piece):
 def test_masking_a_plain_line_loads_no_patterns():
     code = "import sys, replicator.strategies.secrets as s; s.mask('in: 2 skills'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"hashlib", "replicator.strategies.secret_formats"} & {*loaded}
+    assert not {"hashlib", "replicator.strategies.text.secret_formats"} & {*loaded}

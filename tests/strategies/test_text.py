@@ -1,7 +1,7 @@
 import pytest
 
 from replicator.strategies.model import Context
-from replicator.strategies.text import Clash, merge_text
+from replicator.strategies.text.merge import Clash, merge_text
 
 BASE = "café\ntwo\nthree\nfour\n"
 SAVED = {

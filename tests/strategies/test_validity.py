@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replicator.strategies.model import Context
-from replicator.strategies.validity import has_conflict_markers, merge_problem, problem
+from replicator.strategies.text.validity import has_conflict_markers, merge_problem, problem
 
 CONFLICT = f"{'<' * 7} HEAD\nours\n{'=' * 7}\ntheirs\n{'>' * 7} main\n"
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))

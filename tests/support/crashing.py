@@ -22,7 +22,7 @@ from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
 from replicator.plan.request import Request
-from replicator.strategies.facts_text import Details, Fact, Store, write_facts
+from replicator.strategies.facts.text import Details, Fact, Store, write_facts
 from replicator.system import disk
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
 from support.haste import haste

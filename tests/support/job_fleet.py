@@ -2,7 +2,7 @@
 
 import json
 
-from replicator.strategies.cron import CronStrategy
+from replicator.strategies.cron.strategy import CronStrategy
 from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
 
 CRON = CronStrategy()

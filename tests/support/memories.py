@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from replicator.strategies.entries import name_of
-from replicator.strategies.memory import MemoryStrategy
+from replicator.strategies.memory.entries import name_of
+from replicator.strategies.memory.strategy import MemoryStrategy
 from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
 
 MEMORY = MemoryStrategy()

@@ -7,9 +7,9 @@ where both sides set a single value, the remote's stands, so every instance ends
 import json
 from typing import Any
 
-from .decoding import decode
-from .loading import load_json
-from .model import Context, Projection, Sides, Strategy, Units, Unreadable, Verdict, one_sided
+from ..model import Context, Projection, Sides, Strategy, Units, Unreadable, Verdict, one_sided
+from ..text.decoding import decode
+from ..text.loading import load_json
 
 FORMAT = 1
 _ABSENT = object()

@@ -7,9 +7,9 @@ except for free-form text, whose two edits are merged by line.
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
+from ..model import Sides, Units
+from ..text.lines import Overlap, merge_lines
 from .entries import is_own, name_of, split
-from .lines import Overlap, merge_lines
-from .model import Sides, Units
 
 _COMPARISONS = 40_000
 _ALIKE = 0.5

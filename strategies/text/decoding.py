@@ -2,7 +2,7 @@
 
 import codecs
 
-from .model import Unreadable
+from ..model import Unreadable
 
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from .blobs import ancestors, enclosing
-from .files import Contents, merge_file, merge_files
-from .model import Context, Sides, Standing, Units, Verdict
+from ..blobs import ancestors, enclosing
+from ..files.merge import Contents, merge_file, merge_files
+from ..model import Context, Sides, Standing, Units, Verdict
 
 MANIFEST = "SKILL.md"
 

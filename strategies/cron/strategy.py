@@ -7,11 +7,11 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from . import cron_file
-from .cron_choices import restored, restored_as_saved, taken
-from .cron_job import Job, Placement, encodable
-from .cron_rules import Case, decide
-from .model import Choice, Context, Projection, Sides, Strategy, Units, Verdict
+from ..model import Choice, Context, Projection, Sides, Strategy, Units, Verdict
+from . import file as cron_file
+from .choices import restored, restored_as_saved, taken
+from .job import Job, Placement, encodable
+from .rules import Case, decide
 
 __all__ = [
     "CronStrategy",

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from .decoding import decode
-from .loading import load_json
-from .model import Context, Unreadable
+from ..model import Context, Unreadable
+from ..text.decoding import decode
+from ..text.loading import load_json
 
 FORMAT = 1
 _DEFAULTS = Context()

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from ..model import Units
 from .entries import DELIMITER, usage
-from .model import Units
 
 WAITED_PERCENT = 80
 """What has waited fills a file only this far, so that room which the agent frees stays its own."""

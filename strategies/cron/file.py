@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .cron_job import FIELD, RUN_STATE, Job, dump
-from .decoding import decode_exactly
-from .loading import load_json
-from .model import Context, Units, Unreadable
-from .paths import to_live, to_portable
+from ..model import Context, Units, Unreadable
+from ..text.decoding import decode_exactly
+from ..text.loading import load_json
+from ..text.paths import to_live, to_portable
+from .job import FIELD, RUN_STATE, Job, dump
 
 FORMAT = 1
 OUR_NAME = "hermes-replicator"

@@ -5,12 +5,12 @@ A factory default, a blank file and the digest block say nothing of the user's, 
 
 import hashlib
 
+from ..model import Context, Projection, Sides, Standing, Strategy, Units, Verdict, one_sided
+from ..text.decoding import decode, encoding_of
+from ..text.matching import edits
+from ..text.merge import Clash, merge_text
+from ..text.validity import refuse_conflict_markers
 from .block import appended, find_block, line_end_of, without_block
-from .decoding import decode, encoding_of
-from .matching import edits
-from .model import Context, Projection, Sides, Standing, Strategy, Units, Verdict, one_sided
-from .text import Clash, merge_text
-from .validity import refuse_conflict_markers
 
 WHOLE = ""
 """The name of the only unit."""

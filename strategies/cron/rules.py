@@ -9,9 +9,9 @@ deleted copy from a removed job.
 
 from typing import NamedTuple
 
-from .cron_job import Job, Marker
-from .model import Context, Mode, Sides, Standing, Verdict
-from .paths import to_portable
+from ..model import Context, Mode, Sides, Standing, Verdict
+from ..text.paths import to_portable
+from .job import Job, Marker
 
 
 class Case(NamedTuple):

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from .blobs import EXECUTABLE, PLAIN, blob_of, mode_of
-from .model import Context, Sides, Standing, Unreadable, Verdict, one_sided
-from .text import Clash, merge_text
+from ..blobs import EXECUTABLE, PLAIN, blob_of, mode_of
+from ..model import Context, Sides, Standing, Unreadable, Verdict, one_sided
+from ..text.merge import Clash, merge_text
 
 
 class Contents(Protocol):

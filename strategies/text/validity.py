@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from ..model import Context, Unreadable
 from .decoding import decode, encoding_of
 from .loading import check_yaml_size, load_json, refuse_depth
 from .markdown import fenced, front_matter, is_markdown
-from .model import Context, Unreadable
 
 # A syntax tree takes some hundred times the size of its source. Hermes writes no larger file into a skill.
 _LARGEST_PYTHON = 1 << 20

@@ -1,8 +1,8 @@
 """A person's choice of a job's version, and a restore. Neither makes a second home fire a job."""
 
-from .cron_job import Job, Marker
-from .cron_rules import Case, decide, malformed
-from .model import Standing, Verdict
+from ..model import Standing, Verdict
+from .job import Job, Marker
+from .rules import Case, decide, malformed
 
 
 def taken(case: Case, wanted: Job | None, share: bool) -> Verdict:

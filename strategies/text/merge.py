@@ -7,9 +7,9 @@ of those conflicts with nothing. The result parses if both sides did.
 import codecs
 from typing import NamedTuple, TypeVar
 
+from ..model import Context
 from .lines import Overlap, merge_lines
 from .markdown import is_markdown
-from .model import Context
 from .validity import merge_problem, problem
 
 _T = TypeVar("_T")

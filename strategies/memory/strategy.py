@@ -4,13 +4,13 @@ The remote holds every shared entry, and a home takes what fits its limit. Nothi
 entry that waits is never read as removed, and an old wording stays in the home until the new one has entered.
 """
 
-from .decoding import decode
+from ..model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict, carried_out
+from ..text.decoding import decode
+from ..text.secrets import mask
+from ..text.validity import refuse_conflict_markers
 from .entries import is_own, joined, split, usage
-from .model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict, carried_out
 from .rewording import LineMerge, is_free_form, line_merge, rewordings, shared_lines
 from .room import intake
-from .secrets import mask
-from .validity import refuse_conflict_markers
 
 __all__ = ["MemoryStrategy", "usage"]
 

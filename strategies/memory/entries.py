@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 
-from .model import Units
+from ..model import Units
 
 DELIMITER = "\n§\n"
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from .model import Context, Unreadable
+from ..model import Context, Unreadable
 
 _DEFAULTS = Context()
 

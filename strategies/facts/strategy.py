@@ -3,8 +3,8 @@
 The live bytes are a text export of the database (see `facts_text`), so nothing here touches SQLite.
 """
 
-from .facts_text import Details, Fact, Store, read_facts, write_facts
-from .model import Choice, Context, Projection, Sides, Standing, Strategy, Units, Verdict
+from ..model import Choice, Context, Projection, Sides, Standing, Strategy, Units, Verdict
+from .text import Details, Fact, Store, read_facts, write_facts
 
 _LABEL_LENGTH = 60
 

@@ -1,0 +1,1 @@
+"""The facts of Hermes' holographic store, by their content."""

@@ -1,0 +1,1 @@
+"""Trees of plain files: like rsync with a memory."""

@@ -1,0 +1,1 @@
+"""MEMORY.md and USER.md, entry by entry."""

@@ -1,0 +1,1 @@
+"""SOUL.md and AGENTS.md, line by line."""

@@ -1,0 +1,1 @@
+"""Session summaries, by session id."""
