@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from support.fleet import Fleet
 from support.hermes import VERSIONS, Hermes
 
+pytest_plugins = ["support.fixtures"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

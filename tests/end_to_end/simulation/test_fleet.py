@@ -1,10 +1,10 @@
 """The fleet simulation: a short seeded run, and proof that its oracle notices an engine that is wrong."""
 
 import pytest
-from simulation import edits, machine
-from simulation.machine import simulate, staged
-from simulation.world import World
 
+from end_to_end.simulation import edits, machine
+from end_to_end.simulation.machine import simulate, staged
+from end_to_end.simulation.world import World
 from replicator.engine.run import Run
 from replicator.git.store import Store
 from replicator.live.scan import Scanner

@@ -1,4 +1,4 @@
-"""Runs the fleet simulation for as many histories as asked: `python tests/simulation --histories 10000`."""
+"""Runs the fleet simulation for as many histories as asked: `python tests/end_to_end/simulation --histories 10000`."""
 
 import argparse
 import json
@@ -8,9 +8,9 @@ from collections import Counter
 from itertools import count
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path[0] = str(Path(__file__).parents[2])
 
-from simulation.machine import replay, simulate, staged  # noqa: E402
+from end_to_end.simulation.machine import replay, simulate, staged  # noqa: E402
 
 BATCH = 100
 

@@ -7,8 +7,7 @@ import json
 import re
 from collections import Counter
 
-from simulation.edits import ARCHIVE, FREE_FORM, WORD
-
+from end_to_end.simulation.edits import ARCHIVE, FREE_FORM, WORD
 from support.fleet import JOBS, MEMORY
 
 

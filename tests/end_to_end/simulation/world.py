@@ -5,11 +5,10 @@ import shutil
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 
-from simulation import edits
-from simulation.oracle import Oracle, is_own, shared_in, subjects, words
-from simulation.remote import Remote
-from simulation.stage import NAMES, difference, read_home, write_home
-
+from end_to_end.simulation import edits
+from end_to_end.simulation.oracle import Oracle, is_own, shared_in, subjects, words
+from end_to_end.simulation.remote import Remote
+from end_to_end.simulation.stage import NAMES, difference, read_home, write_home
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
 from replicator.engine.undo_log import past_runs

@@ -5,8 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from simulation import edits
-
+from end_to_end.simulation import edits
 from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.home import Home

@@ -143,6 +143,6 @@ def test_a_megabyte_of_near_misses_is_scanned_to_its_end(piece):
 
 
 def test_masking_a_plain_line_loads_no_patterns():
-    code = "import sys, replicator.strategies.secrets as s; s.mask('in: 2 skills'); print(*sys.modules)"
+    code = "import sys, replicator.strategies.text.secrets as s; s.mask('in: 2 skills'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"hashlib", "replicator.strategies.text.secret_formats"} & {*loaded}

@@ -9,10 +9,10 @@ from random import Random
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
-from simulation import edits
-from simulation.stage import Stage
-from simulation.world import World
 
+from end_to_end.simulation import edits
+from end_to_end.simulation.stage import Stage
+from end_to_end.simulation.world import World
 from replicator.strategies.model import Mode
 from support.haste import haste
 from support.interrupting import folder_in_memory, replaced
@@ -72,7 +72,9 @@ class FleetMachine(RuleBasedStateMachine):
             yield
         except Exception as error:
             self.failed = True
-            error.add_note("\n".join([*self.world.story, f"replay: python tests/simulation --replay '{self.throws}'"]))
+            error.add_note(
+                "\n".join([*self.world.story, f"replay: python tests/end_to_end/simulation --replay '{self.throws}'"])
+            )
             raise
 
 

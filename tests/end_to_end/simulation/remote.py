@@ -3,7 +3,8 @@
 from dulwich.object_store import commit_tree_changes
 from dulwich.objects import Blob, Commit
 from dulwich.repo import Repo
-from simulation.edits import SECRET
+
+from end_to_end.simulation.edits import SECRET
 
 BRANCH = b"refs/heads/main"
 
