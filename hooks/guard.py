@@ -5,9 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-from replicator.cli.reply import Line, Reply, counted
+from replicator.cli.reply import Line, Reply
 from replicator.repo.view import MARKER
 from replicator.system.errors import FAILED, UsageError
+from replicator.system.words import counted
 from replicator.worktree import hookfile
 from replicator.worktree.guard import Rejected, check_push, check_staged
 from replicator.worktree.repo import Repo

@@ -101,7 +101,7 @@ async def _replicate(words: str = "") -> str:
 def _answer(result: dict[str, Any]) -> str:
     """Counts only: a group may be reading, and the name of a unit can quote a memory."""
     from replicator.cli.output import safe
-    from replicator.cli.reply import counted
+    from replicator.system.words import counted
 
     if "error" in result:
         return safe(f"Not synced: {result['error']['message']}\n{result['error']['hint']}".strip())

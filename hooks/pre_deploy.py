@@ -9,7 +9,8 @@ from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
-from replicator.unattended.pause import load_pause, moment, set_pause
+from replicator.system.words import utc_minute
+from replicator.unattended.pause import load_pause, set_pause
 from replicator.unattended.pre_deploy import Saved, pre_deploy
 
 EXAMPLES = """
@@ -70,7 +71,7 @@ def _verdict(saved: Saved) -> list[Block]:
     elif not saved.report.dry_run:
         blocks.append(Line(f"Saved: the remote has commit {(saved.report.tip or '')[:12]}.", "good"))
     if saved.pause:
-        blocks.append(f"tick is paused until post-deploy, or until {moment(saved.pause.until)}.")
+        blocks.append(f"tick is paused until post-deploy, or until {utc_minute(saved.pause.until)}.")
         blocks.append(f"After the deploy: {_post_deploy_command(saved.settings)}")
     return blocks
 

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.system.errors import ReplicatorError
-from replicator.unattended.pause import moment
+from replicator.system.words import utc_minute
 from replicator.unattended.tick import Failure, Ticked, tick
 
 EXAMPLES = """
@@ -47,7 +47,9 @@ def _is_heard() -> bool:
 def _news(ticked: Ticked) -> list[Block]:
     blocks: list[Block] = []
     if ticked.timed_out:
-        text = f"No post-deploy followed the pre-deploy of {moment(ticked.timed_out.since)}. The pause has timed out."
+        text = (
+            f"No post-deploy followed the pre-deploy of {utc_minute(ticked.timed_out.since)}. The pause has timed out."
+        )
         blocks.append(Line(text, "warning", True))
     if ticked.news:
         from replicator.cli.account import differences, problems
@@ -65,7 +67,7 @@ def _preview(ticked: Ticked) -> list[Block]:
 def _error(due: list[Failure], news: list[Block], now: float) -> ReplicatorError:
     """One error that carries all there is to say, since none of it is said again."""
     first, *others = due
-    lines = [f"The {first.step} step has failed since {moment(first.since)}."] * (first.since < now)
+    lines = [f"The {first.step} step has failed since {utc_minute(first.since)}."] * (first.since < now)
     lines += [first.error.state, *(f"also failed: {each.step}: {each.error.message}" for each in others)]
     lines += [block.text if isinstance(block, Line) else str(block) for block in news]
     state = "\n".join(filter(None, lines))

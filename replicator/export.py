@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from replicator.engine.run import Run
 from replicator.engine.session import Session
@@ -114,7 +113,7 @@ def _refuse_secret(data: bytes | str, context: Context) -> None:
 def _database(facts: bytes, config: Units) -> bytes:
     from replicator.live.facts import import_facts
 
-    with TemporaryDirectory(prefix="hermes-replicator-") as scratch:
+    with disk.scratch_folder() as scratch:
         database = Path(scratch, "memory_store.db")
         import_facts(database, None, facts, vector_size(config))
         return database.read_bytes()

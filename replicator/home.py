@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from replicator.system import disk
+from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
 from replicator.system.locks import LockTimeout, file_lock
 
@@ -46,6 +46,8 @@ def run_lock(home: Home, wait: float = 0) -> Iterator[None]:
     """One run at a time per home."""
     path = home.require().state_dir / "lock"
     disk.make_folders(home.state_dir)
+    if home.state_dir.is_dir():
+        dry_run.allow(path)  # A dry run writes the cache, so it takes the lock like any other.
     try:
         with file_lock(path, wait):
             yield

@@ -14,11 +14,11 @@ from replicator.banks.report import BanksReport, Outcome, Result, reason
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.shelf import Marker, Shelf, preferred
 from replicator.banks.transfer import CARRIER, Live
-from replicator.cli.reply import counted
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import ReplicatorError
+from replicator.system.words import counted
 
 _MEMORIES = {Kind.DOCUMENT, Kind.OBSERVATION}
 _MERGEABLE = _MEMORIES | {Kind.MODEL, Kind.PAGE, Kind.SETTING, Kind.DIRECTIVE}

@@ -16,11 +16,11 @@ from replicator.banks.selection import each, select, wanted
 from replicator.banks.server import CLOUD_URL
 from replicator.banks.shelf import Marker, Shelf
 from replicator.banks.transfer import Live
-from replicator.cli.reply import counted
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.text.secrets import find_secrets
 from replicator.system.errors import ReplicatorError
+from replicator.system.words import counted
 
 Changes = dict[str, bytes | None]
 

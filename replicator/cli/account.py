@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.report import Report
 from replicator.plan.notes import WIPE, Note
 from replicator.strategies.model import Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
+from replicator.system.words import counted
 
 SIGNS = {"add": "+", "update": "~", "remove": "-"}
 WIDTH = 80

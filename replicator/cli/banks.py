@@ -5,10 +5,11 @@ import time
 
 from replicator.banks import tier
 from replicator.banks.report import BanksReport, Outcome, Result
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.system.errors import FAILED, UNCHANGED, ReplicatorError, UsageError
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator banks snapshot

@@ -4,10 +4,11 @@ import argparse
 import os
 from pathlib import Path
 
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.session import not_joined
 from replicator.settings.file import load_settings
 from replicator.system.errors import UsageError
+from replicator.system.words import counted
 from replicator.worktree.checkout import checkout
 
 EXAMPLES = """

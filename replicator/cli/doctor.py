@@ -3,10 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from replicator.cli.reply import Block, Line, Reply, Style, counted
+from replicator.cli.reply import Block, Line, Reply, Style
 from replicator.doctor.checkup import examine, treat
 from replicator.doctor.finding import Finding, Grade
 from replicator.system.errors import DONE, NEEDS_PERSON
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator doctor

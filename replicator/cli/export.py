@@ -7,9 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from replicator.cli.merge import reasons
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.export import export
 from replicator.system.errors import DONE, NEEDS_PERSON, UNCHANGED, ReplicatorError
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator export agent.zip

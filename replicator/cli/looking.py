@@ -5,11 +5,12 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from replicator.cli.account import explained, steps, taking
-from replicator.cli.reply import Block, Line, Style, counted
+from replicator.cli.reply import Block, Line, Style
 from replicator.steering.addresses import titled
 from replicator.steering.conflicts import Conflict
 from replicator.steering.differences import Row
 from replicator.steering.look import ASKED
+from replicator.system.words import counted
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}

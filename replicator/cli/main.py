@@ -10,7 +10,7 @@ from replicator.cli import output
 from replicator.cli.parser import PROGRAM, module_of, overview, parser_for
 from replicator.cli.reply import Line, Reply
 from replicator.home import find_home
-from replicator.system import hints, progress
+from replicator.system import dry_run, hints, progress
 from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
 from replicator.system.version import __version__
 
@@ -50,7 +50,8 @@ def execute(words: Sequence[str]) -> Reply:
     hints.named_home.set(str(args.home.root) if named else "")
     progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
     try:
-        reply: Reply = module_of(words[0]).run(args)
+        with dry_run.active(getattr(args, "dry_run", False)):
+            reply: Reply = module_of(words[0]).run(args)
     except OSError as error:
         raise from_os_error(error) from error
     return reply

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account, reply_for
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.operations.merge import merge_source
 from replicator.operations.sync import sync
 from replicator.plan.request import Request
@@ -11,6 +11,7 @@ from replicator.sources.source import Source
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator merge

@@ -28,8 +28,3 @@ class Reply(NamedTuple):
     """Printed for --json. Its fields are a promise to programs."""
     blocks: Sequence[Block] = ()
     code: int = DONE
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    """`1 skill`, `2 skills`."""
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

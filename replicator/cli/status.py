@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from replicator.cli import account
 from replicator.cli.account import steps, taking
 from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
-from replicator.cli.reply import Block, Line, Reply, Table, counted
+from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.steering.instances import Instance
@@ -16,6 +16,7 @@ from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, SECRE
 from replicator.strategies.model import Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator status

@@ -5,10 +5,11 @@ import os
 from datetime import date
 from pathlib import Path
 
-from replicator.cli.reply import Block, Line, Reply, counted
+from replicator.cli.reply import Block, Line, Reply
 from replicator.context.summarize import Filters, Outcome, Request, summarize
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, FAILED, UsageError
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator summarize --out ~/notes/sessions

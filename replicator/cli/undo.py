@@ -5,7 +5,7 @@ from typing import Any
 
 from replicator.cli import account
 from replicator.cli.looking import moment, shortened
-from replicator.cli.reply import Block, Line, Reply, Table, counted
+from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, past_runs
 from replicator.home import Home
@@ -15,6 +15,7 @@ from replicator.strategies.cron.strategy import placement
 from replicator.strategies.model import Standing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
+from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator undo

@@ -12,7 +12,8 @@ from replicator.live.scan import load_catalog
 from replicator.schedule import manage
 from replicator.schedule.record import load_schedule
 from replicator.settings.file import load_settings
-from replicator.unattended.pause import load_pause, moment
+from replicator.system.words import utc_minute
+from replicator.unattended.pause import load_pause
 
 _DAY = 86400
 
@@ -52,17 +53,17 @@ def check_runs(home: Home) -> Iterator[Finding]:
     health, pause, now = load_health(home), load_pause(home), time.time()
     if pause and pause.holds(now):
         fix = f"when the deploy is over: {PROGRAM} post-deploy, or {PROGRAM} pre-deploy --cancel"
-        yield Finding("runs", Grade.WARNING, f"paused for a deploy until {moment(pause.until)}", fix)
+        yield Finding("runs", Grade.WARNING, f"paused for a deploy until {utc_minute(pause.until)}", fix)
     if health.failing_since:
-        message = f"syncs have failed since {moment(health.failing_since)}: {health.last_error}"
+        message = f"syncs have failed since {utc_minute(health.failing_since)}: {health.last_error}"
         yield Finding("runs", Grade.PROBLEM, message, f"once the cause is gone: {PROGRAM} sync")
     elif health.last_success is None:
         yield Finding("runs", Grade.WARNING, "this home has not synced yet", f"{PROGRAM} sync")
     elif _overdue(home, now - health.last_success):
-        message = f"a sync is scheduled, but none has run since {moment(health.last_success)}"
+        message = f"a sync is scheduled, but none has run since {utc_minute(health.last_success)}"
         yield Finding("runs", Grade.WARNING, message, "start the scheduler; Hermes fires jobs only under its gateway")
     else:
-        yield Finding("runs", Grade.OK, f"last synced {moment(health.last_success)}")
+        yield Finding("runs", Grade.OK, f"last synced {utc_minute(health.last_success)}")
 
 
 def _overdue(home: Home, idle: float) -> bool:

@@ -7,9 +7,10 @@ from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade, failed
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.scan import load_catalog
-from replicator.repo.audit import Kind, Offence, advice, audit, cleaned, size_in_words
+from replicator.repo.audit import Kind, Offence, advice, audit, cleaned
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
+from replicator.system.words import size_in_words
 
 _LARGE_REPO, _LARGE_FILE = 10**9, 50 * 10**6
 """Where the common git hosts begin to warn."""

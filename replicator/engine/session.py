@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
@@ -17,6 +16,7 @@ from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
+from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
@@ -57,13 +57,12 @@ class Session:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
+            stack.enter_context(dry_run.active(self.preview))
             self.folder = self.home.state_dir
             if not (self._given or self._alone or self.home.settings_file.exists()):
                 raise not_joined(self.home)
             if self.preview and not self.folder.is_dir():
-                from tempfile import TemporaryDirectory
-
-                self.folder = Path(stack.enter_context(TemporaryDirectory(prefix="hermes-replicator-")))
+                self.folder = stack.enter_context(disk.scratch_folder())
             elif not self._locked:
                 stack.enter_context(run_lock(self.home, self._wait))
             self.settings = self._given or load_settings(self.home)

@@ -2,6 +2,7 @@
 
 An entry is "MODE ID". Paths are relative to the subdir, and nothing outside it is listed or changed.
 A push never forces. Damage to the cache raises `MissingObject`, which `reset` and a new fetch cure.
+In a dry run the cache is still written, and the remote never is.
 """
 
 import os
@@ -23,7 +24,7 @@ from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
-from replicator.system import disk
+from replicator.system import disk, dry_run
 from replicator.system.errors import RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Store:
         self._subdir = _checked_subdir(settings.subdir)
         self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
         self._objects = self._cache.objects
+        dry_run.allow(self._cache.folder)
         self._cache.prepare()
 
     def __enter__(self) -> Self:
@@ -73,7 +75,7 @@ class Store:
 
     def create_remote(self) -> None:
         """Make a local remote if its folder is missing or empty."""
-        if self.address.path:
+        if self.address.path and not dry_run.is_on():
             from replicator.git.transports.local import create_bare
 
             create_bare(str(self.address.path), self._settings.branch)
@@ -108,18 +110,19 @@ class Store:
     def changes(self, old: str | None, new: str) -> dict[str, tuple[str | None, str | None]]:
         return trees.diff(self._objects, self._tree(old), self._tree(new), self._settings.limits.file_count)
 
+    def fetch_older(self, blobs: Iterable[str]) -> None:
+        """Bring in the history if the cache lacks one of these blobs: a new or rebuilt cache starts at the tip."""
+        for blob in blobs:
+            self._require(blob)
+
     def size(self, blob: str) -> int:
-        """Raises `LostBlob` if a rebuilt cache would not have the blob either."""
+        """Like `read`, it asks the cache alone. Raises `LostBlob` if the cache is sound and merely lacks the blob."""
         try:
             return self._objects.size(blob)
         except MissingObject:
             if blob in self._objects or not self._is_whole:
                 raise
-        # A rebuilt cache starts at the tip, and a base may be older.
-        self._require(blob)
-        if blob not in self._objects:
-            raise LostBlob(blob)
-        return self._objects.size(blob)
+        raise LostBlob(blob)
 
     def read(self, blob: str) -> bytes:
         return self._objects.small(blob, BLOB) or b"".join(self.stream(blob))
@@ -168,6 +171,7 @@ class Store:
 
     def push(self, commit: str, onto: str | None, seen_by: str = "") -> bool:
         """True if the commit landed, False if the remote's tip is not `onto`. `seen_by` also marks it as seen."""
+        dry_run.refuse("push")
         ahead = graph.between(self._objects, commit, onto, lambda: None)
         if ahead is None:
             raise ValueError(f"{commit} does not descend from {onto}")
@@ -188,7 +192,11 @@ class Store:
     def mark_seen(self, name: str, commit: str) -> None:
         """Record on the remote that an instance has this commit, if the remote allows it."""
         ref = _SEEN + name
-        if _BAD_REF.search(ref) or commit in (self.seen().get(name), self._cache.recall("mark_refused")):
+        if (
+            dry_run.is_on()
+            or _BAD_REF.search(ref)
+            or commit in (self.seen().get(name), self._cache.recall("mark_refused"))
+        ):
             return
         try:
             if self._remote.push(self._objects, [], lambda refs: _moves(refs, ref, commit), self._branch):
@@ -205,6 +213,8 @@ class Store:
     def put_note(self, kind: str, name: str, data: bytes | None) -> None:
         """Replace a note, or delete it with None. A note lives outside the branch and has no history."""
         ref = _checked_ref(f"{OUR_REFS}{kind}/{name}")
+        if dry_run.is_on():
+            return
         with self._scratch() as scratch:
             ids = [] if data is None else _write_note(scratch.objects, kind, name, data)
             for _ in range(3):
@@ -229,6 +239,8 @@ class Store:
 
     def upkeep(self) -> None:
         """Merge the packs of the cache and of a local remote, once there are many."""
+        if dry_run.is_on():
+            return
         if upkeep.is_due(self._objects):
             upkeep.merge_packs(self._objects)
         if self.address.path or "_remote" in vars(self):

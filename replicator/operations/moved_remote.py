@@ -9,26 +9,28 @@ from pathlib import Path
 
 from replicator.home import Home, default_remote
 from replicator.settings.schema import Settings
-from replicator.system import stored
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 
 def note_joined(home: Home, settings: Settings) -> None:
     """Needed only where there is a default remote to fall back on."""
     if default_remote().exists():
-        notes = stored.load(_file())
+        notes = _FORMAT.load_if_readable(_file())
         notes.pop(str(home.root), None)
         if settings.remote != str(default_remote()):
             place = ["--branch", settings.branch] * (settings.branch != "main")
             place += ["--subdir", settings.subdir] * bool(settings.subdir)
             notes[str(home.root)] = [settings.remote, "--name", settings.name, *place]
         with suppress(OSError):
-            stored.save(_file(), notes)
+            _FORMAT.save(_file(), notes)
 
 
 def refuse_if_moved(home: Home) -> None:
-    if words := stored.load(_file()).get(str(home.root)):
+    if words := _FORMAT.load_if_readable(_file()).get(str(home.root)):
         raise ReplicatorError(
             f"{home.root} has no settings, but it last synced with {words[0]}, not with the default remote",
             hint=f"to bring it back: {command('restore', *map(str, words))}",

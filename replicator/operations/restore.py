@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from replicator.engine import health
@@ -22,6 +21,7 @@ from replicator.repo.view import Record, View, folder_of
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named
+from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
@@ -52,7 +52,7 @@ def restore(
 def existing(home: Home, *, dry_run: bool) -> Iterator[Home]:
     """The home, created if it is missing. For a dry run an empty folder elsewhere stands in."""
     if dry_run and not home.root.exists():
-        with TemporaryDirectory(prefix="hermes-replicator-") as folder:
+        with disk.scratch_folder() as folder:
             yield Home(folder)
     else:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.text.secrets import find_secrets, mask
 from replicator.system.hints import command
+from replicator.system.words import size_in_words
 
 _LARGEST_UNKNOWN = 16 * 2**20
 """A larger file that does not sync is not searched for secrets."""
@@ -88,13 +89,6 @@ def advice(offences: Sequence[Offence], subdir: str = "") -> list[str]:
         f"  git filter-repo {' '.join(options)}",
         "  then git push --force --mirror REMOTE, and on each machine: hermes-replicator init --rejoin",
     ]
-
-
-def size_in_words(size: int) -> str:
-    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return f"{size} B"
 
 
 def _is_in_text(offence: Offence) -> bool:

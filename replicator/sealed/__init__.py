@@ -4,8 +4,10 @@ Nothing is sealed without recipients in the settings. auth.json and state.db are
 """
 
 from replicator.home import Home
-from replicator.system import stored
 from replicator.system.hashes import stamp_at
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 
 def refresh(home: Home, *, replayed: bool = False, allow_deletes: bool = False) -> None:
@@ -14,7 +16,7 @@ def refresh(home: Home, *, replayed: bool = False, allow_deletes: bool = False) 
     A `replayed` sync found the home as its record of rest has it. If all was sealed under that record, it still is.
     """
     done, rest = home.state_dir / "sealed-at-rest.json", {"rest": str(stamp_at(str(home.state_dir / "rest")))}
-    if replayed and stored.load(done) == rest:
+    if replayed and _FORMAT.load_if_readable(done) == rest:
         return
     from replicator.settings.file import load_settings
 
@@ -25,4 +27,4 @@ def refresh(home: Home, *, replayed: bool = False, allow_deletes: bool = False) 
         with Session(home) as session:
             seal(session, allow_deletes=allow_deletes)
     if replayed:
-        stored.save(done, rest)
+        _FORMAT.save(done, rest)

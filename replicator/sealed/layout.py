@@ -18,8 +18,10 @@ from replicator.repo.view import View, folder_of
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
-from replicator.system import stored
 from replicator.system.errors import newer_format
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 FORMAT = 1
 INDEX = "sealed/index.json"
@@ -60,7 +62,7 @@ def slots_in(view: View, name: str) -> dict[Slot, str]:
 
 def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
     """Only the lines that still describe what is in the repo."""
-    lines, ledger = stored.load(home.state_dir / "sealed.json"), {}
+    lines, ledger = _FORMAT.load_if_readable(home.state_dir / "sealed.json"), {}
     for slot, entry in entries.items():
         with suppress(KeyError, TypeError):
             if (known := Known(*lines[slot.path])).entry == entry:
@@ -69,7 +71,7 @@ def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
 
 
 def save_ledger(home: Home, ledger: dict[Slot, Known]) -> None:
-    stored.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
+    _FORMAT.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
 
 
 def load_index(view: View, name: str) -> dict[str, Any]:

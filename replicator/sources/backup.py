@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from replicator.catalog import Catalog, profile_of
@@ -16,6 +15,7 @@ from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.skills.merge import MANIFEST
 from replicator.strategies.text.secrets import find_secrets
+from replicator.system import disk
 from replicator.system.regular import read_regular
 
 _FACTS = "memory_store.db"
@@ -139,7 +139,7 @@ class Backup:
 
         if live := location(blob_of(self.files[path])):
             return export_facts(live) or b""
-        with TemporaryDirectory(prefix="hermes-replicator-") as scratch:
+        with disk.scratch_folder() as scratch:
             # A database that was copied while open has its newest facts in the log.
             for suffix in ("", "-wal"):
                 if is_file(entry := self.files.get(path + suffix, "")):

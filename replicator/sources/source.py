@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from replicator.catalog import Catalog
@@ -16,6 +15,7 @@ from replicator.sources.archives import list_archive
 from replicator.sources.backup import Backup, Streams
 from replicator.sources.layout import find_layout, strays_at_top
 from replicator.sources.listing import Listing, Spool, list_folder
+from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 
@@ -65,7 +65,7 @@ def _fetch(
     if address.text != settings.remote:
         # The token is for this home's own remote, and must not be shown to another server.
         settings = settings._replace(branch=Settings().branch, network=settings.network._replace(token_variable=""))
-    cache = Path(stack.enter_context(TemporaryDirectory(prefix="hermes-replicator-")))
+    cache = Path(stack.enter_context(disk.scratch_folder()))
     branches = [source.branch] if source.branch else list(dict.fromkeys([settings.branch, OLD_DEFAULT_BRANCH]))
     for branch in branches:
         wanted = settings._replace(remote=address.text, branch=branch, subdir=source.subdir or "")

@@ -1,10 +1,15 @@
-"""Durable writes. Every change that must survive a crash goes through here, so tests can interrupt each one."""
+"""Durable writes. Every change that must survive a crash goes through here, so tests can interrupt each one.
+
+In a dry run each of them is dropped, unless it goes to a scratch folder.
+"""
 
 import os
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from replicator.system import dry_run
 
 TEMP_PREFIX = ".replicator-tmp-"
 _MANY = 64
@@ -13,8 +18,16 @@ _BINARY = getattr(os, "O_BINARY", 0)
 StrPath = str | Path
 
 
+def staged_name(path: StrPath) -> str:
+    """Where `replace_file` writes before it renames."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, TEMP_PREFIX + name)
+
+
 def write_new(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool = True) -> None:
     """Create a file with exactly this mode. Without `flush`, pass it to `flush_all` before relying on it."""
+    if dry_run.drops(path):
+        return
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
     try:
         if sys.platform != "win32":
@@ -28,6 +41,8 @@ def write_new(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool = Tr
 
 def append(path: StrPath, data: bytes) -> None:
     """Add to a private file, creating it if needed, and wait for the disk."""
+    if dry_run.drops(path):
+        return
     existed = os.path.exists(path)
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, 0o600)
     try:
@@ -42,17 +57,23 @@ def append(path: StrPath, data: bytes) -> None:
 
 
 def rename(source: StrPath, target: StrPath) -> None:
+    if dry_run.drops(source) or dry_run.drops(target):
+        return
     os.replace(source, target)
 
 
 def remove(path: StrPath) -> None:
     """Remove a file if it is there."""
+    if dry_run.drops(path):
+        return
     with suppress(FileNotFoundError, NotADirectoryError):
         os.unlink(path)
 
 
 def remove_tree(path: StrPath) -> None:
     """Remove a file, or a folder with all that it holds, if it is there."""
+    if dry_run.drops(path):
+        return
     if os.path.isdir(path) and not os.path.islink(path):
         import shutil
 
@@ -68,9 +89,10 @@ def replace_file(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool =
     The caller must be the only one of our processes writing `path`: the temporary name is fixed, so that
     what a killed run left is cleared by the next.
     """
+    if dry_run.drops(path):
+        return
     target = os.path.realpath(path)
-    folder, name = os.path.split(target)
-    temp = os.path.join(folder, TEMP_PREFIX + name)
+    folder, temp = os.path.dirname(target), staged_name(target)
     make_folders(folder)
     remove(temp)
     try:
@@ -87,7 +109,7 @@ def replace_file(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool =
 
 def make_folders(folder: StrPath) -> list[str]:
     """Create a private folder and its missing parents. Returns those created, outermost first."""
-    if os.path.isdir(folder):
+    if os.path.isdir(folder) or dry_run.drops(folder):
         return []
     parent = os.path.dirname(os.path.abspath(folder))
     created = make_folders(parent)
@@ -101,15 +123,32 @@ def make_folders(folder: StrPath) -> list[str]:
     return [*created, os.fspath(folder)]
 
 
+def set_mode(path: StrPath, mode: int) -> None:
+    if not dry_run.drops(path):
+        os.chmod(path, mode)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, in which even a dry run may write."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="hermes-replicator-") as folder:
+        dry_run.allow(folder)
+        yield Path(folder)
+
+
 def give_to_owner(path: StrPath, like: os.stat_result) -> None:
     """When root writes into a user's home, leave the file to that user, or Hermes could not read it."""
-    if sys.platform != "win32" and like.st_uid != 0 and os.geteuid() == 0:
+    if sys.platform != "win32" and like.st_uid != 0 and os.geteuid() == 0 and not dry_run.drops(path):
         with suppress(PermissionError):
             os.chown(path, like.st_uid, like.st_gid)
 
 
 def flush_path(path: StrPath) -> None:
     """Wait until a file's bytes, or a folder's names, are on the disk."""
+    if dry_run.drops(path):
+        return
     windows = sys.platform == "win32"
     if windows and os.path.isdir(path):
         return

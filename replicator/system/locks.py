@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from replicator.system import disk
+from replicator.system import disk, dry_run
 
 
 class LockTimeout(Exception):
@@ -18,6 +18,9 @@ class LockTimeout(Exception):
 def file_lock(path: Path | str, wait: float) -> Iterator[None]:
     """Hold an exclusive lock on `path`. The file is never removed: a waiter may have it open."""
     existed = os.path.exists(path)
+    if not existed and dry_run.drops(path):
+        yield  # Nobody holds a lock that has no file, and a dry run may not make one.
+        return
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if not existed:

@@ -6,16 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from replicator.system import disk
+from replicator.system import disk, dry_run
 
 
 def save(path: Path, value: Any) -> None:
     data = marshal.dumps(value)
+    dry_run.allow(path)
+    dry_run.allow(disk.staged_name(path))
     with suppress(OSError):
         disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=False)
 
 
 def forget(path: Path) -> None:
+    dry_run.allow(path)
     with suppress(OSError):
         disk.remove(path)
 

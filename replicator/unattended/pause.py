@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.home import Home, default_remote
-from replicator.system import disk, stored
+from replicator.system import disk
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 
 class Pause(NamedTuple):
@@ -32,7 +35,7 @@ def paused(home: Home) -> bool:
 def load_pause(home: Home) -> Pause | None:
     """The pause, even one that has timed out."""
     for path in _files(home):
-        values = stored.load(path)
+        values = _FORMAT.load_if_readable(path)
         with suppress(KeyError, TypeError, ValueError):
             return Pause(float(values["since"]), float(values["until"]))
     return None
@@ -45,13 +48,9 @@ def set_pause(home: Home, pause: Pause | None) -> None:
         _put(outside, pause)
 
 
-def moment(when: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(when))
-
-
 def _put(path: Path, pause: Pause | None) -> None:
     if pause:
-        stored.save(path, pause._asdict())
+        _FORMAT.save(path, pause._asdict())
     else:
         disk.remove(path)
 

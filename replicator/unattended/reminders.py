@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from replicator.home import Home
 from replicator.settings.unattended import Tick
-from replicator.system import stored
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 _TRIES = 3
 """A laptop that fails before it sleeps and again as it wakes has not been failing all night."""
@@ -25,7 +27,7 @@ class Reminders:
     def __init__(self, home: Home, heard: bool) -> None:
         """What nobody `heard` stays news."""
         self._file, self._heard = home.state_dir / "tick.json", heard
-        self._loaded = stored.load(self._file)
+        self._loaded = _FORMAT.load_if_readable(self._file)
         self._said: dict[str, list[str]] = {}
         self._failing: dict[str, Failing] = {}
         with suppress(KeyError, TypeError, ValueError, AttributeError):
@@ -62,4 +64,4 @@ class Reminders:
         values = {"said": self._said, "failing": {topic: list(each) for topic, each in self._failing.items()}}
         if values != (self._loaded or {"said": {}, "failing": {}}):
             with suppress(OSError):
-                stored.save(self._file, values)
+                _FORMAT.save(self._file, values)
