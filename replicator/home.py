@@ -9,6 +9,7 @@ from pathlib import Path
 from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.user import user_folder
 
 STATE_FOLDER = ".replicator"
 
@@ -75,11 +76,6 @@ def find_home(named: Path | str | None = None) -> Home:
         return home
     profile = Home(home.root / "profiles" / active)
     return profile if active.replace("-", "_").replace("_", "").isalnum() and profile.settings_file.exists() else home
-
-
-def user_folder() -> Path:
-    """The user's real folder. In a container, Hermes points HOME elsewhere for the scripts that it runs."""
-    return Path(os.environ.get("HERMES_REAL_HOME") or Path.home())
 
 
 def default_remote() -> Path:

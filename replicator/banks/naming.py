@@ -2,9 +2,10 @@
 
 import os
 
-from replicator.home import Home, user_folder
+from replicator.home import Home
 from replicator.settings.banks import Banks
 from replicator.system.hashes import Hashes
+from replicator.system.user import user_folder
 
 _NAMING = ("hindsight/config.json", ".env", "config.yaml")
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from replicator.home import Home, user_folder
+from replicator.home import Home
 from replicator.settings.banks import Banks
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json, load_yaml
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import ReplicatorError
+from replicator.system.user import user_folder
 
 CLOUD_URL = "https://api.hindsight.vectorize.io"
 LOCAL_URL = "http://localhost:8888"

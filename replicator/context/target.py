@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.context.config import Config
-from replicator.home import Home, user_folder
+from replicator.home import Home
+from replicator.system.user import user_folder
 
 _PLACEHOLDERS = ("", ".", "auto", "cwd")
 _DEFAULT_CAP = 20_000

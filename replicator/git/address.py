@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from replicator.home import user_folder
 from replicator.system.errors import ReplicatorError
+from replicator.system.user import user_folder
 
 _FORMS = "give a folder, git@HOST:OWNER/REPO.git, ssh://HOST/PATH or https://HOST/PATH"
 _SCHEMES = ("https", "http", "ssh", "file", "git+ssh", "ssh+git")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from replicator.system.errors import RemoteError
+from replicator.system.words import quote
 
 _PROTECTED = re.compile(r"protected branch|branch \S+ is protected|GH006|GH013|push to protected", re.IGNORECASE)
 _SSH_CAUSES = (
@@ -99,11 +100,3 @@ def from_stderr(remote: str, stderr: str) -> RemoteError:
 
 def refusal(remote: str, said: str, secrets: Iterable[str]) -> RemoteError:
     return failure("protected-branch" if _PROTECTED.search(said) else "refused", remote, said, secrets=secrets)
-
-
-def quote(text: str, secrets: Iterable[str] = ()) -> str:
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = text.replace(secret, "***")
-    text = re.sub(r"://[^/@\s]+@", "://", re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text))
-    lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in text.splitlines())
-    return "\n".join(list(dict.fromkeys(filter(None, lines)))[-30:])[-3000:]

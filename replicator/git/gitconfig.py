@@ -6,14 +6,11 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from replicator.git.model import to_text
-from replicator.home import user_folder
 from replicator.system.errors import ReplicatorError
+from replicator.system.user import expand
 
 # Most people's files hold none of these, which saves importing a parser on an idle run.
 _RELEVANT = re.compile(rb"\[\s*(url|http|credential|include|ssh)|sshcommand", re.IGNORECASE)
-_OF_ONE_REPO = re.compile(
-    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PROTOCOL|QUARANTINE_PATH|\w*OBJECT_DIR\w*)"
-)
 
 
 class GitConfig:
@@ -41,23 +38,6 @@ class GitConfig:
                 _, base, _, prefix = max(rows, key=lambda row: len(row[3]))
                 return base + address.removeprefix(prefix)
         return address
-
-
-def program_environment() -> dict[str, str]:
-    """For ssh and git: the user's real folder, messages that we can read, and no way to prompt."""
-    inherited = {name: value for name, value in os.environ.items() if not _OF_ONE_REPO.fullmatch(name)}
-    return inherited | {
-        "HOME": str(user_folder()),
-        "LANGUAGE": "en",
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_ASKPASS": "",
-        "SSH_ASKPASS_REQUIRE": "never",
-        "GCM_INTERACTIVE": "never",
-    }
-
-
-def expand(path: str) -> str:
-    return f"{user_folder()}{path[1:]}" if path.startswith("~/") else path
 
 
 def _files() -> list[str]:

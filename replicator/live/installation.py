@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from replicator.home import Home, find_home, user_folder
+from replicator.home import Home, find_home
+from replicator.system.user import user_folder
 
 _PROGRAMS, _SUFFIX = ("Scripts", ".exe") if sys.platform == "win32" else ("bin", "")
 _ABSOLUTE_PATH = re.compile(r""""(/[^"\n]+)"|'(/[^'\n]+)'|(?<![\w$}./"'])(/[^\s"';]+)""")

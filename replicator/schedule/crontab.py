@@ -4,12 +4,12 @@ import os
 import shlex
 from collections.abc import Sequence
 
-from replicator.git.failures import quote
 from replicator.home import Home
 from replicator.schedule.launchers import home_tag, launch_command
 from replicator.schedule.record import TASKS, Schedule, Task, job_name
 from replicator.system.errors import ReplicatorError, UsageError
 from replicator.system.programs import Finished, run_program
+from replicator.system.words import quote
 
 _HOUR, _DAY = 60, 24 * 60
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from replicator.git.failures import quote
 from replicator.home import Home
 from replicator.live.installation import hermes_program
 from replicator.schedule.launchers import launcher_path
@@ -14,6 +13,7 @@ from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.programs import run_program
+from replicator.system.words import quote
 
 _SECONDS = 120
 

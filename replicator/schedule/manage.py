@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from replicator.git.gitconfig import expand
 from replicator.home import Home
 from replicator.schedule.crontab import Crontab
 from replicator.schedule.hermes import HermesCron
@@ -16,6 +15,7 @@ from replicator.settings.fields import Duration
 from replicator.system import disk
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.user import expand
 
 _REPAIR = "hermes-replicator schedule repair"
 

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.git.gitconfig import expand
-from replicator.home import Home, user_folder
+from replicator.home import Home
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError, newer_format
+from replicator.system.user import expand, user_folder
 
 FORMAT = 1
 SCHEDULERS = ("hermes", "systemd", "cron")

@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from replicator.git.failures import quote
-from replicator.home import Home, user_folder
+from replicator.home import Home
 from replicator.schedule.launchers import home_tag, launch_command
 from replicator.schedule.record import TASKS, Schedule, Task, holds, job_name, put
 from replicator.system import disk
 from replicator.system.errors import NEEDS_PERSON, ReplicatorError
 from replicator.system.programs import Finished, run_program
+from replicator.system.user import user_folder
+from replicator.system.words import quote
 
 _SERVICE = """# Written by hermes-replicator schedule install, which replaces any edit.
 [Unit]

@@ -6,10 +6,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from replicator.git.gitconfig import expand
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.system.errors import ReplicatorError
+from replicator.system.user import expand
 
 IDENTITY_VARIABLE = "HERMES_REPLICATOR_IDENTITY"
 

@@ -1,7 +1,8 @@
-"""Numbers, lists and times as every message gives them."""
+"""Numbers, lists, times and another program's words, as every message gives them."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -24,3 +25,15 @@ def size_in_words(size: int) -> str:
 
 def utc_minute(when: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(when))
+
+
+def quote(text: str, secrets: Iterable[str] = ()) -> str:
+    """The end of what a program or a server said, without secrets, logins in URLs, colours or repeated lines."""
+    # Longest first, since one secret may contain another.
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
+    text = re.sub(r"://[^/@\s]+@", "://", text)
+    lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in text.splitlines())
+    distinct = list(dict.fromkeys(filter(None, lines)))
+    return "\n".join(distinct[-30:])[-3000:]

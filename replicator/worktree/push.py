@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.git.failures import quote
 from replicator.settings.network import Network
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import RemoteError, ReplicatorError
+from replicator.system.words import quote
 from replicator.worktree.commits import MESSAGE, Entry, block_of, commit_file, entry_at
 from replicator.worktree.repo import Repo
 

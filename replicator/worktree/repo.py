@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from replicator.git.failures import quote
-from replicator.git.gitconfig import program_environment
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.programs import Finished, run_program
+from replicator.system.user import program_environment
+from replicator.system.words import quote
 
 _LOCAL_SECONDS = 300
 _PIECE = 2**24

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from replicator.git.address import Address
-from replicator.git.gitconfig import GitConfig, expand
+from replicator.git.gitconfig import GitConfig
 from replicator.git.transports.process import Process
 from replicator.home import Home
 from replicator.settings.network import Network
+from replicator.system.user import expand
 
 
 class Login(NamedTuple):

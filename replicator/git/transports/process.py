@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from replicator.git.gitconfig import program_environment
+from replicator.system.user import program_environment
 
 _PIECE = 2**16
 

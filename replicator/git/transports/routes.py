@@ -8,9 +8,10 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 
 from replicator.git.failures import failure
-from replicator.git.gitconfig import GitConfig, expand
+from replicator.git.gitconfig import GitConfig
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError
+from replicator.system.user import expand
 
 
 def open_pool(name: str, url: str, config: GitConfig, network: Network) -> urllib3.PoolManager:
