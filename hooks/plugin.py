@@ -120,7 +120,7 @@ def _answer(result: dict[str, Any]) -> str:
 
 
 def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = "", **_: Any) -> dict[str, str] | None:
-    from replicator.context.fresh import fresh_context
+    from replicator.context.open_sessions import fresh_context
 
     text = fresh_context(_home(), session_id, platform, sender_id)
     return {"context": text} if text else None

@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 from replicator.banks import transfer
-from replicator.banks.background import showing
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client, ServerError
 from replicator.banks.content import Content, Kind, count
-from replicator.banks.layout import ROOT, read_snapshot
 from replicator.banks.plan import Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BanksReport, Outcome, Result, reason
 from replicator.banks.selection import each, select, wanted
-from replicator.banks.shelf import Marker, Shelf, preferred
+from replicator.banks.snapshot_files import ROOT, read_snapshot
+from replicator.banks.snapshot_folders import Marker, Shelf, preferred
 from replicator.banks.transfer import CARRIER, Live
+from replicator.banks.waiting import showing
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable

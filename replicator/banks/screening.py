@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 
 from replicator.banks.content import Content, Key, Kind, Row
-from replicator.banks.layout import render
+from replicator.banks.snapshot_files import render
 from replicator.strategies.text.secrets import find_secrets, mask
 
 

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from replicator.banks.background import showing
 from replicator.banks.report import Outcome, failure
 from replicator.banks.transfer import CARRIER
+from replicator.banks.waiting import showing
 from replicator.git.model import MissingObject
 from replicator.settings.banks import Banks
 from replicator.system.errors import ReplicatorError

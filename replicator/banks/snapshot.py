@@ -8,13 +8,13 @@ from replicator.banks import transfer
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client
 from replicator.banks.content import Content, count, digest
-from replicator.banks.layout import NOTHING, ROOT, Stored, changed_files, read_snapshot
 from replicator.banks.plan import Base, Saving, plan_saving, set_aside
 from replicator.banks.report import BanksReport, Outcome, Result
 from replicator.banks.screening import screen
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.server import CLOUD_URL
-from replicator.banks.shelf import Marker, Shelf
+from replicator.banks.snapshot_files import NOTHING, ROOT, Stored, changed_files, read_snapshot
+from replicator.banks.snapshot_folders import Marker, Shelf
 from replicator.banks.transfer import Live
 from replicator.engine.session import Session
 from replicator.repo.view import View

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from replicator.banks.background import finish, operation_route
 from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Content, Kind, count, digest, rows_of
-from replicator.banks.packing import pack, profile_of
-from replicator.banks.unpacking import from_listing, unpack
+from replicator.banks.export_archive import from_listing, unpack
+from replicator.banks.import_archive import pack, profile_of
+from replicator.banks.waiting import finish, operation_route
 from replicator.strategies.model import Unreadable
 
 CARRIER = "hermes-replicator-carrier-"

@@ -3,7 +3,7 @@
 import argparse
 import time
 
-from replicator.banks import tier
+from replicator.banks import commands
 from replicator.banks.report import BanksReport, Outcome, Result
 from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.file import load_settings
@@ -44,9 +44,9 @@ def run(args: argparse.Namespace) -> Reply:
         if getattr(args, name) and args.action != action:
             raise UsageError(f"{flag} belongs to banks {action}", hint="see hermes-replicator banks --help")
     settings, now = load_settings(args.home.require()), time.time()
-    if args.if_due and not tier.consolidation_due(args.home, settings, now):
+    if args.if_due and not commands.consolidation_due(args.home, settings, now):
         return Reply({**BanksReport(dry_run=args.dry_run).data(), "snapshot": None}, ["No consolidation is due."])
-    if not tier.configured(args.home, settings):
+    if not commands.configured(args.home, settings):
         return _without_server(args, settings)
     if args.action == "consolidate":
         return _consolidate(args, settings, now)
@@ -54,9 +54,11 @@ def run(args: argparse.Namespace) -> Reply:
 
     with Session(args.home, wait=_LOCK_WAIT, preview=args.dry_run) as session:
         if args.action == "snapshot":
-            report = tier.snapshot(session, now, dry_run=args.dry_run, bank=args.bank, allow_deletes=args.allow_deletes)
+            report = commands.snapshot(
+                session, now, dry_run=args.dry_run, bank=args.bank, allow_deletes=args.allow_deletes
+            )
         else:
-            report = tier.restore(
+            report = commands.restore(
                 session, bank=args.bank, at=args.at, wait=args.wait, dry_run=args.dry_run, source=args.source
             )
     return Reply(report.data(), lines(report) or [f"There is no bank to {args.action}."], report.code)
@@ -86,14 +88,14 @@ def _headline(outcome: Outcome, dry_run: bool) -> Line:
 
 
 def _consolidate(args: argparse.Namespace, settings: Settings, now: float) -> Reply:
-    summaries, saved = tier.consolidate(args.home, settings, now, bank=args.bank, dry_run=args.dry_run)
+    summaries, saved = commands.consolidate(args.home, settings, now, bank=args.bank, dry_run=args.dry_run)
     blocks = [*lines(summaries), *lines(saved)] or ["There is no bank to consolidate."]
     return Reply({**summaries.data(), "snapshot": saved.data()}, blocks, FAILED if summaries.failed else saved.code)
 
 
 def _without_server(args: argparse.Namespace, settings: Settings) -> Reply:
     """Nothing to save is no failure. A restore, or a bank asked for by name, is a wish that went unmet."""
-    why, hint = tier.NO_SERVER, tier.HOW_TO_NAME
+    why, hint = commands.NO_SERVER, commands.HOW_TO_NAME
     if not settings.banks.enabled:
         why, hint = "banks are switched off", "set banks.enabled to true in the settings"
     if args.action == "restore" or args.bank:

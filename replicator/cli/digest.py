@@ -7,8 +7,8 @@ from typing import Any
 
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.context.digest import Outcome, Output, run_digest
-from replicator.context.layout import label
-from replicator.context.prompts import Seen, Sight, recent_sessions
+from replicator.context.rendering import label
+from replicator.context.session_check import Seen, Sight, recent_sessions
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.words import counted

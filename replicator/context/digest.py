@@ -9,15 +9,15 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context import store
-from replicator.context.agents import Written, write_block
+from replicator.context import state_files
+from replicator.context.agents_block import Written, write_block
+from replicator.context.agents_location import find_target
 from replicator.context.audience import Admission, Audience
 from replicator.context.cleaning import Cleaner
-from replicator.context.layout import BLOCK_HEADER, FILE_HEADER, fitted, in_view, label, render
-from replicator.context.scanner import Scanner
+from replicator.context.injection_scan import Scanner
+from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_view, label, render
 from replicator.context.sharing import exchange, plain_name
 from replicator.context.statedb import open_state
-from replicator.context.target import find_target
 from replicator.context.turns import Turn, recent_turns
 from replicator.home import Home
 from replicator.live.installation import hermes_python
@@ -52,13 +52,13 @@ class Outcome(NamedTuple):
 
 
 def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "", dry: bool = False) -> Outcome:
-    with nullcontext() if dry else store.locked(home, "digest", _LOCK_SECONDS):
-        reported = store.texts(store.load(home, "digest").get("reported"))
+    with nullcontext() if dry else state_files.locked(home, "digest", _LOCK_SECONDS):
+        reported = state_files.texts(state_files.load(home, "digest").get("reported"))
         outcome = _write(home, settings, now, agents_file, dry)
         reports = [report for report in (outcome.problem, *outcome.warnings) if report]
         if not dry:
             offered = outcome.block.turns if settings.open_sessions else []
-            store.save(home, "digest", {"reported": reports, "turns": offered})
+            state_files.save(home, "digest", {"reported": reports, "turns": offered})
     return outcome._replace(news=[report for report in reports if report not in reported])
 
 
@@ -140,7 +140,7 @@ def _scanned(turns: Sequence[Turn], scanner: Scanner) -> tuple[list[Turn], int]:
 def _write_file(home: Home, settings: Digest, turns: Sequence[Turn], now: float, dry: bool) -> Output:
     view, path = settings.file, home.root / DIGEST_FILE
     chosen = fitted(FILE_HEADER, in_view(turns, view, now), view.messages, view.chars - len("\n"))
-    return Output(path, store.write_if_changed(path, f"{render(FILE_HEADER, chosen)}\n".encode(), dry), chosen)
+    return Output(path, state_files.write_if_changed(path, f"{render(FILE_HEADER, chosen)}\n".encode(), dry), chosen)
 
 
 def _write_block(

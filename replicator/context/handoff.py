@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from replicator.context.audience import AUTOMATED, Admission, Audience
-from replicator.context.config import Config
+from replicator.context.hermes_config import Config
 from replicator.context.statedb import SessionRow, StateDb, json_object, open_state
 from replicator.context.turns import HANDOFF_PREFIX
 from replicator.context.web import Answer, NoAnswer, checked_address, post

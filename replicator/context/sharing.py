@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from replicator.context import store
+from replicator.context import state_files
 from replicator.context.statedb import json_object
 from replicator.context.turns import Turn
 from replicator.home import Home
@@ -30,7 +30,7 @@ class Exchange(NamedTuple):
 
 def exchange(home: Home, mine: Sequence[Turn] | None, now: float, dry: bool) -> Exchange:
     """Publish `mine` and return the others' turns. `None` means that sharing is off, and withdraws our note."""
-    seen = store.load(home, "digest-notes")
+    seen = state_files.load(home, "digest-notes")
     if mine is None and not seen.get("published"):
         return Exchange()
     notes = {name: str(note) for name, note in json_object(seen.get("notes")).items()}
@@ -62,23 +62,23 @@ def _trade(home: Home, mine: Sequence[Turn] | None, seen: dict[str, str]) -> dic
     note = None if mine is None else _note_of(mine)
     with Session(home, wait=_LOCK_SECONDS) as session:
         # Recorded before the push, so that a note which landed unconfirmed is still withdrawn one day.
-        store.save(home, "digest-notes", {"published": True, "notes": seen})
+        state_files.save(home, "digest-notes", {"published": True, "notes": seen})
         stored = dict(session.store.notes(_KIND))
         if stored.pop(session.name, None) != note:
             session.store.put_note(_KIND, session.name, note)
     notes = {name: data[:_MAX_NOTE_BYTES].decode("utf-8", "replace") for name, data in stored.items() if note}
-    store.save(home, "digest-notes", {"published": note is not None, "notes": notes})
+    state_files.save(home, "digest-notes", {"published": note is not None, "notes": notes})
     return notes
 
 
 def _note_of(turns: Sequence[Turn]) -> bytes:
     fields = ("at", "platform", "user", "reply")
-    return store.encoded({"turns": [{name: getattr(turn, name) for name in fields} for turn in turns]})
+    return state_files.encoded({"turns": [{name: getattr(turn, name) for name in fields} for turn in turns]})
 
 
 def _turns_in(note: str, instance: str, now: float) -> list[Turn]:
     values = json_object(note)
-    store.check_format(values, f"the digest of {instance}")
+    state_files.check_format(values, f"the digest of {instance}")
     items = values.get("turns")
     if not isinstance(items, list):
         raise ReplicatorError(f"the digest of {instance} cannot be read")

@@ -15,15 +15,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from replicator.context import store
+from replicator.context import state_files
 from replicator.context.audience import AUTOMATED, Admission, Audience
 from replicator.context.cleaning import Cleaner
 from replicator.context.extraction import Call, calls_in, extract
-from replicator.context.narrator import BadReply, Narrator
 from replicator.context.redaction import Redactor
 from replicator.context.statedb import Message, SessionRow, open_state
 from replicator.context.summary import Summary
 from replicator.context.summary_folder import SummaryFolder
+from replicator.context.summary_model import BadReply, Narrator
 from replicator.context.turns import Turn, all_turns
 from replicator.home import Home
 from replicator.settings.schema import Settings
@@ -101,7 +101,7 @@ def summarize(home: Home, settings: Settings, request: Request) -> Outcome:
     deadline = time.monotonic() + request.seconds
     wants_model = request.use_model and settings.summaries.endpoint and not request.dry
     narrator = Narrator(home, settings.summaries) if wants_model else None
-    with nullcontext() if request.dry else store.locked(home, "summarize", 1):
+    with nullcontext() if request.dry else state_files.locked(home, "summarize", 1):
         folder = SummaryFolder(home, request.out)
         outcome = Outcome(folder.path)
         refusals = 0

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import TracebackType
 
-from replicator.context import store
+from replicator.context import state_files
 from replicator.context.summary import Summary
 from replicator.home import Home
 from replicator.strategies.model import Context, Unreadable
@@ -29,7 +29,7 @@ class SummaryFolder:
         self._pending: dict[str, Summary | None] = {}
         # The home also remembers what it wrote, so that a record which a person deleted does not return.
         remembers = self.syncs and self._records.exists()
-        self._remembered = set(store.texts(store.load(home, FOLDER).get("done"))) if remembers else set()
+        self._remembered = set(state_files.texts(state_files.load(home, FOLDER).get("done"))) if remembers else set()
         self.done = self._remembered | self._read()[1]
 
     def __enter__(self) -> "SummaryFolder":
@@ -57,12 +57,12 @@ class SummaryFolder:
                 disk.replace_file(self._records, "\n".join(lines).encode())
         if self.syncs:
             self._remembered |= self._pending.keys()
-            store.save(self._home, FOLDER, {"done": sorted(self._remembered)})
+            state_files.save(self._home, FOLDER, {"done": sorted(self._remembered)})
         self._pending = {}
 
     def _lock(self) -> AbstractContextManager[None]:
         """Sync rewrites the home's records too."""
-        return store.locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
+        return state_files.locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
 
     def _read(self) -> tuple[str, set[str]]:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from replicator.banks import tier
+from replicator.banks import commands as bank_commands
 from replicator.banks.report import BanksReport
 from replicator.engine.run import Run, run
 from replicator.engine.session import Session
@@ -68,7 +68,7 @@ def _rebuild(home: Home, joining: Joining, identity: str | None, dry_run: bool) 
         with _step(rebuilt, "sealed secrets"):
             _unseal(session, identity, rebuilt)
         with _step(rebuilt, "the banks were not restored"):
-            rebuilt.banks = tier.restore(session, dry_run=dry_run)
+            rebuilt.banks = bank_commands.restore(session, dry_run=dry_run)
     if not dry_run:
         if whole:
             set_pause(home, None)

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from replicator.banks import tier
+from replicator.banks import commands as bank_commands
 from replicator.banks.report import BanksReport, reason
 from replicator.engine.report import Report
 from replicator.engine.run import SAVED_FILES, Run, run
@@ -104,7 +104,7 @@ def _summarize(home: Home, settings: Settings) -> list[str]:
 
 def _snapshot_banks(session: Session, saved: Saved, now: float) -> None:
     try:
-        saved.banks = tier.snapshot(session, now, dry_run=session.preview)
+        saved.banks = bank_commands.snapshot(session, now, dry_run=session.preview)
     except (ReplicatorError, OSError) as error:
         saved.failed.append(f"the banks were not saved: {explained(error)}")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from replicator.banks.naming import may_name_server
+from replicator.banks.due import may_name_server
 from replicator.home import Home
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
@@ -110,18 +110,18 @@ class _Tick:
             with self._step("sealing"):
                 refresh(self.home, replayed=report.replayed)
         if may_name_server(self.home, self.settings.banks, self.hashes):
-            from replicator.banks import tier
+            from replicator.banks import commands as bank_commands
 
-            if tier.due(self.home, self.settings, self.now):
+            if bank_commands.due(self.home, self.settings, self.now):
                 with self._step("banks", may_pass=True):
                     self._snapshot_banks()
 
     def _snapshot_banks(self) -> None:
-        from replicator.banks import tier
+        from replicator.banks import commands as bank_commands
         from replicator.engine.session import Session
 
         with Session(self.home) as session:
-            banks = self.result.banks = tier.snapshot(session, self.now)
+            banks = self.result.banks = bank_commands.snapshot(session, self.now)
         self.result.bank_news = sorted(self.reminders.news("banks", banks.held, lambda _: bool(banks.failed)))
         if banks.failed:
             raise ReplicatorError("; ".join(banks.failed), hint="run hermes-replicator banks snapshot", kind="banks")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from replicator.banks import tier
+from replicator.banks import commands
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.settings.file import load_settings
@@ -88,12 +88,12 @@ def test_a_failing_bank_is_tried_three_times_a_day_and_stops_no_other(fleet, stu
 
 def due_at(machine, *seconds):
     home = Home(machine.home)
-    return [tier.due(home, load_settings(home), MIDNIGHT + second) for second in seconds]
+    return [commands.due(home, load_settings(home), MIDNIGHT + second) for second in seconds]
 
 
 def snapshot_at(machine, seconds):
     with Session(Home(machine.home), wait=0) as session:
-        return tier.snapshot(session, MIDNIGHT + seconds)
+        return commands.snapshot(session, MIDNIGHT + seconds)
 
 
 def test_a_snapshot_is_due_daily_and_when_the_clock_jumps_back(laptop):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replicator.banks.content import Key, Kind, rows_of, units
-from replicator.banks.packing import pack
+from replicator.banks.export_archive import unpack
+from replicator.banks.import_archive import pack
 from replicator.banks.plan import agree, plan_saving
 from replicator.banks.screening import screen
-from replicator.banks.unpacking import unpack
 from support.hindsight_stub import unzipped, zipped
 from support.tokens import fake_token
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from replicator.banks import server, tier
+from replicator.banks import commands, server
 from replicator.engine.session import Session
 from replicator.home import Home
 from support.bank_fleet import Machine
@@ -177,7 +177,7 @@ def test_the_wait_for_a_server_is_bounded(laptop, rebuilt):
 
 def test_with_nothing_in_the_repo_no_server_is_contacted(stub, laptop):
     with Session(Home(laptop.home), wait=0) as session:
-        assert tier.restore(session).outcomes == ()
+        assert commands.restore(session).outcomes == ()
     assert "the repo has no bank hermes" in laptop.banks("restore", "hermes", expect=1).err
     assert stub.calls == []
 
@@ -186,7 +186,7 @@ def test_a_home_that_lost_its_server_address_sends_nothing_to_the_cloud(laptop, 
     monkeypatch.setattr(server, "CLOUD_URL", rebuilt.url)
     (laptop.home / ".env").write_text("HINDSIGHT_API_KEY=key\n")
     with Session(Home(laptop.home), wait=0) as session:
-        assert "names no Hindsight server" in tier.restore(session).notes[0]
+        assert "names no Hindsight server" in commands.restore(session).notes[0]
     (laptop.home / "config.yaml").write_text("memory:\n  provider: hindsight\n")
     rebuilt.key = "key"
     assert "it came from a server of your own" in laptop.banks("restore", expect=1).out

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from replicator.banks import tier
+from replicator.banks import commands
 from replicator.banks.server import CLOUD_URL, LOCAL_URL, find_servers
 from replicator.home import Home
 from replicator.settings.banks import Banks
@@ -58,7 +58,7 @@ def home_with(files, root, user):
 def test_the_server_is_the_one_that_the_home_chose(tmp_path, user, files, expected):
     home = home_with(files, tmp_path, user)
     assert [(server.url, server.key) for server in find_servers(home, Banks())] == ([expected] if expected else [])
-    assert tier.configured(home, Settings()) == bool(expected)
+    assert commands.configured(home, Settings()) == bool(expected)
 
 
 def test_real_hermes_chooses_the_same(tmp_path, hermes):
@@ -101,7 +101,7 @@ def test_our_setting_comes_first_and_its_password_is_never_shown(tmp_path, user)
 )
 def test_a_damaged_set_up_is_reported_and_not_skipped(tmp_path, user, config, words):
     home = home_with({OWN: config}, tmp_path, user)
-    assert tier.configured(home, Settings())
+    assert commands.configured(home, Settings())
     with pytest.raises(ReplicatorError, match=words):
         find_servers(home, Banks())
 
@@ -117,8 +117,8 @@ def test_without_a_server_there_is_nothing_to_save_and_nowhere_to_restore(tmp_pa
 def test_an_idle_check_loads_no_http_library(tmp_path):
     code = f"""
 import sys
-from replicator.banks import tier
-assert not tier.due(tier.Home({str(tmp_path)!r}), tier.Settings(), 0)
+from replicator.banks import commands
+assert not commands.due(commands.Home({str(tmp_path)!r}), commands.Settings(), 0)
 assert not {{"urllib3", "yaml", "zipfile", "dulwich"}} & (set(sys.modules) - before)"""
     subprocess.run([sys.executable, "-c", f"import sys; before = set(sys.modules){code}"], check=True)
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from replicator.context.scanner import suspect
+from replicator.context.injection_scan import suspect
 from replicator.strategies.prose.block import without_block
 from support.command import run
 
@@ -190,7 +190,7 @@ def test_no_agents_file_is_created_that_would_hide_the_users_instructions(chats,
 
 
 def test_an_edit_made_during_the_scan_is_kept(chats, agents, monkeypatch):
-    from replicator.context import agents as module
+    from replicator.context import agents_block as module
 
     planned = module._planned
 

@@ -7,7 +7,7 @@ and the instances that use it. Instances on one server share a folder; on differ
 from itertools import chain, count
 from typing import NamedTuple
 
-from replicator.banks.layout import ROOT, load, plain_name, render
+from replicator.banks.snapshot_files import ROOT, load, plain_name, render
 from replicator.git.model import MissingObject
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable

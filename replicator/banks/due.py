@@ -18,7 +18,7 @@ def may_name_server(home: Home, settings: Banks, hashes: Hashes) -> bool:
         return True
 
     def look() -> bool:
-        from replicator.banks.tier import configured
+        from replicator.banks.commands import configured
         from replicator.settings.schema import Settings
 
         return configured(home, Settings(banks=settings))

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context.layout import BLOCK_HEADER, fitted, render
-from replicator.context.scanner import Scanner
-from replicator.context.target import Target
+from replicator.context.agents_location import Target
+from replicator.context.injection_scan import Scanner
+from replicator.context.rendering import BLOCK_HEADER, fitted, render
 from replicator.context.turns import Turn
 from replicator.home import Home
 from replicator.settings.context import View

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context.config import Config
+from replicator.context.hermes_config import Config
 from replicator.home import Home
 from replicator.system.user import user_folder
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from replicator.context.fresh import fresh_context
+from replicator.context.open_sessions import fresh_context
 from replicator.home import Home
 from support.command import run
 

@@ -92,7 +92,7 @@ def _restore(
     if bank is None and source is None and not any(path.startswith("banks/") for path in view.files):
         return BanksReport(dry_run=dry_run)
     from replicator.banks.restore import Restorer, choose
-    from replicator.banks.shelf import Shelf
+    from replicator.banks.snapshot_folders import Shelf
 
     shelf = Shelf(view)
     chosen = choose(shelf, session, bank, source)

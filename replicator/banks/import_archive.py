@@ -11,7 +11,7 @@ import zipfile
 from collections.abc import Iterator
 
 from replicator.banks.content import Content, Key, Kind, Row, count, rows_of, without_loose_ends
-from replicator.banks.unpacking import PLAIN_DISPOSITION, SCHEMA, TABLES, portable_setting
+from replicator.banks.export_archive import PLAIN_DISPOSITION, SCHEMA, TABLES, portable_setting
 from replicator.strategies.model import Unreadable
 
 _PARENTS = {

@@ -9,9 +9,9 @@ import logging
 import time
 from collections.abc import Sequence
 
-from replicator.context import store
+from replicator.context import state_files
 from replicator.context.audience import AUTOMATED, Admission, Audience
-from replicator.context.layout import lines_of, render
+from replicator.context.rendering import lines_of, render
 from replicator.context.statedb import StateDb, json_object, open_state
 from replicator.context.turns import Turn
 from replicator.home import Home
@@ -36,7 +36,7 @@ def _fresh(home: Home, session_id: str, platform: str, sender_id: str) -> str | 
     if not settings.open_sessions or platform in AUTOMATED:
         return None
     since = time.time() - settings.block.window
-    offered = [turn for turn in map(Turn._make, store.load(home, "digest").get("turns", [])) if turn.at >= since]
+    offered = [turn for turn in map(Turn._make, state_files.load(home, "digest").get("turns", [])) if turn.at >= since]
     if not offered:
         return None
     with open_state(home) as db:
@@ -76,13 +76,13 @@ def _still_counts(db: StateDb, audience: Audience, settings: Digest, turn: Turn)
 
 def _untold(home: Home, session_id: str, turns: Sequence[Turn], offered: Sequence[Turn]) -> list[Turn]:
     """Those of `turns` that are new to the session, now marked as told. Marks go when their turn leaves the block."""
-    with store.locked(home, "digest-told", _LOCK_SECONDS):
-        before = json_object(store.load(home, "digest-told").get("told"))
-        told = {key: store.texts(before.get(key)) for key in map(_key, offered)}
+    with state_files.locked(home, "digest-told", _LOCK_SECONDS):
+        before = json_object(state_files.load(home, "digest-told").get("told"))
+        told = {key: state_files.texts(before.get(key)) for key in map(_key, offered)}
         news = [turn for turn in turns if session_id not in told[_key(turn)]]
         for turn in news:
             told[_key(turn)].append(session_id)
-        store.save(home, "digest-told", {"told": told})
+        state_files.save(home, "digest-told", {"told": told})
     return news
 
 
