@@ -1,17 +1,24 @@
-"""Keeps each bank's base in the home. A base holds for one incarnation, and for no bank that takes its name later."""
+"""Keeps each bank's base in the home: what the server and the snapshot last agreed on. Losing it loses no memory.
 
-from replicator.banks.content import Key, Kind, digest
+A base belongs to one incarnation of a bank. A bank that is created again under the same name starts without one.
+"""
+
+from pathlib import Path
+
+from replicator.banks.content import Key, UnitKind, digest
 from replicator.banks.plan import Agreed, Base
-from replicator.banks.state import read_state, write_state
 from replicator.home import Home
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 
 def read_base(home: Home, bank: str, incarnation: str) -> Base:
-    state = read_state(home, f"base-{digest(bank)}")
-    if state.get("incarnation") != incarnation:
+    stored = _FORMAT.load(_path(home, bank))
+    if stored.get("incarnation") != incarnation:
         return {}
     try:
-        return {Key(Kind(kind), name): Agreed(*agreed) for kind, name, *agreed in state["units"]}
+        return {Key(UnitKind(kind), name): Agreed(*agreed) for kind, name, *agreed in stored["units"]}
     except (ValueError, LookupError, TypeError):
         return {}
 
@@ -19,4 +26,8 @@ def read_base(home: Home, bank: str, incarnation: str) -> Base:
 def write_base(home: Home, bank: str, incarnation: str, base: Base) -> None:
     if base != read_base(home, bank, incarnation):
         units = [[*key, *agreed] for key, agreed in base.items()]
-        write_state(home, f"base-{digest(bank)}", {"incarnation": incarnation, "units": units})
+        _FORMAT.save(_path(home, bank), {"incarnation": incarnation, "units": units})
+
+
+def _path(home: Home, bank: str) -> Path:
+    return home.state_dir / "banks" / f"base-{digest(bank)}.json"

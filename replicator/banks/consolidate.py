@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Row
-from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.banks.report import BankOutcome, BanksReport, Result
 from replicator.banks.selection import each, select
+from replicator.system import dry_run
 
 TAG = "daily-summary"
 PLAIN_TAG = "plain-summary"
@@ -14,27 +15,28 @@ _PLAIN_LINES = 50
 _LINE_LENGTH = 300
 
 
-def summarize(client: Client, now: float, named: str | None, dry_run: bool) -> BanksReport:
+def summarize(client: Client, now: float, named: str | None) -> BanksReport:
     """Only banks that the server lists are touched, as a reflection would create any other."""
     moment = datetime.fromtimestamp(now, UTC)
     banks = select(client.banks(), client.settings, named, f"Hindsight at {client.server}")
-    outcomes, failures = each(banks, "Summarizing", lambda bank: _summarize(client, bank, moment, dry_run))
-    return BanksReport(tuple(sorted([*outcomes.values(), *failures])), str(client.server), None, dry_run)
+    outcomes, failures = each(banks, "Summarizing", lambda bank: _summarize(client, bank, moment))
+    return BanksReport(tuple(sorted([*outcomes.values(), *failures])), str(client.server), None, dry_run.is_on())
 
 
-def _summarize(client: Client, bank: str, now: datetime, dry_run: bool) -> Outcome:
+def _summarize(client: Client, bank: str, now: datetime) -> BankOutcome:
     day = now.date().isoformat()
     document = f"{TAG}-{day}"
     if _has_document(client, bank, document):
-        return Outcome(bank, Result.UNCHANGED, notes=(f"it has its summary of {day}",))
+        return BankOutcome(bank, Result.UNCHANGED, notes=(f"it has its summary of {day}",))
     if not client.call("GET", route(bank, "/memories/list", limit=1)).get("items"):
-        return Outcome(bank, Result.UNCHANGED, notes=("it has no memories to summarize",))
-    if dry_run:
-        return Outcome(bank, Result.SUMMARIZED)
+        return BankOutcome(bank, Result.UNCHANGED, notes=("it has no memories to summarize",))
+    if dry_run.is_on():
+        # The rest asks the server's model and stores its answer.
+        return BankOutcome(bank, Result.SUMMARIZED)
     answer = _reflection(client, bank, now)
     text = f"Daily summary of {day}:\n\n{answer}" if answer else _plain_summary(client, bank, now)
     if not text:
-        return Outcome(bank, Result.UNCHANGED, notes=("the reflection was empty, and the day brought no memories",))
+        return BankOutcome(bank, Result.UNCHANGED, notes=("the reflection was empty, and the day brought no memories",))
     tags = list(dict.fromkeys([TAG, day, bank, *([] if answer else [PLAIN_TAG])]))
     item = {
         "content": text,
@@ -45,7 +47,7 @@ def _summarize(client: Client, bank: str, now: datetime, dry_run: bool) -> Outco
     }
     client.call("POST", route(bank, "/memories"), {"items": [item], "async": False}, slow=True)
     notes = () if answer else ("the reflection was empty twice, so the summary is a plain list of the day's memories",)
-    return Outcome(bank, Result.SUMMARIZED, notes=notes)
+    return BankOutcome(bank, Result.SUMMARIZED, notes=notes)
 
 
 def _has_document(client: Client, bank: str, document: str) -> bool:

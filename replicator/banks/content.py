@@ -12,7 +12,7 @@ from replicator.strategies.model import Unreadable
 Row = dict[str, Any]
 
 
-class Kind(StrEnum):
+class UnitKind(StrEnum):
     DOCUMENT = "documents"
     OBSERVATION = "observations"
     SETTING = "settings"
@@ -31,7 +31,7 @@ class Kind(StrEnum):
 
 
 class Key(NamedTuple):
-    kind: Kind
+    kind: UnitKind
     name: str
 
 
@@ -39,22 +39,22 @@ Content = Mapping[Key, Row]
 
 # Text fields that a row must have. The first one names it, where it has a name.
 _REQUIRED = {
-    Kind.DOCUMENT: ("id",),
-    Kind.OBSERVATION: ("source_id", "text"),
-    Kind.SETTING: ("name",),
-    Kind.DIRECTIVE: ("name", "content"),
-    Kind.MODEL: ("id",),
-    Kind.MODEL_HISTORY: ("mental_model_id",),
-    Kind.PAGE: ("id",),
-    Kind.INVALIDATED: ("text",),
-    Kind.ATTACHMENT: ("document_id", "attachment_hash", "base64"),
-    Kind.LISTED: ("text",),
+    UnitKind.DOCUMENT: ("id",),
+    UnitKind.OBSERVATION: ("source_id", "text"),
+    UnitKind.SETTING: ("name",),
+    UnitKind.DIRECTIVE: ("name", "content"),
+    UnitKind.MODEL: ("id",),
+    UnitKind.MODEL_HISTORY: ("mental_model_id",),
+    UnitKind.PAGE: ("id",),
+    UnitKind.INVALIDATED: ("text",),
+    UnitKind.ATTACHMENT: ("document_id", "attachment_hash", "base64"),
+    UnitKind.LISTED: ("text",),
 }
 _NAMED_BY = {
-    Kind.MODEL_HISTORY: ("mental_model_id", "changed_at"),
-    Kind.INVALIDATED: ("document_id", "text", "invalidated_at"),
-    Kind.ATTACHMENT: ("document_id", "attachment_hash"),
-    Kind.LISTED: ("document_id", "text", "fact_type", "mentioned_at", "date"),
+    UnitKind.MODEL_HISTORY: ("mental_model_id", "changed_at"),
+    UnitKind.INVALIDATED: ("document_id", "text", "invalidated_at"),
+    UnitKind.ATTACHMENT: ("document_id", "attachment_hash"),
+    UnitKind.LISTED: ("document_id", "text", "fact_type", "mentioned_at", "date"),
 }
 
 
@@ -62,7 +62,7 @@ def digest(value: object, length: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
-def units(kind: Kind, rows: object) -> dict[Key, Row]:
+def units(kind: UnitKind, rows: object) -> dict[Key, Row]:
     """`rows` by key. Raises `Unreadable` unless each has the shape that the rest of this package relies on."""
     found, seen = {}, Counter[str]()
     for row in sorted(_checked(rows, _REQUIRED[kind]), key=digest):
@@ -73,19 +73,21 @@ def units(kind: Kind, rows: object) -> dict[Key, Row]:
     return found
 
 
-def rows_of(content: Content, kind: Kind) -> list[Row]:
+def rows_of(content: Content, kind: UnitKind) -> list[Row]:
     return [content[key] for key in sorted(key for key in content if key.kind is kind)]
 
 
 def facts_of(content: Content) -> Iterator[Row]:
-    return (fact for key, row in content.items() if key.kind is Kind.DOCUMENT for fact in row["facts"])
+    return (fact for key, row in content.items() if key.kind is UnitKind.DOCUMENT for fact in row["facts"])
 
 
 def without_loose_ends(content: Content) -> dict[Key, Row]:
     """`content` without the observations that rest on a fact it lacks."""
     facts = {fact["source_id"] for fact in facts_of(content)}
     return {
-        key: row for key, row in content.items() if key.kind is not Kind.OBSERVATION or facts.issuperset(row["sources"])
+        key: row
+        for key, row in content.items()
+        if key.kind is not UnitKind.OBSERVATION or facts.issuperset(row["sources"])
     }
 
 
@@ -97,7 +99,11 @@ class Counts(NamedTuple):
 
 def count(content: Content) -> Counts:
     kinds = Counter(key.kind for key in content)
-    return Counts(kinds[Kind.DOCUMENT], sum(1 for _ in facts_of(content)) + kinds[Kind.LISTED], kinds[Kind.OBSERVATION])
+    return Counts(
+        kinds[UnitKind.DOCUMENT],
+        sum(1 for _ in facts_of(content)) + kinds[UnitKind.LISTED],
+        kinds[UnitKind.OBSERVATION],
+    )
 
 
 def _checked(rows: object, fields: Iterable[str]) -> list[Row]:
@@ -109,11 +115,11 @@ def _checked(rows: object, fields: Iterable[str]) -> list[Row]:
     return rows
 
 
-def _check_references(kind: Kind, row: Row) -> None:
-    if kind is Kind.DOCUMENT:
+def _check_references(kind: UnitKind, row: Row) -> None:
+    if kind is UnitKind.DOCUMENT:
         for fact in _checked(row.get("facts"), ("source_id", "text", "fact_type")):
             _checked(fact.get("causal_relations", []), ("relation_type", "target"))
-    sources = row.get("sources") if kind is Kind.OBSERVATION else []
+    sources = row.get("sources") if kind is UnitKind.OBSERVATION else []
     if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
         raise Unreadable("an observation has no list of `sources`")
     if not all(isinstance(row.get(field), str | None) for field in ("document_id", "mental_model_id")):

@@ -15,38 +15,38 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from replicator.banks.content import Content, Key, Kind, Row, count, digest, units
+from replicator.banks.content import Content, Key, Row, UnitKind, count, digest, units
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import newer_format
 
 SCHEMA = 1
 TABLES = {
-    Kind.DIRECTIVE: "directives.json",
-    Kind.MODEL: "mental_models.json",
-    Kind.MODEL_HISTORY: "mental_model_history.json",
-    Kind.PAGE: "knowledge_pages.json",
-    Kind.INVALIDATED: "data/invalidated_memory_units.json",
+    UnitKind.DIRECTIVE: "directives.json",
+    UnitKind.MODEL: "mental_models.json",
+    UnitKind.MODEL_HISTORY: "mental_model_history.json",
+    UnitKind.PAGE: "knowledge_pages.json",
+    UnitKind.INVALIDATED: "data/invalidated_memory_units.json",
 }
 PLAIN_DISPOSITION = {"empathy": 3, "literalism": 3, "skepticism": 3}
 SET_ASIDE = re.compile(r"(~kept-[0-9a-f]{8})+$")
 """The end of the id of a document that made way for another with its id."""
 
 _JSON_COLUMNS = {
-    Kind.MODEL: ("reflect_response", "trigger", "structured_content", "observations", "links"),
-    Kind.MODEL_HISTORY: ("content",),
-    Kind.INVALIDATED: ("metadata", "causal_links", "observation_scopes"),
+    UnitKind.MODEL: ("reflect_response", "trigger", "structured_content", "observations", "links"),
+    UnitKind.MODEL_HISTORY: ("content",),
+    UnitKind.INVALIDATED: ("metadata", "causal_links", "observation_scopes"),
 }
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHANGED_BY_IMPORT = ("id", "updated_at", "source_memory_ids")
 
 
-class Export(NamedTuple):
+class Unpacked(NamedTuple):
     content: Content
     internal_id: str = ""
     """The server's own name for the bank. A restore gives a new one."""
 
 
-def unpack(data: bytes, bank: str, size_limit: int) -> Export:
+def unpack(data: bytes, bank: str, size_limit: int) -> Unpacked:
     """Raises `Unreadable` for anything but a whole archive."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -59,9 +59,9 @@ def unpack(data: bytes, bank: str, size_limit: int) -> Export:
         raise Unreadable("a part of it is missing or malformed") from None
 
 
-def from_listing(rows: Iterable[Row]) -> Export:
+def from_listing(rows: Iterable[Row]) -> Unpacked:
     listed = [{name: value for name, value in row.items() if name not in _CHANGED_BY_IMPORT} for row in rows]
-    return Export(units(Kind.LISTED, listed))
+    return Unpacked(units(UnitKind.LISTED, listed))
 
 
 def portable_setting(name: str) -> bool:
@@ -77,19 +77,21 @@ class _Reader:
         self.fact_ids: dict[str, list[str]] = {}
         self.repeats = Counter[str]()
 
-    def export(self, bank: str) -> Export:
+    def export(self, bank: str) -> Unpacked:
         manifest = json.loads(self.archive.read("manifest.json"))
         if manifest["schema_version"] != SCHEMA:
             raise newer_format("the server's export", manifest["schema_version"], SCHEMA)
         names = sorted(name for name in self.members if name.startswith("documents/") and name.endswith(".json"))
-        content = units(Kind.DOCUMENT, [self._document(self._load(name)) for name in names])
-        content |= units(Kind.OBSERVATION, [self._observation(row) for row in self._load("observations.json")])
-        content |= units(Kind.ATTACHMENT, [self._attachment(row) for row in self._load("attachments.json")])
+        content = units(UnitKind.DOCUMENT, [self._document(self._load(name)) for name in names])
+        content |= units(UnitKind.OBSERVATION, [self._observation(row) for row in self._load("observations.json")])
+        content |= units(UnitKind.ATTACHMENT, [self._attachment(row) for row in self._load("attachments.json")])
         for kind, member in TABLES.items():
             content |= units(kind, [self._row(kind, row) for row in self._load(member)])
         _check_counts(manifest, content)
         profile = self._load("banks.json")[0] if manifest.get("archive_type") == "bank" else {}
-        return Export(content | units(Kind.SETTING, _settings(profile, bank)), str(profile.get("internal_id") or ""))
+        return Unpacked(
+            content | units(UnitKind.SETTING, _settings(profile, bank)), str(profile.get("internal_id") or "")
+        )
 
     def _load(self, member: str) -> Any:
         return json.loads(self.archive.read(member)) if member in self.members else []
@@ -130,7 +132,7 @@ class _Reader:
         row = {name: value for name, value in raw.items() if name not in ("bank_id", "entry")}
         return row | {"base64": base64.b64encode(self.archive.read(raw["entry"])).decode()}
 
-    def _row(self, kind: Kind, raw: Row) -> Row:
+    def _row(self, kind: UnitKind, raw: Row) -> Row:
         row: Row = json.loads(_UUID.sub(lambda found: self.new_ids.get(found[0], found[0]), json.dumps(raw)))
         row.pop("bank_id", None)
         return row | {name: _decoded(row[name]) for name in _JSON_COLUMNS.get(kind, ()) if name in row}
@@ -175,11 +177,11 @@ def _check_counts(manifest: Row, content: dict[Key, Row]) -> None:
         "document": counts.documents,
         "fact": counts.facts,
         "observation": counts.observations,
-        "mental_model": kinds[Kind.MODEL],
-        "knowledge_page": kinds[Kind.PAGE],
-        "directive": kinds[Kind.DIRECTIVE],
-        "attachment": kinds[Kind.ATTACHMENT],
-        "invalidated_memory": kinds[Kind.INVALIDATED],
+        "mental_model": kinds[UnitKind.MODEL],
+        "knowledge_page": kinds[UnitKind.PAGE],
+        "directive": kinds[UnitKind.DIRECTIVE],
+        "attachment": kinds[UnitKind.ATTACHMENT],
+        "invalidated_memory": kinds[UnitKind.INVALIDATED],
     }
     for name, number in found.items():
         if number < manifest.get(f"{name}_count", 0):

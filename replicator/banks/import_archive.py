@@ -10,15 +10,15 @@ import json
 import zipfile
 from collections.abc import Iterator
 
-from replicator.banks.content import Content, Key, Kind, Row, count, rows_of, without_loose_ends
+from replicator.banks.content import Content, Key, Row, UnitKind, count, rows_of, without_loose_ends
 from replicator.banks.export_archive import PLAIN_DISPOSITION, SCHEMA, TABLES, portable_setting
 from replicator.strategies.model import Unreadable
 
 _PARENTS = {
-    Kind.MODEL_HISTORY: ("mental_model_id", Kind.MODEL),
-    Kind.PAGE: ("mental_model_id", Kind.MODEL),
-    Kind.INVALIDATED: ("document_id", Kind.DOCUMENT),
-    Kind.ATTACHMENT: ("document_id", Kind.DOCUMENT),
+    UnitKind.MODEL_HISTORY: ("mental_model_id", UnitKind.MODEL),
+    UnitKind.PAGE: ("mental_model_id", UnitKind.MODEL),
+    UnitKind.INVALIDATED: ("document_id", UnitKind.DOCUMENT),
+    UnitKind.ATTACHMENT: ("document_id", UnitKind.DOCUMENT),
 }
 
 
@@ -49,7 +49,7 @@ def pack(content: Content, bank: str, *, whole: bool) -> bytes:
 def profile_of(content: Content) -> Row:
     """The settings in `content`, as the server names them."""
     profile: Row = {"config": {}}
-    for row in rows_of(content, Kind.SETTING):
+    for row in rows_of(content, UnitKind.SETTING):
         name = row["name"]
         if name in ("name", "mission", "disposition"):
             profile[name] = row.get("value")
@@ -70,12 +70,12 @@ def _with_parents(content: Content) -> Content:
 
 def _memories(content: Content) -> Iterator[tuple[str, object]]:
     places: dict[str, Row] = {}
-    for number, document in enumerate(rows_of(content, Kind.DOCUMENT)):
+    for number, document in enumerate(rows_of(content, UnitKind.DOCUMENT)):
         indexes = {fact["source_id"]: index for index, fact in enumerate(document["facts"])}
         places |= {name: {"document_id": document["id"], "fact_index": index} for name, index in indexes.items()}
         facts = [fact | {"causal_relations": _causes(fact, indexes)} for fact in document["facts"]]
         yield f"documents/{number:06}.json", document | {"facts": facts}
-    observations = rows_of(content, Kind.OBSERVATION)
+    observations = rows_of(content, UnitKind.OBSERVATION)
     yield "observations.json", [row | {"sources": [places[name] for name in row["sources"]]} for row in observations]
 
 
@@ -89,7 +89,7 @@ def _causes(fact: Row, indexes: dict[str, int]) -> list[Row]:
 
 def _attachments(content: Content, bank: str) -> Iterator[tuple[str, object]]:
     rows = []
-    for number, row in enumerate(rows_of(content, Kind.ATTACHMENT)):
+    for number, row in enumerate(rows_of(content, UnitKind.ATTACHMENT)):
         entry = f"blobs/{number:06}"
         try:
             yield entry, base64.b64decode(row["base64"], validate=True)

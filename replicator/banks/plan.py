@@ -7,7 +7,7 @@ erases nothing, and a deletion by the user still spreads.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from replicator.banks.content import Content, Key, Kind, Row, digest, facts_of, rows_of, units, without_loose_ends
+from replicator.banks.content import Content, Key, Row, UnitKind, digest, facts_of, rows_of, units, without_loose_ends
 
 _FEW = 3
 _MANY = 10
@@ -52,11 +52,11 @@ def set_aside(stored: Content, live: Content, base: Base) -> Content:
     renamed = {
         key.name: f"{key.name}~kept-{digest([row.get('created_at'), row.get('original_text')], 8)}"
         for key, row in stored.items()
-        if key.kind is Kind.DOCUMENT and key in live and _are_rivals(key, stored, live, base)
+        if key.kind is UnitKind.DOCUMENT and key in live and _are_rivals(key, stored, live, base)
     }
     result: dict[Key, Row] = {}
     for key, row in stored.items():
-        field = "id" if key.kind is Kind.DOCUMENT else "document_id"
+        field = "id" if key.kind is UnitKind.DOCUMENT else "document_id"
         result |= units(key.kind, [row | {field: renamed[row[field]]}]) if row.get(field) in renamed else {key: row}
     return result
 
@@ -84,9 +84,9 @@ def plan_saving(stored: Content, live: Content, base: Base, held: Collection[Key
 
 
 def plan_restoring(stored: Content, live: Content, base: Base) -> Restoring:
-    missing = {key: row for key, row in stored.items() if key not in live and key.kind is not Kind.LISTED}
+    missing = {key: row for key, row in stored.items() if key not in live and key.kind is not UnitKind.LISTED}
     newer = {key: stored[key] for key in live if _is_behind(key, stored, live, base)}
-    observations = {key: row for key, row in stored.items() if key.kind is Kind.OBSERVATION}
+    observations = {key: row for key, row in stored.items() if key.kind is UnitKind.OBSERVATION}
     return Restoring(without_loose_ends(missing), without_loose_ends(newer | observations) if newer else {})
 
 
@@ -101,14 +101,14 @@ def agree(stored: Content, live: Content, sent: Collection[Key], base: Base) -> 
 
 def superseded(stored: Content, live: Content) -> set[Key]:
     """Listed memories that the server now exports in full, and observations whose facts it has consolidated anew."""
-    observations = rows_of(live, Kind.OBSERVATION)
+    observations = rows_of(live, UnitKind.OBSERVATION)
     texts = {row["text"] for row in (*facts_of(live), *observations)}
     consolidated = {source for row in observations for source in row["sources"]}
     return {
         key
         for key in stored.keys() - live.keys()
-        if (key.kind is Kind.LISTED and stored[key]["text"] in texts)
-        or (key.kind is Kind.OBSERVATION and consolidated.issuperset(stored[key]["sources"]))
+        if (key.kind is UnitKind.LISTED and stored[key]["text"] in texts)
+        or (key.kind is UnitKind.OBSERVATION and consolidated.issuperset(stored[key]["sources"]))
     }
 
 
@@ -127,7 +127,7 @@ def _are_rivals(key: Key, stored: Content, live: Content, base: Base) -> bool:
 
 
 def _is_behind(key: Key, stored: Content, live: Content, base: Base) -> bool:
-    if key.kind is not Kind.DOCUMENT or key not in stored or _same_text(stored[key], live[key]):
+    if key.kind is not UnitKind.DOCUMENT or key not in stored or _same_text(stored[key], live[key]):
         return False
     ours, theirs = _last_change(stored[key]), _last_change(live[key])
     return (
@@ -156,7 +156,7 @@ def _last_change(document: Row) -> str:
 
 
 def _memories(keys: Collection[Key]) -> int:
-    return sum(key.kind in (Kind.DOCUMENT, Kind.LISTED) for key in keys)
+    return sum(key.kind in (UnitKind.DOCUMENT, UnitKind.LISTED) for key in keys)
 
 
 def _too_many(lost: int, had: int, has: int) -> bool:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from replicator.system import dry_run
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError
 
 
@@ -17,7 +18,7 @@ class Result(StrEnum):
     FAILED = "failed"
 
 
-class Outcome(NamedTuple):
+class BankOutcome(NamedTuple):
     bank: str
     result: Result
     folder: str = ""
@@ -31,7 +32,7 @@ class Outcome(NamedTuple):
 
 
 class BanksReport(NamedTuple):
-    outcomes: tuple[Outcome, ...] = ()
+    outcomes: tuple[BankOutcome, ...] = ()
     server: str = ""
     """Empty when none was contacted."""
     commit: str | None = None
@@ -39,6 +40,11 @@ class BanksReport(NamedTuple):
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     """Failures that are not one bank's."""
+
+    @classmethod
+    def empty(cls) -> "BanksReport":
+        """The report of this run, before any bank is in it."""
+        return cls(dry_run=dry_run.is_on())
 
     @property
     def failed(self) -> list[str]:
@@ -50,7 +56,9 @@ class BanksReport(NamedTuple):
 
     @property
     def code(self) -> int:
-        return FAILED if self.failed else NEEDS_PERSON if self.held else DONE
+        if self.failed:
+            return FAILED
+        return NEEDS_PERSON if self.held else DONE
 
     def data(self) -> dict[str, Any]:
         return {
@@ -68,5 +76,5 @@ def reason(error: ReplicatorError) -> str:
     return f"{error.message}; {error.hint}" if error.hint else error.message
 
 
-def failure(bank: str, error: ReplicatorError) -> Outcome:
-    return Outcome(bank, Result.FAILED, failed=(reason(error),))
+def failure(bank: str, error: ReplicatorError) -> BankOutcome:
+    return BankOutcome(bank, Result.FAILED, failed=(reason(error),))

@@ -6,35 +6,38 @@ from dataclasses import dataclass
 from replicator.banks import transfer
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client, ServerError
-from replicator.banks.content import Content, Kind, count
+from replicator.banks.content import Content, UnitKind, count
 from replicator.banks.plan import Restoring, agree, plan_restoring, set_aside, superseded
-from replicator.banks.report import BanksReport, Outcome, Result, reason
+from replicator.banks.report import BankOutcome, BanksReport, Result, reason
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.snapshot_files import ROOT, read_snapshot
-from replicator.banks.snapshot_folders import Marker, Shelf, preferred
+from replicator.banks.snapshot_folders import SnapshotFolders, SnapshotMarker, preferred
 from replicator.banks.transfer import CARRIER, Live
 from replicator.banks.waiting import showing
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
+from replicator.system import dry_run
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import counted
 
-_MEMORIES = {Kind.DOCUMENT, Kind.OBSERVATION}
-_MERGEABLE = _MEMORIES | {Kind.MODEL, Kind.PAGE, Kind.SETTING, Kind.DIRECTIVE}
+_MEMORIES = {UnitKind.DOCUMENT, UnitKind.OBSERVATION}
+_MERGEABLE = _MEMORIES | {UnitKind.MODEL, UnitKind.PAGE, UnitKind.SETTING, UnitKind.DIRECTIVE}
 
 
-def choose(shelf: Shelf, session: Session, bank: str | None, source: str | None) -> dict[str, Marker]:
+def choose_snapshots(
+    folders: SnapshotFolders, session: Session, bank: str | None, source: str | None
+) -> dict[str, SnapshotMarker]:
     """The snapshot to restore for each bank: all of the instance's own, and the latest of each other wanted bank."""
-    markers = [marker for marker in shelf.markers if source is None or source in marker.instances]
+    markers = [marker for marker in folders.markers if source is None or source in marker.instances]
     if source is not None and not markers:
-        known = sorted({name for marker in shelf.markers for name in marker.instances})
+        known = sorted({name for marker in folders.markers for name in marker.instances})
         raise ReplicatorError(
             f"the repo has no bank saved by {source}", hint=f"it has banks of {', '.join(known) or 'nobody'}"
         )
     instance, settings = source or session.name, session.settings.banks
     if bank is not None:
-        shelf.of(bank)
+        folders.of(bank)
         banks = set(select({marker.bank for marker in markers}, settings, bank, "the repo"))
     else:
         banks = {marker.bank for marker in markers if instance in marker.instances or wanted(marker.bank, settings)}
@@ -46,22 +49,23 @@ class Restorer:
     session: Session
     client: Client
     view: View
-    shelf: Shelf
-    dry_run: bool
+    folders: SnapshotFolders
 
-    def run(self, chosen: dict[str, Marker], wait: bool) -> BanksReport:
+    def run(self, chosen: dict[str, SnapshotMarker], wait: bool) -> BanksReport:
         if wait:
             with showing(f"Waiting for Hindsight at {self.client.server}"):
                 self.client.wait_until_up()
         for bank in self.client.banks():
-            if bank.startswith(CARRIER) and not self.dry_run:
+            if bank.startswith(CARRIER) and not dry_run.is_on():
                 with showing("Waiting for an earlier restore"):
                     transfer.settle(self.client, bank)
         outcomes, failures = each(sorted(chosen), "Restoring", lambda bank: self._restore(chosen[bank]))
-        return BanksReport(tuple(sorted([*outcomes.values(), *failures])), str(self.client.server), None, self.dry_run)
+        return BanksReport(
+            tuple(sorted([*outcomes.values(), *failures])), str(self.client.server), None, dry_run.is_on()
+        )
 
-    def _restore(self, marker: Marker) -> Outcome:
-        bank, others = marker.bank, [other for other in self.shelf.of(marker.bank) if other != marker]
+    def _restore(self, marker: SnapshotMarker) -> BankOutcome:
+        bank, others = marker.bank, [other for other in self.folders.of(marker.bank) if other != marker]
         if self.client.server.assumed and not marker.cloud:
             raise ReplicatorError(
                 "it came from a server of your own, and this home names none, which means Hindsight Cloud",
@@ -82,21 +86,21 @@ class Restorer:
             folder=f"{ROOT}/{marker.folder}", notes=(*outcome.notes, *notes), failed=(*outcome.failed, *damaged)
         )
 
-    def _fill(self, bank: str, stored: Content) -> Outcome:
+    def _fill(self, bank: str, stored: Content) -> BankOutcome:
         before = self._look(bank)
         live, base = (before.content, read_base(self.session.home, bank, before.incarnation)) if before else ({}, {})
         stored = set_aside(stored, live, base)
         whole = before is None and transfer.moves_whole_banks(self.client)
-        kinds = set(Kind) if whole else _MERGEABLE if transfer.moves_whole_banks(self.client) else _MEMORIES
+        kinds = set(UnitKind) if whole else _MERGEABLE if transfer.moves_whole_banks(self.client) else _MEMORIES
         plan = plan_restoring({key: row for key, row in stored.items() if key.kind in kinds}, live, base)
         sent = {**plan.missing, **plan.newer}
         result = Result.UNCHANGED if not sent else Result.MERGED if before else Result.RESTORED
-        outcome = _with_leftovers(Outcome(bank, result, "", *count(sent)), stored, {**live, **sent})
+        outcome = _with_leftovers(BankOutcome(bank, result, "", *count(sent)), stored, {**live, **sent})
         if sent and not transfer.can_import(self.client):
             raise ReplicatorError(
                 "this server cannot import", hint="use Hindsight 0.8 or later with import switched on"
             )
-        if self.dry_run:
+        if dry_run.is_on():
             return outcome
         if whole and sent and not self._create(bank, sent):
             return self._fill(bank, stored)
@@ -133,10 +137,10 @@ class Restorer:
         return problems
 
 
-def _with_leftovers(outcome: Outcome, stored: Content, covered: Content) -> Outcome:
+def _with_leftovers(outcome: BankOutcome, stored: Content, covered: Content) -> BankOutcome:
     """Say what the snapshot holds that this restore cannot bring."""
     left = Counter(key.kind for key in stored.keys() - covered.keys() - superseded(stored, covered))
-    if listed := left.pop(Kind.LISTED, 0):
+    if listed := left.pop(UnitKind.LISTED, 0):
         why = f"the listing of {counted(listed, 'memory', 'memories')} from a server without export cannot be imported"
         result = Result.FAILED if outcome.result is Result.UNCHANGED else outcome.result
         outcome = outcome._replace(result=result, failed=(f"{why}; restore a PostgreSQL dump",))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Container, Iterator
 from contextlib import suppress
 
-from replicator.banks.content import Content, Key, Kind, Row
+from replicator.banks.content import Content, Key, Row, UnitKind
 from replicator.banks.snapshot_files import render
 from replicator.strategies.text.secrets import find_secrets, mask
 
@@ -29,7 +29,7 @@ def screen(stored: Content, live: Content, allowed: Container[str]) -> dict[Key,
 
 def _readings(key: Key, row: Row) -> Iterator[bytes | str]:
     """The source text first, as its lines are those that a person knows; last, the file as a git hook will see it."""
-    if key.kind is Kind.ATTACHMENT:
+    if key.kind is UnitKind.ATTACHMENT:
         yield base64.b64decode(row["base64"])
     yield str(row.get("original_text", ""))
     yield "\n".join(_texts(row))

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from replicator.banks.report import Outcome, failure
+from replicator.banks.report import BankOutcome, failure
 from replicator.banks.transfer import CARRIER
 from replicator.banks.waiting import showing
 from replicator.git.model import MissingObject
@@ -34,7 +34,7 @@ def wanted(bank: str, settings: Banks) -> bool:
     return chosen and not bank.startswith(CARRIER)
 
 
-def each(banks: Collection[str], doing: str, work: Callable[[str], T]) -> tuple[dict[str, T], list[Outcome]]:
+def each(banks: Collection[str], doing: str, work: Callable[[str], T]) -> tuple[dict[str, T], list[BankOutcome]]:
     """The result of `work` for each bank, and the failures. A server that keeps timing out is not waited for again."""
     results, failures, timeouts = {}, [], 0
     for number, bank in enumerate(banks, 1):

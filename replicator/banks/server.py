@@ -46,6 +46,14 @@ def find_servers(home: Home, settings: Banks) -> list[Server]:
     return list(found.values())
 
 
+def uses_hindsight(home: Home, settings: Banks) -> bool:
+    """Whether the home names a server. A damaged set-up counts, so that it is reported and not skipped."""
+    try:
+        return bool(find_servers(home, settings))
+    except ReplicatorError:
+        return True
+
+
 def _server_of(home: Home) -> Server | None:
     config = _config(home.root / "hindsight")
     if not (config and config.get("api_url")) and not home.secret("HINDSIGHT_API_URL") and not _selected(home):

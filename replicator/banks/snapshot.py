@@ -9,24 +9,25 @@ from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client
 from replicator.banks.content import Content, count, digest
 from replicator.banks.plan import Base, Saving, plan_saving, set_aside
-from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.banks.report import BankOutcome, BanksReport, Result
 from replicator.banks.screening import screen
 from replicator.banks.selection import each, select, wanted
 from replicator.banks.server import CLOUD_URL
 from replicator.banks.snapshot_files import NOTHING, ROOT, Stored, changed_files, read_snapshot
-from replicator.banks.snapshot_folders import Marker, Shelf
+from replicator.banks.snapshot_folders import SnapshotFolders, SnapshotMarker
 from replicator.banks.transfer import Live
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.text.secrets import find_secrets
+from replicator.system import dry_run
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import counted
 
 Changes = dict[str, bytes | None]
 
 
-class _Plan(NamedTuple):
-    outcome: Outcome
+class _BankPlan(NamedTuple):
+    outcome: BankOutcome
     changes: Changes
     base: Base | None = None
 
@@ -39,22 +40,21 @@ class Saver:
     named: str | None = None
     allow_deletes: bool = False
 
-    def run(self, dry_run: bool) -> BanksReport:
+    def run(self) -> BanksReport:
         self.listed = self.client.banks()
         view = self.session.fetch()
-        known = {*self.listed, *(marker.bank for marker in Shelf(view).markers)}
+        known = {*self.listed, *(marker.bank for marker in SnapshotFolders(view).markers)}
         banks = select(known, self.client.settings, self.named, f"Hindsight at {self.client.server}")
         self.exports, failures = each([bank for bank in banks if bank in self.listed], "Exporting", self._export)
         self._plan(view)
         commit = None
-        if not dry_run:
-            if any(plan.changes for plan in self.plans.values()):
-                commit = self.session.publish(self._edit, self._message())
-            for bank, plan in self.plans.items():
-                if plan.base is not None:
-                    write_base(self.session.home, bank, self.exports[bank].incarnation, plan.base)
+        if any(plan.changes for plan in self.plans.values()):
+            commit = self.session.publish(self._edit, self._message())
+        for bank, plan in self.plans.items():
+            if plan.base is not None:
+                write_base(self.session.home, bank, self.exports[bank].incarnation, plan.base)
         outcomes = sorted([*failures, *self.failures, *(plan.outcome for plan in self.plans.values())])
-        return BanksReport(tuple(outcomes), str(self.client.server), commit, dry_run, self._notes())
+        return BanksReport(tuple(outcomes), str(self.client.server), commit, dry_run.is_on(), self._notes())
 
     def _export(self, bank: str) -> Live:
         return transfer.export(self.client, self.listed[bank], self.session.settings.limits.archive_size)
@@ -65,35 +65,37 @@ class Saver:
         return {path: data for plan in self.plans.values() for path, data in plan.changes.items()}
 
     def _plan(self, view: View) -> None:
-        self.view, self.shelf, self.instance = view, Shelf(view), _instance(self.session, view)
+        self.view, self.folders, self.instance = view, SnapshotFolders(view), _instance(self.session, view)
         self.plans, self.failures = each(self.exports, "Comparing", self._plan_bank)
-        for marker in self.shelf.markers:
+        for marker in self.folders.markers:
             covered = marker.bank == self.named if self.named else wanted(marker.bank, self.client.settings)
             if covered and marker.bank not in self.listed and self.instance in marker.instances:
                 self.plans[marker.bank] = self._plan_absent(marker)
 
-    def _plan_bank(self, bank: str) -> _Plan:
+    def _plan_bank(self, bank: str) -> _BankPlan:
         name, live = self.instance, self.exports[bank]
         for found in find_secrets(bank, self.view.allowed):
             why = f"its id looks like a {found.kind}; if it is none, run: hermes-replicator allow {found.fingerprint}"
-            return _Plan(Outcome(bank, Result.UNCHANGED, held=(why,)), {})
-        own = self.shelf.to_save(bank, live.incarnation, name)
-        marker = own or self.shelf.to_restore(bank, name)
+            return _BankPlan(BankOutcome(bank, Result.UNCHANGED, held=(why,)), {})
+        own = self.folders.to_save(bank, live.incarnation, name)
+        marker = own or self.folders.to_restore(bank, name)
         stored = read_snapshot(self.view, marker.folder) if marker else NOTHING
         saving, held = self._reconcile(bank, stored)
         if own is None and saving.content == stored.content:
             # Another instance's snapshot holds all of it: this one needs none until the two banks part.
             outcome = _outcome(bank, Result.UNCHANGED, marker.folder if marker else "", saving.content, held)
-            return _Plan(outcome, {}, saving.base)
+            return _BankPlan(outcome, {}, saving.base)
         if own is None:
             stored = NOTHING
             saving, held = self._reconcile(bank, stored)
-        folder = own.folder if own else self.shelf.new_folder(bank, name)
+        folder = own.folder if own else self.folders.new_folder(bank, name)
         changes = changed_files(folder, stored, saving.content)
         self._check_sizes(changes)
         outcome = _outcome(bank, Result.SAVED if changes else Result.UNCHANGED, folder, saving.content, held)
-        changes |= self._marker_changes(own, Marker(folder, bank, (name,), live.incarnation, *self._stamp()), changes)
-        return _Plan(_explained(outcome, saving, stored, changes), changes, saving.base)
+        changes |= self._marker_changes(
+            own, SnapshotMarker(folder, bank, (name,), live.incarnation, *self._stamp()), changes
+        )
+        return _BankPlan(_explained(outcome, saving, stored, changes), changes, saving.base)
 
     def _reconcile(self, bank: str, stored: Stored) -> tuple[Saving, list[str]]:
         live = self.exports[bank]
@@ -103,10 +105,10 @@ class Saver:
         saving = plan_saving(content, live.content, base, held, self.allow_deletes)
         return saving, [reason for reasons in held.values() for reason in reasons]
 
-    def _marker_changes(self, old: Marker | None, new: Marker, changes: Changes) -> Changes:
+    def _marker_changes(self, old: SnapshotMarker | None, new: SnapshotMarker, changes: Changes) -> Changes:
         """An unchanged bank touches its marker only when a restore of this instance would take another folder."""
         name = self.instance
-        if old and not changes and self.shelf.to_restore(new.bank, name) == old:
+        if old and not changes and self.folders.to_restore(new.bank, name) == old:
             return {}
         if old and old.incarnation == new.incarnation:
             new = new._replace(instances=tuple(sorted({*old.instances, name})))
@@ -114,18 +116,18 @@ class Saver:
             new = new._replace(saved_at=old.saved_at)
         left = [
             marker._replace(instances=tuple(other for other in marker.instances if other != name))
-            for marker in self.shelf.of(new.bank)
+            for marker in self.folders.of(new.bank)
             if name in marker.instances and marker.folder != new.folder
         ]
         return {marker.path: marker.rendered() for marker in (new, *left)}
 
-    def _plan_absent(self, marker: Marker) -> _Plan:
+    def _plan_absent(self, marker: SnapshotMarker) -> _BankPlan:
         folder = f"{ROOT}/{marker.folder}"
         if self.allow_deletes and marker.instances == (self.instance,):
             files: Changes = {path: None for path in self.view.files if path.startswith(f"{folder}/")}
-            return _Plan(Outcome(marker.bank, Result.REMOVED, folder), files)
+            return _BankPlan(BankOutcome(marker.bank, Result.REMOVED, folder), files)
         note = f"the server lacks it, and its snapshot stays; {_CHOICE}"
-        return _Plan(Outcome(marker.bank, Result.ABSENT, folder, notes=(note,)), {})
+        return _BankPlan(BankOutcome(marker.bank, Result.ABSENT, folder, notes=(note,)), {})
 
     def _check_sizes(self, changes: Changes) -> None:
         limit = self.session.settings.limits.file_size
@@ -166,11 +168,11 @@ def _instance(session: Session, view: View) -> str:
     return session.name if holds else f"{session.name}-{digest([session.identity.id, str(session.home.root)], 6)}"
 
 
-def _outcome(bank: str, result: Result, folder: str, content: Content, held: list[str]) -> Outcome:
-    return Outcome(bank, result, folder and f"{ROOT}/{folder}", *count(content), held=tuple(held))
+def _outcome(bank: str, result: Result, folder: str, content: Content, held: list[str]) -> BankOutcome:
+    return BankOutcome(bank, result, folder and f"{ROOT}/{folder}", *count(content), held=tuple(held))
 
 
-def _explained(outcome: Outcome, saving: Saving, stored: Stored, changes: Changes) -> Outcome:
+def _explained(outcome: BankOutcome, saving: Saving, stored: Stored, changes: Changes) -> BankOutcome:
     notes = [f"{path} is left as it is: {why}" for path, why in stored.damaged.items() if path not in changes]
     held = list(outcome.held)
     if saving.kept:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from replicator.banks.content import Content, Key, Kind, Row, digest, rows_of, units
+from replicator.banks.content import Content, Key, Row, UnitKind, digest, rows_of, units
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
@@ -13,7 +13,7 @@ from replicator.strategies.text.loading import load_json
 
 ROOT = "banks"
 
-_ONE_FILE_EACH = (Kind.DOCUMENT, Kind.ATTACHMENT)
+_ONE_FILE_EACH = (UnitKind.DOCUMENT, UnitKind.ATTACHMENT)
 _DEVICES = re.compile(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
 
 
@@ -81,8 +81,8 @@ def _files(folder: str, content: Content) -> dict[str, object]:
     return files
 
 
-def _kind_at(name: str) -> Kind | None:
-    for kind in Kind:
+def _kind_at(name: str) -> UnitKind | None:
+    for kind in UnitKind:
         if name.endswith(".json") and (
             name.startswith(f"{kind}/") if kind in _ONE_FILE_EACH else name == f"{kind}.json"
         ):

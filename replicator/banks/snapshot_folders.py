@@ -17,7 +17,7 @@ FORMAT = 1
 MARKER = "snapshot.json"
 
 
-class Marker(NamedTuple):
+class SnapshotMarker(NamedTuple):
     folder: str
     bank: str
     instances: tuple[str, ...]
@@ -34,15 +34,15 @@ class Marker(NamedTuple):
         return render({"format": FORMAT, **{name: getattr(self, name) for name in self._fields[1:]}})
 
 
-class Shelf:
+class SnapshotFolders:
     """The snapshots in one commit."""
 
     def __init__(self, view: View) -> None:
-        self.markers: list[Marker] = []
+        self.markers: list[SnapshotMarker] = []
         self.unreadable: dict[str, ReplicatorError] = {}
-        folders = {path.split("/")[1] for path in view.files if path.startswith(f"{ROOT}/")}
-        self._taken = {folder.casefold() for folder in folders}
-        for folder in sorted(folders):
+        names = {path.split("/")[1] for path in view.files if path.startswith(f"{ROOT}/")}
+        self._taken = {folder.casefold() for folder in names}
+        for folder in sorted(names):
             try:
                 if f"{ROOT}/{folder}/{MARKER}" in view.files:
                     self.markers.append(_read_marker(view, folder))
@@ -51,7 +51,7 @@ class Shelf:
             except ReplicatorError as error:
                 self.unreadable[folder] = error
 
-    def of(self, bank: str) -> list[Marker]:
+    def of(self, bank: str) -> list[SnapshotMarker]:
         """A bank's snapshots, latest first. Raises if a folder that may be one of them cannot be read."""
         for folder, error in self.unreadable.items():
             if folder.partition("@")[0] == plain_name(bank):
@@ -59,13 +59,13 @@ class Shelf:
         markers = [marker for marker in self.markers if marker.bank == bank]
         return sorted(markers, key=lambda marker: marker.saved_at, reverse=True)
 
-    def to_save(self, bank: str, incarnation: str, instance: str) -> Marker | None:
+    def to_save(self, bank: str, incarnation: str, instance: str) -> SnapshotMarker | None:
         """The snapshot of this very bank, else the one that this instance saved from an earlier server."""
         markers = self.of(bank)
         same = (marker for marker in markers if marker.incarnation == incarnation)
         return next(chain(same, (marker for marker in markers if instance in marker.instances)), None)
 
-    def to_restore(self, bank: str, instance: str) -> Marker | None:
+    def to_restore(self, bank: str, instance: str) -> SnapshotMarker | None:
         markers = self.of(bank)
         return preferred(markers, instance) if markers else None
 
@@ -78,12 +78,12 @@ class Shelf:
         return folder
 
 
-def preferred(markers: list[Marker], instance: str) -> Marker:
+def preferred(markers: list[SnapshotMarker], instance: str) -> SnapshotMarker:
     """Of one bank's snapshots, the instance's own, else the latest."""
     return max(markers, key=lambda marker: (instance in marker.instances, marker.saved_at, marker.folder))
 
 
-def _read_marker(view: View, folder: str) -> Marker:
+def _read_marker(view: View, folder: str) -> SnapshotMarker:
     path = f"{ROOT}/{folder}/{MARKER}"
     try:
         match load(view, path):
@@ -96,7 +96,7 @@ def _read_marker(view: View, folder: str) -> Marker:
                 "saved_at": str(saved_at),
                 "cloud": bool(cloud),
             } if _is_bank_id(bank):
-                return Marker(folder, bank, tuple(map(str, instances)), incarnation, saved_at, cloud)
+                return SnapshotMarker(folder, bank, tuple(map(str, instances)), incarnation, saved_at, cloud)
         raise Unreadable("it does not describe a bank")
     except Unreadable as error:
         raise ReplicatorError(f"{path}: {error}", hint="revert the commit that changed it", kind="damaged") from None

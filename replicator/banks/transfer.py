@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from replicator.banks.client import Client, ServerError, route
-from replicator.banks.content import Content, Kind, count, digest, rows_of
+from replicator.banks.content import Content, UnitKind, count, digest, rows_of
 from replicator.banks.export_archive import from_listing, unpack
 from replicator.banks.import_archive import pack, profile_of
 from replicator.banks.waiting import finish, operation_route
@@ -16,7 +16,7 @@ CARRIER = "hermes-replicator-carrier-"
 _DOCUMENTS_SINCE = (0, 8)
 _ASYNC_EXPORT_SINCE = (0, 9, 1)
 _WHOLE_BANKS_SINCE = (0, 10, 1)
-_MERGED = (Kind.DOCUMENT, Kind.OBSERVATION, Kind.MODEL, Kind.PAGE)
+_MERGED = (UnitKind.DOCUMENT, UnitKind.OBSERVATION, UnitKind.MODEL, UnitKind.PAGE)
 
 
 class Live(NamedTuple):
@@ -103,7 +103,7 @@ def configure(client: Client, bank: str, content: Content) -> None:
         client.call("PATCH", route(bank), profile)
     if config:
         client.call("PATCH", route(bank, "/config"), {"updates": config})
-    for row in rows_of(content, Kind.DIRECTIVE):
+    for row in rows_of(content, UnitKind.DIRECTIVE):
         fields = {name: row[name] for name in ("name", "content", "priority", "is_active", "tags") if name in row}
         client.call("POST", route(bank, "/directives"), fields)
 

@@ -4,7 +4,9 @@ import argparse
 import time
 
 from replicator.banks import commands
-from replicator.banks.report import BanksReport, Outcome, Result
+from replicator.banks.due import consolidation_due
+from replicator.banks.report import BankOutcome, BanksReport, Result
+from replicator.banks.server import uses_hindsight
 from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
@@ -44,9 +46,9 @@ def run(args: argparse.Namespace) -> Reply:
         if getattr(args, name) and args.action != action:
             raise UsageError(f"{flag} belongs to banks {action}", hint="see hermes-replicator banks --help")
     settings, now = load_settings(args.home.require()), time.time()
-    if args.if_due and not commands.consolidation_due(args.home, settings, now):
-        return Reply({**BanksReport(dry_run=args.dry_run).data(), "snapshot": None}, ["No consolidation is due."])
-    if not commands.configured(args.home, settings):
+    if args.if_due and not consolidation_due(args.home, settings.banks, now):
+        return Reply({**BanksReport.empty().data(), "snapshot": None}, ["No consolidation is due."])
+    if not uses_hindsight(args.home, settings.banks):
         return _without_server(args, settings)
     if args.action == "consolidate":
         return _consolidate(args, settings, now)
@@ -54,13 +56,9 @@ def run(args: argparse.Namespace) -> Reply:
 
     with Session(args.home, wait=_LOCK_WAIT, preview=args.dry_run) as session:
         if args.action == "snapshot":
-            report = commands.snapshot(
-                session, now, dry_run=args.dry_run, bank=args.bank, allow_deletes=args.allow_deletes
-            )
+            report = commands.snapshot(session, now, bank=args.bank, allow_deletes=args.allow_deletes)
         else:
-            report = commands.restore(
-                session, bank=args.bank, at=args.at, wait=args.wait, dry_run=args.dry_run, source=args.source
-            )
+            report = commands.restore(session, bank=args.bank, at=args.at, wait=args.wait, source=args.source)
     return Reply(report.data(), lines(report) or [f"There is no bank to {args.action}."], report.code)
 
 
@@ -77,7 +75,7 @@ def lines(report: BanksReport) -> list[Block]:
     return blocks
 
 
-def _headline(outcome: Outcome, dry_run: bool) -> Line:
+def _headline(outcome: BankOutcome, dry_run: bool) -> Line:
     idle = outcome.result in (Result.UNCHANGED, Result.ABSENT)
     text = f"bank {outcome.bank}: {'would be ' if dry_run and not idle else ''}{outcome.result}"
     if outcome.documents or outcome.facts:
@@ -88,7 +86,7 @@ def _headline(outcome: Outcome, dry_run: bool) -> Line:
 
 
 def _consolidate(args: argparse.Namespace, settings: Settings, now: float) -> Reply:
-    summaries, saved = commands.consolidate(args.home, settings, now, bank=args.bank, dry_run=args.dry_run)
+    summaries, saved = commands.consolidate(args.home, settings, now, bank=args.bank)
     blocks = [*lines(summaries), *lines(saved)] or ["There is no bank to consolidate."]
     return Reply({**summaries.data(), "snapshot": saved.data()}, blocks, FAILED if summaries.failed else saved.code)
 

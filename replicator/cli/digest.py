@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from replicator.cli.reply import Block, Line, Reply, Table
-from replicator.context.digest import Outcome, Output, run_digest
+from replicator.context.digest import DigestReport, Output, run_digest
 from replicator.context.rendering import label
 from replicator.context.session_check import Seen, Sight, recent_sessions
 from replicator.settings.file import load_settings
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> Reply:
     return Reply(_data(outcome, args.dry_run), _blocks(outcome, args.dry_run), NEEDS_PERSON if alarming else DONE)
 
 
-def _data(outcome: Outcome, dry_run: bool) -> dict[str, Any]:
+def _data(outcome: DigestReport, dry_run: bool) -> dict[str, Any]:
     outputs = {
         name: {
             "path": str(output.path) if output.path else None,
@@ -59,7 +59,7 @@ def _data(outcome: Outcome, dry_run: bool) -> dict[str, Any]:
     }
 
 
-def _blocks(outcome: Outcome, dry_run: bool) -> list[Block]:
+def _blocks(outcome: DigestReport, dry_run: bool) -> list[Block]:
     blocks: list[Block] = [_output_line(outcome.file, dry_run)]
     if outcome.problem:
         blocks.append(Line(f"The block was not written: {outcome.problem}", "bad", outcome.problem in outcome.news))

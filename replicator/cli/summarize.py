@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from replicator.cli.reply import Block, Line, Reply
-from replicator.context.summarize import Filters, Outcome, Request, summarize
+from replicator.context.summarize import Filters, SummaryReport, SummaryRequest, summarize
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, FAILED, UsageError
 from replicator.system.words import counted
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> Reply:
         )
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is not a folder", hint="give --out a folder, new or existing")
-    outcome = summarize(args.home, settings, Request(out, _filters(args), not args.no_model, args.dry_run))
+    outcome = summarize(args.home, settings, SummaryRequest(out, _filters(args), not args.no_model, args.dry_run))
     written = [
         {"session_id": each.session_id, "file": f"digests/{each.file_name}", "model_written": each.model_written}
         for each in outcome.written
@@ -66,7 +66,7 @@ def _day(text: str | None, option: str) -> date | None:
         raise UsageError(f"{option} must be a day, such as 2026-01-31") from None
 
 
-def _blocks(outcome: Outcome, dry_run: bool) -> list[Block]:
+def _blocks(outcome: SummaryReport, dry_run: bool) -> list[Block]:
     blocks: list[Block] = []
     if outcome.written:
         count = counted(len(outcome.written), "summary", "summaries")

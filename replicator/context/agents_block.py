@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context.agents_location import Target
-from replicator.context.injection_scan import Scanner
+from replicator.context.agents_location import AgentsFile
+from replicator.context.injection_scan import InjectionScanner
 from replicator.context.rendering import BLOCK_HEADER, fitted, render
 from replicator.context.turns import Turn
 from replicator.home import Home
-from replicator.settings.context import View
+from replicator.settings.context import Excerpt
 from replicator.strategies.model import Unreadable
 from replicator.strategies.prose.block import find_block, with_block
 from replicator.strategies.text.decoding import decode_exactly, encoding_of
@@ -35,7 +35,9 @@ class Written(NamedTuple):
     """Turns that would have got the file blocked only together with its other text."""
 
 
-def write_block(home: Home, target: Target, turns: Sequence[Turn], view: View, scanner: Scanner, dry: bool) -> Written:
+def write_block(
+    home: Home, target: AgentsFile, turns: Sequence[Turn], view: Excerpt, scanner: InjectionScanner, dry: bool
+) -> Written:
     """Raises `Unreadable` for a file that cannot be rewritten safely. The scan is slow, so it runs before the lock."""
     for _ in range(_ATTEMPTS):
         before = _read(target.path)
@@ -47,7 +49,9 @@ def write_block(home: Home, target: Target, turns: Sequence[Turn], view: View, s
     raise Unreadable("another program keeps changing it; the next run tries again")
 
 
-def _planned(data: bytes, target: Target, turns: Sequence[Turn], view: View, scanner: Scanner) -> tuple[bytes, Written]:
+def _planned(
+    data: bytes, target: AgentsFile, turns: Sequence[Turn], view: Excerpt, scanner: InjectionScanner
+) -> tuple[bytes, Written]:
     text = decode_exactly(data)
     if not turns and find_block(text) is None:
         return data, Written()
@@ -78,7 +82,7 @@ def _planned(data: bytes, target: Target, turns: Sequence[Turn], view: View, sca
     return _encoded(with_block(text, render(BLOCK_HEADER, chosen)), data), Written(False, chosen, warnings, left_out)
 
 
-def _culprit(text: str, turns: Sequence[Turn], scanner: Scanner) -> int | None:
+def _culprit(text: str, turns: Sequence[Turn], scanner: InjectionScanner) -> int | None:
     """The first turn with which the file is blocked: -1 if it is blocked with none, `None` if it never is."""
     bodies = [render(BLOCK_HEADER, turns[:count]) for count in range(len(turns) + 1)]
     if scanner.exact:

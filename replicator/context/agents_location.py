@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context.hermes_config import Config
+from replicator.context.hermes_config import HermesConfig
 from replicator.home import Home
 from replicator.system.user import user_folder
 
@@ -16,7 +16,7 @@ _LOADED_BEFORE = (".hermes.md", "HERMES.md")
 _LOADED_AFTER = ("CLAUDE.md", "claude.md", ".cursorrules", ".cursor/rules/*.mdc")
 
 
-class Target(NamedTuple):
+class AgentsFile(NamedTuple):
     path: Path
     cap: int
     """The length past which Hermes cuts the middle out of the file."""
@@ -25,8 +25,8 @@ class Target(NamedTuple):
     """Why the block must not be written there."""
 
 
-def find_target(home: Home, named: str = "") -> Target:
-    config = Config(home)
+def find_agents_file(home: Home, named: str = "") -> AgentsFile:
+    config = HermesConfig(home)
     limit = config.text("context_file_max_chars")
     cap = int(limit) if limit.isdecimal() and int(limit) else _DEFAULT_CAP
     if named:
@@ -39,13 +39,13 @@ def find_target(home: Home, named: str = "") -> Target:
     hidden = None if path.name not in _NAMES or _has_text(path) else _first(path.parent, _LOADED_AFTER)
     if hidden and not named:
         refusal = f"writing {path} would stop Hermes from loading {hidden}; rename that file to AGENTS.md"
-        return Target(path, cap, tuple(warnings), f"{refusal}, or pass it to --agents-file")
+        return AgentsFile(path, cap, tuple(warnings), f"{refusal}, or pass it to --agents-file")
     if hidden:
         warnings.append(f"Hermes loads {path} in place of {hidden}")
-    return Target(path, cap, tuple(warnings))
+    return AgentsFile(path, cap, tuple(warnings))
 
 
-def _working_folder(home: Home, config: Config) -> tuple[Path, str]:
+def _working_folder(home: Home, config: HermesConfig) -> tuple[Path, str]:
     """The gateway's working directory, and a warning if it is only a guess."""
     choices = (config.text("terminal.cwd"), home.secret("TERMINAL_CWD"), home.secret("MESSAGING_CWD"))
     chosen = next((choice for choice in choices if choice and choice not in _PLACEHOLDERS), "")

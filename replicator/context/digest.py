@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from replicator.context import state_files
 from replicator.context.agents_block import Written, write_block
-from replicator.context.agents_location import find_target
+from replicator.context.agents_location import find_agents_file
 from replicator.context.audience import Admission, Audience
 from replicator.context.cleaning import Cleaner
-from replicator.context.injection_scan import Scanner
+from replicator.context.injection_scan import InjectionScanner
 from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_view, label, render
 from replicator.context.sharing import exchange, plain_name
 from replicator.context.statedb import open_state
@@ -37,7 +37,7 @@ class Output(NamedTuple):
     turns: Sequence[Turn]
 
 
-class Outcome(NamedTuple):
+class DigestReport(NamedTuple):
     file: Output
     block: Output
     left_out: int
@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
     delay: str = ""
 
 
-def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "", dry: bool = False) -> Outcome:
+def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "", dry: bool = False) -> DigestReport:
     with nullcontext() if dry else state_files.locked(home, "digest", _LOCK_SECONDS):
         reported = state_files.texts(state_files.load(home, "digest").get("reported"))
         outcome = _write(home, settings, now, agents_file, dry)
@@ -62,8 +62,8 @@ def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "", 
     return outcome._replace(news=[report for report in reports if report not in reported])
 
 
-def _write(home: Home, settings: Digest, now: float, agents_file: str, dry: bool) -> Outcome:
-    scanner = Scanner(hermes_python(home))
+def _write(home: Home, settings: Digest, now: float, agents_file: str, dry: bool) -> DigestReport:
+    scanner = InjectionScanner(hermes_python(home))
     view = settings.block
     chat, warnings = _local_turns(home, settings, now)
     local = _cleaned(home, chat, settings)
@@ -75,7 +75,7 @@ def _write(home: Home, settings: Digest, now: float, agents_file: str, dry: bool
     safe_others, rejected_others = _scanned(in_view(others, view, now), scanner)
 
     path, written, problem = _write_block(home, settings, agents_file, [*safe_local, *safe_others], scanner, dry)
-    return Outcome(
+    return DigestReport(
         file=_write_file(home, settings, [*local, *others], now, dry),
         block=Output(path, written.changed, written.turns),
         left_out=rejected + rejected_others + written.left_out,
@@ -131,7 +131,7 @@ def _cleaned(home: Home, turns: Iterable[Turn], settings: Digest) -> list[Turn]:
     return cleaned
 
 
-def _scanned(turns: Sequence[Turn], scanner: Scanner) -> tuple[list[Turn], int]:
+def _scanned(turns: Sequence[Turn], scanner: InjectionScanner) -> tuple[list[Turn], int]:
     """The turns that pass, and how many do not. Each is scanned as it will stand: a cut can make a match."""
     blocked = scanner.blocked([render("", [turn]) for turn in turns])
     return [turn for turn, hit in zip(turns, blocked, strict=True) if not hit], sum(blocked)
@@ -144,11 +144,11 @@ def _write_file(home: Home, settings: Digest, turns: Sequence[Turn], now: float,
 
 
 def _write_block(
-    home: Home, settings: Digest, agents_file: str, turns: Sequence[Turn], scanner: Scanner, dry: bool
+    home: Home, settings: Digest, agents_file: str, turns: Sequence[Turn], scanner: InjectionScanner, dry: bool
 ) -> tuple[Path | None, Written, str]:
     """The file, what was written to it, and the problem if nothing could be."""
     try:
-        target = find_target(home, agents_file or _from_home(home, settings.agents_file))
+        target = find_agents_file(home, agents_file or _from_home(home, settings.agents_file))
     except ReplicatorError as error:
         return None, Written(), error.message
     if target.refusal:

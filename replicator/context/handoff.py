@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from replicator.context.audience import AUTOMATED, Admission, Audience
-from replicator.context.hermes_config import Config
+from replicator.context.hermes_config import HermesConfig
 from replicator.context.statedb import SessionRow, StateDb, json_object, open_state
 from replicator.context.turns import HANDOFF_PREFIX
 from replicator.context.web import Answer, NoAnswer, checked_address, post
@@ -48,7 +48,7 @@ def worded(text: str) -> str:
 
 def find_gateway(home: Home, url: str = "") -> Gateway:
     """Where the home's API server listens. As in Hermes, variables come before config.yaml."""
-    config = Config(home)
+    config = HermesConfig(home)
     key, host, port = (
         home.secret(f"API_SERVER_{name.upper()}")
         or config.text(f"platforms.api_server.extra.{name}")

@@ -10,7 +10,7 @@ from replicator.strategies.text.loading import load_yaml
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 
-class Config:
+class HermesConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
         path = home.root / "config.yaml"

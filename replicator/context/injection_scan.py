@@ -46,7 +46,7 @@ _SUSPECT = (
 )
 
 
-class Scanner:
+class InjectionScanner:
     def __init__(self, python: Path | None) -> None:
         self._python = python
 

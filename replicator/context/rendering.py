@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from replicator.context.cleaning import shortened
 from replicator.context.turns import Turn
-from replicator.settings.context import View
+from replicator.settings.context import Excerpt
 
 BLOCK_HEADER = (
     "## Recent chat on all platforms\n"
@@ -38,7 +38,7 @@ def lines_of(turn: Turn) -> str:
     return f'{asked}\n  agent: "{turn.reply}"' if turn.reply else asked
 
 
-def in_view(turns: Iterable[Turn], view: View, now: float) -> list[Turn]:
+def in_view(turns: Iterable[Turn], view: Excerpt, now: float) -> list[Turn]:
     """The turns inside the window, oldest first, cut to the view's width."""
     return sorted(_narrowed(turn, view.message_chars) for turn in turns if turn.at >= now - view.window)
 

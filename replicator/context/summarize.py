@@ -23,7 +23,7 @@ from replicator.context.redaction import Redactor
 from replicator.context.statedb import Message, SessionRow, open_state
 from replicator.context.summary import Summary
 from replicator.context.summary_folder import SummaryFolder
-from replicator.context.summary_model import BadReply, Narrator
+from replicator.context.summary_model import BadReply, SummaryModel
 from replicator.context.turns import Turn, all_turns
 from replicator.home import Home
 from replicator.settings.schema import Settings
@@ -51,7 +51,7 @@ class Filters(NamedTuple):
         )
 
 
-class Request(NamedTuple):
+class SummaryRequest(NamedTuple):
     out: Path | None = None
     """`None` is the home's own folder, which syncs."""
     filters: Filters = Filters()
@@ -61,7 +61,7 @@ class Request(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class SummaryReport:
     folder: Path
     written: list[Summary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -86,24 +86,24 @@ def summarize_due(home: Home, settings: Settings, *, last_chance: bool = False) 
     if not settings.summaries.sync:
         return
     try:
-        failure = summarize(home, settings, Request(seconds=_DUE_SECONDS)).failure
+        failure = summarize(home, settings, SummaryRequest(seconds=_DUE_SECONDS)).failure
     except BusyError:
         failure = None
     except ReplicatorError as error:
         failure = error
     if last_chance:
-        summarize(home, settings, Request(use_model=False))
+        summarize(home, settings, SummaryRequest(use_model=False))
     elif failure:
         raise failure
 
 
-def summarize(home: Home, settings: Settings, request: Request) -> Outcome:
+def summarize(home: Home, settings: Settings, request: SummaryRequest) -> SummaryReport:
     deadline = time.monotonic() + request.seconds
     wants_model = request.use_model and settings.summaries.endpoint and not request.dry
-    narrator = Narrator(home, settings.summaries) if wants_model else None
+    narrator = SummaryModel(home, settings.summaries) if wants_model else None
     with nullcontext() if request.dry else state_files.locked(home, "summarize", 1):
         folder = SummaryFolder(home, request.out)
-        outcome = Outcome(folder.path)
+        outcome = SummaryReport(folder.path)
         refusals = 0
         with nullcontext() if request.dry else folder:
             for session in _finished(home, settings, request, folder):
@@ -123,7 +123,7 @@ def summarize(home: Home, settings: Settings, request: Request) -> Outcome:
     return outcome
 
 
-def _finished(home: Home, settings: Settings, request: Request, folder: SummaryFolder) -> list[SessionRow]:
+def _finished(home: Home, settings: Settings, request: SummaryRequest, folder: SummaryFolder) -> list[SessionRow]:
     """The sessions to write, newest first. Only the owner's go where the repo gets them."""
     with open_state(home) as db:
         if db is None:
@@ -156,7 +156,7 @@ def _material(home: Home, settings: Settings, session: SessionRow) -> _Material:
     return _Material(session, messages, all_turns(messages, inherited), calls_in(messages, inherited), redactor)
 
 
-def _summary_of(material: _Material, narrator: Narrator | None, warnings: list[str]) -> Summary | None:
+def _summary_of(material: _Material, narrator: SummaryModel | None, warnings: list[str]) -> Summary | None:
     """`None` for a session in which nothing happened."""
     session, messages, turns, calls, redactor = material
     if not turns and not calls:

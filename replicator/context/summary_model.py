@@ -40,7 +40,7 @@ class BadReply(Exception):
     """The model answered, but not with a summary."""
 
 
-class Narrator:
+class SummaryModel:
     def __init__(self, home: Home, settings: Summaries) -> None:
         self._settings = settings
         address = checked_address(settings.endpoint, "summaries.endpoint")

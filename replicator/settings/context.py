@@ -8,7 +8,7 @@ from replicator.settings.fields import Duration
 _HOUR = 3600
 
 
-class View(NamedTuple):
+class Excerpt(NamedTuple):
     """How much recent chat one output shows."""
 
     window: Annotated[Duration, "Older turns are left out."] = Duration(6 * _HOUR)
@@ -18,8 +18,8 @@ class View(NamedTuple):
 
 
 class Digest(NamedTuple):
-    file: Annotated[View, "shared-context/DIGEST.md in the home."] = View()
-    block: Annotated[View, "The block in AGENTS.md."] = View(Duration(3 * _HOUR), 6, 130, 3500)
+    file: Annotated[Excerpt, "shared-context/DIGEST.md in the home."] = Excerpt()
+    block: Annotated[Excerpt, "The block in AGENTS.md."] = Excerpt(Duration(3 * _HOUR), 6, 130, 3500)
     agents_file: Annotated[str, "The file that gets the block, if not the AGENTS.md that the gateway loads."] = ""
     users: Annotated[Mapping[str, str], 'Your user id where several people chat, such as {telegram: "12345"}.'] = {}
     groups: Annotated[tuple[str, ...], 'Group chats that count, such as "telegram:-100123" or "slack:*".'] = ()

@@ -68,7 +68,7 @@ def _rebuild(home: Home, joining: Joining, identity: str | None, dry_run: bool) 
         with _step(rebuilt, "sealed secrets"):
             _unseal(session, identity, rebuilt)
         with _step(rebuilt, "the banks were not restored"):
-            rebuilt.banks = bank_commands.restore(session, dry_run=dry_run)
+            rebuilt.banks = bank_commands.restore(session)
     if not dry_run:
         if whole:
             set_pause(home, None)

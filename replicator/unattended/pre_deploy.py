@@ -104,7 +104,7 @@ def _summarize(home: Home, settings: Settings) -> list[str]:
 
 def _snapshot_banks(session: Session, saved: Saved, now: float) -> None:
     try:
-        saved.banks = bank_commands.snapshot(session, now, dry_run=session.preview)
+        saved.banks = bank_commands.snapshot(session, now)
     except (ReplicatorError, OSError) as error:
         saved.failed.append(f"the banks were not saved: {explained(error)}")
 

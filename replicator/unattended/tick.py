@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from replicator.banks.due import may_name_server
+from replicator.banks.due import may_name_server, snapshot_due
 from replicator.home import Home
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
@@ -109,12 +109,10 @@ class _Tick:
 
             with self._step("sealing"):
                 refresh(self.home, replayed=report.replayed)
-        if may_name_server(self.home, self.settings.banks, self.hashes):
-            from replicator.banks import commands as bank_commands
-
-            if bank_commands.due(self.home, self.settings, self.now):
-                with self._step("banks", may_pass=True):
-                    self._snapshot_banks()
+        banks = self.settings.banks
+        if may_name_server(self.home, banks, self.hashes) and snapshot_due(self.home, banks, self.now):
+            with self._step("banks", may_pass=True):
+                self._snapshot_banks()
 
     def _snapshot_banks(self) -> None:
         from replicator.banks import commands as bank_commands

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from replicator.banks import commands
+from replicator.banks.due import snapshot_due
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.settings.file import load_settings
@@ -88,7 +89,7 @@ def test_a_failing_bank_is_tried_three_times_a_day_and_stops_no_other(fleet, stu
 
 def due_at(machine, *seconds):
     home = Home(machine.home)
-    return [commands.due(home, load_settings(home), MIDNIGHT + second) for second in seconds]
+    return [snapshot_due(home, load_settings(home).banks, MIDNIGHT + second) for second in seconds]
 
 
 def snapshot_at(machine, seconds):

@@ -6,7 +6,7 @@ import uuid
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.banks.content import Key, Kind, rows_of, units
+from replicator.banks.content import Key, UnitKind, rows_of, units
 from replicator.banks.export_archive import unpack
 from replicator.banks.import_archive import pack
 from replicator.banks.plan import agree, plan_saving
@@ -63,23 +63,23 @@ def test_references_point_at_the_same_facts_after_packing():
 
 def test_logs_webhooks_and_keys_stay_out():
     content = exported()
-    assert rows_of(content, Kind.SETTING) == [{"name": "config.size", "value": 1}]
+    assert rows_of(content, UnitKind.SETTING) == [{"name": "config.size", "value": 1}]
     assert "signing" not in str(content) and "deleted text" not in str(content)
 
 
 def test_an_attachment_is_scanned_as_its_own_bytes():
     (key,) = screen({}, exported(blob=fake_token().encode()), ())
-    assert key.kind is Kind.ATTACHMENT
+    assert key.kind is UnitKind.ATTACHMENT
 
 
 def test_what_rests_on_a_held_document_waits_with_it():
-    saved = plan_saving({}, exported(), {}, {Key(Kind.DOCUMENT, "d")}, allow_deletes=False).content
-    assert rows_of(saved, Kind.OBSERVATION) == []
+    saved = plan_saving({}, exported(), {}, {Key(UnitKind.DOCUMENT, "d")}, allow_deletes=False).content
+    assert rows_of(saved, UnitKind.OBSERVATION) == []
     assert unzipped(pack(saved, "b", whole=True))["attachments.json"] == []
 
 
 def test_what_an_import_respells_is_no_change_until_the_document_changes():
-    stored, key = exported(), Key(Kind.DOCUMENT, "d")
+    stored, key = exported(), Key(UnitKind.DOCUMENT, "d")
     live = copy.deepcopy(stored)
     live[key]["facts"][0]["entities"] = ["Merged"]
     base = agree(stored, live, stored, {})
@@ -90,8 +90,8 @@ def test_what_an_import_respells_is_no_change_until_the_document_changes():
 
 def test_an_observation_that_the_server_rewrote_does_not_linger():
     stored = exported()
-    (observation,) = rows_of(stored, Kind.OBSERVATION)
-    without = {key: row for key, row in stored.items() if key.kind is not Kind.OBSERVATION}
-    live = without | units(Kind.OBSERVATION, [observation | {"source_id": "new", "text": "Both, reworded."}])
+    (observation,) = rows_of(stored, UnitKind.OBSERVATION)
+    without = {key: row for key, row in stored.items() if key.kind is not UnitKind.OBSERVATION}
+    live = without | units(UnitKind.OBSERVATION, [observation | {"source_id": "new", "text": "Both, reworded."}])
     assert plan_saving(stored, live, {}, (), allow_deletes=False).content == live
     assert plan_saving(stored, without, {}, (), allow_deletes=False).content == stored

@@ -6,12 +6,10 @@ import sys
 
 import pytest
 
-from replicator.banks import commands
-from replicator.banks.server import CLOUD_URL, LOCAL_URL, find_servers
+from replicator.banks.server import CLOUD_URL, LOCAL_URL, find_servers, uses_hindsight
 from replicator.home import Home
 from replicator.settings.banks import Banks
 from replicator.settings.file import parse_settings, template
-from replicator.settings.schema import Settings
 from replicator.system.errors import ReplicatorError
 from support.command import run
 
@@ -58,7 +56,7 @@ def home_with(files, root, user):
 def test_the_server_is_the_one_that_the_home_chose(tmp_path, user, files, expected):
     home = home_with(files, tmp_path, user)
     assert [(server.url, server.key) for server in find_servers(home, Banks())] == ([expected] if expected else [])
-    assert commands.configured(home, Settings()) == bool(expected)
+    assert uses_hindsight(home, Banks()) == bool(expected)
 
 
 def test_real_hermes_chooses_the_same(tmp_path, hermes):
@@ -101,7 +99,7 @@ def test_our_setting_comes_first_and_its_password_is_never_shown(tmp_path, user)
 )
 def test_a_damaged_set_up_is_reported_and_not_skipped(tmp_path, user, config, words):
     home = home_with({OWN: config}, tmp_path, user)
-    assert commands.configured(home, Settings())
+    assert uses_hindsight(home, Banks())
     with pytest.raises(ReplicatorError, match=words):
         find_servers(home, Banks())
 
@@ -117,8 +115,8 @@ def test_without_a_server_there_is_nothing_to_save_and_nowhere_to_restore(tmp_pa
 def test_an_idle_check_loads_no_http_library(tmp_path):
     code = f"""
 import sys
-from replicator.banks import commands
-assert not commands.due(commands.Home({str(tmp_path)!r}), commands.Settings(), 0)
+from replicator.banks import commands, due
+assert not due.snapshot_due(due.Home({str(tmp_path)!r}), due.Banks(), 0)
 assert not {{"urllib3", "yaml", "zipfile", "dulwich"}} & (set(sys.modules) - before)"""
     subprocess.run([sys.executable, "-c", f"import sys; before = set(sys.modules){code}"], check=True)
 
