@@ -37,9 +37,9 @@ class Home:
 
     def secret(self, name: str) -> str | None:
         """A variable as Hermes sees it: the home's .env first, then the environment."""
-        from replicator.system.dotenv import read_dotenv
+        from replicator.system.dotenv import read_variable
 
-        return read_dotenv(self.root / ".env").get(name) or os.environ.get(name) or None
+        return read_variable(self.root / ".env", name) or os.environ.get(name) or None
 
 
 @contextmanager

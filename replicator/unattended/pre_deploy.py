@@ -158,7 +158,7 @@ def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:
     home, scan = session.home, given.scan
     saved.secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if document.secrets}
     for path in (f"{profile}.env" for profile in scan.profiles):
-        if names := sorted(name for name, value in read_dotenv(home.root / path).items() if value):
+        if names := sorted(name for name, value in read_dotenv(home.root / path, expand=False).items() if value):
             saved.secrets[path] = names
     for name in SAVED_FILES:
         if (home.state_dir / name).exists() and find_secrets((home.state_dir / name).read_bytes(), given.view.allowed):
