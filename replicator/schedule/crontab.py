@@ -67,7 +67,7 @@ def _timing(minutes: int) -> str:
 
 def _read() -> list[bytes]:
     """A crontab that cannot be read is never taken for an empty one."""
-    done = run_program(["crontab", "-l"], 30, env={**os.environ, "LC_ALL": "C"})
+    done = run_program(["crontab", "-l"], 30, env={**os.environ, "LC_ALL": "C"}, only_reads=True)
     if done.code and "no crontab for" not in done.err and not ("can't open" in done.err and "No such" in done.err):
         raise _failed("read", done)
     return done.out.removesuffix(b"\n").split(b"\n") if done.out else []

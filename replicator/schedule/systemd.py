@@ -13,6 +13,9 @@ from replicator.system.programs import Finished, run_program
 from replicator.system.user import user_folder
 from replicator.system.words import quote
 
+_QUESTIONS = ("show-environment", "is-enabled", "is-active")
+"""The commands of systemctl that change nothing."""
+
 _SERVICE = """# Written by hermes-replicator schedule install, which replaces any edit.
 [Unit]
 Description={name}
@@ -93,8 +96,8 @@ def _quoted(word: str) -> str:
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
 
 
-def _systemctl(*words: str) -> Finished:
-    return run_program(["systemctl", "--user", "--no-ask-password", *words], 60)
+def _systemctl(verb: str, *words: str) -> Finished:
+    return run_program(["systemctl", "--user", "--no-ask-password", verb, *words], 60, only_reads=verb in _QUESTIONS)
 
 
 def _require(*words: str) -> None:

@@ -5,7 +5,7 @@ In a dry run each of them is dropped, unless it goes to a scratch folder.
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -107,6 +107,15 @@ def replace_file(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool =
         flush_path(folder)
 
 
+def holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == data
+
+
+def replace_if_different(path: Path, data: bytes, mode: int = 0o600) -> None:
+    if not holds(path, data):
+        replace_file(path, data, mode)
+
+
 def make_folders(folder: StrPath) -> list[str]:
     """Create a private folder and its missing parents. Returns those created, outermost first."""
     if os.path.isdir(folder) or dry_run.drops(folder):
@@ -121,6 +130,30 @@ def make_folders(folder: StrPath) -> list[str]:
         return created
     give_to_owner(folder, os.stat(parent))
     return [*created, os.fspath(folder)]
+
+
+def make_plain_folders(folder: StrPath) -> None:
+    """Create a folder and its missing parents for a person's own use, with the mode that their umask gives."""
+    if not dry_run.drops(folder):
+        os.makedirs(folder, exist_ok=True)
+
+
+def write_plain(path: StrPath, pieces: Iterable[bytes], mode: int = 0o666) -> None:
+    """Create a file for a person's own use. Their umask applies to `mode`, and nothing waits for the disk."""
+    if dry_run.drops(path):
+        return
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.writelines(pieces)
+
+
+def make_link(path: StrPath, target: str) -> None:
+    if not dry_run.drops(path):
+        os.symlink(target, path)
+
+
+def remove_empty_folder(folder: StrPath) -> None:
+    if not dry_run.drops(folder):
+        os.rmdir(folder)
 
 
 def set_mode(path: StrPath, mode: int) -> None:

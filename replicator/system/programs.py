@@ -1,4 +1,4 @@
-"""Runs another program to its end. It has no terminal to prompt on, and is stopped when it takes too long."""
+"""Runs another program and waits for it. It has no terminal to prompt on, and is stopped if it takes too long."""
 
 import os
 import signal
@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from replicator.system import dry_run
 from replicator.system.errors import ReplicatorError
 
 
@@ -24,7 +25,7 @@ class Finished(NamedTuple):
 
 
 def this_program() -> list[str]:
-    """Starts this installation from any folder. -P keeps a `replicator` folder there from standing in for it."""
+    """The command that starts this installation. With -P, Python ignores a `replicator` in the current folder."""
     return [sys.executable, "-P", "-m", "replicator"]
 
 
@@ -35,9 +36,16 @@ def run_program(
     feed: bytes = b"",
     env: Mapping[str, str] | None = None,
     folder: Path | None = None,
+    only_reads: bool = False,
 ) -> Finished:
+    """Run a program with `feed` as its input. An exit code other than 0 is the caller's to judge.
+
+    A dry run refuses it, unless `only_reads` says that it changes nothing outside scratch folders and caches.
+    """
     name = os.path.basename(command[0])
-    # Files, since a helper that stays behind (a shared ssh connection) would keep a pipe open.
+    if not only_reads:
+        dry_run.refuse(f"run {name}")
+    # Output goes to files. A pipe would be kept open by a child that outlives the program, as a shared ssh does.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
             child = subprocess.Popen(
@@ -64,7 +72,7 @@ def _stop(child: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
         child.kill()
     else:
-        # Asking first lets git remove its lock files.
+        # SIGTERM comes first, so that git can remove its lock files.
         for request in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
                 os.killpg(child.pid, request)

@@ -154,7 +154,7 @@ def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_ru
         raise Unreadable("git ignores it; add it once with git add --force")
     data = own_part(data) if without_block else data
     hashing = ("hash-object", "--stdin", f"--path={path}")
-    blob = repo.run(*hashing, feed=data).text
+    blob = repo.run(*hashing, feed=data, only_reads=True).text
     if old and old.blob == blob:
         return None
     if find_secrets(data) and (found := find_secrets(data, staged_markers(repo).allowed)):

@@ -35,7 +35,7 @@ class Destination(NamedTuple):
 
 def destination_of(repo: Repo, ref: str) -> Destination | None:
     """Where `git push` would send the branch. `None` for a repo without a remote."""
-    remotes = repo.run("remote").text.split("\n")
+    remotes = repo.run("remote", only_reads=True).text.split("\n")
     branch = ref.removeprefix("refs/heads/")
     settings = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
     choices = [*(repo.ask("config", name) for name in settings), "origin", *(remotes if len(remotes) == 1 else [])]

@@ -15,6 +15,19 @@ from replicator.system.words import quote
 _LOCAL_SECONDS = 300
 _PIECE = 2**24
 _PLAIN = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_LITERAL_PATHSPECS": "1", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
+_READING = {
+    "cat-file",
+    "check-ignore",
+    "diff",
+    "diff-tree",
+    "ls-files",
+    "ls-tree",
+    "merge-base",
+    "rev-list",
+    "rev-parse",
+    "var",
+}
+"""The git commands that never change a repo. A dry run refuses any other, unless the caller says `only_reads`."""
 
 
 class Repo:
@@ -45,12 +58,28 @@ class Repo:
         return self.top
 
     def attempt(
-        self, *words: str, feed: bytes = b"", seconds: float = _LOCAL_SECONDS, env: Mapping[str, str] | None = None
+        self,
+        *words: str,
+        feed: bytes = b"",
+        seconds: float = _LOCAL_SECONDS,
+        env: Mapping[str, str] | None = None,
+        only_reads: bool = False,
     ) -> Finished:
-        return run_program(["git", *words], seconds, feed=feed, env={**self._env, **(env or {})}, folder=self.folder)
+        """Run a git command, which may fail."""
+        return run_program(
+            ["git", *words],
+            seconds,
+            feed=feed,
+            env={**self._env, **(env or {})},
+            folder=self.folder,
+            only_reads=only_reads or words[0] in _READING,
+        )
 
-    def run(self, *words: str, feed: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
-        done = self.attempt(*words, feed=feed, env=env)
+    def run(
+        self, *words: str, feed: bytes = b"", env: Mapping[str, str] | None = None, only_reads: bool = False
+    ) -> Finished:
+        """Run a git command that must succeed."""
+        done = self.attempt(*words, feed=feed, env=env, only_reads=only_reads)
         if done.code:
             raise ReplicatorError(
                 f"git {words[0]} failed in {self.folder}: {quote(done.err)}",
@@ -60,11 +89,12 @@ class Repo:
         return done
 
     def ask(self, *words: str) -> str:
-        """The answer, or nothing if git has none."""
-        done = self.attempt(*words)
+        """The output of a git command that only reads. It is empty if the command fails."""
+        done = self.attempt(*words, only_reads=True)
         return "" if done.code else done.text
 
     def resolve(self, revision: str) -> str:
+        """The id that a revision names. It is empty if there is no such revision."""
         return self.ask("rev-parse", "--verify", "--quiet", revision)
 
     @contextmanager
@@ -88,6 +118,7 @@ class Reader:
         self._requests.write(f"{id}\n".encode())
         self._requests.flush()
         header = self._answers.readline().split()
+        # Git answers "ID TYPE SIZE", or "ID missing".
         left = int(header[2]) if len(header) == 3 else -1
         while left > 0 and (piece := self._answers.read(min(left, _PIECE))):
             left -= len(piece)
