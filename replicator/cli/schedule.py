@@ -7,7 +7,7 @@ from typing import Any
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.home import Home
-from replicator.schedule import manage
+from replicator.schedule import schedulers
 from replicator.schedule.record import SCHEDULERS, Schedule, load_schedule, portable
 from replicator.settings.fields import Duration
 from replicator.system.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> Reply:
     if args.action != "install" and (given := [name for name in _OF_INSTALL if getattr(args, name)]):
         raise UsageError(f"--{given[0].replace('_', '-')} belongs to schedule install", hint=_HELP)
     if args.action == "remove":
-        return _changed(home, None, manage.remove(home, args.scheduler, dry_run=args.dry_run), args.dry_run)
+        return _changed(home, None, schedulers.remove(home, args.scheduler, dry_run=args.dry_run), args.dry_run)
     if args.action != "install" and args.scheduler:
         raise UsageError("--with belongs to schedule install and schedule remove", hint=_HELP)
     schedule = _asked(args) if args.action == "install" else load_schedule(home)
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> Reply:
         return _shown(home, schedule)
     if schedule is None:
         raise ReplicatorError("no schedule is recorded", hint="hermes-replicator schedule install", kind="no-schedule")
-    return _changed(home, schedule, manage.install(home, schedule, dry_run=args.dry_run), args.dry_run)
+    return _changed(home, schedule, schedulers.install(home, schedule, dry_run=args.dry_run), args.dry_run)
 
 
 def _asked(args: argparse.Namespace) -> Schedule:
@@ -91,14 +91,14 @@ def _minutes(text: str) -> int:
     return minutes
 
 
-def _changed(home: Home, schedule: Schedule | None, changes: manage.Changes, dry_run: bool) -> Reply:
+def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes, dry_run: bool) -> Reply:
     added, removed = ("Would schedule", "Would remove") if dry_run else ("Scheduled", "Removed")
     blocks: list[Block] = [f"{removed} {name} from {scheduler}." for name, scheduler in changes.removed]
     if schedule:
         for task in schedule.tasks:
             verb = added if task in changes.installed else "Already scheduled:"
-            blocks.append(f"{verb} {manage.described(task)}, with {schedule.scheduler}.")
-        blocks.append(Line(manage.SCHEDULER[schedule.scheduler](home).advice(), "quiet"))
+            blocks.append(f"{verb} {schedulers.described(task)}, with {schedule.scheduler}.")
+        blocks.append(Line(schedulers.SCHEDULER[schedule.scheduler](home).advice(), "quiet"))
     if schedule and schedule.repo and not schedule.without_block:
         blocks.append(
             Line("The digest block holds chat excerpts. --without-block keeps them out of the repo.", "warning")
@@ -112,10 +112,10 @@ def _changed(home: Home, schedule: Schedule | None, changes: manage.Changes, dry
 
 
 def _shown(home: Home, schedule: Schedule | None) -> Reply:
-    problems = manage.problems(home) or []
+    problems = schedulers.problems(home) or []
     blocks: list[Block] = ["Nothing is scheduled. Start with: hermes-replicator schedule install"]
     if schedule:
-        blocks = [f"{manage.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]
+        blocks = [f"{schedulers.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]
     blocks += [Line(f"problem: {problem}", "bad", urgent=True) for problem in problems]
     return Reply(_data(schedule) | {"problems": problems}, blocks, NEEDS_PERSON if problems else DONE)
 

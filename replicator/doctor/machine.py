@@ -9,7 +9,7 @@ from replicator.engine.health import load_health
 from replicator.engine.session import not_joined
 from replicator.home import Home
 from replicator.live.scan import load_catalog
-from replicator.schedule import manage
+from replicator.schedule import schedulers
 from replicator.schedule.record import load_schedule
 from replicator.settings.file import load_settings
 from replicator.system.words import utc_minute
@@ -36,7 +36,7 @@ def check_settings(home: Home) -> Iterator[Finding]:
 
 
 def check_schedule(home: Home) -> Iterator[Finding]:
-    problems = manage.problems(home)
+    problems = schedulers.problems(home)
     if problems is None:
         yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", f"{PROGRAM} schedule install")
     elif not problems:
@@ -44,7 +44,7 @@ def check_schedule(home: Home) -> Iterator[Finding]:
     for problem in problems or ():
         message, _, fix = problem.rpartition("; ")
         if fix.endswith("schedule repair"):
-            yield Finding("schedule", Grade.PROBLEM, message, FIX, repair=lambda: manage.reinstall(home))
+            yield Finding("schedule", Grade.PROBLEM, message, FIX, repair=lambda: schedulers.reinstall(home))
         else:
             yield Finding("schedule", Grade.PROBLEM, message or problem, fix if message else "clone it there")
 
@@ -68,5 +68,5 @@ def check_runs(home: Home) -> Iterator[Finding]:
 
 def _overdue(home: Home, idle: float) -> bool:
     """A day's grace, as a laptop sleeps. A record that does not load is the schedule check's to report."""
-    schedule = load_schedule(home) if idle > _DAY and manage.problems(home) == [] else None
+    schedule = load_schedule(home) if idle > _DAY and schedulers.problems(home) == [] else None
     return schedule is not None and idle > _DAY + 60 * schedule.tasks[0].minutes

@@ -13,7 +13,7 @@ from replicator.operations.join import Joining, join, settings_for
 from replicator.operations.restore import Restored, existing, restore_in
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
-from replicator.schedule.manage import reinstall
+from replicator.schedule.schedulers import reinstall
 from replicator.sealed.plaintext import is_for_local_secret
 from replicator.sealed.seal import look, seal
 from replicator.sealed.unseal import unseal

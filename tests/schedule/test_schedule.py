@@ -9,7 +9,7 @@ import pytest
 
 from replicator.home import Home, run_lock
 from replicator.schedule import launchers
-from replicator.schedule.manage import problems, reinstall
+from replicator.schedule.schedulers import problems, reinstall
 from support.clones import commit_files, write
 from support.command import run
 from support.stores import git

@@ -4,7 +4,7 @@ import json
 import os
 
 from replicator.home import Home
-from replicator.schedule.manage import problems
+from replicator.schedule.schedulers import problems
 from support.clones import write
 from support.command import run
 from support.stores import git
