@@ -19,12 +19,20 @@ class Format(NamedTuple):
     """One value a line, with a final newline, for a file that people read in a diff."""
     sorted: bool = False
     """Keys in order, so that equal values give equal bytes. Otherwise `format` comes first."""
+    ascii: bool = True
+    """Characters outside ASCII are written as escapes. Otherwise they are written as UTF-8."""
 
     def encode(self, values: Values) -> bytes:
         text = json.dumps(
-            {"format": self.version, **values}, indent=2 if self.indented else None, sort_keys=self.sorted
+            {"format": self.version, **values},
+            indent=2 if self.indented else None,
+            sort_keys=self.sorted,
+            ensure_ascii=self.ascii,
         )
-        return f"{text}\n".encode() if self.indented else text.encode()
+        if self.indented:
+            text += "\n"
+        # UTF-8 cannot hold half a surrogate pair, so that stays an escape, which JSON reads back.
+        return text.encode("utf-8", "backslashreplace")
 
     def decode(self, data: bytes, what: str) -> Values:
         """The values in bytes that a person may have edited. Raises `Unreadable` if they are damaged."""
