@@ -14,7 +14,7 @@ from replicator.git import graph, trees
 from replicator.git.model import MissingObject, to_bytes, to_text
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
-from replicator.git.peek import is_id
+from replicator.git.refs import is_id
 from replicator.system import disk
 from replicator.system.errors import newer_format
 

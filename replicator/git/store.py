@@ -15,11 +15,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from replicator.git import graph, trees
+from replicator.git import graph, trees, upkeep
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
 from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
-from replicator.git.packs import upkeep, writing
+from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import Depth, Refs, Remote, open_remote
 from replicator.home import Home

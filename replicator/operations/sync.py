@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from replicator.engine import health
 from replicator.engine.report import Report
-from replicator.git.peek import peek_tip
+from replicator.git.refs import peek_tip
 from replicator.home import Home, run_lock
 from replicator.operations import idle as rest
 from replicator.plan.request import Request

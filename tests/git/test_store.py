@@ -7,8 +7,9 @@ import tracemalloc
 
 import pytest
 
-from replicator.git.packs import deltas, upkeep
-from replicator.git.peek import peek_tip
+from replicator.git import upkeep
+from replicator.git.packs import deltas
+from replicator.git.refs import peek_tip
 from replicator.git.store import MissingObject
 from replicator.settings.schema import Limits
 from replicator.system import disk
@@ -206,7 +207,7 @@ def test_a_kill_at_any_write_blocks_nothing(tmp_path, monkeypatch, links):
 
 
 def test_a_lock_of_git_is_respected_until_it_is_old(store, remote, monkeypatch):
-    monkeypatch.setattr("replicator.git.transports.refs._PATIENCE", 0.1)
+    monkeypatch.setattr("replicator.git.transports.ref_locks._PATIENCE", 0.1)
     lock = remote / "refs/heads/main.lock"
     lock.touch()
     with pytest.raises(RemoteError, match=r"main\.lock"):

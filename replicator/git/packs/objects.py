@@ -8,7 +8,7 @@ from itertools import chain
 from replicator.git.model import KIND_NAMES, LARGE, MissingObject, object_id, start_hash, to_text
 from replicator.git.packs.deflating import zlib
 from replicator.git.packs.pack import CHUNK, Pack
-from replicator.git.peek import is_id
+from replicator.git.refs import is_id
 
 _KINDS = {name: kind for kind, name in KIND_NAMES.items()}
 

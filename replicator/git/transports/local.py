@@ -11,8 +11,8 @@ from replicator.git.failures import sha256_repo
 from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
-from replicator.git.peek import read_ref, read_refs
-from replicator.git.transports import refs
+from replicator.git.refs import read_ref, read_refs
+from replicator.git.transports import ref_locks
 from replicator.git.transports.remote import Depth, Refs
 from replicator.settings.network import Network
 from replicator.system import disk
@@ -34,7 +34,7 @@ def create_bare(path: str, branch: str) -> None:
         return
     with suppress(PermissionError):
         os.chmod(path, 0o700)
-    with refs.our_turn(path, 30):
+    with ref_locks.our_turn(path, 30):
         if os.path.exists(os.path.join(path, "HEAD")):
             return
         for folder in _SKELETON:
@@ -67,7 +67,7 @@ class LocalRemote:
     def push(self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str) -> bool:
         with self._reaching():
             hooked = self._has_hooks(self._config())
-            with refs.our_turn(self.path, self._network.patience):
+            with ref_locks.our_turn(self.path, self._network.patience):
                 updates = plan(self._refs(branch))
                 if not updates:
                     return True
@@ -76,20 +76,20 @@ class LocalRemote:
                 writing.sweep(self._objects)
                 self._require_links(source, ids, updates[0].new)
                 writing.copy_objects(source, ids, self._objects)
-                if not refs.move_ref(self.path, updates[0]):
+                if not ref_locks.move_ref(self.path, updates[0]):
                     return False
                 for update in updates[1:]:
                     with suppress(RemoteError, OSError, ValueError):
-                        refs.move_ref(self.path, update)
+                        ref_locks.move_ref(self.path, update)
                 return True
 
     def upkeep(self) -> None:
-        from replicator.git.packs import upkeep
+        from replicator.git import upkeep
 
         # A remote that is busy, read-only or away is tidied by a later run.
         with suppress(RemoteError, MissingObject, OSError):
             if upkeep.is_due(self._objects) and "preciousobjects" not in self._config():
-                with refs.our_turn(self.path, 0):
+                with ref_locks.our_turn(self.path, 0):
                     writing.sweep(self._objects)
                     upkeep.merge_packs(self._objects)
 
@@ -132,7 +132,7 @@ class LocalRemote:
         from replicator.git.transports.pipes import through_git
         from replicator.git.transports.wire import WireRemote
 
-        refs.clear_abandoned(self.path, branch)
+        ref_locks.clear_abandoned(self.path, branch)
         return WireRemote(through_git(self.path, self._network)).push(source, ids, plan, branch)
 
     def _has_hooks(self, config: dict[str, str]) -> bool:

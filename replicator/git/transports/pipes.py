@@ -12,7 +12,7 @@ from replicator.git.address import Address
 from replicator.git.failures import failure, from_stderr, sha256_repo
 from replicator.git.gitconfig import GitConfig
 from replicator.git.model import to_text
-from replicator.git.peek import is_id
+from replicator.git.refs import is_id
 from replicator.git.transports.process import Process
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import quote, unquote
 
 from replicator.git.model import Update, to_bytes
-from replicator.git.peek import read_ref
+from replicator.git.refs import read_ref
 from replicator.system import disk
 from replicator.system.errors import RemoteError
 from replicator.system.locks import LockTimeout, file_lock
