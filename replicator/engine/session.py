@@ -20,7 +20,7 @@ from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 
 if TYPE_CHECKING:
-    from replicator.git.transports.connect import Connection
+    from replicator.git.glance import Connection
 
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""

@@ -3,11 +3,11 @@
 Objects arrive in whole packs, so a commit that is here has its whole tree here. Its parents may be absent.
 """
 
-import json
 import os
 import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from replicator.git import graph, trees
@@ -16,9 +16,10 @@ from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.refs import is_id
 from replicator.system import disk
-from replicator.system.errors import newer_format
+from replicator.system.stored import Format, Values
 
-FORMAT = 1
+_FACTS = Format(1)
+_LISTING_FORMAT = 1
 
 
 class Cache:
@@ -29,7 +30,7 @@ class Cache:
 
     def prepare(self) -> None:
         """Make the folder if need be, and clear what a killed run left."""
-        self.recall("format")
+        self._facts()  # Refuses the cache of a newer release before anything in it is touched.
         disk.remove_tree(self.folder + ".old")
         disk.remove_tree(os.path.join(self.folder, "scratch"))
         try:
@@ -60,9 +61,9 @@ class Cache:
 
     def note(self, **facts: object) -> None:
         before = self._facts()
-        after = before | facts | {"format": FORMAT}
+        after = before | facts
         if after != before:
-            self._write("remote.json", json.dumps(after).encode())
+            _FACTS.save(Path(self.folder, "remote.json"), after, flush=False)
 
     def shallow(self) -> set[str]:
         """The commits that are here without a parent of theirs."""
@@ -112,14 +113,8 @@ class Cache:
         middle = (len(fields) + 3) // 2
         return fields[:3], dict(zip(fields[3:middle], fields[middle:], strict=True))
 
-    def _facts(self) -> dict[str, Any]:
-        try:
-            facts = json.loads(self._read("remote.json"))
-            if facts["format"] > FORMAT:
-                raise newer_format(self.folder, facts["format"], FORMAT)
-        except (ValueError, LookupError, TypeError):
-            return {}
-        return dict(facts)
+    def _facts(self) -> Values:
+        return _FACTS.load(Path(self.folder, "remote.json"))
 
     def _read(self, name: str) -> bytes:
         try:
@@ -143,4 +138,4 @@ def folder_size(path: str) -> int:
 
 
 def _stamp(body: bytes) -> bytes:
-    return b"%d %08x\n" % (FORMAT, zlib.crc32(body))
+    return b"%d %08x\n" % (_LISTING_FORMAT, zlib.crc32(body))

@@ -3,8 +3,10 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from urllib.parse import urlsplit
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
+from replicator.git.address import Address, parse_address
 from replicator.git.model import to_text
 from replicator.system.errors import ReplicatorError
 from replicator.system.user import expand
@@ -13,31 +15,56 @@ from replicator.system.user import expand
 _RELEVANT = re.compile(rb"\[\s*(url|http|credential|include|ssh)|sshcommand", re.IGNORECASE)
 
 
+class _Setting(NamedTuple):
+    """`url.BASE.insteadOf = PREFIX` has the section `url`, the subsection BASE and the name `insteadof`."""
+
+    section: str
+    subsection: str
+    name: str
+    value: str
+
+
 class GitConfig:
-    """Rows of section, subsection, name and value. A later row wins."""
+    """The system's settings, then the user's, then the environment's. A later one wins."""
 
     def __init__(self) -> None:
         self._rows = [row for path in _files() for row in _read(path)] + _from_environment()
 
     def get(self, section: str, name: str) -> str | None:
-        return next((row[3] for row in reversed(self._rows) if row[:3] == (section, "", name)), None)
+        values = [row.value for row in self._named(section, name) if not row.subsection]
+        return values[-1] if values else None
 
     def has(self, section: str, name: str) -> bool:
-        return any((row[0], row[2]) == (section, name) for row in self._rows)
+        return bool(self._named(section, name))
 
     def for_url(self, name: str, url: str) -> list[str]:
         """The values of http.NAME and http.URL.NAME, the closest match last."""
-        rows = [row for row in self._rows if (row[0], row[2]) == ("http", name) and _covers(row[1], url)]
-        return [row[3] for row in sorted(rows, key=lambda row: len(row[1]))]
+        rows = [row for row in self._named("http", name) if _covers(row.subsection, url)]
+        return [row.value for row in sorted(rows, key=lambda row: len(row.subsection))]
 
-    def rewrite(self, address: str, *, pushing: bool = False) -> str:
-        """The address after insteadOf. It may now hold a password."""
-        for name in ("pushinsteadof", "insteadof") if pushing else ("insteadof",):
-            rows = [row for row in self._rows if (row[0], row[2]) == ("url", name) and address.startswith(row[3])]
+    def resolve(self, address: Address, *, pushing: bool = False) -> tuple[Address, tuple[str, str] | None]:
+        """Where an address leads after insteadOf, and the user and password that the rewrite put into it."""
+        text = self._rewrite(address.text, pushing)
+        if text == address.text:
+            return address, None
+        with_login = re.fullmatch(r"(https?://)([^/:@]*)(?::([^/]*))?@(.*)", text)
+        if not with_login:
+            return parse_address(text), None
+        scheme, user, password, rest = with_login.groups("")
+        return parse_address(scheme + rest), (unquote(user), unquote(password))
+
+    def _rewrite(self, address: str, pushing: bool) -> str:
+        """As in git, pushInsteadOf comes before insteadOf, and the longest prefix wins."""
+        names = ["pushinsteadof", "insteadof"] if pushing else ["insteadof"]
+        for name in names:
+            rows = [row for row in self._named("url", name) if address.startswith(row.value)]
             if rows:
-                _, base, _, prefix = max(rows, key=lambda row: len(row[3]))
-                return base + address.removeprefix(prefix)
+                longest = max(rows, key=lambda row: len(row.value))
+                return longest.subsection + address.removeprefix(longest.value)
         return address
+
+    def _named(self, section: str, name: str) -> list[_Setting]:
+        return [row for row in self._rows if (row.section, row.name) == (section, name)]
 
 
 def _files() -> list[str]:
@@ -48,7 +75,7 @@ def _files() -> list[str]:
     return [*system, os.path.join(shared, "git", "config"), expand("~/.gitconfig")]
 
 
-def _read(path: str, depth: int = 0) -> list[tuple[str, str, str, str]]:
+def _read(path: str, depth: int = 0) -> list[_Setting]:
     try:
         with open(path, "rb") as file:
             data = file.read()
@@ -68,24 +95,32 @@ def _read(path: str, depth: int = 0) -> list[tuple[str, str, str, str]]:
         ) from None
     rows = []
     for section in config.sections():
+        kind, subsection = to_text(section[0]).lower(), to_text(b"".join(section[1:]))
         for name, value in config.items(section):
-            row = to_text(section[0]).lower(), to_text(b"".join(section[1:])), to_text(name).lower(), to_text(value)
-            included = row[:3] == ("include", "", "path")
-            # Dulwich would look for ~ in the HOME that Hermes altered.
-            rows += _read(os.path.join(os.path.dirname(path), expand(row[3])), depth + 1) if included else [row]
+            row = _Setting(kind, subsection, to_text(name).lower(), to_text(value))
+            if (row.section, row.subsection, row.name) == ("include", "", "path"):
+                # Followed here, since dulwich would look for ~ in the HOME that Hermes altered.
+                rows += _read(os.path.join(os.path.dirname(path), expand(row.value)), depth + 1)
+            else:
+                rows.append(row)
     return rows
 
 
-def _from_environment() -> list[tuple[str, str, str, str]]:
-    count, rows = os.environ.get("GIT_CONFIG_COUNT", ""), []
-    for number in range(min(int(count), 1000) if count.isdecimal() else 0):
+def _from_environment() -> list[_Setting]:
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    if not count.isdecimal():
+        return []
+    rows = []
+    for number in range(min(int(count), 1000)):
         section, _, rest = os.environ.get(f"GIT_CONFIG_KEY_{number}", "").partition(".")
         subsection, _, name = rest.rpartition(".")
-        rows.append((section.lower(), subsection, name.lower(), os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")))
+        value = os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
+        rows.append(_Setting(section.lower(), subsection, name.lower(), value))
     return rows
 
 
 def _covers(pattern: str, url: str) -> bool:
+    """Whether the URL in http.URL.NAME applies to this one. A setting without a URL applies to all."""
     if not pattern:
         return True
     try:

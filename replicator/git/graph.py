@@ -5,15 +5,8 @@ from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from replicator.git import trees
-from replicator.git.model import COMMIT, Commit, MissingObject
+from replicator.git.model import COMMIT, Commit, CommitLinks, MissingObject, parse_links
 from replicator.git.packs.objects import Objects
-
-_LINKS = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
-
-
-class Links(NamedTuple):
-    tree: str
-    parents: tuple[str, ...]
 
 
 class Walk(NamedTuple):
@@ -27,14 +20,7 @@ class Walk(NamedTuple):
         return not all(self.parents.values())
 
 
-def parse_links(data: bytes) -> Links:
-    match = _LINKS.match(data)
-    if not match:
-        raise MissingObject("a commit is malformed")
-    return Links(match[1].decode(), tuple(match[2].decode().split()[1::2]))
-
-
-def links(objects: Objects, commit: str) -> Links:
+def links(objects: Objects, commit: str) -> CommitLinks:
     return parse_links(objects.read(commit, COMMIT))
 
 

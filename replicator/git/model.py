@@ -1,6 +1,7 @@
 """The values that the git layer passes around."""
 
 import hashlib
+import re
 from typing import NamedTuple
 
 from replicator.system.errors import ReplicatorError
@@ -14,6 +15,8 @@ OUR_REFS = "refs/replicator/"
 # More than this is never held in memory unless a caller asks for the whole object.
 LARGE = 16 * 2**20
 
+_LINKS = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
+
 
 class Commit(NamedTuple):
     id: str
@@ -21,6 +24,13 @@ class Commit(NamedTuple):
     author: str
     when: int
     message: str
+
+
+class CommitLinks(NamedTuple):
+    """The objects that a commit names."""
+
+    tree: str
+    parents: tuple[str, ...]
 
 
 class Update(NamedTuple):
@@ -57,6 +67,13 @@ def object_id(kind: int, data: bytes) -> str:
     digest = start_hash(kind, len(data))
     digest.update(data)
     return digest.hexdigest()
+
+
+def parse_links(commit: bytes) -> CommitLinks:
+    match = _LINKS.match(commit)
+    if not match:
+        raise MissingObject("a commit is malformed")
+    return CommitLinks(match[1].decode(), tuple(match[2].decode().split()[1::2]))
 
 
 def to_bytes(text: str) -> bytes:

@@ -3,14 +3,6 @@
 import os
 
 
-def peek_tip(path: str, branch: str) -> str | None:
-    """A local remote's tip. None if it has none or cannot be read; a fetch tells which."""
-    try:
-        return read_ref(path, f"refs/heads/{branch}")
-    except (OSError, ValueError):
-        return None
-
-
 def read_ref(repo: str, ref: str) -> str | None:
     """Raises `ValueError` for a ref that holds no id."""
     # Git writes packed-refs before it removes a loose ref, so this order never misses one.

@@ -13,22 +13,21 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from replicator.git import graph, trees, upkeep
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
+from replicator.git.connection import Connection
 from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
-from replicator.git.transports.remote import Depth, Refs, Remote, open_remote
+from replicator.git.transports.connect import open_remote
+from replicator.git.transports.remote import Depth, Refs, Remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
 from replicator.system.errors import RemoteError, ReplicatorError
-
-if TYPE_CHECKING:
-    from replicator.git.transports.connect import Connection
 
 __all__ = ["Commit", "MissingObject", "Store"]
 
@@ -44,7 +43,7 @@ class Store:
     """The caller holds the home's run lock."""
 
     def __init__(
-        self, home: Home, settings: Settings, cache: Path | None = None, dialled: "Connection | None" = None
+        self, home: Home, settings: Settings, cache: Path | None = None, dialled: Connection | None = None
     ) -> None:
         self._home, self._settings, self._dialled = home, settings, dialled
         self._branch = _checked_ref(f"refs/heads/{settings.branch}")

@@ -1,7 +1,6 @@
 """Compares and edits trees. The work follows the size of the change, and is bounded for a hostile tree."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
 
 from replicator.git.model import TREE, object_id, to_bytes, to_text
 from replicator.git.packs.objects import Objects
@@ -25,23 +24,14 @@ def read_tree(objects: Objects, id: str | None) -> list[tuple[bytes, int, bytes]
     """Names, modes and ids, as dulwich gives them."""
     if id is None or id == EMPTY:
         return []
-    parse_tree, malformed = _parser()
+    # Dulwich is slow to load, and a run whose listing of the tip is cached reads no tree.
+    from dulwich.errors import ObjectFormatException
+    from dulwich.objects import parse_tree
+
     try:
         return list(parse_tree(objects.read(id, TREE), 20))
-    except (malformed, ValueError):
+    except (ObjectFormatException, ValueError):
         raise _bad_tree(f"holds a malformed tree, {id}") from None
-
-
-@cache
-def _parser() -> tuple[Callable[[bytes, int], Iterable[tuple[bytes, int, bytes]]], type[Exception]]:
-    from dulwich.errors import ObjectFormatException
-
-    try:  # The compiled parser alone loads in a tenth of the time of the module that exports it.
-        from dulwich._objects import parse_tree
-    except ImportError:
-        from dulwich.objects import parse_tree
-
-    return parse_tree, ObjectFormatException
 
 
 def differing(objects: Objects, old: str | None, new: str | None) -> Iterator[tuple[bytes, Item | None, Item | None]]:

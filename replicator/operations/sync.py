@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from replicator.engine import health
 from replicator.engine.report import Report
-from replicator.git.refs import peek_tip
+from replicator.git.glance import peek_tip
 from replicator.home import Home, run_lock
 from replicator.operations import idle as rest
 from replicator.plan.request import Request
 
 if TYPE_CHECKING:
-    from replicator.git.transports.connect import Connection
+    from replicator.git.glance import Connection
 
 
 def sync(home: Home, request: Request, wait: float = 0) -> Report:
@@ -41,7 +41,7 @@ def sync(home: Home, request: Request, wait: float = 0) -> Report:
 def _dial(last: rest.Rest) -> "Connection | None":
     """An SSH handshake takes longer than all else in an idle run, so the rest is done meanwhile."""
     from replicator.git.address import parse_address
-    from replicator.git.transports.connect import dial
+    from replicator.git.glance import dial
     from replicator.settings.network import Network
 
     return dial(parse_address(last.remote), Network(*last.network))

@@ -8,8 +8,8 @@ import tracemalloc
 import pytest
 
 from replicator.git import upkeep
+from replicator.git.glance import peek_tip
 from replicator.git.packs import deltas
-from replicator.git.refs import peek_tip
 from replicator.git.store import MissingObject
 from replicator.settings.schema import Limits
 from replicator.system import disk

@@ -1,26 +1,30 @@
-"""Takes in a pack that a server sent. Every id is computed here, in bounded memory."""
+"""Makes the index of a pack that a server sent. Every id is computed here, in bounded memory."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
+from typing import NamedTuple
 
-from replicator.git import graph
-from replicator.git.cache import Cache
-from replicator.git.model import COMMIT, LARGE, start_hash
+from replicator.git.model import COMMIT, LARGE, parse_links, start_hash
 from replicator.git.packs import writing
 from replicator.git.packs.deflating import zlib
 from replicator.git.packs.pack import PackData
 
 
-def receive_pack(cache: Cache, path: str) -> None:
-    """Move the file into the cache. Raises `MissingObject` if it is not a whole pack."""
+class PackIndex(NamedTuple):
+    rows: writing.Rows
+    checksum: bytes
+    parents: dict[str, tuple[str, ...]]
+    """Those of each commit in the pack."""
+
+
+def index_pack(path: str) -> PackIndex:
+    """Raises `MissingObject` if the file is not a whole pack."""
     indexer = _Indexer(path)
     with closing(indexer.data):
         checksum = indexer.run()
-    if indexer.rows:
-        cache.expect(indexer.parents)
-        writing.install(cache.objects, path, indexer.rows, checksum)
+    return PackIndex(indexer.rows, checksum, indexer.parents)
 
 
 class _Indexer:
@@ -31,6 +35,7 @@ class _Indexer:
         self._checksums: dict[int, int] = {}
 
     def run(self) -> bytes:
+        """Fill `rows` and `parents`, and return the pack's checksum. Deltas wait until their base has its id."""
         header = self.data.at(0, 12)
         if header[:8] != b"PACK\0\0\0\2":
             raise self.data.damaged()
@@ -45,7 +50,7 @@ class _Indexer:
                 known.append((offset, self._identify(entry.kind, entry.size, chunks)))
             else:
                 waiting[entry.base].append(offset)
-                sum(map(len, chunks))
+                sum(map(len, chunks))  # Only inflating an entry tells where the next one starts.
             checksum = 0
             for chunk in self.data.span(offset, starts[-1]):
                 checksum = zlib.crc32(chunk, checksum)
@@ -75,5 +80,5 @@ class _Indexer:
             if kind == COMMIT and len(start) < LARGE:
                 start += chunk
         if kind == COMMIT:
-            self.parents[digest.hexdigest()] = graph.parse_links(start).parents
+            self.parents[digest.hexdigest()] = parse_links(start).parents
         return digest.hexdigest()

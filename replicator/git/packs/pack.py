@@ -20,7 +20,7 @@ _IDS_AT = 8 + 256 * 4
 _LONGEST_CHAIN = 10_000
 
 
-class Entry(NamedTuple):
+class PackEntry(NamedTuple):
     """An object's header. A delta's `base` is an offset or an id, and its `size` is that of the delta."""
 
     kind: int
@@ -57,7 +57,7 @@ class PackData:
         for offset in range(start, end, CHUNK):
             yield self.at(offset, min(CHUNK, end - offset))
 
-    def entry(self, offset: int) -> Entry:
+    def entry(self, offset: int) -> PackEntry:
         head, used = self.at(offset, 32), 1
         base: int | str | None = None
         try:
@@ -76,9 +76,9 @@ class PackData:
                 raise self.damaged()
         except IndexError:
             raise self.damaged() from None
-        return Entry(kind, size, base, offset + used)
+        return PackEntry(kind, size, base, offset + used)
 
-    def inflate(self, entry: Entry, on_end: Callable[[int], None] | None = None) -> Iterator[bytes]:
+    def inflate(self, entry: PackEntry, on_end: Callable[[int], None] | None = None) -> Iterator[bytes]:
         """An entry's own bytes. `on_end` learns where the next entry starts."""
         inflater, position, left = zlib.decompressobj(), entry.start, entry.size
         while not inflater.eof:
@@ -98,7 +98,7 @@ class PackData:
         if on_end:
             on_end(position - len(inflater.unused_data))
 
-    def small(self, entry: Entry) -> bytes | None:
+    def small(self, entry: PackEntry) -> bytes | None:
         """`inflate` in one step, for most entries. `None` if it takes more, or to name damage."""
         if entry.size > CHUNK:
             return None
@@ -134,12 +134,12 @@ class PackData:
             self._remember(position, kind, data)
         return kind, len(data), iter((data,))
 
-    def _sizes(self, entry: Entry) -> tuple[int, int]:
+    def _sizes(self, entry: PackEntry) -> tuple[int, int]:
         return (0, entry.size) if entry.base is None else deltas.sizes(next(self.inflate(entry), b""))
 
-    def _chain(self, offset: int, shortcut: bool = True) -> tuple[list[tuple[int, Entry]], int]:
+    def _chain(self, offset: int, shortcut: bool = True) -> tuple[list[tuple[int, PackEntry]], int]:
         """The deltas down to an object that is whole or was read lately, and that object's offset."""
-        chain: list[tuple[int, Entry]] = []
+        chain: list[tuple[int, PackEntry]] = []
         while not (shortcut and offset in self._recent) and (entry := self.entry(offset)).base is not None:
             chain.append((offset, entry))
             base = self._find(entry.base) if isinstance(entry.base, str) else entry.base
@@ -190,10 +190,10 @@ class Pack:
             raise self.data.damaged()
         return self._id(self._rows[offset]).hex()
 
-    def base_of(self, entry: Entry) -> str | None:
+    def base_of(self, entry: PackEntry) -> str | None:
         return self.id_at(entry.base) if isinstance(entry.base, int) else entry.base
 
-    def deflated(self, offset: int, entry: Entry) -> Iterator[bytes]:
+    def deflated(self, offset: int, entry: PackEntry) -> Iterator[bytes]:
         """An entry's bytes as they are stored, checked against the index without inflating them."""
         checksum, skip = 0, entry.start - offset
         for chunk in self.data.span(offset, self._starts[bisect_right(self._starts, offset)]):

@@ -7,11 +7,12 @@ from contextlib import closing
 from typing import Any
 
 from replicator.git.cache import Cache
+from replicator.git.connection import Connection
 from replicator.git.failures import failure, refusal, sha256_repo
 from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
 from replicator.git.packs import writing
+from replicator.git.packs.indexing import index_pack
 from replicator.git.packs.objects import Objects
-from replicator.git.transports.connect import Connection
 from replicator.git.transports.remote import Depth, Refs
 
 _DEPTHS = {Depth.TIP: 1, Depth.NEW: None, Depth.ALL: 2**31 - 1}
@@ -77,12 +78,13 @@ class WireRemote:
         return self._decode(result.refs, branch)
 
     def _take_in(self, cache: Cache, path: str) -> None:
-        from replicator.git.packs.indexing import receive_pack
-
         try:
-            receive_pack(cache, path)
+            index = index_pack(path)
+            if index.rows:
+                cache.expect(index.parents)
+                writing.install(cache.objects, path, index.rows, index.checksum)
         except MissingObject:
-            # Damage to the cache itself has shown by now, when the offer was made.
+            # The cache is not at fault: damage to it would have shown when we listed the commits that we have.
             raise failure("unreachable", self._fetching.name, "what it sent is damaged or cut short") from None
 
     def _upload(
