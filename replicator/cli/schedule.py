@@ -21,6 +21,7 @@ EXAMPLES = """
 """
 
 _HELP = "see hermes-replicator schedule --help"
+_CHAT_IN_REPO = "The digest block holds chat excerpts. --without-block keeps them out of the repo."
 _OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate")
 
 
@@ -44,36 +45,46 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     home = args.home.require()
-    if args.action != "install" and (given := [name for name in _OF_INSTALL if getattr(args, name)]):
-        raise UsageError(f"--{given[0].replace('_', '-')} belongs to schedule install", hint=_HELP)
+    if args.action == "install":
+        return _install(home, _asked(args), args.dry_run)
+    for name in _OF_INSTALL:
+        if getattr(args, name):
+            raise UsageError(f"--{name.replace('_', '-')} belongs to schedule install", hint=_HELP)
     if args.action == "remove":
-        return _changed(home, None, schedulers.remove(home, args.scheduler, dry_run=args.dry_run), args.dry_run)
-    if args.action != "install" and args.scheduler:
+        return _changed(home, None, schedulers.remove(home, args.scheduler), args.dry_run)
+    if args.scheduler:
         raise UsageError("--with belongs to schedule install and schedule remove", hint=_HELP)
-    schedule = _asked(args) if args.action == "install" else load_schedule(home)
+    schedule = load_schedule(home)
     if args.action == "show":
         return _shown(home, schedule)
     if schedule is None:
         raise ReplicatorError("no schedule is recorded", hint="hermes-replicator schedule install", kind="no-schedule")
-    return _changed(home, schedule, schedulers.install(home, schedule, dry_run=args.dry_run), args.dry_run)
+    return _install(home, schedule, args.dry_run)
+
+
+def _install(home: Home, schedule: Schedule, dry_run: bool) -> Reply:
+    return _changed(home, schedule, schedulers.install(home, schedule), dry_run)
 
 
 def _asked(args: argparse.Namespace) -> Schedule:
+    """The schedule that the options of `schedule install` describe."""
     if args.without_block and not args.repo:
         raise UsageError("--without-block needs --repo: the block never goes to the backup repo", hint=_HELP)
     if args.deliver and args.scheduler not in (None, "hermes"):
         raise UsageError("only Hermes can --deliver", hint=_HELP)
-    repo = Path(os.path.abspath(os.path.expanduser(args.repo))) if args.repo else None
-    if repo:
-        Repo(repo).work_tree()
+    repo = ""
+    if args.repo:
+        folder = Path(os.path.abspath(os.path.expanduser(args.repo)))
+        Repo(folder).work_tree()  # Raises if it is none, so that no job is scheduled that could only fail.
+        repo = portable(folder)
     try:
         return Schedule(
             scheduler=args.scheduler or Schedule.scheduler,
-            minutes=Schedule.minutes if args.every is None else _minutes(args.every),
+            minutes=_minutes(args.every),
             deliver=args.deliver or Schedule.deliver,
             digest=args.digest,
             autocommit=args.autocommit or bool(repo),
-            repo=portable(repo) if repo else "",
+            repo=repo,
             without_block=args.without_block,
             consolidate=args.consolidate,
         )
@@ -81,7 +92,9 @@ def _asked(args: argparse.Namespace) -> Schedule:
         raise UsageError(str(error), hint=_HELP) from None
 
 
-def _minutes(text: str) -> int:
+def _minutes(text: str | None) -> int:
+    if text is None:
+        return Schedule.minutes
     try:
         minutes, seconds = divmod(Duration.parse(text), 60)
     except ValueError as expected:
@@ -99,10 +112,8 @@ def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes,
             verb = added if task in changes.installed else "Already scheduled:"
             blocks.append(f"{verb} {schedulers.described(task)}, with {schedule.scheduler}.")
         blocks.append(Line(schedulers.SCHEDULER[schedule.scheduler](home).advice(), "quiet"))
-    if schedule and schedule.repo and not schedule.without_block:
-        blocks.append(
-            Line("The digest block holds chat excerpts. --without-block keeps them out of the repo.", "warning")
-        )
+        if schedule.repo and not schedule.without_block:
+            blocks.append(Line(_CHAT_IN_REPO, "warning"))
     data = {
         "installed": [task.name for task in changes.installed],
         "removed": [name for name, _ in changes.removed],
@@ -112,7 +123,7 @@ def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes,
 
 
 def _shown(home: Home, schedule: Schedule | None) -> Reply:
-    problems = schedulers.problems(home) or []
+    problems = [str(problem) for problem in schedulers.problems(home) or []]
     blocks: list[Block] = ["Nothing is scheduled. Start with: hermes-replicator schedule install"]
     if schedule:
         blocks = [f"{schedulers.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]

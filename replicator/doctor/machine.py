@@ -11,6 +11,7 @@ from replicator.home import Home
 from replicator.live.scan import load_catalog
 from replicator.schedule import schedulers
 from replicator.schedule.record import load_schedule
+from replicator.schedule.schedulers import ScheduleProblem, Trouble
 from replicator.settings.file import load_settings
 from replicator.system.words import utc_minute
 from replicator.unattended.pause import load_pause
@@ -41,12 +42,17 @@ def check_schedule(home: Home) -> Iterator[Finding]:
         yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", f"{PROGRAM} schedule install")
     elif not problems:
         yield Finding("schedule", Grade.OK, "installed")
-    for problem in problems or ():
-        message, _, fix = problem.rpartition("; ")
-        if fix.endswith("schedule repair"):
-            yield Finding("schedule", Grade.PROBLEM, message, FIX, repair=lambda: schedulers.reinstall(home))
-        else:
-            yield Finding("schedule", Grade.PROBLEM, message or problem, fix if message else "clone it there")
+    else:
+        for problem in problems:
+            yield _schedule_finding(home, problem)
+
+
+def _schedule_finding(home: Home, problem: ScheduleProblem) -> Finding:
+    if problem.cause is Trouble.OUT_OF_STEP:
+        return Finding("schedule", Grade.PROBLEM, problem.message, FIX, repair=lambda: schedulers.reinstall(home))
+    if problem.cause is Trouble.NO_REPO:
+        return Finding("schedule", Grade.PROBLEM, problem.message, "clone it there")
+    return Finding("schedule", Grade.PROBLEM, problem.message, problem.hint)
 
 
 def check_runs(home: Home) -> Iterator[Finding]:
@@ -67,6 +73,10 @@ def check_runs(home: Home) -> Iterator[Finding]:
 
 
 def _overdue(home: Home, idle: float) -> bool:
-    """A day's grace, as a laptop sleeps. A record that does not load is the schedule check's to report."""
-    schedule = load_schedule(home) if idle > _DAY and schedulers.problems(home) == [] else None
-    return schedule is not None and idle > _DAY + 60 * schedule.tasks[0].minutes
+    """Whether a sound schedule should have synced within the last `idle` seconds. A laptop may sleep for a day."""
+    if idle <= _DAY:
+        return False
+    if schedulers.problems(home) != []:
+        return False  # There is no schedule, or a broken one, and `check_schedule` reports both.
+    schedule = load_schedule(home)
+    return schedule is not None and idle > _DAY + 60 * schedule.minutes

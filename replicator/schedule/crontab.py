@@ -19,7 +19,7 @@ class Crontab:
         self._home = home
 
     def check(self, schedule: Schedule) -> None:
-        self.lacking(schedule)
+        self.lacking(schedule)  # It reads the crontab and builds each line, and raises if either fails.
 
     def present(self) -> list[str]:
         lines = _read()
@@ -51,14 +51,17 @@ class Crontab:
         command = shlex.join(launch_command(self._home, task))
         if "\\" in command:
             raise UsageError("cron cannot run a path with a backslash", hint="schedule --with hermes or --with systemd")
+        # To cron, a bare % ends the command.
         return os.fsencode(f"{_timing(task.minutes)} " + command.replace("%", "\\%")) + self._tag(task.key)
 
 
 def _timing(minutes: int) -> str:
     if minutes < _HOUR and _HOUR % minutes == 0:
         return f"*/{minutes} * * * *"
+    if minutes == _DAY:
+        return "0 0 * * *"
     if minutes % _HOUR == 0 and _DAY % minutes == 0:
-        return f"0 {'0' if minutes == _DAY else f'*/{minutes // _HOUR}'} * * *"
+        return f"0 */{minutes // _HOUR} * * *"
     raise UsageError(
         f"cron cannot keep an even interval of {minutes} minutes",
         hint="choose one that divides an hour or a day, such as 10m, 15m or 2h",
@@ -66,9 +69,11 @@ def _timing(minutes: int) -> str:
 
 
 def _read() -> list[bytes]:
-    """A crontab that cannot be read is never taken for an empty one."""
+    """The crontab's lines. A failure to read it raises, since writing back too few would delete the user's own."""
     done = run_program(["crontab", "-l"], 30, env={**os.environ, "LC_ALL": "C"}, only_reads=True)
-    if done.code and "no crontab for" not in done.err and not ("can't open" in done.err and "No such" in done.err):
+    # A user who has no crontab yet gets a failure too. BusyBox words it as a missing file.
+    has_none = "no crontab for" in done.err or ("can't open" in done.err and "No such" in done.err)
+    if done.code and not has_none:
         raise _failed("read", done)
     return done.out.removesuffix(b"\n").split(b"\n") if done.out else []
 

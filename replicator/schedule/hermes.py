@@ -1,4 +1,7 @@
-"""Script jobs in Hermes' own cron. Hermes makes every change; as it exits 0 on failure too, each is read back."""
+"""Script jobs in Hermes' own cron.
+
+Every change is made with `hermes cron`. That exits 0 even when it fails, so jobs.json is read afterwards to check.
+"""
 
 import os
 from collections.abc import Sequence
@@ -32,12 +35,10 @@ class HermesCron:
         return [key for key in TASKS if self._jobs(key)]
 
     def lacking(self, schedule: Schedule) -> list[Task]:
-        return [
-            task for task in schedule.tasks if [_fits(job, task, schedule) for job in self._jobs(task.key)] != [True]
-        ]
+        return [task for task in schedule.tasks if not self._in_place(task, schedule)]
 
     def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
-        """The new job comes before the old one goes, so that a failure leaves one running."""
+        """The new job is created before the old one is removed, so that a failure leaves one running."""
         for task in tasks:
             said = "" if self._fitting(task, schedule) else self._create(task, schedule)
             fitting = self._fitting(task, schedule)
@@ -51,6 +52,10 @@ class HermesCron:
 
     def advice(self) -> str:
         return "Hermes fires these jobs only while the gateway of this home runs."
+
+    def _in_place(self, task: Task, schedule: Schedule) -> bool:
+        jobs = self._jobs(task.key)
+        return len(jobs) == 1 and _fits(jobs[0], task, schedule)
 
     def _create(self, task: Task, schedule: Schedule) -> str:
         script = launcher_path(self._home, task.key).name
@@ -67,7 +72,7 @@ class HermesCron:
         return [job for job in self._jobs(task.key) if _fits(job, task, schedule)]
 
     def _jobs(self, key: str) -> list[_Job]:
-        """Known by their script, so that one which a person renamed is not doubled."""
+        """The jobs that run a task's launcher. Their names do not count, since a person may have renamed one."""
         path, script = self._home.root / "cron" / "jobs.json", launcher_path(self._home, key).name
         try:
             document = load_json(decode(path.read_bytes()).strip() or "[]")
@@ -76,12 +81,14 @@ class HermesCron:
         except Unreadable as error:
             raise ReplicatorError(f"{path}: {error}", hint="correct the file and run again", kind="jobs") from None
         jobs = document.get("jobs") if isinstance(document, dict) else document
-        records = (job for job in (jobs if isinstance(jobs, list) else []) if isinstance(job, dict))
+        if not isinstance(jobs, list):
+            return []
+        records = (job for job in jobs if isinstance(job, dict))
         return [job for job in records if job.get("script") == script and isinstance(job.get("id"), str)]
 
     def _cron(self, *words: str) -> str:
         root = self._home.root
-        # Unless told, Hermes leaves a root home for its active profile.
+        # Without --profile, Hermes would put the job in the active profile and not in this home.
         profile = ["--profile", "default"] if (root / "active_profile").exists() else []
         env = {**os.environ, "HERMES_HOME": str(root), "NO_COLOR": "1"}
         done = run_program([self._program(), *profile, "cron", *words], _SECONDS, env=env, folder=root)

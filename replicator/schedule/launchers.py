@@ -1,6 +1,7 @@
 """The scripts that every scheduler starts. They name this machine's installation, so they never replicate.
 
-Hermes runs a script with its own Python, no arguments and an altered environment. A launcher needs none of them.
+Hermes runs a script with its own Python, no arguments and an altered environment. So a launcher has the whole
+command written into it, and uses only the standard library.
 """
 
 import hashlib
@@ -64,12 +65,13 @@ def launcher_path(home: Home, key: str) -> Path:
 
 def launcher_text(home: Home, task: Task) -> bytes:
     words = [*task.words, "--home", str(home.root)]
-    queue = str(launcher_path(home, "tick"))  # Every schedule has this file, and a lock needs no more.
+    # Launchers take turns by locking one file. Any file would do, and every schedule has the launcher of tick.
+    queue = str(launcher_path(home, "tick"))
     return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), queue=ascii(queue), busy=BUSY).encode()
 
 
 def launch_command(home: Home, task: Task) -> list[str]:
-    """For the system's schedulers."""
+    """How systemd or cron starts a task's launcher."""
     return [sys.executable, str(launcher_path(home, task.key))]
 
 

@@ -1,6 +1,9 @@
-"""What a home has scheduled. The record comes back with a restore, so it holds choices and never a command."""
+"""What a home has scheduled, and the file that records it.
 
-import json
+A restore brings the record back from the repo, where anyone with access could edit it. So it holds only options,
+and never a command to run.
+"""
+
 import re
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -8,23 +11,26 @@ from typing import NamedTuple
 
 from replicator.home import Home
 from replicator.strategies.model import Unreadable
-from replicator.strategies.text.decoding import decode
-from replicator.strategies.text.loading import load_json
 from replicator.system import disk
-from replicator.system.errors import ReplicatorError, newer_format
+from replicator.system.errors import ReplicatorError
+from replicator.system.stored import Format
 from replicator.system.user import expand, user_folder
 
-FORMAT = 1
 SCHEDULERS = ("hermes", "systemd", "cron")
 TASKS = ("tick", "digest", "autocommit", "consolidate")
 
-_LONGEST = 31 * 24 * 60
+_FORMAT = Format(indented=True)
+_MOST_MINUTES = 31 * 24 * 60
 
 
 class Task(NamedTuple):
+    """One of our commands that a scheduler runs at an interval."""
+
     key: str
+    """One of `TASKS`."""
     minutes: int
     words: tuple[str, ...]
+    """The command's arguments, without --home."""
 
     @property
     def name(self) -> str:
@@ -33,7 +39,7 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """Raises `ValueError` for values that cannot be scheduled."""
+    """The options of `schedule install`. Raises `ValueError` for values that cannot be scheduled."""
 
     scheduler: str = "hermes"
     minutes: int = 15
@@ -50,7 +56,7 @@ class Schedule:
                 raise ValueError(f"{field.name} has the wrong type")
         if self.scheduler not in SCHEDULERS:
             raise ValueError(f"the scheduler must be one of {', '.join(SCHEDULERS)}")
-        if not 1 <= self.minutes <= _LONGEST:
+        if not 1 <= self.minutes <= _MOST_MINUTES:
             raise ValueError("the interval must be from 1m to 31d")
         if not re.fullmatch(r"[a-zA-Z][\w:@#!+.,=-]{0,200}", self.deliver):
             raise ValueError("the delivery target must be like origin, local, telegram or telegram:CHAT")
@@ -59,14 +65,17 @@ class Schedule:
 
     @property
     def tasks(self) -> list[Task]:
-        in_repo = ("--repo", expand(self.repo), *["--without-block"] * self.without_block) if self.repo else ()
-        chosen = (
-            (True, Task("tick", self.minutes, ("tick",))),
-            (self.digest, Task("digest", 5, ("digest", "--quiet"))),
-            (self.autocommit, Task("autocommit", 60, ("autocommit", *in_repo, "--quiet"))),
-            (self.consolidate, Task("consolidate", 60, ("banks", "consolidate", "--if-due", "--quiet"))),
-        )
-        return [task for wanted, task in chosen if wanted]
+        tasks = [Task("tick", self.minutes, ("tick",))]
+        if self.digest:
+            tasks.append(Task("digest", 5, ("digest", "--quiet")))
+        if self.autocommit:
+            options = ["--repo", expand(self.repo)] if self.repo else []
+            if self.repo and self.without_block:
+                options.append("--without-block")
+            tasks.append(Task("autocommit", 60, ("autocommit", *options, "--quiet")))
+        if self.consolidate:
+            tasks.append(Task("consolidate", 60, ("banks", "consolidate", "--if-due", "--quiet")))
+        return tasks
 
 
 def job_name(key: str) -> str:
@@ -74,8 +83,10 @@ def job_name(key: str) -> str:
 
 
 def portable(path: Path) -> str:
-    """A path that still holds when the rebuilt machine has another user."""
-    return f"~/{path.relative_to(user_folder()).as_posix()}" if path.is_relative_to(user_folder()) else str(path)
+    """The path with `~` for the user's folder, so that it is still right on a machine with another user name."""
+    if path.is_relative_to(user_folder()):
+        return f"~/{path.relative_to(user_folder()).as_posix()}"
+    return str(path)
 
 
 def record_file(home: Home) -> Path:
@@ -85,11 +96,7 @@ def record_file(home: Home) -> Path:
 def load_schedule(home: Home) -> Schedule | None:
     path = record_file(home)
     try:
-        values = load_json(decode(path.read_bytes()))
-        if not isinstance(values, dict) or type(version := values.pop("format", None)) is not int:
-            raise ValueError("it names no format")
-        if version > FORMAT:
-            raise newer_format(str(path), version, FORMAT)
+        values = _FORMAT.decode(path.read_bytes(), str(path))
         if values.keys() - {field.name for field in fields(Schedule)}:
             raise ValueError("it has an unknown field")
         return Schedule(**values)
@@ -103,17 +110,5 @@ def load_schedule(home: Home) -> Schedule | None:
         ) from None
 
 
-def encoded(schedule: Schedule) -> bytes:
-    return (json.dumps({"format": FORMAT, **asdict(schedule)}, indent=2) + "\n").encode()
-
-
-def holds(path: Path, data: bytes) -> bool:
-    return path.is_file() and path.read_bytes() == data
-
-
-def put(path: Path, data: bytes, mode: int = 0o600) -> bool:
-    """Write a file unless it is right already. Returns whether it changed."""
-    if holds(path, data):
-        return False
-    disk.replace_file(path, data, mode)
-    return True
+def save_schedule(home: Home, schedule: Schedule) -> None:
+    disk.replace_if_different(record_file(home), _FORMAT.encode(asdict(schedule)))

@@ -1,7 +1,11 @@
-"""Makes a scheduler hold exactly a home's schedule. Every step can be repeated, so a run that died is finished."""
+"""Installs, checks and removes a home's schedule, in whichever scheduler it names.
+
+Every step can be repeated, so running a command again finishes what a killed run began.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,10 +13,10 @@ from replicator.home import Home
 from replicator.schedule.crontab import Crontab
 from replicator.schedule.hermes import HermesCron
 from replicator.schedule.launchers import launcher_path, launcher_text
-from replicator.schedule.record import TASKS, Schedule, Task, encoded, holds, job_name, load_schedule, put, record_file
+from replicator.schedule.record import TASKS, Schedule, Task, job_name, load_schedule, record_file, save_schedule
 from replicator.schedule.systemd import Systemd
 from replicator.settings.fields import Duration
-from replicator.system import disk
+from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.user import expand
@@ -30,7 +34,8 @@ class Scheduler(Protocol):
     def lacking(self, schedule: Schedule) -> list[Task]:
         """The tasks that are missing, paused, doubled or different."""
 
-    def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None: ...
+    def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
+        """Schedule these tasks, in place of whatever it holds for them."""
 
     def remove(self, keys: Sequence[str]) -> None: ...
 
@@ -47,32 +52,49 @@ class Changes(NamedTuple):
     """Each job's name and scheduler."""
 
 
-def install(home: Home, schedule: Schedule, *, dry_run: bool = False) -> Changes:
-    """Whatever else this home had scheduled is removed, after the new jobs are in place."""
+class Trouble(Enum):
+    UNREADABLE = auto()
+    """The record or the scheduler cannot be read."""
+    OUT_OF_STEP = auto()
+    """A job or a launcher is not as recorded, which `reinstall` puts right."""
+    NO_REPO = auto()
+    """The repo that autocommit works in is not on this machine."""
+
+
+class ScheduleProblem(NamedTuple):
+    cause: Trouble
+    message: str
+    hint: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.hint}" if self.hint else self.message
+
+
+def install(home: Home, schedule: Schedule) -> Changes:
+    """Put a schedule in place. Whatever else this home had scheduled is removed afterwards."""
     if not str(home.require().root).isprintable():
         raise UsageError("the home's path holds a control character", hint="rename the folder")
     scheduler = SCHEDULER[schedule.scheduler](home)
     scheduler.check(schedule)
-    with _locked(home, dry_run):
-        surplus = _surplus(home, schedule, schedule.scheduler)
+    with _locked(home):
+        surplus = _surplus(home, schedule.scheduler, schedule.tasks)
         lacking, stale = scheduler.lacking(schedule), _stale(home, schedule)
-        if not dry_run:
-            for task in stale:
-                put(launcher_path(home, task.key), launcher_text(home, task))
-            if lacking:
-                scheduler.add(schedule, lacking)
-            _clear(home, surplus, schedule)
-            put(record_file(home), encoded(schedule))
+        for task in stale:
+            disk.replace_file(launcher_path(home, task.key), launcher_text(home, task))
+        # A scheduler is changed by running its program, which a dry run would refuse.
+        if lacking and not dry_run.is_on():
+            scheduler.add(schedule, lacking)
+        _clear(home, surplus, schedule.tasks)
+        save_schedule(home, schedule)
     return Changes([task for task in schedule.tasks if task in lacking + stale], _named(surplus))
 
 
-def remove(home: Home, also: str | None = None, *, dry_run: bool = False) -> Changes:
-    """`also` names a scheduler to look in, although the record does not."""
-    with _locked(home.require(), dry_run):
-        surplus = _surplus(home, None, also)
-        if not dry_run:
-            _clear(home, surplus, None)
-            disk.remove(record_file(home))
+def remove(home: Home, also: str | None = None) -> Changes:
+    """Remove all that this home has scheduled. `also` names a scheduler to look in, although the record does not."""
+    with _locked(home.require()):
+        surplus = _surplus(home, also, kept=[])
+        _clear(home, surplus, kept=[])
+        disk.remove(record_file(home))
     return Changes([], _named(surplus))
 
 
@@ -82,50 +104,59 @@ def reinstall(home: Home) -> list[str]:
     if schedule is None:
         return []
     installed = install(home, schedule).installed
-    return [f"Scheduled {described(task)}, with {schedule.scheduler}." for task in installed] + _repo_problems(schedule)
+    lines = [f"Scheduled {described(task)}, with {schedule.scheduler}." for task in installed]
+    return lines + [problem.message for problem in _repo_problems(schedule)]
 
 
-def problems(home: Home) -> list[str] | None:
-    """What keeps the recorded schedule from running, each with its fix. `None` if none is recorded."""
+def problems(home: Home) -> list[ScheduleProblem] | None:
+    """What keeps the recorded schedule from running. `None` if none is recorded."""
     try:
         schedule = load_schedule(home)
         if schedule is None:
             return None
         lacking = SCHEDULER[schedule.scheduler](home).lacking(schedule)
     except ReplicatorError as error:
-        return [f"{error.message}; {error.hint}"]
+        return [ScheduleProblem(Trouble.UNREADABLE, error.message, error.hint)]
     found = [f"the job {task.name} is missing, paused or altered in {schedule.scheduler}" for task in lacking]
     found += [f"{launcher_path(home, task.key)} is missing or out of date" for task in _stale(home, schedule)]
-    return [f"{problem}; run {_REPAIR}" for problem in found] + _repo_problems(schedule)
+    hint = f"run {_REPAIR}"
+    return [ScheduleProblem(Trouble.OUT_OF_STEP, message, hint) for message in found] + _repo_problems(schedule)
 
 
 def described(task: Task) -> str:
     return f"`{' '.join(word for word in task.words if word != '--quiet')}` every {Duration(task.minutes * 60)}"
 
 
-def _repo_problems(schedule: Schedule) -> list[str]:
+def _repo_problems(schedule: Schedule) -> list[ScheduleProblem]:
     if schedule.autocommit and schedule.repo and not Path(expand(schedule.repo)).is_dir():
-        return [f"the scheduled autocommit fails until its repo is cloned to {schedule.repo}"]
+        message = f"the scheduled autocommit fails until its repo is cloned to {schedule.repo}"
+        return [ScheduleProblem(Trouble.NO_REPO, message)]
     return []
 
 
 def _stale(home: Home, schedule: Schedule) -> list[Task]:
-    return [task for task in schedule.tasks if not holds(launcher_path(home, task.key), launcher_text(home, task))]
+    """The tasks whose launcher is missing or differs from the one that we would write."""
+    return [task for task in schedule.tasks if not disk.holds(launcher_path(home, task.key), launcher_text(home, task))]
 
 
-def _surplus(home: Home, schedule: Schedule | None, also: str | None) -> dict[str, list[str]]:
-    """The tasks that each scheduler should lose. Only the crontab takes a program to look at, so it needs a reason."""
-    wanted = {(schedule.scheduler, task.key) for task in schedule.tasks} if schedule else set()
-    names = ["hermes", "systemd", *(["cron"] if "cron" in (also, _recorded_scheduler(home)) else [])]
+def _surplus(home: Home, chosen: str | None, kept: Sequence[Task]) -> dict[str, list[str]]:
+    """By scheduler, the keys of this home's tasks to remove: all but those that are `kept` in the `chosen` one."""
+    wanted = {(chosen, task.key) for task in kept}
+    names = ["hermes", "systemd"]
+    # Those two are looked at through their files. The crontab takes a program, which we run only with a reason.
+    if "cron" in (chosen, _recorded_scheduler(home)):
+        names.append("cron")
     surplus = {}
     for name in names:
         try:
-            surplus[name] = [key for key in SCHEDULER[name](home).present() if (name, key) not in wanted]
+            present = SCHEDULER[name](home).present()
         except ReplicatorError as error:
-            # A restored record may name a scheduler that this machine does not have.
-            if error.kind != "no-program":
-                raise
-    return {name: keys for name, keys in surplus.items() if keys}
+            if error.kind == "no-program":
+                continue  # A restored record names a scheduler that this machine does not have.
+            raise
+        if unwanted := [key for key in present if (name, key) not in wanted]:
+            surplus[name] = unwanted
+    return surplus
 
 
 def _recorded_scheduler(home: Home) -> str | None:
@@ -134,14 +165,17 @@ def _recorded_scheduler(home: Home) -> str | None:
     except ReplicatorError as error:
         if error.kind != "schedule-record":
             raise
+        # A damaged record must not stop `install` or `remove`, which are how a person gets rid of it.
         return None
     return schedule.scheduler if schedule else None
 
 
-def _clear(home: Home, surplus: dict[str, list[str]], kept: Schedule | None) -> None:
-    for name, keys in surplus.items():
-        SCHEDULER[name](home).remove(keys)
-    for key in set(TASKS) - {task.key for task in (kept.tasks if kept else [])}:
+def _clear(home: Home, surplus: dict[str, list[str]], kept: Sequence[Task]) -> None:
+    """Remove the surplus jobs, and then the launchers that no kept task needs."""
+    if not dry_run.is_on():  # It would refuse the schedulers' programs.
+        for name, keys in surplus.items():
+            SCHEDULER[name](home).remove(keys)
+    for key in set(TASKS) - {task.key for task in kept}:
         disk.remove(launcher_path(home, key))
 
 
@@ -150,10 +184,10 @@ def _named(surplus: dict[str, list[str]]) -> list[tuple[str, str]]:
 
 
 @contextmanager
-def _locked(home: Home, dry_run: bool) -> Iterator[None]:
-    """Not the run lock, which post-deploy may hold and a long sync would keep."""
-    if dry_run:
-        yield
+def _locked(home: Home) -> Iterator[None]:
+    """The schedule has a lock of its own, since post-deploy may hold the run lock and a long sync would keep it."""
+    if dry_run.is_on():
+        yield  # A dry run neither waits for another run nor makes one wait.
         return
     disk.make_folders(home.state_dir)
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from replicator.home import Home
 from replicator.schedule.launchers import home_tag, launch_command
-from replicator.schedule.record import TASKS, Schedule, Task, holds, job_name, put
+from replicator.schedule.record import TASKS, Schedule, Task, job_name
 from replicator.system import disk
 from replicator.system.errors import NEEDS_PERSON, ReplicatorError
 from replicator.system.programs import Finished, run_program
@@ -58,14 +58,14 @@ class Systemd:
     def add(self, schedule: Schedule, tasks: Sequence[Task]) -> None:
         for task in tasks:
             for path, text in self._units(task).items():
-                put(path, text, 0o644)
+                disk.replace_if_different(path, text, 0o644)
         timers = [self._unit(task.key, "timer").name for task in tasks]
         _require("daemon-reload")
         _require("enable", *timers)
         _require("restart", *timers)
 
     def remove(self, keys: Sequence[str]) -> None:
-        """Works with systemd out of reach too: without their files, the units end with the user's session."""
+        """A failure of systemctl is ignored. Once their files are gone, the units end with the user's session."""
         for key in keys:
             timer = self._unit(key, "timer")
             _systemctl("disable", "--now", timer.name)
@@ -78,11 +78,13 @@ class Systemd:
 
     def _in_place(self, task: Task) -> bool:
         timer = self._unit(task.key, "timer").name
-        written = all(holds(path, text) for path, text in self._units(task).items())
-        return written and not any(_systemctl(question, timer).code for question in ("is-enabled", "is-active"))
+        if not all(disk.holds(path, text) for path, text in self._units(task).items()):
+            return False
+        return _systemctl("is-enabled", timer).code == 0 and _systemctl("is-active", timer).code == 0
 
     def _units(self, task: Task) -> dict[Path, bytes]:
         python, *words = launch_command(self._home, task)
+        # systemd expands variables in the arguments, but not in the program's path.
         command = " ".join([_quoted(python), *(_quoted(word).replace("$", "$$") for word in words)])
         service = _SERVICE.format(name=task.name, command=command, needs_person=NEEDS_PERSON)
         timer = _TIMER.format(name=task.name, minutes=task.minutes)

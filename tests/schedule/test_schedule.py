@@ -165,7 +165,7 @@ def test_a_stopped_timer_is_shown_and_repaired(home, user):
 def test_a_bad_record_schedules_nothing_and_can_be_replaced(home, user, fields):
     write(home.state_dir, {"schedule.json": json.dumps({"format": 1, "scheduler": "cron"} | fields)})
     assert "cannot be used" in schedule(home, "repair", expect=1).err and not (user / "crontab").exists()
-    assert "schedule install" in problems(home)[0]
+    assert "schedule install" in problems(home)[0].hint
     schedule(home, "install", "--with", "cron")
     assert problems(home) == []
 
@@ -218,4 +218,4 @@ def test_a_program_that_has_moved_is_noticed(home, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(launchers, "this_program", lambda: ["/gone/python"])
         schedule(home, "install", "--with", "cron")
-    assert "out of date" in problems(home)[0]
+    assert "out of date" in problems(home)[0].message

@@ -59,7 +59,7 @@ def test_a_paused_and_renamed_job_is_replaced_not_doubled(hermes, tmp_path, monk
     monkeypatch.setenv("PATH", f"{hermes.bin}:{os.environ['PATH']}")
     run("schedule", "install", "--home", tmp_path)
     alter_jobs(tmp_path, enabled=False, name="Sync")
-    assert "paused" in problems(Home(tmp_path))[0]
+    assert "paused" in problems(Home(tmp_path))[0].message
     run("schedule", "install", "--every", "2h", "--deliver", "local", "--home", tmp_path)
     assert [(job["enabled"], job["schedule"]["minutes"], job["deliver"]) for job in jobs(tmp_path)] == [
         (True, 120, "local")
