@@ -8,7 +8,7 @@ from replicator.cli.reply import Line, Reply
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.unattended.pause import paused
-from replicator.worktree.autocommit import FILE, Outcome, in_home, in_work_tree
+from replicator.worktree.autocommit import FILE, AutocommitResult, in_home, in_work_tree
 
 EXAMPLES = """
   hermes-replicator autocommit
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     if args.repo is None and paused(args.home):
-        outcome = Outcome(skipped="a deploy is under way")
+        outcome = AutocommitResult(skipped="a deploy is under way")
     elif args.repo is None:
         outcome = in_home(args.home, dry_run=args.dry_run)
     elif not args.repo:
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> Reply:
     return Reply(data, [_preview(outcome)] if args.dry_run else [])
 
 
-def _preview(outcome: Outcome) -> str:
+def _preview(outcome: AutocommitResult) -> str:
     if outcome.skipped:
         return f"Would leave the repo alone: {outcome.skipped}."
     steps = " and ".join(["commit"] * outcome.committed + ["push"] * outcome.pushed)

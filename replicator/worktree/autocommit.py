@@ -12,8 +12,9 @@ from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.system.locks import LockTimeout, file_lock
-from replicator.worktree import push as publishing
-from replicator.worktree.commits import MESSAGE, Entry, commit_file, entry_at, own_part, stage
+from replicator.worktree import push
+from replicator.worktree.commits import MESSAGE, TreeEntry, commit_file, entry_at, stage
+from replicator.worktree.digest_block import own_part
 from replicator.worktree.guard import staged_markers
 from replicator.worktree.repo import Repo
 
@@ -32,7 +33,7 @@ _IN_PROGRESS = {
 _FOR_A_PERSON = ("held", "conflict")
 
 
-class Outcome(NamedTuple):
+class AutocommitResult(NamedTuple):
     committed: bool = False
     pushed: bool = False
     skipped: str = ""
@@ -46,7 +47,7 @@ class Outcome(NamedTuple):
         return self.problem is not None and self.problem.kind in _FOR_A_PERSON
 
 
-def in_home(home: Home, *, dry_run: bool) -> Outcome:
+def in_home(home: Home, *, dry_run: bool) -> AutocommitResult:
     """A push-only sync of the one file. What did not land still differs from the base, so the next run sends it."""
     from replicator.operations.sync import sync
     from replicator.plan.request import Request
@@ -54,17 +55,17 @@ def in_home(home: Home, *, dry_run: bool) -> Outcome:
     try:
         report = sync(home, Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run))
     except RemoteError as error:
-        outcome = Outcome(problem=_not_pushed(f"{FILE} was not pushed", error))
+        outcome = AutocommitResult(problem=_not_pushed(f"{FILE} was not pushed", error))
     else:
         sent = bool(report.going("out"))
         reasons = [f"{note.path}: {note.reason}" for note in report.notes if note.standing.needs_person]
         reasons += ["another home holds this instance's name"] if report.displaced else []
         held = ReplicatorError("; ".join(reasons), hint="see hermes-replicator status", kind="held")
-        outcome = Outcome(sent, sent, problem=held if reasons else None)
+        outcome = AutocommitResult(sent, sent, problem=held if reasons else None)
     return outcome if dry_run else outcome._replace(repeated=_said_before(home.state_dir, outcome.problem))
 
 
-def in_work_tree(folder: Path, network: Network, *, without_block: bool, dry_run: bool) -> Outcome:
+def in_work_tree(folder: Path, network: Network, *, without_block: bool, dry_run: bool) -> AutocommitResult:
     repo = Repo(folder)
     path = _path_in(repo, folder)
     if dry_run:
@@ -103,28 +104,28 @@ def _path_in(repo: Repo, folder: Path) -> str:
     return file.relative_to(top).as_posix()
 
 
-def _run(repo: Repo, path: str, network: Network, without_block: bool, *, dry_run: bool) -> Outcome:
+def _run(repo: Repo, path: str, network: Network, without_block: bool, *, dry_run: bool) -> AutocommitResult:
     ref = repo.ask("symbolic-ref", "--quiet", "HEAD")
     if reason := _occupied(repo, ref):
-        return Outcome(skipped=reason)
+        return AutocommitResult(skipped=reason)
     head = repo.resolve(ref)
     try:
         entry = _changed_entry(repo, head, path, without_block, dry_run)
     except Unreadable as error:
         hint = "the next run commits it once that is put right"
-        return Outcome(problem=ReplicatorError(f"{path} was not committed: {error}", hint=hint, kind="held"))
-    to = publishing.destination_of(repo, ref)
+        return AutocommitResult(problem=ReplicatorError(f"{path} was not committed: {error}", hint=hint, kind="held"))
+    to = push.destination_of(repo, ref)
     if dry_run:
-        return Outcome(bool(entry), bool(to and (entry or (head and publishing.unpushed(repo, head, path, to)))))
+        return AutocommitResult(bool(entry), bool(to and (entry or (head and push.unpushed(repo, head, path, to)))))
     if entry:
         parent, head = head, commit_file(repo, head, path, entry)
         # The index first: a kill between the two then leaves the change staged, and not its reversal.
         stage(repo, path, entry)
         repo.run("update-ref", "-m", f"commit: {MESSAGE}", ref, head, parent)
     try:
-        return Outcome(bool(entry), bool(to and head and publishing.publish(repo, head, path, to, network)))
+        return AutocommitResult(bool(entry), bool(to and head and push.publish(repo, head, path, to, network)))
     except ReplicatorError as error:
-        return Outcome(bool(entry), problem=_not_pushed(f"{path} is committed, but not pushed", error))
+        return AutocommitResult(bool(entry), problem=_not_pushed(f"{path} is committed, but not pushed", error))
 
 
 def _not_pushed(state: str, cause: ReplicatorError) -> ReplicatorError:
@@ -140,7 +141,7 @@ def _occupied(repo: Repo, ref: str) -> str:
     return "" if ref else "no branch is checked out"
 
 
-def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_run: bool) -> Entry | None:
+def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_run: bool) -> TreeEntry | None:
     """What to commit, if anything. A missing file is not a deletion."""
     try:
         data = (repo.folder / path).read_bytes()
@@ -165,4 +166,4 @@ def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_ru
         )
     if not dry_run:
         blob = repo.run(*hashing, "-w", feed=data).text
-    return Entry(old.mode if old and old.mode.startswith("100") else "100644", blob)
+    return TreeEntry(old.mode if old and old.mode.startswith("100") else "100644", blob)

@@ -14,7 +14,8 @@ from replicator.settings.network import Network
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import RemoteError, ReplicatorError
 from replicator.system.words import quote
-from replicator.worktree.commits import MESSAGE, Entry, block_of, commit_file, entry_at
+from replicator.worktree.commits import MESSAGE, TreeEntry, commit_file, entry_at
+from replicator.worktree.digest_block import block_of
 from replicator.worktree.repo import Repo
 
 _TRIES = 3
@@ -128,7 +129,7 @@ def _on_top(repo: Repo, commits: list[str], tip: str, path: str, to: Destination
     return tip
 
 
-def _merged(repo: Repo, base: Entry | None, ours: Entry | None, theirs: Entry | None) -> Entry | None:
+def _merged(repo: Repo, base: TreeEntry | None, ours: TreeEntry | None, theirs: TreeEntry | None) -> TreeEntry | None:
     """`None` for a conflict."""
     if theirs in (base, ours):
         return ours
@@ -146,4 +147,4 @@ def _merged(repo: Repo, base: Entry | None, ours: Entry | None, theirs: Entry | 
         for file, side in zip(files, sides, strict=True):
             file.write_bytes(side)
         done = repo.attempt("merge-file", "--stdout", *map(str, files))
-    return None if done.code else Entry(theirs.mode, repo.run("hash-object", "-w", "--stdin", feed=done.out).text)
+    return None if done.code else TreeEntry(theirs.mode, repo.run("hash-object", "-w", "--stdin", feed=done.out).text)

@@ -3,7 +3,8 @@
 import pytest
 
 from replicator.strategies.prose.block import with_block
-from replicator.worktree.commits import MESSAGE, own_part
+from replicator.worktree.commits import MESSAGE
+from replicator.worktree.digest_block import own_part
 from support.clones import clone_of, commit_files, try_git, write
 from support.command import run
 from support.servers import http_server
