@@ -24,15 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Reply:
-    if args.repo is None and paused(args.home):
-        outcome = AutocommitResult(skipped="a deploy is under way")
-    elif args.repo is None:
-        outcome = in_home(args.home, dry_run=args.dry_run)
-    elif not args.repo:
-        raise UsageError("--repo is empty", hint="name a work tree, or leave the option out")
-    else:
-        folder, network = Path(os.path.abspath(os.path.expanduser(args.repo))), load_settings(args.home).network
-        outcome = in_work_tree(folder, network, without_block=args.without_block, dry_run=args.dry_run)
+    outcome = _autocommit(args)
     problem = outcome.problem
     data = {
         "committed": outcome.committed,
@@ -51,8 +43,23 @@ def run(args: argparse.Namespace) -> Reply:
     return Reply(data, [_preview(outcome)] if args.dry_run else [])
 
 
+def _autocommit(args: argparse.Namespace) -> AutocommitResult:
+    if args.repo is None:
+        if paused(args.home):
+            return AutocommitResult(skipped="a deploy is under way")
+        return in_home(args.home)
+    if not args.repo:
+        raise UsageError("--repo is empty", hint="name a work tree, or leave the option out")
+    folder = Path(os.path.abspath(os.path.expanduser(args.repo)))
+    return in_work_tree(folder, load_settings(args.home).network, without_block=args.without_block)
+
+
 def _preview(outcome: AutocommitResult) -> str:
     if outcome.skipped:
         return f"Would leave the repo alone: {outcome.skipped}."
-    steps = " and ".join(["commit"] * outcome.committed + ["push"] * outcome.pushed)
-    return f"Would {steps} {FILE}." if steps else f"{FILE} has not changed."
+    steps = []
+    if outcome.committed:
+        steps.append("commit")
+    if outcome.pushed:
+        steps.append("push")
+    return f"Would {' and '.join(steps)} {FILE}." if steps else f"{FILE} has not changed."

@@ -52,11 +52,11 @@ def run(args: argparse.Namespace) -> Reply:
         return _verdict(check_staged(repo), "commit")
     name = args.hook or ("pre-commit" if repo.top else "pre-receive")
     if args.action == "install":
-        hook = hookfile.install(repo, name, chain=args.chain, dry_run=args.dry_run)
+        hook = hookfile.install(repo, name, chain=args.chain)
         verb = "Already installed:" if not hook.changed else "Would install" if args.dry_run else "Installed"
         kept = f"The earlier hook runs first, as {hook.kept}"
     else:
-        hook = hookfile.remove(repo, name, dry_run=args.dry_run)
+        hook = hookfile.remove(repo, name)
         verb = "There is no guard at" if not hook.changed else "Would remove" if args.dry_run else "Removed"
         kept = "The earlier hook takes its place."
     data = {"hook": str(hook.path), "changed": hook.changed, "chained": bool(hook.kept), "dry_run": args.dry_run}

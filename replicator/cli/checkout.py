@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> Reply:
     if not settings.remote:
         raise not_joined(args.home)
     folder = Path(os.path.realpath(os.path.expanduser(args.folder)))
-    commit, files, (written, removed) = checkout(args.home, settings, folder, dry_run=args.dry_run)
+    commit, files, (written, removed) = checkout(args.home, settings, folder)
     verb, state = ("Would remove", "would be") if args.dry_run else ("Removed", "is")
     blocks: list[Block] = [Line(f"{verb} {path}", "removed") for path in removed[:_MOST_SHOWN]]
     blocks.append(

@@ -9,7 +9,7 @@ from replicator.repo.view import MARKER
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
 from replicator.strategies.text.secrets import find_secrets
-from replicator.system import disk
+from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.worktree import push
@@ -47,52 +47,57 @@ class AutocommitResult(NamedTuple):
         return self.problem is not None and self.problem.kind in _FOR_A_PERSON
 
 
-def in_home(home: Home, *, dry_run: bool) -> AutocommitResult:
-    """A push-only sync of the one file. What did not land still differs from the base, so the next run sends it."""
+def in_home(home: Home) -> AutocommitResult:
+    """A push-only sync of the one file. If the push fails, the file still counts as changed in the next run."""
+    # A run in a work tree should not pay for loading the engine.
     from replicator.operations.sync import sync
     from replicator.plan.request import Request
 
+    request = Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run.is_on())
     try:
-        report = sync(home, Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run))
+        report = sync(home, request)
     except RemoteError as error:
         outcome = AutocommitResult(problem=_not_pushed(f"{FILE} was not pushed", error))
     else:
         sent = bool(report.going("out"))
         reasons = [f"{note.path}: {note.reason}" for note in report.notes if note.standing.needs_person]
-        reasons += ["another home holds this instance's name"] if report.displaced else []
+        if report.displaced:
+            reasons.append("another home holds this instance's name")
         held = ReplicatorError("; ".join(reasons), hint="see hermes-replicator status", kind="held")
         outcome = AutocommitResult(sent, sent, problem=held if reasons else None)
-    return outcome if dry_run else outcome._replace(repeated=_said_before(home.state_dir, outcome.problem))
+    return _remembered(outcome, home.state_dir)
 
 
-def in_work_tree(folder: Path, network: Network, *, without_block: bool, dry_run: bool) -> AutocommitResult:
+def in_work_tree(folder: Path, network: Network, *, without_block: bool) -> AutocommitResult:
     repo = Repo(folder)
     path = _path_in(repo, folder)
-    if dry_run:
-        return _run(repo, path, network, without_block, dry_run=True)
+    if dry_run.is_on():
+        return _run(repo, path, network, without_block)  # It takes no lock, so it never makes a real run fail.
     state = repo.git_dir / "hermes-replicator"
     disk.make_folders(state)
     try:
         with file_lock(state / "lock", 0):
-            outcome = _run(repo, path, network, without_block, dry_run=False)
-            return outcome if outcome.skipped else outcome._replace(repeated=_said_before(state, outcome.problem))
+            outcome = _run(repo, path, network, without_block)
+            # A run that was skipped has not learnt whether the last problem is still there.
+            return outcome if outcome.skipped else _remembered(outcome, state)
     except LockTimeout:
         raise BusyError(str(repo.folder)) from None
 
 
-def _said_before(folder: Path, problem: ReplicatorError | None) -> bool:
-    """Whether the last run had this kind of problem too. The name of an empty file remembers it."""
+def _remembered(outcome: AutocommitResult, folder: Path) -> AutocommitResult:
+    """Note this run's kind of problem in the name of an empty file, and mark it if the last run had it too."""
     said = set(folder.glob("autocommit-said-*"))
-    now = {folder / f"autocommit-said-{problem.kind}"} if problem else set()
+    now = {folder / f"autocommit-said-{outcome.problem.kind}"} if outcome.problem else set()
     for path in said - now:
         disk.remove(path)
     for path in now - said:
         disk.replace_file(path, b"", flush=False)
-    return bool(said & now)
+    # A person who asks for a dry run is told of a problem however old it is.
+    return outcome._replace(repeated=bool(said & now) and not dry_run.is_on())
 
 
 def _path_in(repo: Repo, folder: Path) -> str:
-    """Many projects link AGENTS.md to another file of theirs, which is then the one that changes."""
+    """The path to commit. Where AGENTS.md is a link to another file of the project, it is that file's."""
     file, top = Path(os.path.realpath(folder / FILE)), repo.work_tree().resolve()
     if not file.is_relative_to(top) or file.is_relative_to(repo.git_dir.resolve()):
         raise ReplicatorError(
@@ -104,28 +109,45 @@ def _path_in(repo: Repo, folder: Path) -> str:
     return file.relative_to(top).as_posix()
 
 
-def _run(repo: Repo, path: str, network: Network, without_block: bool, *, dry_run: bool) -> AutocommitResult:
+def _run(repo: Repo, path: str, network: Network, without_block: bool) -> AutocommitResult:
     ref = repo.ask("symbolic-ref", "--quiet", "HEAD")
     if reason := _occupied(repo, ref):
         return AutocommitResult(skipped=reason)
     head = repo.resolve(ref)
     try:
-        entry = _changed_entry(repo, head, path, without_block, dry_run)
+        entry = _changed_entry(repo, head, path, without_block)
     except Unreadable as error:
         hint = "the next run commits it once that is put right"
         return AutocommitResult(problem=ReplicatorError(f"{path} was not committed: {error}", hint=hint, kind="held"))
     to = push.destination_of(repo, ref)
-    if dry_run:
-        return AutocommitResult(bool(entry), bool(to and (entry or (head and push.unpushed(repo, head, path, to)))))
+    committed = entry is not None
+    if dry_run.is_on():
+        # Git would make the commit and the push, and a dry run refuses both.
+        return AutocommitResult(committed, pushed=_would_push(repo, head, path, to, committed))
     if entry:
-        parent, head = head, commit_file(repo, head, path, entry)
-        # The index first: a kill between the two then leaves the change staged, and not its reversal.
-        stage(repo, path, entry)
-        repo.run("update-ref", "-m", f"commit: {MESSAGE}", ref, head, parent)
+        head = _commit(repo, ref, head, path, entry)
+    if to is None or not head:
+        return AutocommitResult(committed)
     try:
-        return AutocommitResult(bool(entry), bool(to and head and push.publish(repo, head, path, to, network)))
+        return AutocommitResult(committed, pushed=push.publish(repo, head, path, to, network))
     except ReplicatorError as error:
-        return AutocommitResult(bool(entry), problem=_not_pushed(f"{path} is committed, but not pushed", error))
+        return AutocommitResult(committed, problem=_not_pushed(f"{path} is committed, but not pushed", error))
+
+
+def _would_push(repo: Repo, head: str, path: str, to: push.Destination | None, committed: bool) -> bool:
+    if to is None:
+        return False
+    return committed or bool(head and push.unpushed(repo, head, path, to))
+
+
+def _commit(repo: Repo, ref: str, parent: str, path: str, entry: TreeEntry) -> str:
+    """Commit one file on the branch `ref`. Returns the new commit."""
+    commit = commit_file(repo, parent, path, entry)
+    # The index changes first. A kill before the branch moves then leaves the change staged; in the other order it
+    # would leave the old text staged, and the user's next commit would take the change back.
+    stage(repo, path, entry)
+    repo.run("update-ref", "-m", f"commit: {MESSAGE}", ref, commit, parent)
+    return commit
 
 
 def _not_pushed(state: str, cause: ReplicatorError) -> ReplicatorError:
@@ -133,6 +155,7 @@ def _not_pushed(state: str, cause: ReplicatorError) -> ReplicatorError:
 
 
 def _occupied(repo: Repo, ref: str) -> str:
+    """Why a commit would get in the user's way at this moment. Empty if it would not."""
     for name, what in _IN_PROGRESS.items():
         if (repo.git_dir / name).exists():
             return f"{what} is in progress"
@@ -141,17 +164,14 @@ def _occupied(repo: Repo, ref: str) -> str:
     return "" if ref else "no branch is checked out"
 
 
-def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_run: bool) -> TreeEntry | None:
-    """What to commit, if anything. A missing file is not a deletion."""
+def _changed_entry(repo: Repo, head: str, path: str, without_block: bool) -> TreeEntry | None:
+    """What to commit, if anything. A missing file is never committed as a deletion."""
     try:
         data = (repo.folder / path).read_bytes()
     except FileNotFoundError:
         return None
     old = entry_at(repo, head, path)
-    if (
-        old is None
-        and repo.attempt("check-ignore", "--quiet", "--", path, env={"GIT_LITERAL_PATHSPECS": "0"}).code == 0
-    ):
+    if old is None and _is_ignored(repo, path):
         raise Unreadable("git ignores it; add it once with git add --force")
     data = own_part(data) if without_block else data
     hashing = ("hash-object", "--stdin", f"--path={path}")
@@ -164,6 +184,11 @@ def _changed_entry(repo: Repo, head: str, path: str, without_block: bool, dry_ru
             f"line {line} holds a secret ({kind}); remove it, or if it is none, "
             f'add {fingerprint} to the list "allowed" in {MARKER}'
         )
-    if not dry_run:
+    if not dry_run.is_on():  # It would refuse a git that stores the blob.
         blob = repo.run(*hashing, "-w", feed=data).text
-    return TreeEntry(old.mode if old and old.mode.startswith("100") else "100644", blob)
+    return TreeEntry(old.mode if old and old.is_file else "100644", blob)
+
+
+def _is_ignored(repo: Repo, path: str) -> bool:
+    # check-ignore fails if paths are to be taken literally, as they are for all our other commands.
+    return repo.attempt("check-ignore", "--quiet", "--", path, env={"GIT_LITERAL_PATHSPECS": "0"}).code == 0

@@ -1,14 +1,14 @@
 """A clone whose files, index and branch equal the remote's tip. Only a folder made here is ever cleaned.
 
-Its git folder is written anew each time, around a private cache, so nothing left in it can block a run.
+Each run keeps only our cache in the clone's .git folder and writes the rest anew. So a lock file, an unfinished merge
+or a broken config that someone left there cannot block it.
 """
 
-import json
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from replicator.catalog import Catalog
@@ -16,15 +16,16 @@ from replicator.git.address import parse_address
 from replicator.git.store import MissingObject, Store
 from replicator.home import Home
 from replicator.settings.schema import Settings
-from replicator.system import disk
-from replicator.system.errors import UNCHANGED, BusyError, ReplicatorError, newer_format
+from replicator.system import disk, dry_run
+from replicator.system.errors import UNCHANGED, BusyError, ReplicatorError
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.stored import Format
 from replicator.worktree import mirror
 from replicator.worktree.mirror import Difference
 
-FORMAT = 1
-
+_FORMAT = Format()
 _OURS = "hermes-replicator-checkout"
+"""Our folder within .git. It holds the cache, and marks the clone as one that we may clean."""
 _SIGN = "checkout.json"
 
 
@@ -34,14 +35,12 @@ class CheckedOut(NamedTuple):
     difference: Difference
 
 
-def checkout(home: Home, settings: Settings, folder: Path, *, dry_run: bool) -> CheckedOut:
+def checkout(home: Home, settings: Settings, folder: Path) -> CheckedOut:
     whole = settings._replace(subdir="")
     _check_folder(home, settings, folder)
-    if dry_run:
-        with (
-            TemporaryDirectory(prefix="hermes-replicator-") as scratch,
-            Store(home, whole, Path(scratch, "c")) as store,
-        ):
+    if dry_run.is_on():
+        # A store writes its cache even in a dry run, and the usual one lies in the folder.
+        with disk.scratch_folder() as scratch, Store(home, whole, scratch / "cache") as store:
             tip = _tip(store, settings)
             files = store.files(tip)
             return CheckedOut(tip, len(files), mirror.compare(folder, files))
@@ -49,6 +48,7 @@ def checkout(home: Home, settings: Settings, folder: Path, *, dry_run: bool) -> 
         try:
             return _update(store, settings, folder)
         except MissingObject:
+            # The cache is damaged, so everything is fetched again.
             store.reset()
             return _update(store, settings, folder)
 
@@ -76,17 +76,22 @@ def _tip(store: Store, settings: Settings) -> str:
 
 
 def _check_folder(home: Home, settings: Settings, folder: Path) -> None:
+    """Raise unless everything in the folder may be deleted."""
     root, remote = home.root.resolve(), parse_address(settings.remote).path
-    for what, path in (("the home", root), ("the remote", remote)):
-        if path and path.resolve().is_relative_to(folder):
-            raise _refused(f"{folder} holds {what}")
+    if root.is_relative_to(folder):
+        raise _refused(f"{folder} holds the home")
+    if remote and remote.resolve().is_relative_to(folder):
+        raise _refused(f"{folder} holds the remote")
     if folder.is_relative_to(root) and Catalog(settings).place(f"{folder.relative_to(root).as_posix()}/"):
         raise _refused(f"{folder} is in a part of the home that syncs")
-    if os.path.lexists(folder) and not folder.is_dir():
+    if not os.path.lexists(folder):
+        return
+    if not folder.is_dir():
         raise _refused(f"{folder} is not a folder")
+    # Someone may have pointed Hermes at an earlier checkout.
     if (folder / "state.db").exists() or (folder / ".replicator" / "identity.json").exists():
         raise _refused(f"{folder} is in use as a Hermes home")
-    if folder.exists() and not _is_ours(folder) and not _is_blank(folder):
+    if not _is_ours(folder) and not _is_blank(folder):
         raise _refused(f"{folder} is not empty, and checkout did not create it")
 
 
@@ -94,18 +99,17 @@ def _is_ours(folder: Path) -> bool:
     private = folder / ".git" / _OURS
     if not private.is_dir() or private.resolve() != private:
         return False
-    try:
-        version = json.loads((private / _SIGN).read_bytes())["format"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return True  # The folder's name is the proof; a killed run may not have got further.
-    if isinstance(version, int) and version > FORMAT:
-        raise newer_format(str(private / _SIGN), version, FORMAT)
+    # The file is read only to refuse a newer format. It may be missing, if a run was killed before writing it.
+    _FORMAT.load_if_readable(private / _SIGN)
     return True
 
 
 def _is_blank(folder: Path) -> bool:
     git, names = folder / ".git", os.listdir(folder)
-    return not names or (names == [".git"] and git.is_dir() and not git.is_symlink() and not os.listdir(git))
+    if names == [".git"]:
+        # A first run that was killed at once leaves an empty .git.
+        return git.is_dir() and not git.is_symlink() and not os.listdir(git)
+    return not names
 
 
 @contextmanager
@@ -114,20 +118,17 @@ def _claimed(folder: Path) -> Iterator[Path]:
     disk.make_folders(private)
     try:
         with file_lock(private / "lock", 0):
-            disk.replace_file(private / _SIGN, json.dumps({"format": FORMAT}).encode())
+            _FORMAT.save(private / _SIGN, {})
             yield private
     except LockTimeout:
         raise BusyError(str(folder)) from None
 
 
 def _write_git_folder(folder: Path, settings: Settings, tip: str, files: dict[str, str]) -> None:
-    from dulwich.config import ConfigFile
-    from dulwich.index import Index, index_entry_from_stat
-
     git, branch = folder / ".git", settings.branch
     for name in set(os.listdir(git)) - {_OURS}:
         mirror.discard(git / name)
-    texts = {
+    lines = {
         "objects/info/alternates": f"../{_OURS}/cache/objects",
         f"refs/heads/{branch}": tip,
         f"refs/remotes/origin/{branch}": tip,
@@ -135,25 +136,41 @@ def _write_git_folder(folder: Path, settings: Settings, tip: str, files: dict[st
         "info/attributes": "* -text -eol -filter -ident -working-tree-encoding",
         "HEAD": f"ref: refs/heads/{branch}",
     }
-    for name, text in texts.items():
-        disk.replace_file(git / name, f"{text}\n".encode(), 0o644, flush=False)
-    config = ConfigFile()
-    for section, values in {
+    contents = {name: f"{line}\n".encode() for name, line in lines.items()}
+    contents |= {"config": _git_config(settings), "index": _git_index(folder, files)}
+    for name, data in contents.items():
+        disk.replace_file(git / name, data, 0o644, flush=False)
+
+
+def _git_config(settings: Settings) -> bytes:
+    from dulwich.config import ConfigFile  # Slow to load.
+
+    sections = {
         ("core",): {"repositoryformatversion": "0", "bare": "false", "filemode": str(os.name == "posix").lower()},
         ("remote", "origin"): {
             "url": parse_address(settings.remote).text,
             "fetch": "+refs/heads/*:refs/remotes/origin/*",
         },
-        ("branch", branch): {"remote": "origin", "merge": f"refs/heads/{branch}"},
-    }.items():
+        ("branch", settings.branch): {"remote": "origin", "merge": f"refs/heads/{settings.branch}"},
+    }
+    config, buffer = ConfigFile(), io.BytesIO()
+    for section, values in sections.items():
         for name, value in values.items():
             config.set(section, name, value)
-    config.write_to_path(git / "config")
-    index = Index(git / "index", read=False)
-    for path, entry in files.items():
-        mode, id = entry.split()
-        index[os.fsencode(path)] = index_entry_from_stat(os.lstat(folder / path), id.encode(), int(mode, 8))
-    index.write()
+    config.write_to_file(buffer)
+    return buffer.getvalue()
+
+
+def _git_index(folder: Path, files: dict[str, str]) -> bytes:
+    from dulwich.index import Index, index_entry_from_stat  # Slow to load.
+
+    with disk.scratch_folder() as scratch:
+        index = Index(scratch / "index", read=False)
+        for path, entry in files.items():
+            mode, id = entry.split()
+            index[os.fsencode(path)] = index_entry_from_stat(os.lstat(folder / path), id.encode(), int(mode, 8))
+        index.write()
+        return (scratch / "index").read_bytes()
 
 
 def _refused(reason: str) -> ReplicatorError:

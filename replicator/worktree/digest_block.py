@@ -15,13 +15,16 @@ def block_of(data: bytes) -> bytes:
     """The digest block with its markers, or nothing."""
     codec = _codec(data)
     text = _text(data, codec)
-    return text[slice(*find_block(text) or (0, 0))].encode(codec, "surrogateescape")
+    start, end = find_block(text) or (0, 0)
+    return text[start:end].encode(codec, "surrogateescape")
 
 
 def _codec(data: bytes) -> str:
-    """One that keeps the byte order mark as a character, so that it is written back."""
+    """The file's codec, in the form that reads a byte order mark as a character and so writes it back."""
     name = encoding_of(data).removesuffix("-sig")
-    return name if name == "utf-8" else name + ("-le" if data.startswith(b"\xff") else "-be")
+    if name == "utf-8":
+        return name
+    return f"{name}-le" if data.startswith(b"\xff") else f"{name}-be"
 
 
 def _text(data: bytes, codec: str) -> str:

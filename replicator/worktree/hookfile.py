@@ -34,54 +34,66 @@ class Hook(NamedTuple):
     """The hook that was there before."""
 
 
-def install(repo: Repo, name: str, *, chain: bool, dry_run: bool) -> Hook:
+def install(repo: Repo, name: str, *, chain: bool) -> Hook:
+    """Make the guard this repo's hook. With `chain`, a hook that is there is renamed, and the guard runs it first."""
     path, script = _place(repo, name), _script(name)
     kept = path.with_name(path.name + _KEPT)
+    has_kept = os.path.lexists(kept)
     foreign = os.path.lexists(path) and not _is_ours(path)
-    if foreign and (not chain or os.path.lexists(kept)):
-        other_way = f"move {kept.name} away" if chain else "run both with guard install --chain"
-        raise ReplicatorError(
-            f"{path} is someone else's hook",
-            hint=f"{other_way}, or call `hermes-replicator guard {name}` from it",
-            state=UNCHANGED,
-            kind="hook-exists",
-        )
-    changed = foreign or not os.access(path, os.X_OK) or path.read_bytes() != script
-    if changed and not dry_run:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    if foreign and not chain:
+        raise _in_the_way(path, name, "run both with guard install --chain")
+    if foreign and has_kept:
+        # Another tool overwrote a chained guard. Chaining again would lose the hook that was kept then.
+        raise _in_the_way(path, name, f"move {kept.name} away")
+    up_to_date = not foreign and os.access(path, os.X_OK) and path.read_bytes() == script
+    if not up_to_date:
+        disk.make_plain_folders(path.parent)
         if foreign:
             disk.rename(path, kept)
         disk.replace_file(path, script)
-        path.chmod(0o755)
-    return Hook(path, changed, kept if foreign or os.path.lexists(kept) else None)
+        disk.set_mode(path, 0o755)
+    return Hook(path, not up_to_date, kept if foreign or has_kept else None)
 
 
-def remove(repo: Repo, name: str, *, dry_run: bool) -> Hook:
+def remove(repo: Repo, name: str) -> Hook:
+    """Remove the guard, and put back the hook that it was chained to."""
     path = _place(repo, name)
     kept = path.with_name(path.name + _KEPT)
     if not _is_ours(path):
         return Hook(path, False)
-    hook = Hook(path, True, kept if os.path.lexists(kept) else None)
-    if not dry_run and hook.kept:
+    if os.path.lexists(kept):
         disk.rename(kept, path)
-    elif not dry_run:
-        disk.remove(path)
-    return hook
+        return Hook(path, True, kept)
+    disk.remove(path)
+    return Hook(path, True)
+
+
+def _in_the_way(path: Path, name: str, other_way: str) -> ReplicatorError:
+    return ReplicatorError(
+        f"{path} is someone else's hook",
+        hint=f"{other_way}, or call `hermes-replicator guard {name}` from it",
+        state=UNCHANGED,
+        kind="hook-exists",
+    )
 
 
 def _place(repo: Repo, name: str) -> Path:
+    """The file that the guard is installed as."""
     folder = (repo.folder / repo.run("rev-parse", "--git-path", "hooks").text).resolve()
     common = (repo.folder / repo.run("rev-parse", "--git-common-dir").text).resolve()
-    if not (folder.is_relative_to(common) or (repo.top and folder.is_relative_to(repo.top))):
+    in_work_tree = repo.top is not None and folder.is_relative_to(repo.top)
+    if not (folder.is_relative_to(common) or in_work_tree):
         raise ReplicatorError(
             f"this repo takes its hooks from {folder}, which other repos may share",
             hint=f"call `hermes-replicator guard {name}` from the hook there, or set core.hooksPath for this repo",
             state=UNCHANGED,
             kind="shared-hooks",
         )
-    # A forge owns the hook itself, and runs each file of this folder from it.
+    # On a server such as Gitea, the hook is the server's own script, which runs each file in a folder NAME.d.
     several = folder / f"{name}.d"
-    return several / "hermes-replicator" if several.is_dir() and b".d/" in _content(folder / name) else folder / name
+    if several.is_dir() and b".d/" in _content(folder / name):
+        return several / "hermes-replicator"
+    return folder / name
 
 
 def _script(name: str) -> bytes:

@@ -4,12 +4,13 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from replicator.exclusions import is_excluded, is_forbidden
 from replicator.git.model import BLOB, object_id
 from replicator.git.store import Store
+from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 
 _LINK, _SUBMODULE, _PROGRAM, _PLAIN = "120000", "160000", "100755", "100644"
@@ -21,49 +22,50 @@ class Difference(NamedTuple):
 
 
 def compare(folder: Path, files: Mapping[str, str]) -> Difference:
+    """What `apply` has to write and remove. `files` gives each path of the commit as "MODE ID"."""
     for path in files:
         if any(_is_unsafe(name) for name in path.split("/")):
             raise ReplicatorError(
                 f"the remote holds {path}, which no work tree may have", hint="remove it from the repo", kind="bad-path"
             )
-    parents = {path[:end] for path in files for end, character in enumerate(path) if character == "/"}
+    parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     found = list(_walk(folder, "", parents)) if folder.is_dir() else []
     right = {path for path in found if path in files and _matches(folder / path, files[path])}
     return Difference(sorted(files.keys() - right), sorted(set(found) - files.keys()))
 
 
 def apply(folder: Path, files: Mapping[str, str], difference: Difference, store: Store) -> None:
-    # Strays go first: one may be a link that stands where a folder belongs.
+    # Everything is removed before anything is written, since a link may stand where a folder belongs.
     for path in (*difference.removed, *difference.written):
         discard(folder / path)
     for path in difference.written:
         mode, id = files[path].split()
         target = folder / path
-        # Where case is ignored, a link written just now can have the name of this file's folder.
+        # On a disk that ignores case, a link `A` that we have just made would lead `a/file` out of the folder.
         if target.parent.resolve() != target.parent:
             raise ReplicatorError(f"the remote holds {path} behind a link", hint="rename one", kind="bad-path")
-        target.parent.mkdir(parents=True, exist_ok=True)
+        disk.make_plain_folders(target.parent)
         if mode == _SUBMODULE:
-            target.mkdir()
+            disk.make_plain_folders(target)
         elif mode == _LINK:
-            target.symlink_to(os.fsdecode(store.read(id)))
+            disk.make_link(target, os.fsdecode(store.read(id)))
         else:
-            _write(target, store.stream(id), 0o777 if mode == _PROGRAM else 0o666)
+            disk.write_plain(target, store.stream(id), 0o777 if mode == _PROGRAM else 0o666)
 
 
 def discard(path: Path) -> None:
     """Remove whatever is there, read-only folders too."""
     if path.is_dir() and not path.is_symlink():
-        path.chmod(0o700)
+        disk.set_mode(path, 0o700)
         for name in os.listdir(path):
             discard(path / name)
-        path.rmdir()
+        disk.remove_empty_folder(path)
     elif os.path.lexists(path):
-        path.unlink()
+        disk.remove(path)
 
 
 def _is_unsafe(name: str) -> bool:
-    """`.git` or `..` in any spelling. The remote's own copies of our state are ordinary files here."""
+    """Whether a name is `.git` or `..` in any spelling. Other names that a home excludes are ordinary files here."""
     return is_excluded(name) and not is_forbidden(name) and not name.startswith(".replicator")
 
 
@@ -80,18 +82,15 @@ def _walk(folder: Path, prefix: str, parents: set[str]) -> Iterator[str]:
 
 
 def _matches(path: Path, entry: str) -> bool:
+    """Whether what is on the disk has the kind, mode and content of this entry."""
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
         return entry == f"{_LINK} {object_id(BLOB, os.fsencode(os.readlink(path)))}"
     if not os.access(path, os.R_OK):
         return False
     if not stat.S_ISREG(status.st_mode):
+        # A submodule is checked out as an empty folder.
         return entry.startswith(_SUBMODULE) and path.is_dir() and not os.listdir(path)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % status.st_size))
     return entry == f"{_PROGRAM if status.st_mode & 0o100 else _PLAIN} {digest.hexdigest()}"
-
-
-def _write(path: Path, pieces: Iterator[bytes], mode: int) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.writelines(pieces)
