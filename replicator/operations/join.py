@@ -16,7 +16,7 @@ from replicator.plan.request import Request
 from replicator.plan.state import State
 from replicator.repo.view import MARKER, RECORD, Record, View, encoded, folder_of
 from replicator.settings.file import load_settings, parse_settings, save_settings
-from replicator.settings.schema import Settings
+from replicator.settings.schema import OLD_DEFAULT_BRANCH, Settings
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
@@ -24,7 +24,6 @@ from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 
-OLD_DEFAULT_BRANCH = "master"
 _PLACE = ("remote", "branch", "subdir")
 
 

@@ -10,6 +10,8 @@ from replicator.settings.network import Network
 from replicator.settings.unattended import Deploy, Sealed, Tick
 
 FORMAT = 1
+OLD_DEFAULT_BRANCH = "master"
+"""The branch that is tried when a repo lacks the one in the settings."""
 
 
 class ConfigKeys(NamedTuple):

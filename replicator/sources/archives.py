@@ -35,6 +35,7 @@ def list_archive(listing: Listing, path: Path, spool: Spool, stack: ExitStack) -
             with opener(path, "rb") as file:
                 _list_tar(listing, file, spool)
     except (*_DAMAGE, NotImplementedError, RecursionError, OSError) as error:
+        # gzip and bz2 report damage as an OSError without a number. One with a number is the disk's.
         if isinstance(error, OSError) and error.errno:
             raise
         raise ReplicatorError(
@@ -49,7 +50,7 @@ def _list_zip(listing: Listing, archive: zipfile.ZipFile) -> None:
     for member in archive.infolist():
         # PowerShell writes backslashes.
         name = member.filename.replace("\\", "/")
-        # A state.db is often most of a backup, and a zip lets us pass over it for free.
+        # A state.db is often most of a backup. In a zip it is never unpacked, so its size does not count.
         listing.count(0 if is_forbidden(name) else member.file_size)
         if not name.endswith("/"):
             listing.add(name, member.external_attr >> 16, member.file_size, partial(_unzipped, archive, member))
@@ -58,7 +59,7 @@ def _list_zip(listing: Listing, archive: zipfile.ZipFile) -> None:
 def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     if member.flag_bits & 1:
         raise Unreadable("it is encrypted; unpack the archive and merge the folder")
-    # Only for these does zipfile stop at the size that the member declares.
+    # With any other compression, zipfile may unpack far more at once than the size that the member declares.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Unreadable("its compression is not deflate; unpack the archive and merge the folder")
     try:
@@ -69,13 +70,13 @@ def _unzipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[byt
 
 
 def _list_tar(listing: Listing, file: IO[bytes], spool: Spool) -> None:
-    """One pass, since a compressed stream can only be read again from its start."""
+    """Copy each member into `spool` in one pass, since going back in a compressed stream means starting over."""
     with tarfile.open(fileobj=cast(IO[bytes], _SmallReads(file)), mode="r:") as archive:
         counted = 0
         for member in archive:
             if member.size < 0 or len(member.name) > _LONGEST_NAME:
                 raise tarfile.ReadError
-            # Headers can be as large as contents, and tarfile keeps them all.
+            # Headers can be as large as contents, so they count too. tarfile keeps them all, so they are emptied.
             listing.count(max(0, member.offset_data - counted) + member.size)
             counted = member.offset_data + member.size
             member.pax_headers, member.linkname = {}, ""
@@ -88,7 +89,7 @@ def _list_tar(listing: Listing, file: IO[bytes], spool: Spool) -> None:
 
 
 class _SmallReads:
-    """tarfile reads an extended header whole, whatever size it claims."""
+    """A file that refuses large reads. tarfile would read an extended header whole, whatever size it claims."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.seek, self.tell = file, file.seek, file.tell

@@ -1,4 +1,7 @@
-"""The files of a folder or an archive as entries and blobs. Nothing is unpacked by name, and no link is followed."""
+"""Lists the files of a folder or an archive in the form that a commit has: for each path, "MODE ID".
+
+No file is ever created under a name that an archive gives, and no link is followed.
+"""
 
 import os
 import re
@@ -18,8 +21,10 @@ from replicator.system.errors import UNCHANGED, ReplicatorError
 
 LINK = "120000"
 CHUNK = 2**20
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _NOT_ENTERED = re.compile(r"\.git|\.replicator|node_modules|__pycache__|\.venv|site-packages")
 _HERMES_BULK = ("hermes-agent", "sessions", "logs", "cache", "checkpoints", "sandboxes", "node", "workspace")
+"""Large folders of a home that never sync, so that listing them would only use up time and the limit on files."""
 
 
 class _Blob(NamedTuple):
@@ -29,7 +34,7 @@ class _Blob(NamedTuple):
 
 
 class Listing:
-    """A blob's id here is only a number, so that what is not wanted is never read."""
+    """The files of one source. An id is a running number and not a hash, so a file is read only if it is wanted."""
 
     def __init__(self, source: str, limits: Limits) -> None:
         self.source, self.limits = source, limits
@@ -40,7 +45,7 @@ class Listing:
         self._seen = self._unpacked = 0
 
     def count(self, unpacked: int = 0) -> None:
-        """Call for each member, before it is read."""
+        """Count one member against the limits, before it is read. Raises once a limit is passed."""
         self._seen, self._unpacked = self._seen + 1, self._unpacked + unpacked
         if self._seen > self.limits.file_count:
             raise self._over(f"has over {self.limits.file_count:,} files", "file_count")
@@ -50,16 +55,20 @@ class Listing:
     def add(
         self, name: str, mode: int, size: int, chunks: Callable[[], Iterator[bytes]], location: Path | None = None
     ) -> None:
+        """List a file, or refuse it for its name. `chunks` reads it, and `location` is its path on this disk."""
         parts = [part for part in name.split("/") if part not in ("", ".")]
-        if name.startswith("/") or re.match(r"[A-Za-z]:/", name) or ".." in parts:
+        if not name.startswith("/") and not parts:
+            return  # An archive's entry for its own top.
+        path = "/".join(parts)
+        if _ABSOLUTE.match(name) or ".." in parts:
             self.refused[name] = "its path leads out of the home"
         elif ".git" in parts:
             self.refused["/".join(parts[: parts.index(".git") + 1])] = "git's own folder never enters a home"
-        elif parts and is_excluded("/".join(parts)) and not is_forbidden(name) and ".replicator" not in parts:
+        elif is_excluded(path) and not is_forbidden(name) and ".replicator" not in parts:
+            # state.db, credentials and our own state are excluded too, but are normal in a backup.
             self.refused[name] = "its name is reserved"
-        elif parts:
-            kind = LINK if stat.S_IFMT(mode) not in (0, stat.S_IFREG) else EXECUTABLE if mode & 0o100 else PLAIN
-            self.files["/".join(parts)] = f"{kind} {len(self._blobs)}"
+        else:
+            self.files[path] = f"{_git_mode(mode)} {len(self._blobs)}"
             self._blobs.append(_Blob(size, chunks, location))
 
     def size(self, blob: str) -> int:
@@ -127,6 +136,14 @@ def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
                 list_folder(listing, top, f"{name}/")
         except OSError as error:
             listing.refused[name] = _cannot_read(error)
+
+
+def _git_mode(mode: int) -> str:
+    """Whatever is not a regular file counts as a link, and so is never read."""
+    # A zip that was made on Windows gives no file type.
+    if stat.S_IFMT(mode) not in (0, stat.S_IFREG):
+        return LINK
+    return EXECUTABLE if mode & stat.S_IXUSR else PLAIN
 
 
 def _file_chunks(path: Path) -> Iterator[bytes]:
