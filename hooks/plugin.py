@@ -1,7 +1,9 @@
 """The Hermes plugin: `hermes replicator`, `/replicate`, a sync when a conversation ends, and fresh context.
 
-A sync never runs inside a Hermes that is chatting. It gets a process of its own, so it cannot stall the gateway,
-and cannot drop the locks that SQLite holds for that process.
+A sync never runs inside a Hermes that is chatting, but in a process of its own. So it cannot stall the gateway. Nor
+can it release the locks that Hermes holds on a SQLite file, which closing that file in the same process would do.
+
+Hermes loads this module at every start, so most imports wait until they are needed.
 """
 
 import json
@@ -16,6 +18,7 @@ from typing import Any
 
 from replicator.home import Home
 from replicator.system.errors import ReplicatorError
+from replicator.system.programs import this_program
 
 _log = logging.getLogger(__name__)
 _DETACHED_PROCESS = 8
@@ -30,12 +33,12 @@ def register(ctx: Any) -> None:
 
 
 class BackgroundSync:
-    """One `tick` at a time for each home. Conversations that end meanwhile share one more."""
+    """Runs one `tick` at a time for each home. If conversations end while it runs, one more follows it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._again: dict[str, bool] = {}
-        """Has a key for each home whose tick is running."""
+        """For each home whose tick is running: whether another must follow."""
 
     def on_session_end(self, **_: Any) -> None:
         from replicator.settings.file import load_settings
@@ -61,7 +64,7 @@ class BackgroundSync:
             creationflags=_DETACHED_PROCESS if sys.platform == "win32" else 0,
         )
         self._again[root] = False
-        # Python 3.12 starts no thread while it exits, and then there is nothing left to reap for.
+        # Python 3.12 refuses to start a thread while it exits. The tick runs on, and nobody has to wait for it.
         with suppress(RuntimeError):
             threading.Thread(target=self._reap, args=(process, root), daemon=True).start()
 
@@ -73,7 +76,7 @@ class BackgroundSync:
 
 
 def _take_all_words(parser: ArgumentParser) -> None:
-    # No word counts as an option of Hermes' parser, so --help and --version reach ours.
+    # No word can begin with NUL, so Hermes' parser sees no options, and --help and --version reach ours.
     parser.prefix_chars = "\0"
     parser.add_argument("words", nargs=REMAINDER)
 
@@ -99,17 +102,19 @@ async def _replicate(words: str = "") -> str:
 
 
 def _answer(result: dict[str, Any]) -> str:
-    """Counts only: a group may be reading, and the name of a unit can quote a memory."""
+    """The reply to /replicate. It gives counts and no names: a group may be reading, and a name can quote a memory."""
     from replicator.cli.output import safe
     from replicator.system.words import counted
 
     if "error" in result:
         return safe(f"Not synced: {result['error']['message']}\n{result['error']['hint']}".strip())
-    open_items = [
-        *([counted(len(result["conflicts"]), "conflict")] if result["conflicts"] else []),
-        *([counted(len(result["held"]), "held unit")] if result["held"] else []),
-        *(["this home only receives"] if result["displaced"] else []),
-    ]
+    open_items = []
+    if result["conflicts"]:
+        open_items.append(counted(len(result["conflicts"]), "conflict"))
+    if result["held"]:
+        open_items.append(counted(len(result["held"]), "held unit"))
+    if result["displaced"]:
+        open_items.append("this home only receives")
     lines = [*result["messages"], result["account"] or ("Nothing moved." if open_items else "Up to date.")]
     if open_items:
         lines.append(f"Needs you: {', '.join(open_items)}. Run `hermes replicator status` on the machine.")
@@ -134,5 +139,4 @@ def _home() -> Home:
 
 
 def _program(*words: str) -> list[str]:
-    # -P: the agent's working directory may hold modules named like ours.
-    return [sys.executable, "-P", "-m", "replicator", *words]
+    return [*this_program(), *words]

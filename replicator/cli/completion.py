@@ -1,4 +1,4 @@
-"""`completion`: a shell script made from the very parsers that the commands use."""
+"""`completion`: a shell's completion script, made from the commands' own parsers so that it is never out of date."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    import shtab
+    import shtab  # Slow to load.
 
     root = ArgumentParser(prog=PROGRAM)
     root.add_argument("--version", action="store_true", help="print the version")

@@ -4,12 +4,12 @@ import json
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from replicator.cli.main import execute
 from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
+from replicator.system import disk
 from replicator.system.errors import UsageError
 
 EXAMPLES = """
@@ -46,11 +46,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     if args.folder is None:
-        with TemporaryDirectory(prefix="hermes-replicator-demo-") as scratch:
-            data, blocks, _ = _play(Path(scratch))
+        with disk.scratch_folder() as scratch:
+            data, blocks, _ = _play(scratch)
         return Reply({**data, "folder": None}, [*blocks, "", f"To keep the homes and try more: {PROGRAM} demo DIR"])
     folder = Path(args.folder).expanduser().absolute()
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder", hint="name a new one, or none")
     data, blocks, _ = _play(folder)
     further = f"Edit a home and try: {PROGRAM} sync --home {shlex.quote(str(folder / 'laptop'))}"
@@ -62,7 +62,7 @@ def _play(folder: Path) -> Reply:
     for path, text in _START.items():
         _write(folder / "laptop" / path, text)
     for name in _EDITS:
-        (folder / name).mkdir(exist_ok=True)
+        disk.make_plain_folders(folder / name)
         execute(["init", str(folder / "remote.git"), "--name", name, "--home", str(folder / name)])
         blocks.append(_sync(folder, name))
 
@@ -97,8 +97,11 @@ def _compared(laptop: dict[str, list[str]], server: dict[str, list[str]]) -> lis
     for path in laptop:
         blocks.append(f"  {path}")
         for line in dict.fromkeys([*laptop[path], *server[path]]):
-            where = "laptop" if line not in server[path] else "server" if line not in laptop[path] else "both"
-            blocks.append(Line(f"    {where:<7} {line}", "" if where == "both" else "warning"))
+            if line in laptop[path] and line in server[path]:
+                blocks.append(Line(f"    both    {line}"))
+            else:
+                where = "laptop" if line in laptop[path] else "server"
+                blocks.append(Line(f"    {where}  {line}", "warning"))
     return blocks
 
 
@@ -107,5 +110,6 @@ def _read(path: Path) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
+    disk.make_plain_folders(path.parent)
+    disk.remove(path)
+    disk.write_plain(path, [text.encode()])

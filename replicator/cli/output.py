@@ -1,10 +1,13 @@
-"""The only place that prints. No secret and no control character reaches the terminal."""
+"""The only place that prints. No secret and no control character reaches the terminal.
+
+The masking, JSON and rich are imported where they are used, so that a run which prints nothing starts quickly.
+"""
 
 import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 from replicator.cli.reply import Block, Line, Table
 from replicator.system.errors import ReplicatorError
@@ -26,20 +29,27 @@ def safe(text: str) -> str:
     from replicator.strategies.text.secrets import mask
 
     text = mask(text)
-    return text if text.isprintable() else re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
+    if text.isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> str:
     """The blocks as lines of safe text. Tables fold to `width`, if one is given."""
-    return "".join(
-        _table(block, colour, width) if isinstance(block, Table) else _line(block, colour) + "\n" for block in blocks
-    )
+    texts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            texts.append(_table(block, colour, width))
+        else:
+            texts.append(_line(block, colour) + "\n")
+    return "".join(texts)
 
 
 def show(blocks: Sequence[Block], stream: TextIO) -> None:
     terminal = stream.isatty()
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    _write(as_text(blocks, colour, os.get_terminal_size(stream.fileno()).columns if terminal else 0), stream)
+    width = os.get_terminal_size(stream.fileno()).columns if terminal else 0
+    _write(as_text(blocks, colour, width), stream)
 
 
 def show_json(data: dict[str, Any]) -> None:
@@ -75,9 +85,8 @@ def _table(table: Table, colour: bool, width: int) -> str:
     for row in table.rows:
         drawn.add_row(*(Text.from_ansi(_line(cell, colour)) for cell in row))
     buffer = io.StringIO()
-    Console(file=buffer, width=width or 1000, force_terminal=colour, color_system="standard" if colour else None).print(
-        drawn
-    )
+    colours: Literal["standard"] | None = "standard" if colour else None
+    Console(file=buffer, width=width or 1000, force_terminal=colour, color_system=colours).print(drawn)
     return "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
 
 
@@ -94,6 +103,7 @@ def _masked(value: Any) -> Any:
 
 
 def _write(text: str, stream: TextIO) -> None:
+    """A character that the stream's encoding lacks is written as an escape."""
     encoding = stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()

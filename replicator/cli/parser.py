@@ -23,8 +23,9 @@ class Parser(argparse.ArgumentParser):
 
 
 def module_of(name: str) -> ModuleType:
+    """The module of a command. Only that one is imported, so that a run starts quickly."""
     if name not in COMMANDS:
-        from difflib import get_close_matches
+        from difflib import get_close_matches  # Only a mistake needs it.
 
         nearest = get_close_matches(name, COMMANDS, 1)
         raise UsageError(

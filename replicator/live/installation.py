@@ -22,7 +22,7 @@ def hermes_program(home: Home | None = None) -> Path | None:
 
 
 def hermes_python(home: Home | None = None) -> Path | None:
-    """The interpreter that can import Hermes' modules. Links are kept: they select the virtual environment."""
+    """The interpreter that can import Hermes' modules. It is not resolved, as that would leave its environment."""
     if PathFinder.find_spec("hermes_cli") is not None:
         return Path(sys.executable)
     return next((python for program in _programs(home) if (python := _python_of(program, _MAX_WRAPPERS))), None)
@@ -30,8 +30,9 @@ def hermes_python(home: Home | None = None) -> Path | None:
 
 def _programs(home: Home | None) -> Iterator[Path]:
     name = f"hermes{_SUFFIX}"
-    on_path = shutil.which("hermes")
-    candidates = [Path(sys.executable).with_name(name), *([Path(on_path).absolute()] if on_path else [])]
+    candidates = [Path(sys.executable).with_name(name)]
+    if on_path := shutil.which("hermes"):
+        candidates.append(Path(on_path).absolute())
     candidates += [folder / name for folder in _install_folders(home or find_home())]
     return filter(_runnable, candidates)
 
@@ -51,21 +52,31 @@ def _install_folders(home: Home) -> Iterator[Path]:
 
 
 def _python_of(program: Path, wrappers: int) -> Path | None:
-    """The interpreter that a script names, following shell wrappers; else the one beside it."""
+    """The interpreter that a `hermes` command runs in. At most `wrappers` more shell scripts are followed."""
     program = Path(os.path.realpath(program))
     head = _head(program)
-    for match in _ABSOLUTE_PATH.finditer(head):
-        path = Path(match[1] or match[2] or match[3])
-        if re.fullmatch(r"python[\d.]*", path.name) and _runnable(path):
+    for path in _programs_named_in(head):
+        # pip, pipx and uv write the interpreter's path into the script.
+        if re.fullmatch(r"python[\d.]*", path.name):
             return path
-        if "hermes" in path.name and wrappers and _runnable(path) and (python := _python_of(path, wrappers - 1)):
+        # Hermes' installer writes a shell script that starts the real one.
+        if "hermes" in path.name and wrappers and (python := _python_of(path, wrappers - 1)):
             return python
+    # A binary, or a script in a virtual environment that was made to be moved.
     beside = program.with_name(f"python{_SUFFIX}")
     if _runnable(beside) and (program.parent.parent / "pyvenv.cfg").exists():
         return beside
+    # A script that begins with `#!/usr/bin/env python3`.
     by_name = re.match(r"#!\S*env +(python[\d.]*)", head)
-    found = shutil.which(by_name[1]) if by_name else None
-    return Path(found) if found else None
+    if by_name and (found := shutil.which(by_name[1])):
+        return Path(found)
+    return None
+
+
+def _programs_named_in(script: str) -> Iterator[Path]:
+    """Each absolute path in a script, with or without quotes, that can be run."""
+    paths = (Path(match[1] or match[2] or match[3]) for match in _ABSOLUTE_PATH.finditer(script))
+    return filter(_runnable, paths)
 
 
 def _head(program: Path) -> str:

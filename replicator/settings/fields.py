@@ -20,7 +20,7 @@ class _Quantity(int):
         match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([a-zA-Z]*)", text.strip())
         factors = {name.lower(): factor for name, factor in cls.units.items()}
         if match and float(match[1]) == 0 and not match[2]:
-            return cls(0)
+            return cls(0)  # Zero is the only number that needs no unit.
         if not match or match[2].lower() not in factors:
             raise ValueError(f"a number with a unit ({', '.join(cls.units)}), such as {cls.example}")
         return cls(float(match[1]) * factors[match[2].lower()])

@@ -25,7 +25,7 @@ def load_settings(home: Home, hashes: Hashes | None = None) -> Settings:
 
     def read() -> Any:
         values = _values(home.settings_file.read_bytes(), where)
-        _settings(values, where)  # Only what is valid is remembered.
+        _settings(values, where)  # It raises for a mistake, so that only valid settings are cached.
         return values
 
     try:
@@ -45,11 +45,7 @@ def save_settings(home: Home, values: dict[str, str], text: str | None = None) -
     if text is None:
         text = decode(home.settings_file.read_bytes()) if home.settings_file.exists() else template()
     for name, value in values.items():
-        line = f"{name}: {json.dumps(value, ensure_ascii=False)}"
-        matches = list(re.finditer(rf"^[\"']?{name}[\"']? *:.*$", text, re.MULTILINE))
-        matches = matches or list(re.finditer(rf"^# {name}:.*$", text, re.MULTILINE))
-        start, end = matches[-1].span() if matches else (len(text), len(text))
-        text = text[:start] + (line if matches else f"\n{line}\n") + text[end:]
+        text = _with_setting(text, name, value)
     settings = parse_settings(text.encode(), str(home.settings_file))
     disk.replace_file(home.settings_file, text.encode())
     return settings
@@ -60,7 +56,18 @@ def template() -> str:
     return _HEADER + "\n".join(_describe(Settings(), "")).replace("# format:", "format:") + "\n"
 
 
+def _with_setting(text: str, name: str, value: str) -> str:
+    """The text with one setting written over its own line, or else over the comment that shows its default."""
+    line = f"{name}: {json.dumps(value, ensure_ascii=False)}"
+    for pattern in (rf"^[\"']?{name}[\"']? *:.*$", rf"^# {name}:.*$"):
+        if matches := list(re.finditer(pattern, text, re.MULTILINE)):
+            start, end = matches[-1].span()
+            return text[:start] + line + text[end:]
+    return f"{text}\n{line}\n"
+
+
 def _values(data: bytes, where: str) -> Any:
+    # A run with nothing to do has the values from its cache, and should not pay for loading YAML.
     from replicator.strategies.text.loading import load_yaml
 
     try:
@@ -70,6 +77,7 @@ def _values(data: bytes, where: str) -> Any:
 
 
 def _settings(values: Any, where: str) -> Settings:
+    # Unlike our other files, this one is written by people, who may leave out its format.
     version = values.get("format") if isinstance(values, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise newer_format(where, version, FORMAT)
@@ -108,8 +116,9 @@ def _read_section(section: Any, values: Any, prefix: str) -> Any:
         if name not in fields:
             raise Unreadable(f"there is no setting {prefix}{name}; the nearest is {_nearest(prefix + str(name))}")
         if value is None:
-            continue
+            continue  # A name without a value, as of a section whose lines are all commented out.
         if fields[name].is_section:
+            # A section's defaults can differ from its class's, as those of digest.block do.
             default = getattr(defaults, name)
             given = _read_section(fields[name].kind, value, f"{prefix}{name}.")
             changed = {key: getattr(given, key) for key in value if value[key] is not None}
@@ -123,19 +132,26 @@ def _read_section(section: Any, values: Any, prefix: str) -> Any:
 
 
 def _read_value(kind: Any, value: Any) -> Any:
+    """A value as the type that its field declares. Raises `ValueError` with the words for what is expected."""
     origin = typing.get_origin(kind)
-    if kind in (Duration, Size):
-        return kind.parse(str(value))
     if origin is Literal:
         if value not in typing.get_args(kind):
             raise ValueError("one of " + ", ".join(typing.get_args(kind)))
         return value
     if origin is tuple:
-        return tuple(_read_value(str, item) for item in (value if isinstance(value, list) else [value]))
+        # A single item may be written without brackets.
+        items = value if isinstance(value, list) else [value]
+        return tuple(_read_scalar(str, item) for item in items)
     if origin is Mapping:
         if not isinstance(value, dict):
             raise ValueError("a mapping, such as {name: value}")
-        return {_read_value(str, key): _read_value(str, item) for key, item in value.items()}
+        return {_read_scalar(str, key): _read_scalar(str, item) for key, item in value.items()}
+    return _read_scalar(kind, value)
+
+
+def _read_scalar(kind: Any, value: Any) -> Any:
+    if kind in (Duration, Size):
+        return kind.parse(str(value))
     if kind is bool and not isinstance(value, bool):
         raise ValueError("true or false")
     if kind is int and (type(value) is not int or value < 0):
@@ -146,7 +162,8 @@ def _read_value(kind: Any, value: Any) -> Any:
 
 
 def _nearest(name: str) -> str:
-    from difflib import SequenceMatcher
+    """The setting that was most likely meant. The last word counts again, as it may be in the wrong section."""
+    from difflib import SequenceMatcher  # Only a mistake needs it.
 
     def likeness(known: str) -> float:
         last = SequenceMatcher(None, name.rpartition(".")[2], known.rpartition(".")[2]).ratio()

@@ -16,9 +16,10 @@ class Network(NamedTuple):
 
     @property
     def patience(self) -> int:
-        """`timeout` in seconds. There is always one, so 0 stands for the default."""
+        """`timeout` in seconds. It cannot be turned off, so 0 stands for the default."""
         return int(self.timeout or Network().timeout)
 
     @property
     def longest(self) -> int:
+        """`transfer_timeout` in seconds, with the default for 0."""
         return int(self.transfer_timeout or Network().transfer_timeout)

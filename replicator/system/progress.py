@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 enabled = False
-_PATIENCE = 0.5
+_SECONDS_WITHOUT_BAR = 0.5
 
 
 def tracked(items: Collection[T], doing: str) -> Generator[T, None, None]:
@@ -16,11 +16,12 @@ def tracked(items: Collection[T], doing: str) -> Generator[T, None, None]:
     start = time.monotonic()
     for done, item in enumerate(remaining, 1):
         yield item
-        if enabled and time.monotonic() - start > _PATIENCE:
+        if enabled and time.monotonic() - start > _SECONDS_WITHOUT_BAR:
             yield from _with_bar(remaining, doing, done, len(items))
 
 
 def _with_bar(remaining: Iterator[T], doing: str, done: int, total: int) -> Iterator[T]:
+    # rich is slow to load, and most work ends before a bar is shown.
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
