@@ -23,9 +23,11 @@ _POLL = 0.5
 class ServerError(ReplicatorError):
     """A call failed. `status` is 0 when no answer came."""
 
-    def __init__(self, message: str, *, kind: str, hint: str = "", status: int = 0) -> None:
+    def __init__(self, message: str, *, kind: str, hint: str = "", status: int = 0, said: str = "") -> None:
         super().__init__(message, hint=hint, kind=kind)
         self.status = status
+        self.said = said
+        """The server's own words for the failure, if it gave any."""
 
 
 def route(bank: str, rest: str = "", **query: str | int) -> str:
@@ -166,10 +168,11 @@ class Client:
         except (ValueError, LookupError, TypeError):
             detail = None
         # A list of validation errors quotes what was sent.
-        cause = f": {self.quoted(detail)}" if isinstance(detail, str) else ""
+        said = self.quoted(detail) if isinstance(detail, str) else ""
+        cause = f": {said}" if said else ""
         hint = "use the address that it redirects to" if status < 400 else ""
         return ServerError(
-            f"Hindsight at {self.server} answered {status}{cause}", hint=hint, kind="http", status=status
+            f"Hindsight at {self.server} answered {status}{cause}", hint=hint, kind="http", status=status, said=said
         )
 
     def quoted(self, text: object) -> str:

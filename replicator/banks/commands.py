@@ -30,7 +30,7 @@ def snapshot(session: "Session", now: float, *, bank: str | None = None, allow_d
     """Save every wanted bank, or the one named. Only a snapshot of them all puts off the next scheduled one."""
     home = session.home
     if not uses_hindsight(home, session.settings.banks):
-        return BanksReport.empty()
+        return BanksReport.of()
     from replicator.banks.snapshot import Saver
 
     def save(client: "Client") -> BanksReport:
@@ -56,13 +56,13 @@ def _restore(session: "Session", bank: str | None, at: str | None, wait: bool, s
     view = session.view_at(at) if at else session.fetch()
     asked_by_name = bank is not None or source is not None
     if not asked_by_name and not any(path.startswith("banks/") for path in view.files):
-        return BanksReport.empty()
+        return BanksReport.of()
     from replicator.banks.restore import Restorer, choose_snapshots
     from replicator.banks.snapshot_folders import SnapshotFolders
 
     folders = SnapshotFolders(view)
     chosen = choose_snapshots(folders, session, bank, source)
-    report = BanksReport.empty()
+    report = BanksReport.of()
     if not uses_hindsight(home, settings.banks):
         if chosen and settings.banks.enabled:
             note = f"the repo holds Hindsight banks, and {NO_SERVER}; {HOW_TO_NAME}, then run: banks restore"
@@ -94,7 +94,7 @@ def consolidate(
         raise BusyError(str(home.root)) from None
     # A dry run has made no summary, so it cannot show the snapshot that would follow one.
     if summaries.problems or dry_run.is_on():
-        return summaries, BanksReport.empty()
+        return summaries, BanksReport.of()
     with Session(home, wait=_LOCK_WAIT) as session:
         saved = snapshot(session, now, bank=bank)
     if bank is None and not summaries.failed:
@@ -109,13 +109,13 @@ def _with_server(home: Home, settings: Settings, work: Callable[["Client"], Bank
     try:
         servers = find_servers(home, settings.banks)
     except ReplicatorError as error:
-        return BanksReport.empty()._replace(problems=(reason(error),))
+        return BanksReport.of(problems=(reason(error),))
     if not servers:
-        return BanksReport.empty()._replace(problems=(f"{NO_SERVER}; {HOW_TO_NAME}",))
+        return BanksReport.of(problems=(f"{NO_SERVER}; {HOW_TO_NAME}",))
     server, *others = servers
     try:
         report = work(Client(server, settings.banks))
     except ServerError as error:
-        return BanksReport.empty()._replace(server=str(server), problems=(reason(error),))
+        return BanksReport.of(server=str(server), problems=(reason(error),))
     skipped = (f"a profile uses Hindsight at {other}, which is not covered: a home has one server" for other in others)
     return report._replace(notes=(*report.notes, *skipped))

@@ -1,4 +1,7 @@
-"""Retains one summary a day in each bank. The summary's document id is the record, so instances cannot repeat it."""
+"""Stores one summary a day in each bank, as a document whose id holds the date.
+
+A bank that has that document is skipped, so instances that share a server do not repeat each other's summary.
+"""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -6,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Row
 from replicator.banks.report import BankOutcome, BanksReport, Result
-from replicator.banks.selection import each, select
+from replicator.banks.selection import for_each_bank, select
 from replicator.system import dry_run
 
 TAG = "daily-summary"
@@ -16,11 +19,11 @@ _LINE_LENGTH = 300
 
 
 def summarize(client: Client, now: float, named: str | None) -> BanksReport:
-    """Only banks that the server lists are touched, as a reflection would create any other."""
+    """Only banks that the server lists are touched: asking any other bank to reflect would create it."""
     moment = datetime.fromtimestamp(now, UTC)
     banks = select(client.banks(), client.settings, named, f"Hindsight at {client.server}")
-    outcomes, failures = each(banks, "Summarizing", lambda bank: _summarize(client, bank, moment))
-    return BanksReport(tuple(sorted([*outcomes.values(), *failures])), str(client.server), None, dry_run.is_on())
+    outcomes, failures = for_each_bank(banks, "Summarizing", lambda bank: _summarize(client, bank, moment))
+    return BanksReport.of([*outcomes.values(), *failures], server=str(client.server))
 
 
 def _summarize(client: Client, bank: str, now: datetime) -> BankOutcome:
@@ -37,16 +40,19 @@ def _summarize(client: Client, bank: str, now: datetime) -> BankOutcome:
     text = f"Daily summary of {day}:\n\n{answer}" if answer else _plain_summary(client, bank, now)
     if not text:
         return BankOutcome(bank, Result.UNCHANGED, notes=("the reflection was empty, and the day brought no memories",))
-    tags = list(dict.fromkeys([TAG, day, bank, *([] if answer else [PLAIN_TAG])]))
+    tags = [TAG, day, bank]
+    notes: tuple[str, ...] = ()
+    if not answer:
+        tags.append(PLAIN_TAG)
+        notes = ("the reflection was empty twice, so the summary is a plain list of the day's memories",)
     item = {
         "content": text,
         "document_id": document,
-        "tags": tags,
+        "tags": list(dict.fromkeys(tags)),
         "timestamp": now.isoformat(),
         "context": "daily summary",
     }
     client.call("POST", route(bank, "/memories"), {"items": [item], "async": False}, slow=True)
-    notes = () if answer else ("the reflection was empty twice, so the summary is a plain list of the day's memories",)
     return BankOutcome(bank, Result.SUMMARIZED, notes=notes)
 
 
@@ -61,6 +67,7 @@ def _has_document(client: Client, bank: str, document: str) -> bool:
 
 
 def _reflection(client: Client, bank: str, now: datetime) -> str:
+    """The server's own account of the day. An empty answer is tried once more, with a simpler question."""
     full = (
         f"Summarize what happened in the 24 hours up to {now:%Y-%m-%d %H:%M} UTC: decisions made, facts learned, "
         "preferences stated, work finished and work left open. Be specific, and leave out earlier daily summaries."
@@ -73,6 +80,7 @@ def _reflection(client: Client, bank: str, now: datetime) -> str:
 
 
 def _plain_summary(client: Client, bank: str, now: datetime) -> str:
+    """A list of the day's memories, for when the reflection gives nothing."""
     texts = list(dict.fromkeys(" ".join(str(row.get("text", "")).split()) for row in _of_the_day(client, bank, now)))
     if not texts:
         return ""
@@ -95,5 +103,7 @@ def _of_the_day(client: Client, bank: str, now: datetime) -> Iterator[Row]:
         if age > timedelta(days=1):
             return
         # The server spaces a document's facts a little apart, so the newest may lie just ahead.
-        if age > -timedelta(hours=1) and row.get("fact_type") != "observation" and TAG not in (row.get("tags") or ()):
+        in_the_future = age <= -timedelta(hours=1)
+        derived = row.get("fact_type") == "observation" or TAG in (row.get("tags") or ())
+        if not in_the_future and not derived:
             yield row

@@ -1,4 +1,7 @@
-"""What a bank holds, in a form that is the same on every server: units, each with a key that no import changes."""
+"""What a bank holds, in a form that is the same on every server.
+
+A bank is a set of units: documents, observations, settings and so on. Each has a key that an import does not change.
+"""
 
 import hashlib
 import json
@@ -23,7 +26,7 @@ class UnitKind(StrEnum):
     INVALIDATED = "invalidated_facts"
     ATTACHMENT = "attachments"
     LISTED = "listed_memories"
-    """All that a server without transfer routes gives. No server can import it."""
+    """A row of the plain list of memories, which is all that a server without export gives. It cannot be imported."""
 
     @property
     def singular(self) -> str:
@@ -37,7 +40,7 @@ class Key(NamedTuple):
 
 Content = Mapping[Key, Row]
 
-# Text fields that a row must have. The first one names it, where it has a name.
+# The text fields that a row must have. The first one is its name, unless its kind is in `_NAMED_BY`.
 _REQUIRED = {
     UnitKind.DOCUMENT: ("id",),
     UnitKind.OBSERVATION: ("source_id", "text"),
@@ -50,6 +53,7 @@ _REQUIRED = {
     UnitKind.ATTACHMENT: ("document_id", "attachment_hash", "base64"),
     UnitKind.LISTED: ("text",),
 }
+# Kinds whose rows have no name of their own, with the fields whose digest serves as one.
 _NAMED_BY = {
     UnitKind.MODEL_HISTORY: ("mental_model_id", "changed_at"),
     UnitKind.INVALIDATED: ("document_id", "text", "invalidated_at"),
@@ -67,10 +71,19 @@ def units(kind: UnitKind, rows: object) -> dict[Key, Row]:
     found, seen = {}, Counter[str]()
     for row in sorted(_checked(rows, _REQUIRED[kind]), key=digest):
         _check_references(kind, row)
-        name = digest([row.get(field) for field in _NAMED_BY[kind]]) if kind in _NAMED_BY else row[_REQUIRED[kind][0]]
+        name = _name_of(kind, row)
         seen[name] += 1
-        found[Key(kind, name if seen[name] == 1 else f"{name} ({seen[name]})")] = row
+        if seen[name] > 1:
+            name = f"{name} ({seen[name]})"
+        found[Key(kind, name)] = row
     return found
+
+
+def _name_of(kind: UnitKind, row: Row) -> str:
+    if kind in _NAMED_BY:
+        return digest([row.get(field) for field in _NAMED_BY[kind]])
+    name: str = row[_REQUIRED[kind][0]]
+    return name
 
 
 def rows_of(content: Content, kind: UnitKind) -> list[Row]:
@@ -99,11 +112,8 @@ class Counts(NamedTuple):
 
 def count(content: Content) -> Counts:
     kinds = Counter(key.kind for key in content)
-    return Counts(
-        kinds[UnitKind.DOCUMENT],
-        sum(1 for _ in facts_of(content)) + kinds[UnitKind.LISTED],
-        kinds[UnitKind.OBSERVATION],
-    )
+    facts = sum(1 for _ in facts_of(content)) + kinds[UnitKind.LISTED]
+    return Counts(kinds[UnitKind.DOCUMENT], facts, kinds[UnitKind.OBSERVATION])
 
 
 def _checked(rows: object, fields: Iterable[str]) -> list[Row]:
@@ -119,8 +129,9 @@ def _check_references(kind: UnitKind, row: Row) -> None:
     if kind is UnitKind.DOCUMENT:
         for fact in _checked(row.get("facts"), ("source_id", "text", "fact_type")):
             _checked(fact.get("causal_relations", []), ("relation_type", "target"))
-    sources = row.get("sources") if kind is UnitKind.OBSERVATION else []
-    if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
-        raise Unreadable("an observation has no list of `sources`")
+    if kind is UnitKind.OBSERVATION:
+        sources = row.get("sources")
+        if not isinstance(sources, list) or not all(isinstance(source, str) for source in sources):
+            raise Unreadable("an observation has no list of `sources`")
     if not all(isinstance(row.get(field), str | None) for field in ("document_id", "mental_model_id")):
         raise Unreadable("an entry refers to an id that is not text")

@@ -1,7 +1,8 @@
-"""Turns the server's export into content. The same bank gives the same content on any server; a partial one, none.
+"""Turns the archive that a server exports into content. The same bank gives the same content on any server.
 
-The server numbers facts anew at each import, so each gets an id made from what it says, and every reference follows.
-Only known members are read: the operations log, the queues and webhooks never get in.
+The server gives facts new ids at each import. So each gets an id made from what it says, and references to it are
+rewritten. An incomplete archive is refused. Only known members are read, so the operations log, the queues and
+webhooks never get in.
 """
 
 import base64
@@ -29,7 +30,7 @@ TABLES = {
 }
 PLAIN_DISPOSITION = {"empathy": 3, "literalism": 3, "skepticism": 3}
 SET_ASIDE = re.compile(r"(~kept-[0-9a-f]{8})+$")
-"""The end of the id of a document that made way for another with its id."""
+"""The suffix that `plan.set_aside` gives a document's id when another document has taken that id."""
 
 _JSON_COLUMNS = {
     UnitKind.MODEL: ("reflect_response", "trigger", "structured_content", "observations", "links"),
@@ -52,7 +53,7 @@ def unpack(data: bytes, bank: str, size_limit: int) -> Unpacked:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > size_limit:
                 raise Unreadable("it unpacks to more than the setting limits.archive_size")
-            return _Reader(archive).export(bank)
+            return _Reader(archive).read(bank)
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise Unreadable("it is not a whole ZIP file") from None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -65,7 +66,7 @@ def from_listing(rows: Iterable[Row]) -> Unpacked:
 
 
 def portable_setting(name: str) -> bool:
-    """Keys and addresses stay on their server: one from the repo could send memories elsewhere."""
+    """Whether a setting may pass through the repo. Keys are secret, and an address could send memories elsewhere."""
     return not re.search(r"(?i)(^|[._])(api_?key|key|secret|password|token|credentials|url|headers)$", name)
 
 
@@ -74,34 +75,40 @@ class _Reader:
         self.archive = archive
         self.members = set(archive.namelist())
         self.new_ids: dict[str, str] = {}
+        """Our id for each id that the server gave to a fact or an observation."""
         self.fact_ids: dict[str, list[str]] = {}
+        """By document: our ids of its facts, in the order by which the archive refers to them."""
         self.repeats = Counter[str]()
+        """How often each identity has been met, so that equal facts still get different ids."""
 
-    def export(self, bank: str) -> Unpacked:
+    def read(self, bank: str) -> Unpacked:
         manifest = json.loads(self.archive.read("manifest.json"))
         if manifest["schema_version"] != SCHEMA:
             raise newer_format("the server's export", manifest["schema_version"], SCHEMA)
-        names = sorted(name for name in self.members if name.startswith("documents/") and name.endswith(".json"))
-        content = units(UnitKind.DOCUMENT, [self._document(self._load(name)) for name in names])
+        content = units(UnitKind.DOCUMENT, self._documents())
         content |= units(UnitKind.OBSERVATION, [self._observation(row) for row in self._load("observations.json")])
         content |= units(UnitKind.ATTACHMENT, [self._attachment(row) for row in self._load("attachments.json")])
         for kind, member in TABLES.items():
             content |= units(kind, [self._row(kind, row) for row in self._load(member)])
         _check_counts(manifest, content)
         profile = self._load("banks.json")[0] if manifest.get("archive_type") == "bank" else {}
-        return Unpacked(
-            content | units(UnitKind.SETTING, _settings(profile, bank)), str(profile.get("internal_id") or "")
-        )
+        content |= units(UnitKind.SETTING, _settings(profile, bank))
+        return Unpacked(content, str(profile.get("internal_id") or ""))
 
     def _load(self, member: str) -> Any:
         return json.loads(self.archive.read(member)) if member in self.members else []
 
+    def _documents(self) -> list[Row]:
+        names = sorted(name for name in self.members if name.startswith("documents/") and name.endswith(".json"))
+        return [self._document(self._load(name)) for name in names]
+
     def _document(self, raw: Row) -> Row:
+        # A document that was set aside keeps the ids of its facts, as observations refer to them.
         owner = SET_ASIDE.sub("", raw["id"])
         self.repeats.clear()
-        facts = [_dated(_filled(fact)) for fact in raw["facts"]]
+        facts = [_dated(_without_defaults(fact)) for fact in raw["facts"]]
         for fact in sorted(facts, key=_fact_order):
-            self._rename(fact, [owner, fact["text"], fact["fact_type"], fact.get("mentioned_at")])
+            self._give_id(fact, [owner, fact["text"], fact["fact_type"], fact.get("mentioned_at")])
         ids = self.fact_ids[raw["id"]] = [fact["source_id"] for fact in facts]
         for fact in facts:
             if "entities" in fact:
@@ -113,15 +120,16 @@ class _Reader:
                 fact["causal_relations"] = [
                     {"relation_type": relation, "target": target} for target, relation in causes
                 ]
-        return _filled(raw) | {"facts": sorted(facts, key=_fact_order)}
+        return _without_defaults(raw) | {"facts": sorted(facts, key=_fact_order)}
 
     def _observation(self, raw: Row) -> Row:
-        row = _dated(_filled(raw))
+        row = _dated(_without_defaults(raw))
         row["sources"] = sorted(self.fact_ids[at["document_id"]][at["fact_index"]] for at in raw.get("sources", []))
-        self._rename(row, [row["text"], row["sources"], row.get("tags"), row.get("mentioned_at")])
+        self._give_id(row, [row["text"], row["sources"], row.get("tags"), row.get("mentioned_at")])
         return row
 
-    def _rename(self, row: Row, identity: object) -> None:
+    def _give_id(self, row: Row, identity: object) -> None:
+        """Replace the server's id in `row` with one that follows from `identity`."""
         name = digest(identity)
         self.repeats[name] += 1
         new = str(uuid.UUID(digest([name, self.repeats[name]], 32)))
@@ -133,13 +141,14 @@ class _Reader:
         return row | {"base64": base64.b64encode(self.archive.read(raw["entry"])).decode()}
 
     def _row(self, kind: UnitKind, raw: Row) -> Row:
+        """A table's row, with our id wherever it mentions a fact or an observation."""
         row: Row = json.loads(_UUID.sub(lambda found: self.new_ids.get(found[0], found[0]), json.dumps(raw)))
         row.pop("bank_id", None)
         return row | {name: _decoded(row[name]) for name in _JSON_COLUMNS.get(kind, ()) if name in row}
 
 
-def _filled(row: Row) -> Row:
-    """Without the fields at their default, which differ from one release of the server to the next."""
+def _without_defaults(row: Row) -> Row:
+    """Releases of the server differ in which empty fields they export, so none is kept."""
     return {
         name: value for name, value in row.items() if value not in (None, [], {}) and (name, value) != ("context", "")
     }
@@ -158,12 +167,12 @@ def _fact_order(fact: Row) -> tuple[int, str, str, str]:
 
 
 def _decoded(value: Any) -> Any:
-    """A JSON column arrives as text. A bare string must stay so, or an import could not tell it from JSON."""
+    """Parse a JSON column, which arrives as text. Only objects and lists: an import would parse a string again."""
     return json.loads(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
 
 
 def _settings(profile: Row, bank: str) -> list[Row]:
-    """What someone chose. A bank that Hermes has just created has none, so it displaces none."""
+    """The settings that differ from the defaults. So a bank that Hermes has just created overwrites no saved one."""
     chosen = {f"config.{name}": value for name, value in (_decoded(profile.get("config")) or {}).items()}
     for name, default in (("name", bank), ("mission", ""), ("disposition", PLAIN_DISPOSITION)):
         if _decoded(profile.get(name)) not in (None, default):

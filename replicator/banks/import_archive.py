@@ -14,6 +14,7 @@ from replicator.banks.content import Content, Key, Row, UnitKind, count, rows_of
 from replicator.banks.export_archive import PLAIN_DISPOSITION, SCHEMA, TABLES, portable_setting
 from replicator.strategies.model import Unreadable
 
+# For each kind of row that belongs to another: the field that names its parent, and the parent's kind.
 _PARENTS = {
     UnitKind.MODEL_HISTORY: ("mental_model_id", UnitKind.MODEL),
     UnitKind.PAGE: ("mental_model_id", UnitKind.MODEL),
@@ -59,7 +60,7 @@ def profile_of(content: Content) -> Row:
 
 
 def _with_parents(content: Content) -> Content:
-    """A row whose document or mental model was held back would fail the whole import."""
+    """`content` without the rows whose document or mental model it lacks. One would fail the whole import."""
 
     def has_parent(key: Key, row: Row) -> bool:
         field, kind = _PARENTS[key.kind]
@@ -69,6 +70,7 @@ def _with_parents(content: Content) -> Content:
 
 
 def _memories(content: Content) -> Iterator[tuple[str, object]]:
+    """The archive's members for documents and observations. There a fact is referred to by position, not by id."""
     places: dict[str, Row] = {}
     for number, document in enumerate(rows_of(content, UnitKind.DOCUMENT)):
         indexes = {fact["source_id"]: index for index, fact in enumerate(document["facts"])}

@@ -1,5 +1,6 @@
 """What happened to each bank."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class BankOutcome(NamedTuple):
 class BanksReport(NamedTuple):
     outcomes: tuple[BankOutcome, ...] = ()
     server: str = ""
-    """Empty when none was contacted."""
+    """Empty when no server was contacted."""
     commit: str | None = None
     dry_run: bool = False
     notes: tuple[str, ...] = ()
@@ -42,9 +43,17 @@ class BanksReport(NamedTuple):
     """Failures that are not one bank's."""
 
     @classmethod
-    def empty(cls) -> "BanksReport":
-        """The report of this run, before any bank is in it."""
-        return cls(dry_run=dry_run.is_on())
+    def of(
+        cls,
+        outcomes: Iterable[BankOutcome] = (),
+        *,
+        server: str = "",
+        commit: str | None = None,
+        notes: tuple[str, ...] = (),
+        problems: tuple[str, ...] = (),
+    ) -> "BanksReport":
+        """The report of the present run: its banks in order, and whether it is a dry run."""
+        return cls(tuple(sorted(outcomes)), server, commit, dry_run.is_on(), notes, problems)
 
     @property
     def failed(self) -> list[str]:
@@ -73,6 +82,7 @@ class BanksReport(NamedTuple):
 
 
 def reason(error: ReplicatorError) -> str:
+    """An error and its hint, on one line."""
     return f"{error.message}; {error.hint}" if error.hint else error.message
 
 

@@ -7,9 +7,9 @@ from replicator.banks import transfer
 from replicator.banks.bases import read_base, write_base
 from replicator.banks.client import Client, ServerError
 from replicator.banks.content import Content, UnitKind, count
-from replicator.banks.plan import Restoring, agree, plan_restoring, set_aside, superseded
+from replicator.banks.plan import Base, Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BankOutcome, BanksReport, Result, reason
-from replicator.banks.selection import each, select, wanted
+from replicator.banks.selection import for_each_bank, select, wanted
 from replicator.banks.snapshot_files import ROOT, read_snapshot
 from replicator.banks.snapshot_folders import SnapshotFolders, SnapshotMarker, preferred
 from replicator.banks.transfer import CARRIER, Live
@@ -29,19 +29,27 @@ def choose_snapshots(
     folders: SnapshotFolders, session: Session, bank: str | None, source: str | None
 ) -> dict[str, SnapshotMarker]:
     """The snapshot to restore for each bank: all of the instance's own, and the latest of each other wanted bank."""
-    markers = [marker for marker in folders.markers if source is None or source in marker.instances]
-    if source is not None and not markers:
-        known = sorted({name for marker in folders.markers for name in marker.instances})
-        raise ReplicatorError(
-            f"the repo has no bank saved by {source}", hint=f"it has banks of {', '.join(known) or 'nobody'}"
-        )
+    markers = folders.markers if source is None else _saved_by(source, folders)
     instance, settings = source or session.name, session.settings.banks
+    by_bank: dict[str, list[SnapshotMarker]] = {}
+    for marker in markers:
+        by_bank.setdefault(marker.bank, []).append(marker)
     if bank is not None:
-        folders.of(bank)
-        banks = set(select({marker.bank for marker in markers}, settings, bank, "the repo"))
+        folders.check_readable(bank)
+        banks = set(select(by_bank, settings, bank, "the repo"))
     else:
         banks = {marker.bank for marker in markers if instance in marker.instances or wanted(marker.bank, settings)}
-    return {bank: preferred([marker for marker in markers if marker.bank == bank], instance) for bank in banks}
+    return {name: preferred(by_bank[name], instance) for name in banks}
+
+
+def _saved_by(instance: str, folders: SnapshotFolders) -> list[SnapshotMarker]:
+    markers = [marker for marker in folders.markers if instance in marker.instances]
+    if not markers:
+        known = sorted({name for marker in folders.markers for name in marker.instances})
+        raise ReplicatorError(
+            f"the repo has no bank saved by {instance}", hint=f"it has banks of {', '.join(known) or 'nobody'}"
+        )
+    return markers
 
 
 @dataclass
@@ -55,14 +63,14 @@ class Restorer:
         if wait:
             with showing(f"Waiting for Hindsight at {self.client.server}"):
                 self.client.wait_until_up()
-        for bank in self.client.banks():
-            if bank.startswith(CARRIER) and not dry_run.is_on():
+        carriers = [bank for bank in self.client.banks() if bank.startswith(CARRIER)]
+        # An interrupted restore left these. Clearing one changes the server, which a dry run cannot pretend.
+        if not dry_run.is_on():
+            for carrier in carriers:
                 with showing("Waiting for an earlier restore"):
-                    transfer.settle(self.client, bank)
-        outcomes, failures = each(sorted(chosen), "Restoring", lambda bank: self._restore(chosen[bank]))
-        return BanksReport(
-            tuple(sorted([*outcomes.values(), *failures])), str(self.client.server), None, dry_run.is_on()
-        )
+                    transfer.clear_carrier(self.client, carrier)
+        outcomes, failures = for_each_bank(sorted(chosen), "Restoring", lambda bank: self._restore(chosen[bank]))
+        return BanksReport.of([*outcomes.values(), *failures], server=str(self.client.server))
 
     def _restore(self, marker: SnapshotMarker) -> BankOutcome:
         bank, others = marker.bank, [other for other in self.folders.of(marker.bank) if other != marker]
@@ -87,46 +95,49 @@ class Restorer:
         )
 
     def _fill(self, bank: str, stored: Content) -> BankOutcome:
+        """Send the server what it lacks of `stored`."""
         before = self._look(bank)
-        live, base = (before.content, read_base(self.session.home, bank, before.incarnation)) if before else ({}, {})
+        live: Content = {}
+        base: Base = {}
+        if before:
+            live, base = before.content, read_base(self.session.home, bank, before.incarnation)
         stored = set_aside(stored, live, base)
+        # A bank that is missing can be restored whole. One that exists takes a merge, which brings fewer kinds.
         whole = before is None and transfer.moves_whole_banks(self.client)
-        kinds = set(UnitKind) if whole else _MERGEABLE if transfer.moves_whole_banks(self.client) else _MEMORIES
-        plan = plan_restoring({key: row for key, row in stored.items() if key.kind in kinds}, live, base)
+        plan = plan_restoring(stored if whole else self._mergeable(stored), live, base)
         sent = {**plan.missing, **plan.newer}
-        result = Result.UNCHANGED if not sent else Result.MERGED if before else Result.RESTORED
-        outcome = _with_leftovers(BankOutcome(bank, result, "", *count(sent)), stored, {**live, **sent})
+        outcome = BankOutcome(bank, _result(sent, before), "", *count(sent))
+        outcome = _with_leftovers(outcome, stored, {**live, **sent})
         if sent and not transfer.can_import(self.client):
             raise ReplicatorError(
                 "this server cannot import", hint="use Hindsight 0.8 or later with import switched on"
             )
         if dry_run.is_on():
-            return outcome
-        if whole and sent and not self._create(bank, sent):
+            return outcome  # An import cannot be pretended.
+
+        problems = []
+        if not whole:
+            problems = self._merge(bank, plan)
+        elif sent and not transfer.create(self.client, bank, sent):
+            # Hermes created the bank since we looked, so plan again, for a merge.
             return self._fill(bank, stored)
-        problems = [] if whole else self._merge(bank, plan)
         after = self._look(bank) if sent else before
         if after:
             write_base(self.session.home, bank, after.incarnation, agree(stored, after.content, sent, base))
-        problems += _shortfall(sent, after.content if after else {})
+        problems += _shortfall(sent, after)
         return outcome._replace(failed=(*outcome.failed, *problems))
 
+    def _mergeable(self, stored: Content) -> Content:
+        kinds = _MERGEABLE if transfer.moves_whole_banks(self.client) else _MEMORIES
+        return {key: row for key, row in stored.items() if key.kind in kinds}
+
     def _look(self, bank: str) -> Live | None:
+        """The bank as the server has it, or `None` if it has no such bank."""
         listed = self.client.banks().get(bank)
         return transfer.export(self.client, listed, self.session.settings.limits.archive_size) if listed else None
 
-    def _create(self, bank: str, content: Content) -> bool:
-        """False if Hermes created the bank in the meantime."""
-        try:
-            transfer.create(self.client, bank, content)
-        except ServerError as error:
-            if "already exists" in error.message and bank in self.client.banks():
-                return False
-            raise
-        return True
-
     def _merge(self, bank: str, plan: Restoring) -> list[str]:
-        """Settings go first, as they steer the import; but one that is refused must not keep the memories out."""
+        """Returns the problems. Settings go first, as they steer the import, but a refused one does not stop it."""
         problems = []
         try:
             transfer.configure(self.client, bank, plan.missing)
@@ -135,6 +146,12 @@ class Restorer:
         transfer.merge(self.client, bank, plan.missing)
         transfer.merge(self.client, bank, plan.newer, replace=True)
         return problems
+
+
+def _result(sent: Content, before: Live | None) -> Result:
+    if not sent:
+        return Result.UNCHANGED
+    return Result.MERGED if before else Result.RESTORED
 
 
 def _with_leftovers(outcome: BankOutcome, stored: Content, covered: Content) -> BankOutcome:
@@ -152,13 +169,14 @@ def _with_leftovers(outcome: BankOutcome, stored: Content, covered: Content) -> 
     return outcome
 
 
-def _shortfall(sent: Content, live: Content) -> list[str]:
-    """Counts are compared over what was sent, so that what Hermes retains meanwhile can hide no loss."""
-    wanted, found = count(sent), count({key: live[key] for key in sent if key in live})
-    # A server that consolidates on its own may rewrite an observation at once, so those are only counted.
+def _shortfall(sent: Content, after: Live | None) -> list[str]:
+    """What did not arrive. Only units that were sent are counted, so that what Hermes adds meanwhile hides no loss."""
+    live = after.content if after else {}
+    expected, found = count(sent), count({key: live[key] for key in sent if key in live})
+    # A server that consolidates on its own may rewrite an observation at once, so any observation counts.
     found = found._replace(observations=count(live).observations)
     return [
         f"the server has {has:,} of the {needs:,} {name} that were sent; see its log"
-        for name, has, needs in zip(wanted._fields, found, wanted, strict=True)
+        for name, has, needs in zip(expected._fields, found, expected, strict=True)
         if has < needs
     ]

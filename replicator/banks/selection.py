@@ -17,16 +17,20 @@ _MAX_TIMEOUTS = 3
 
 
 def select(banks: Collection[str], settings: Banks, named: str | None, where: str) -> list[str]:
+    """The bank that was `named`, else every wanted one. `where` says who has the `banks`, for the error."""
     if named is None:
         return sorted(bank for bank in banks if wanted(bank, settings))
     if named not in banks:
         nearest = get_close_matches(named, banks, 1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(sorted(banks)[:10]) or 'none'}"
+        known = ", ".join(sorted(banks)[:10]) or "none"
+        hint = f"did you mean {nearest[0]}?" if nearest else f"it has {known}"
         raise ReplicatorError(f"{where} has no bank {named}", hint=hint, kind="no-bank")
     return [named]
 
 
 def wanted(bank: str, settings: Banks) -> bool:
+    """Whether the settings cover a bank. Its exact name in `include` beats `exclude`."""
+
     def matches(patterns: Iterable[str]) -> bool:
         return any(bank == pattern or fnmatchcase(bank, pattern) for pattern in patterns)
 
@@ -34,7 +38,9 @@ def wanted(bank: str, settings: Banks) -> bool:
     return chosen and not bank.startswith(CARRIER)
 
 
-def each(banks: Collection[str], doing: str, work: Callable[[str], T]) -> tuple[dict[str, T], list[BankOutcome]]:
+def for_each_bank(
+    banks: Collection[str], doing: str, work: Callable[[str], T]
+) -> tuple[dict[str, T], list[BankOutcome]]:
     """The result of `work` for each bank, and the failures. A server that keeps timing out is not waited for again."""
     results, failures, timeouts = {}, [], 0
     for number, bank in enumerate(banks, 1):
@@ -47,6 +53,7 @@ def each(banks: Collection[str], doing: str, work: Callable[[str], T]) -> tuple[
         except MissingObject:
             raise  # The session rebuilds its cache.
         except ReplicatorError as error:
-            timeouts += error.kind in ("timeout", "stuck")
+            if error.kind in ("timeout", "stuck"):
+                timeouts += 1
             failures.append(failure(bank, error))
     return results, failures

@@ -55,22 +55,34 @@ def uses_hindsight(home: Home, settings: Banks) -> bool:
 
 
 def _server_of(home: Home) -> Server | None:
+    """The server of one home or profile, or `None` if it does not use Hindsight."""
     config = _config(home.root / "hindsight")
-    if not (config and config.get("api_url")) and not home.secret("HINDSIGHT_API_URL") and not _selected(home):
+    names_address = bool((config or {}).get("api_url") or home.secret("HINDSIGHT_API_URL"))
+    if not names_address and not _is_memory_provider(home):
         return None
+    # As in Hermes: the home's own file, else the user's, else variables alone.
     if config is None:
         config = _config(user_folder() / ".hindsight")
     if config is None:
         config = {"mode": home.secret("HINDSIGHT_MODE")}
-    key, url = _key(home, config), config.get("api_url") or home.secret("HINDSIGHT_API_URL")
-    if config.get("mode") in ("local", "local_embedded"):
-        return _checked(Server(_embedded_url(config) or str(url or LOCAL_URL), key, embedded=True))
-    if url or config.get("mode") == "local_external":
-        return _checked(Server(str(url or LOCAL_URL), key))
-    return _checked(Server(CLOUD_URL, key, assumed=True)) if key else None
+    server = _server_in(config, home)
+    return _checked(server) if server else None
 
 
-def _selected(home: Home) -> bool:
+def _server_in(config: dict[str, Any], home: Home) -> Server | None:
+    mode, key = config.get("mode"), _key(home, config)
+    named_url = config.get("api_url") or home.secret("HINDSIGHT_API_URL")
+    url = str(named_url or LOCAL_URL)
+    if mode in ("local", "local_embedded"):
+        return Server(_embedded_url(config) or url, key, embedded=True)
+    if named_url or mode == "local_external":
+        return Server(url, key)
+    # No address and no local mode means Hindsight Cloud, which cannot be used without a key.
+    return Server(CLOUD_URL, key, assumed=True) if key else None
+
+
+def _is_memory_provider(home: Home) -> bool:
+    """Whether config.yaml chooses Hindsight. The YAML is parsed only if the word is in it, which saves time."""
     try:
         text = decode((home.root / "config.yaml").read_bytes())
         return "hindsight" in text and bool(load_yaml(text)["memory"]["provider"] == "hindsight")
@@ -79,7 +91,10 @@ def _selected(home: Home) -> bool:
 
 
 def _config(folder: Path) -> dict[str, Any] | None:
-    """A damaged file is an error: Hermes' fallback would end at another server, or at Hindsight Cloud."""
+    """The config.json in a folder, or `None` if it is missing or blank.
+
+    Hermes passes over a damaged one. Here that is an error, since the next choice may be another server, or the cloud.
+    """
     path = folder / "config.json"
     try:
         text = decode(path.read_bytes())
@@ -99,7 +114,7 @@ def _key(home: Home, config: dict[str, Any]) -> str:
 
 
 def _embedded_url(config: dict[str, Any]) -> str | None:
-    """The daemon's port is in its profile's .env; older releases kept it in a list of profiles."""
+    """The embedded server's port is in its profile's .env. Older Hindsight releases keep it in a list instead."""
     folder, profile = user_folder() / ".hindsight" / "profiles", str(config.get("profile") or "hermes")
     try:
         port = read_dotenv(folder / f"{profile}.env").get("HINDSIGHT_API_PORT")
@@ -128,4 +143,4 @@ def _checked(server: Server) -> Server:
             hint="correct apiKey in hindsight/config.json, or HINDSIGHT_API_KEY",
             kind="settings",
         )
-    return Server(url, server.key, server.embedded, server.assumed)
+    return server._replace(url=url)

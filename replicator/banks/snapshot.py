@@ -11,7 +11,7 @@ from replicator.banks.content import Content, count, digest
 from replicator.banks.plan import Base, Saving, plan_saving, set_aside
 from replicator.banks.report import BankOutcome, BanksReport, Result
 from replicator.banks.screening import screen
-from replicator.banks.selection import each, select, wanted
+from replicator.banks.selection import for_each_bank, select, wanted
 from replicator.banks.server import CLOUD_URL
 from replicator.banks.snapshot_files import NOTHING, ROOT, Stored, changed_files, read_snapshot
 from replicator.banks.snapshot_folders import SnapshotFolders, SnapshotMarker
@@ -19,11 +19,12 @@ from replicator.banks.transfer import Live
 from replicator.engine.session import Session
 from replicator.repo.view import View
 from replicator.strategies.text.secrets import find_secrets
-from replicator.system import dry_run
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import counted
 
 Changes = dict[str, bytes | None]
+
+_CHOICE = "`banks restore` fills the server, `banks snapshot --allow-deletes` accepts the loss"
 
 
 class _BankPlan(NamedTuple):
@@ -34,6 +35,8 @@ class _BankPlan(NamedTuple):
 
 @dataclass
 class Saver:
+    """One run: export each bank, plan the changes against the remote's tip, and publish them."""
+
     session: Session
     client: Client
     now: float
@@ -44,29 +47,32 @@ class Saver:
         self.listed = self.client.banks()
         view = self.session.fetch()
         known = {*self.listed, *(marker.bank for marker in SnapshotFolders(view).markers)}
-        banks = select(known, self.client.settings, self.named, f"Hindsight at {self.client.server}")
-        self.exports, failures = each([bank for bank in banks if bank in self.listed], "Exporting", self._export)
+        selected = select(known, self.client.settings, self.named, f"Hindsight at {self.client.server}")
+        on_server = [bank for bank in selected if bank in self.listed]
+        self.exports, not_exported = for_each_bank(on_server, "Exporting", self._export)
         self._plan(view)
         commit = None
         if any(plan.changes for plan in self.plans.values()):
             commit = self.session.publish(self._edit, self._message())
+        # Only after the push: a base must never claim more than the repo has.
         for bank, plan in self.plans.items():
             if plan.base is not None:
                 write_base(self.session.home, bank, self.exports[bank].incarnation, plan.base)
-        outcomes = sorted([*failures, *self.failures, *(plan.outcome for plan in self.plans.values())])
-        return BanksReport(tuple(outcomes), str(self.client.server), commit, dry_run.is_on(), self._notes())
+        outcomes = [*not_exported, *self.failures, *(plan.outcome for plan in self.plans.values())]
+        return BanksReport.of(outcomes, server=str(self.client.server), commit=commit, notes=self._notes())
 
     def _export(self, bank: str) -> Live:
         return transfer.export(self.client, self.listed[bank], self.session.settings.limits.archive_size)
 
     def _edit(self, view: View) -> Changes:
         if view.tip != self.view.tip:
+            # Another instance pushed since the plan was made.
             self._plan(view)
         return {path: data for plan in self.plans.values() for path, data in plan.changes.items()}
 
     def _plan(self, view: View) -> None:
-        self.view, self.folders, self.instance = view, SnapshotFolders(view), _instance(self.session, view)
-        self.plans, self.failures = each(self.exports, "Comparing", self._plan_bank)
+        self.view, self.folders, self.instance = view, SnapshotFolders(view), _saving_name(self.session, view)
+        self.plans, self.failures = for_each_bank(self.exports, "Comparing", self._plan_bank)
         for marker in self.folders.markers:
             covered = marker.bank == self.named if self.named else wanted(marker.bank, self.client.settings)
             if covered and marker.bank not in self.listed and self.instance in marker.instances:
@@ -82,22 +88,22 @@ class Saver:
         stored = read_snapshot(self.view, marker.folder) if marker else NOTHING
         saving, held = self._reconcile(bank, stored)
         if own is None and saving.content == stored.content:
-            # Another instance's snapshot holds all of it: this one needs none until the two banks part.
+            # Another instance's snapshot holds all of this bank, so it needs no folder until the two differ.
             outcome = _outcome(bank, Result.UNCHANGED, marker.folder if marker else "", saving.content, held)
             return _BankPlan(outcome, {}, saving.base)
         if own is None:
+            # The bank gets a folder of its own, which starts empty.
             stored = NOTHING
             saving, held = self._reconcile(bank, stored)
         folder = own.folder if own else self.folders.new_folder(bank, name)
         changes = changed_files(folder, stored, saving.content)
         self._check_sizes(changes)
         outcome = _outcome(bank, Result.SAVED if changes else Result.UNCHANGED, folder, saving.content, held)
-        changes |= self._marker_changes(
-            own, SnapshotMarker(folder, bank, (name,), live.incarnation, *self._stamp()), changes
-        )
+        changes |= self._marker_changes(own, bank, folder, content_changed=bool(changes))
         return _BankPlan(_explained(outcome, saving, stored, changes), changes, saving.base)
 
     def _reconcile(self, bank: str, stored: Stored) -> tuple[Saving, list[str]]:
+        """The next snapshot of a bank, and why units with a secret were held."""
         live = self.exports[bank]
         base = read_base(self.session.home, bank, live.incarnation)
         content = set_aside(stored.content, live.content, base)
@@ -105,23 +111,29 @@ class Saver:
         saving = plan_saving(content, live.content, base, held, self.allow_deletes)
         return saving, [reason for reasons in held.values() for reason in reasons]
 
-    def _marker_changes(self, old: SnapshotMarker | None, new: SnapshotMarker, changes: Changes) -> Changes:
-        """An unchanged bank touches its marker only when a restore of this instance would take another folder."""
-        name = self.instance
-        if old and not changes and self.folders.to_restore(new.bank, name) == old:
-            return {}
-        if old and old.incarnation == new.incarnation:
-            new = new._replace(instances=tuple(sorted({*old.instances, name})))
-        if old and not changes:
-            new = new._replace(saved_at=old.saved_at)
-        left = [
-            marker._replace(instances=tuple(other for other in marker.instances if other != name))
-            for marker in self.folders.of(new.bank)
-            if name in marker.instances and marker.folder != new.folder
-        ]
-        return {marker.path: marker.rendered() for marker in (new, *left)}
+    def _marker_changes(self, old: SnapshotMarker | None, bank: str, folder: str, content_changed: bool) -> Changes:
+        """The markers to write so that `folder` is this instance's one snapshot of the bank."""
+        saved_at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now))
+        if old and not content_changed:
+            if self.folders.to_restore(bank, self.instance) == old:
+                return {}  # A restore of this instance would take this folder already.
+            saved_at = old.saved_at
+        incarnation = self.exports[bank].incarnation
+        instances = {self.instance}
+        if old and old.incarnation == incarnation:
+            # The bank is still the one that the other instances saved, so they keep sharing the folder.
+            instances.update(old.instances)
+        cloud = self.client.server.url == CLOUD_URL
+        markers = [SnapshotMarker(folder, bank, tuple(sorted(instances)), incarnation, saved_at, cloud)]
+        for marker in self.folders.of(bank):
+            if self.instance in marker.instances and marker.folder != folder:
+                # This instance saved there while it used another server.
+                others = tuple(name for name in marker.instances if name != self.instance)
+                markers.append(marker._replace(instances=others))
+        return {marker.path: marker.rendered() for marker in markers}
 
     def _plan_absent(self, marker: SnapshotMarker) -> _BankPlan:
+        """A bank that this instance saved, and that the server does not have."""
         folder = f"{ROOT}/{marker.folder}"
         if self.allow_deletes and marker.instances == (self.instance,):
             files: Changes = {path: None for path in self.view.files if path.startswith(f"{folder}/")}
@@ -135,16 +147,13 @@ class Saver:
             if data and len(data) > limit:
                 raise ReplicatorError(f"{path} would be over {limit}", hint="raise limits.file_size", kind="too-large")
 
-    def _stamp(self) -> tuple[str, bool]:
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.now)), self.client.server.url == CLOUD_URL
-
     def _message(self) -> str:
         changed = [plan.outcome for plan in self.plans.values() if plan.changes]
-        details = (
-            f"{outcome.folder}: " + ("removed" if outcome.result is Result.REMOVED else counted(outcome.facts, "fact"))
-            for outcome in changed
-        )
-        return f"Snapshot {counted(len(changed), 'Hindsight bank')}\n\n" + "\n".join(details)
+        lines = [f"Snapshot {counted(len(changed), 'Hindsight bank')}", ""]
+        for outcome in changed:
+            what = "removed" if outcome.result is Result.REMOVED else counted(outcome.facts, "fact")
+            lines.append(f"{outcome.folder}: {what}")
+        return "\n".join(lines)
 
     def _notes(self) -> tuple[str, ...]:
         if self.listed and not self.plans and not any(wanted(bank, self.client.settings) for bank in self.listed):
@@ -159,11 +168,12 @@ class Saver:
         )
 
 
-_CHOICE = "`banks restore` fills the server, `banks snapshot --allow-deletes` accepts the loss"
+def _saving_name(session: Session, view: View) -> str:
+    """The name under which this home saves banks.
 
-
-def _instance(session: Session, view: View) -> str:
-    """A home that was copied or replaced still saves its banks, but not over those of the name's holder."""
+    A home that was copied or replaced has lost its instance name to another. It still saves its banks, under a name
+    of its own, so that it does not overwrite that home's snapshots.
+    """
     holds = session.holds(view.record(session.name))
     return session.name if holds else f"{session.name}-{digest([session.identity.id, str(session.home.root)], 6)}"
 
@@ -173,6 +183,7 @@ def _outcome(bank: str, result: Result, folder: str, content: Content, held: lis
 
 
 def _explained(outcome: BankOutcome, saving: Saving, stored: Stored, changes: Changes) -> BankOutcome:
+    """`outcome`, with a word on all that the snapshot keeps and the server does not have."""
     notes = [f"{path} is left as it is: {why}" for path, why in stored.damaged.items() if path not in changes]
     held = list(outcome.held)
     if saving.kept:

@@ -1,4 +1,7 @@
-"""A snapshot's files in the repo. No id reaches a path unless it is a plain name, and no file is trusted."""
+"""A snapshot's files in the repo: one for each document and attachment, and one for each other kind of unit.
+
+An id is made into a plain name before it goes into a path, and every file is checked as it is read.
+"""
 
 import json
 import re
@@ -18,6 +21,8 @@ _DEVICES = re.compile(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
 
 
 class Stored(NamedTuple):
+    """A snapshot as it was read from the repo."""
+
     content: Content
     paths: Collection[str]
     """The files that `content` came from."""
@@ -39,10 +44,6 @@ def render(value: object) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def load(view: View, path: str) -> object:
-    return load_json(decode(view.read(path) or b""))
-
-
 def read_snapshot(view: View, folder: str) -> Stored:
     content: dict[Key, Row] = {}
     paths, damaged = [], {}
@@ -52,7 +53,7 @@ def read_snapshot(view: View, folder: str) -> Stored:
         if kind is None:
             continue
         try:
-            value = load(view, path)
+            value = load_json(decode(view.read(path) or b""))
             content |= units(kind, [value] if kind in _ONE_FILE_EACH else value)
             paths.append(path)
         except Unreadable as error:
@@ -61,7 +62,7 @@ def read_snapshot(view: View, folder: str) -> Stored:
 
 
 def changed_files(folder: str, stored: Stored, content: Content) -> dict[str, bytes | None]:
-    """What turns `stored` into `content`. None removes a file."""
+    """The changes to files that turn `stored` into `content`. `None` removes a file."""
     before, after = _files(folder, stored.content), _files(folder, content)
     changes: dict[str, bytes | None] = {path: None for path in stored.paths if path not in after}
     for path, value in after.items():
@@ -76,15 +77,19 @@ def _files(folder: str, content: Content) -> dict[str, object]:
         files[f"{ROOT}/{folder}/{kind}.json"] = rows_of(content, kind)
     for key, row in content.items():
         if key.kind in _ONE_FILE_EACH:
-            # The digest keeps apart ids that differ only in case, or in what the plain name drops.
+            # The digest keeps apart ids that differ only in case, or in characters that the plain name drops.
             files[f"{ROOT}/{folder}/{key.kind}/{plain_name(key.name, 48)}-{digest(key.name, 12)}.json"] = row
     return files
 
 
 def _kind_at(name: str) -> UnitKind | None:
+    """The kind of unit in a file, by its path inside the snapshot's folder. `None` for a file that holds none."""
+    if not name.endswith(".json"):
+        return None
     for kind in UnitKind:
-        if name.endswith(".json") and (
-            name.startswith(f"{kind}/") if kind in _ONE_FILE_EACH else name == f"{kind}.json"
-        ):
+        if kind in _ONE_FILE_EACH:
+            if name.startswith(f"{kind}/"):
+                return kind
+        elif name == f"{kind}.json":
             return kind
     return None

@@ -4,20 +4,26 @@ An address cannot tell servers apart, since most are localhost:8888. So a folder
 and the instances that use it. Instances on one server share a folder; on different servers, each has its own.
 """
 
+import re
 from itertools import chain, count
 from typing import NamedTuple
 
-from replicator.banks.snapshot_files import ROOT, load, plain_name, render
+from replicator.banks.snapshot_files import ROOT, plain_name
 from replicator.git.model import MissingObject
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
-from replicator.system.errors import ReplicatorError, newer_format
+from replicator.strategies.text.decoding import decode
+from replicator.strategies.text.loading import load_json
+from replicator.system.errors import ReplicatorError
+from replicator.system.stored import Format, Values
 
-FORMAT = 1
 MARKER = "snapshot.json"
+_FORMAT = Format(indented=True, sorted=True, ascii=False)
 
 
 class SnapshotMarker(NamedTuple):
+    """The file in a snapshot's folder that says whose snapshot it is."""
+
     folder: str
     bank: str
     instances: tuple[str, ...]
@@ -25,13 +31,16 @@ class SnapshotMarker(NamedTuple):
     saved_at: str
     """When the content last changed."""
     cloud: bool
+    """Whether the bank was on Hindsight Cloud."""
 
     @property
     def path(self) -> str:
         return f"{ROOT}/{self.folder}/{MARKER}"
 
     def rendered(self) -> bytes:
-        return render({"format": FORMAT, **{name: getattr(self, name) for name in self._fields[1:]}})
+        values = self._asdict()
+        del values["folder"]  # The file's path says that.
+        return _FORMAT.encode(values)
 
 
 class SnapshotFolders:
@@ -51,26 +60,31 @@ class SnapshotFolders:
             except ReplicatorError as error:
                 self.unreadable[folder] = error
 
-    def of(self, bank: str) -> list[SnapshotMarker]:
-        """A bank's snapshots, latest first. Raises if a folder that may be one of them cannot be read."""
+    def check_readable(self, bank: str) -> None:
+        """Raises if a folder whose name suggests this bank has a marker that cannot be read."""
         for folder, error in self.unreadable.items():
             if folder.partition("@")[0] == plain_name(bank):
                 raise error
+
+    def of(self, bank: str) -> list[SnapshotMarker]:
+        """A bank's snapshots, latest first. Raises if one of them may be unreadable."""
+        self.check_readable(bank)
         markers = [marker for marker in self.markers if marker.bank == bank]
         return sorted(markers, key=lambda marker: marker.saved_at, reverse=True)
 
     def to_save(self, bank: str, incarnation: str, instance: str) -> SnapshotMarker | None:
         """The snapshot of this very bank, else the one that this instance saved from an earlier server."""
         markers = self.of(bank)
-        same = (marker for marker in markers if marker.incarnation == incarnation)
-        return next(chain(same, (marker for marker in markers if instance in marker.instances)), None)
+        same_bank = (marker for marker in markers if marker.incarnation == incarnation)
+        saved_here = (marker for marker in markers if instance in marker.instances)
+        return next(chain(same_bank, saved_here), None)
 
     def to_restore(self, bank: str, instance: str) -> SnapshotMarker | None:
         markers = self.of(bank)
         return preferred(markers, instance) if markers else None
 
     def new_folder(self, bank: str, instance: str) -> str:
-        """A name that is free even where case does not count. It is taken from now on."""
+        """Reserve a folder name that is free, also on a file system that ignores case."""
         own = f"{plain_name(bank)}@{plain_name(instance)}"
         names = chain((plain_name(bank), own), (f"{own}-{number}" for number in count(2)))
         folder = next(name for name in names if name.casefold() not in self._taken)
@@ -86,9 +100,7 @@ def preferred(markers: list[SnapshotMarker], instance: str) -> SnapshotMarker:
 def _read_marker(view: View, folder: str) -> SnapshotMarker:
     path = f"{ROOT}/{folder}/{MARKER}"
     try:
-        match load(view, path):
-            case {"format": int(found)} if found > FORMAT:
-                raise newer_format(path, found, FORMAT)
+        match _marker_values(view, path):
             case {
                 "bank": str(bank),
                 "instances": list(instances),
@@ -102,6 +114,19 @@ def _read_marker(view: View, folder: str) -> SnapshotMarker:
         raise ReplicatorError(f"{path}: {error}", hint="revert the commit that changed it", kind="damaged") from None
 
 
+def _marker_values(view: View, path: str) -> Values:
+    """Raises `Unreadable` if the file is not JSON. JSON that names no format has no values."""
+    content = load_json(decode(view.read(path) or b""))
+    try:
+        return _FORMAT.checked(content, path)
+    except Unreadable:
+        return {}
+
+
 def _is_bank_id(bank: str) -> bool:
-    """The server decodes a route before it splits it, so a slash or dots would reach another route."""
-    return bank not in ("", ".", "..") and not any(c == "/" or c < " " or "\ud800" <= c <= "\udfff" for c in bank)
+    """Whether an id from the repo may go into a route.
+
+    The server decodes a route before it splits it, so a slash or dots would reach another route. Control characters
+    and halves of surrogate pairs are in no real id.
+    """
+    return bank not in ("", ".", "..") and not re.search(r"[/\x00-\x1f\ud800-\udfff]", bank)

@@ -11,7 +11,11 @@ from replicator.banks.waiting import finish, operation_route
 from replicator.strategies.model import Unreadable
 
 CARRIER = "hermes-replicator-carrier-"
-"""The start of the name of a temporary bank. A restore is an operation, and an operation needs a bank that exists."""
+"""Starts the name of a temporary bank.
+
+The server runs an import as an operation of a bank that exists. So a missing bank is restored through a carrier bank,
+which is made for that and then deleted.
+"""
 
 _DOCUMENTS_SINCE = (0, 8)
 _ASYNC_EXPORT_SINCE = (0, 9, 1)
@@ -24,7 +28,7 @@ class Live(NamedTuple):
 
     content: Content
     incarnation: str
-    """The same for all who use this bank on this server, whatever its address; new once the bank is created again."""
+    """Identifies this bank on this server, whatever address reaches it. A bank that is created again gets a new one."""
 
 
 def can_export(client: Client) -> bool:
@@ -40,25 +44,28 @@ def moves_whole_banks(client: Client) -> bool:
 
 
 def export(client: Client, listed: dict[str, Any], size_limit: int) -> Live:
-    """The bank that `listed`, a row of the server's list, names."""
+    """Read a bank from the server. `listed` is its row in the server's list of banks."""
     bank = str(listed.get("bank_id"))
     try:
         if can_export(client):
             before = _document_total(client, bank)
             found = unpack(_archive(client, bank), bank, size_limit)
             exported = count(found.content).documents
+            # Hermes may add or delete documents during the export, so it is short only if both totals say so.
             if exported < before and exported < _document_total(client, bank):
                 raise Unreadable(f"it holds {exported:,} of the bank's {before:,} documents")
         else:
             rows = client.pages(route(bank, "/memories/list"), size=1000)
-            found = from_listing({row.get("id", index): row for index, row in enumerate(rows)}.values())
+            # A memory that is added between two pages makes the next page repeat a row.
+            by_id = {row.get("id", index): row for index, row in enumerate(rows)}
+            found = from_listing(by_id.values())
     except Unreadable as error:
         raise ServerError(f"the export is incomplete: {error}", hint="run again", kind="partial") from None
     return Live(found.content, digest([bank, found.internal_id or listed.get("created_at")]))
 
 
-def create(client: Client, bank: str, content: Content) -> None:
-    """Restore a missing bank whole."""
+def create(client: Client, bank: str, content: Content) -> bool:
+    """Restore a missing bank whole. False if Hermes created it in the meantime, and then nothing was imported."""
     archive, carrier = pack(content, bank, whole=True), CARRIER + digest(bank, 8)
     client.call("PUT", route(carrier), {})
     try:
@@ -68,16 +75,21 @@ def create(client: Client, bank: str, content: Content) -> None:
         # Without an answer the import may still be running, and deleting its bank would cut it short.
         if error.status or error.kind == "operation":
             _delete(client, carrier)
+        # The server has no code for this refusal, only its words.
+        if "already exists" in error.said and bank in client.banks():
+            return False
         raise
     _delete(client, carrier)
+    return True
 
 
-def settle(client: Client, carrier: str) -> None:
+def clear_carrier(client: Client, carrier: str) -> None:
     """Wait for the import that an interrupted restore left running, and remove its temporary bank."""
     for operation in list(client.pages(route(carrier, "/operations"), "operations")):
         try:
             finish(client, operation_route(carrier, operation), "import of an earlier restore")
         except ServerError as error:
+            # An import that failed is over, which is all that matters here.
             if error.kind != "operation":
                 raise
     _delete(client, carrier)
@@ -92,7 +104,8 @@ def merge(client: Client, bank: str, content: Content, *, replace: bool = False)
         path = route(bank, "/document-transfer", on_conflict=conflict)
     memories = {key: row for key, row in content.items() if key.kind in _MERGED}
     if memories:
-        finish(client, operation_route(bank, client.upload(path, pack(memories, bank, whole=False))), "import")
+        started = client.upload(path, pack(memories, bank, whole=False))
+        finish(client, operation_route(bank, started), "import")
 
 
 def configure(client: Client, bank: str, content: Content) -> None:
@@ -128,6 +141,7 @@ def _archive(client: Client, bank: str) -> bytes:
 
 
 def _document_total(client: Client, bank: str) -> int:
+    """How many documents the bank has, or 0 if the server cannot say exactly."""
     page = client.call("GET", route(bank, "/documents", limit=1))
     total = page.get("total")
     return total if isinstance(total, int) and not page.get("total_is_estimate") else 0

@@ -1,4 +1,4 @@
-"""Waits for the server's background work: never for ever, and visibly."""
+"""Waits for a server's background operations, such as an export, with a time limit and a spinner."""
 
 import time
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ def showing(doing: str) -> Iterator[None]:
     if not progress.enabled:
         yield
         return
+    # Only a run in a terminal loads these.
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
@@ -28,11 +29,12 @@ def showing(doing: str) -> Iterator[None]:
 
 
 def operation_route(bank: str, started: dict[str, Any]) -> str:
-    return route(bank, f"/operations/{quote(str(started.get('operation_id') or started.get('id')), safe='')}")
+    operation_id = str(started.get("operation_id") or started.get("id"))
+    return route(bank, f"/operations/{quote(operation_id, safe='')}")
 
 
 def finish(client: Client, path: str, what: str) -> dict[str, Any]:
-    """The result of the operation at `path`."""
+    """Wait for the operation at `path`, and return its result. `what` names it in an error."""
     deadline = time.monotonic() + client.settings.operation_timeout
     pause = 0.05
     while True:
@@ -40,9 +42,12 @@ def finish(client: Client, path: str, what: str) -> dict[str, Any]:
         status, problem = operation.get("status"), operation.get("error_message")
         if status == "completed":
             return dict(operation.get("result_metadata") or {})
-        if status not in ("pending", "processing") or (status == "pending" and problem):
+        # An operation that failed once is pending again, with its error, until the server retries it.
+        awaits_retry = status == "pending" and bool(problem)
+        if awaits_retry or status not in ("pending", "processing"):
             _cancel(client, path)
-            raise ServerError(f"the {what} failed on the server: {client.quoted(problem or status)}", kind="operation")
+            said = client.quoted(problem or status)
+            raise ServerError(f"the {what} failed on the server: {said}", kind="operation", said=said)
         if time.monotonic() >= deadline:
             if status == "pending":
                 _cancel(client, path)

@@ -47,11 +47,12 @@ def run(args: argparse.Namespace) -> Reply:
             raise UsageError(f"{flag} belongs to banks {action}", hint="see hermes-replicator banks --help")
     settings, now = load_settings(args.home.require()), time.time()
     if args.if_due and not consolidation_due(args.home, settings.banks, now):
-        return Reply({**BanksReport.empty().data(), "snapshot": None}, ["No consolidation is due."])
+        return Reply({**BanksReport.of().data(), "snapshot": None}, ["No consolidation is due."])
     if not uses_hindsight(args.home, settings.banks):
         return _without_server(args, settings)
     if args.action == "consolidate":
         return _consolidate(args, settings, now)
+    # Imported here, so that the frequent `consolidate --if-due` ends without loading the engine.
     from replicator.engine.session import Session
 
     with Session(args.home, wait=_LOCK_WAIT, preview=args.dry_run) as session:
@@ -76,27 +77,33 @@ def lines(report: BanksReport) -> list[Block]:
 
 
 def _headline(outcome: BankOutcome, dry_run: bool) -> Line:
-    idle = outcome.result in (Result.UNCHANGED, Result.ABSENT)
-    text = f"bank {outcome.bank}: {'would be ' if dry_run and not idle else ''}{outcome.result}"
+    changed = outcome.result not in (Result.UNCHANGED, Result.ABSENT)
+    result = f"would be {outcome.result}" if dry_run and changed else outcome.result
+    text = f"bank {outcome.bank}: {result}"
     if outcome.documents or outcome.facts:
         text += f", {counted(outcome.facts, 'fact')}"
-        text += f" in {counted(outcome.documents, 'document')}" if outcome.documents else ""
-        text += f", {counted(outcome.observations, 'observation')}" if outcome.observations else ""
-    return Line(f"{text} ({outcome.folder})" if outcome.folder else text, "" if idle else "good")
+        if outcome.documents:
+            text += f" in {counted(outcome.documents, 'document')}"
+        if outcome.observations:
+            text += f", {counted(outcome.observations, 'observation')}"
+    if outcome.folder:
+        text += f" ({outcome.folder})"
+    return Line(text, "good" if changed else "")
 
 
 def _consolidate(args: argparse.Namespace, settings: Settings, now: float) -> Reply:
     summaries, saved = commands.consolidate(args.home, settings, now, bank=args.bank)
     blocks = [*lines(summaries), *lines(saved)] or ["There is no bank to consolidate."]
-    return Reply({**summaries.data(), "snapshot": saved.data()}, blocks, FAILED if summaries.failed else saved.code)
+    code = FAILED if summaries.failed else saved.code
+    return Reply({**summaries.data(), "snapshot": saved.data()}, blocks, code)
 
 
 def _without_server(args: argparse.Namespace, settings: Settings) -> Reply:
-    """Nothing to save is no failure. A restore, or a bank asked for by name, is a wish that went unmet."""
+    """Without a server there is nothing to save, which is no failure. A restore, or a bank asked for by name, fails."""
     why, hint = commands.NO_SERVER, commands.HOW_TO_NAME
     if not settings.banks.enabled:
         why, hint = "banks are switched off", "set banks.enabled to true in the settings"
     if args.action == "restore" or args.bank:
         raise ReplicatorError(why, hint=hint, state=UNCHANGED, kind="no-server")
-    report = BanksReport(dry_run=args.dry_run, notes=(f"{why}, so nothing was done; {hint}",))
+    report = BanksReport.of(notes=(f"{why}, so nothing was done; {hint}",))
     return Reply(report.data(), lines(report))
