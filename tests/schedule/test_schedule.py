@@ -7,9 +7,11 @@ import sys
 
 import pytest
 
+from replicator.doctor.machine import check_schedule
 from replicator.home import Home, run_lock
 from replicator.schedule import launchers
 from replicator.schedule.schedulers import problems, reinstall
+from replicator.system.locks import file_lock
 from support.clones import commit_files, write
 from support.command import run
 from support.stores import git
@@ -219,3 +221,25 @@ def test_a_program_that_has_moved_is_noticed(home, monkeypatch):
         patch.setattr(launchers, "this_program", lambda: ["/gone/python"])
         schedule(home, "install", "--with", "cron")
     assert "out of date" in problems(home)[0].message
+
+
+def test_the_doctor_gives_a_missing_repo_its_fix_whatever_its_name(home, tmp_path):
+    repo = tmp_path / "notes; schedule repair"
+    git(tmp_path, "init", "-q", repo)
+    schedule(home, "install", "--with", "cron", "--repo", repo)
+    repo.rename(tmp_path / "moved")
+    [finding] = check_schedule(home)
+    assert finding.message.endswith(f"cloned to {repo}") and (finding.fix, finding.repair) == ("clone it there", None)
+
+
+@pytest.mark.parametrize("words", [("install", "--with", "cron", "--digest"), ("repair",), ("remove",)])
+def test_a_dry_run_changes_no_file_and_does_not_wait_for_the_lock(home, user, words):
+    def everything():
+        return {path: path.is_file() and path.read_bytes() for top in (home.root, user) for path in top.rglob("*")}
+
+    schedule(home, "install", "--with", "systemd", "--autocommit")
+    (user / "enabled" / next(unit.name for unit in units(user) if unit.suffix == ".timer")).unlink()
+    before = everything()
+    with file_lock(home.state_dir / "schedule.lock", 0):
+        assert "Would " in schedule(home, *words, "--dry-run").out
+    assert everything() == before
