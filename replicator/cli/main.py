@@ -68,7 +68,6 @@ def _respond(words: list[str]) -> int:
     try:
         reply = execute(words)
     except ReplicatorError as error:
-        error.hint = hints.with_home(error.hint)
         if "--json" in flags:
             output.show_json({"error": {"kind": error.kind, "message": error.message, "hint": error.hint}})
         output.show(output.error_lines(error), sys.stderr)

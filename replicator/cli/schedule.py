@@ -11,6 +11,7 @@ from replicator.schedule import schedulers
 from replicator.schedule.record import SCHEDULERS, Schedule, load_schedule, portable
 from replicator.settings.fields import Duration
 from replicator.system.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
+from replicator.system.hints import command
 from replicator.worktree.repo import Repo
 
 EXAMPLES = """
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> Reply:
     if args.action == "show":
         return _shown(home, schedule)
     if schedule is None:
-        raise ReplicatorError("no schedule is recorded", hint="hermes-replicator schedule install", kind="no-schedule")
+        raise ReplicatorError("no schedule is recorded", hint=command("schedule", "install"), kind="no-schedule")
     return _install(home, schedule, args.dry_run)
 
 
@@ -124,7 +125,7 @@ def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes,
 
 def _shown(home: Home, schedule: Schedule | None) -> Reply:
     problems = [str(problem) for problem in schedulers.problems(home) or []]
-    blocks: list[Block] = ["Nothing is scheduled. Start with: hermes-replicator schedule install"]
+    blocks: list[Block] = [f"Nothing is scheduled. Start with: {command('schedule', 'install')}"]
     if schedule:
         blocks = [f"{schedulers.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]
     blocks += [Line(f"problem: {problem}", "bad", urgent=True) for problem in problems]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from replicator.catalog import profile_of
-from replicator.doctor.finding import PROGRAM, Finding, Grade
+from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
 from replicator.live.documents import Document
 from replicator.plan.model import Given, Plan
@@ -14,15 +14,19 @@ from replicator.strategies.cron.strategy import needs, placement
 from replicator.strategies.model import Standing
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.text.paths import to_live
+from replicator.system.hints import command
 
 _SHOWN = 8
 
 
 def check_units(given: Given, plan: Plan) -> Iterator[Finding]:
-    for standing, what, command in ((Standing.CONFLICT, "in conflict", "conflicts"), (Standing.HELD, "held", "status")):
+    for standing, what, shown_by in (
+        (Standing.CONFLICT, "in conflict", "conflicts"),
+        (Standing.HELD, "held", "status"),
+    ):
         if notes := [note for note in plan.notes if note.standing is standing]:
             details = [f"{note.address}: {note.reason}" for note in notes[:_SHOWN]]
-            yield Finding("units", Grade.PROBLEM, f"{len(notes):,} {what}", f"see {PROGRAM} {command}", details)
+            yield Finding("units", Grade.PROBLEM, f"{len(notes):,} {what}", f"see {command(shown_by)}", details)
     if not any(note.standing.needs_person for note in plan.notes):
         yield Finding("units", Grade.OK, "no conflict, and nothing is held")
 

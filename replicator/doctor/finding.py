@@ -5,9 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from replicator.system.errors import ReplicatorError, from_os_error
-
-PROGRAM = "hermes-replicator"
-FIX = f"{PROGRAM} doctor --fix"
+from replicator.system.hints import command
 
 
 class Grade(StrEnum):
@@ -30,4 +28,4 @@ class Finding(NamedTuple):
 
 def failed(check: str, error: ReplicatorError | OSError) -> Finding:
     error = from_os_error(error) if isinstance(error, OSError) else error
-    return Finding(check, Grade.PROBLEM, error.message, error.hint or f"remove the cause, then: {PROGRAM} doctor")
+    return Finding(check, Grade.PROBLEM, error.message, error.hint or f"remove the cause, then: {command('doctor')}")

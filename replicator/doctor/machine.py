@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade
+from replicator.doctor.finding import Finding, Grade
 from replicator.engine.health import load_health
 from replicator.engine.session import not_joined
 from replicator.home import Home
@@ -13,6 +13,7 @@ from replicator.schedule import schedulers
 from replicator.schedule.record import load_schedule
 from replicator.schedule.schedulers import ScheduleProblem, Trouble
 from replicator.settings.file import load_settings
+from replicator.system.hints import command
 from replicator.system.words import utc_minute
 from replicator.unattended.pause import load_pause
 
@@ -39,7 +40,7 @@ def check_settings(home: Home) -> Iterator[Finding]:
 def check_schedule(home: Home) -> Iterator[Finding]:
     problems = schedulers.problems(home)
     if problems is None:
-        yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", f"{PROGRAM} schedule install")
+        yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", command("schedule", "install"))
     elif not problems:
         yield Finding("schedule", Grade.OK, "installed")
     else:
@@ -49,7 +50,8 @@ def check_schedule(home: Home) -> Iterator[Finding]:
 
 def _schedule_finding(home: Home, problem: ScheduleProblem) -> Finding:
     if problem.cause is Trouble.OUT_OF_STEP:
-        return Finding("schedule", Grade.PROBLEM, problem.message, FIX, repair=lambda: schedulers.reinstall(home))
+        fix = command("doctor", "--fix")
+        return Finding("schedule", Grade.PROBLEM, problem.message, fix, repair=lambda: schedulers.reinstall(home))
     if problem.cause is Trouble.NO_REPO:
         return Finding("schedule", Grade.PROBLEM, problem.message, "clone it there")
     return Finding("schedule", Grade.PROBLEM, problem.message, problem.hint)
@@ -58,13 +60,13 @@ def _schedule_finding(home: Home, problem: ScheduleProblem) -> Finding:
 def check_runs(home: Home) -> Iterator[Finding]:
     health, pause, now = load_health(home), load_pause(home), time.time()
     if pause and pause.holds(now):
-        fix = f"when the deploy is over: {PROGRAM} post-deploy, or {PROGRAM} pre-deploy --cancel"
+        fix = f"when the deploy is over: {command('post-deploy')}, or {command('pre-deploy', '--cancel')}"
         yield Finding("runs", Grade.WARNING, f"paused for a deploy until {utc_minute(pause.until)}", fix)
     if health.failing_since:
         message = f"syncs have failed since {utc_minute(health.failing_since)}: {health.last_error}"
-        yield Finding("runs", Grade.PROBLEM, message, f"once the cause is gone: {PROGRAM} sync")
+        yield Finding("runs", Grade.PROBLEM, message, f"once the cause is gone: {command('sync')}")
     elif health.last_success is None:
-        yield Finding("runs", Grade.WARNING, "this home has not synced yet", f"{PROGRAM} sync")
+        yield Finding("runs", Grade.WARNING, "this home has not synced yet", command("sync"))
     elif _overdue(home, now - health.last_success):
         message = f"a sync is scheduled, but none has run since {utc_minute(health.last_success)}"
         yield Finding("runs", Grade.WARNING, message, "start the scheduler; Hermes fires jobs only under its gateway")

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from replicator.catalog import profile_of
-from replicator.doctor.finding import FIX, PROGRAM, Finding, Grade, failed
+from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.scan import load_catalog
 from replicator.repo.audit import Kind, Offence, advice, audit, cleaned
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
+from replicator.system.hints import command
 from replicator.system.words import size_in_words
 
 _LARGE_REPO, _LARGE_FILE = 10**9, 50 * 10**6
@@ -19,7 +20,8 @@ _LARGE_REPO, _LARGE_FILE = 10**9, 50 * 10**6
 def check_cache(session: Session) -> Iterator[Finding]:
     home = session.home
     if damage := session.store.check():
-        yield Finding("cache", Grade.PROBLEM, "the cache is damaged", FIX, damage, lambda: _rebuild(home))
+        fix = command("doctor", "--fix")
+        yield Finding("cache", Grade.PROBLEM, "the cache is damaged", fix, damage, lambda: _rebuild(home))
     else:
         yield Finding("cache", Grade.OK, "every object is sound")
 
@@ -30,16 +32,17 @@ def check_remote(session: Session, view: View) -> Iterator[Finding]:
     else:
         message = f"this home no longer holds the name {session.name}, so it sends nothing"
         yield Finding(
-            "remote", Grade.PROBLEM, message, f"to keep it as a machine of its own: {PROGRAM} init --name NEW"
+            "remote", Grade.PROBLEM, message, f"to keep it as a machine of its own: {command('init', '--name', 'NEW')}"
         )
 
 
 def check_contents(session: Session, view: View) -> Iterator[Finding]:
     home, offences = session.home, audit(view, load_catalog(session.home, session.settings))
     if lines := advice(offences, session.settings.subdir):
-        message, details = "it holds excluded files or secrets", [line for line in lines[1:] if FIX not in line]
-        by_hand = f"edit each secret out, in a home or a clone; if it is none: {PROGRAM} allow FINGERPRINT"
-        fix, repair = (FIX, lambda: _clean(home)) if any(map(_in_no_home, offences)) else (by_hand, None)
+        by_us = command("doctor", "--fix")
+        message, details = "it holds excluded files or secrets", [line for line in lines[1:] if by_us not in line]
+        by_hand = f"edit each secret out, in a home or a clone; if it is none: {command('allow', 'FINGERPRINT')}"
+        fix, repair = (by_us, lambda: _clean(home)) if any(map(_in_no_home, offences)) else (by_hand, None)
         yield Finding("contents", Grade.PROBLEM, message, fix, details, repair)
     damaged = [failed("contents", error) for error in view.damaged_records()]
     yield from damaged

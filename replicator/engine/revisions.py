@@ -6,6 +6,7 @@ from itertools import islice
 
 from replicator.git.store import Store
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import command
 
 
 def commit_at(store: Store, tip: str | None, when: str) -> str:
@@ -22,7 +23,7 @@ def commit_at(store: Store, tip: str | None, when: str) -> str:
     if found is None:
         raise ReplicatorError(
             f"the remote's history has nothing at {when}",
-            hint="see hermes-replicator log",
+            hint=f"see {command('log')}",
             state=UNCHANGED,
             kind="no-revision",
         )

@@ -18,6 +18,7 @@ from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
+from replicator.system.hints import Placeholder, command
 
 if TYPE_CHECKING:
     from replicator.git.glance import Connection
@@ -223,5 +224,5 @@ def attempts() -> Iterator[int]:
 
 def not_joined(home: Home) -> ReplicatorError:
     return ReplicatorError(
-        f"{home.root} has not joined a repo", hint="run hermes-replicator init [REMOTE]", kind="not-joined"
+        f"{home.root} has not joined a repo", hint=f"run {command('init', Placeholder('[REMOTE]'))}", kind="not-joined"
     )

@@ -13,6 +13,7 @@ from replicator.home import Home
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
+from replicator.system.hints import command
 from replicator.system.stored import Format
 from replicator.system.user import expand, user_folder
 
@@ -105,7 +106,7 @@ def load_schedule(home: Home) -> Schedule | None:
     except (Unreadable, ValueError) as error:
         raise ReplicatorError(
             f"{path} cannot be used: {error}",
-            hint="write it anew with: hermes-replicator schedule install",
+            hint=f"write it anew with: {command('schedule', 'install')}",
             kind="schedule-record",
         ) from None
 

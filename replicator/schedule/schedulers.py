@@ -18,10 +18,9 @@ from replicator.schedule.systemd import Systemd
 from replicator.settings.fields import Duration
 from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
+from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.user import expand
-
-_REPAIR = "hermes-replicator schedule repair"
 
 
 class Scheduler(Protocol):
@@ -119,7 +118,7 @@ def problems(home: Home) -> list[ScheduleProblem] | None:
         return [ScheduleProblem(Trouble.UNREADABLE, error.message, error.hint)]
     found = [f"the job {task.name} is missing, paused or altered in {schedule.scheduler}" for task in lacking]
     found += [f"{launcher_path(home, task.key)} is missing or out of date" for task in _stale(home, schedule)]
-    hint = f"run {_REPAIR}"
+    hint = f"run {command('schedule', 'repair')}"
     return [ScheduleProblem(Trouble.OUT_OF_STEP, message, hint) for message in found] + _repo_problems(schedule)
 
 

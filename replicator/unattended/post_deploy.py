@@ -19,6 +19,7 @@ from replicator.sealed.seal import look, seal
 from replicator.sealed.unseal import unseal
 from replicator.strategies.model import Mode, Standing
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
+from replicator.system.hints import command
 from replicator.unattended.pause import set_pause
 from replicator.unattended.pre_deploy import explained
 
@@ -101,7 +102,7 @@ def _begin(session: Session, joining: Joining) -> Rebuilt:
     if session.name in session.store.seen():
         raise ReplicatorError(
             f"{where} is empty, although {session.name} has synced with this repo before",
-            hint="check --branch and --subdir; to start anew there, use hermes-replicator init",
+            hint=f"check --branch and --subdir; to start anew there, use {command('init')}",
             state=UNCHANGED,
             kind="empty-remote",
         )

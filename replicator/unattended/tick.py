@@ -12,6 +12,7 @@ from replicator.settings.unattended import Tick
 from replicator.system import disk
 from replicator.system.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.system.hashes import Hashes
+from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.unattended.pause import Pause, load_pause, paused, set_pause
 from replicator.unattended.reminders import Reminders
@@ -122,7 +123,7 @@ class _Tick:
             banks = self.result.banks = bank_commands.snapshot(session, self.now)
         self.result.bank_news = sorted(self.reminders.news("banks", banks.held, lambda _: bool(banks.failed)))
         if banks.failed:
-            raise ReplicatorError("; ".join(banks.failed), hint="run hermes-replicator banks snapshot", kind="banks")
+            raise ReplicatorError("; ".join(banks.failed), hint=f"run {command('banks', 'snapshot')}", kind="banks")
 
     def _news_in(self, report: "Report") -> "Report | None":
         notes = [note for note in report.notes if note.standing.needs_person or note.standing == "agreed"]

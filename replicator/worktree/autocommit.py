@@ -11,6 +11,7 @@ from replicator.strategies.model import Mode, Unreadable
 from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
+from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.worktree import push
 from replicator.worktree.commits import MESSAGE, TreeEntry, commit_file, entry_at, stage
@@ -63,7 +64,7 @@ def in_home(home: Home) -> AutocommitResult:
         reasons = [f"{note.path}: {note.reason}" for note in report.notes if note.standing.needs_person]
         if report.displaced:
             reasons.append("another home holds this instance's name")
-        held = ReplicatorError("; ".join(reasons), hint="see hermes-replicator status", kind="held")
+        held = ReplicatorError("; ".join(reasons), hint=f"see {command('status')}", kind="held")
         outcome = AutocommitResult(sent, sent, problem=held if reasons else None)
     return _remembered(outcome, home.state_dir)
 

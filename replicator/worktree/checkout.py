@@ -18,6 +18,7 @@ from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, BusyError, ReplicatorError
+from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.stored import Format
 from replicator.worktree import mirror
@@ -70,7 +71,7 @@ def _tip(store: Store, settings: Settings) -> str:
     tip = store.fetch(None)
     if tip is None:
         raise ReplicatorError(
-            f"the remote has no branch {settings.branch} yet", hint="run hermes-replicator sync first", kind="empty"
+            f"the remote has no branch {settings.branch} yet", hint=f"run {command('sync')} first", kind="empty"
         )
     return tip
 

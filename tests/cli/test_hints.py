@@ -1,0 +1,26 @@
+"""A suggested command acts on the same home as the command that suggested it."""
+
+import shlex
+
+import pytest
+
+from support.command import run
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "hint"),
+    [
+        (["checkout", "clone", "--dry-run"], 1, "hint: run hermes-replicator init [REMOTE]"),
+        (["schedule", "repair"], 1, "hint: hermes-replicator schedule install"),
+        (["schedule"], 0, "Start with: hermes-replicator schedule install"),
+        (["doctor"], 3, "fix: run hermes-replicator init [REMOTE]"),
+    ],
+)
+def test_a_hint_names_the_home_only_if_the_command_did(user, words, code, hint):
+    named = user / "other home"
+    for home in (named, user / ".hermes"):
+        home.mkdir()
+    ran = run(*words, "--home", named, expect=code)
+    assert f"{hint} --home {shlex.quote(str(named))}\n" in ran.out + ran.err
+    ran = run(*words, expect=code)
+    assert f"{hint}\n" in ran.out + ran.err
