@@ -30,6 +30,7 @@ def run(args: argparse.Namespace) -> Reply:
     gateway = find_gateway(args.home, args.url)
     data = {"session_id": session.id, "platform": session.source, "note": note, "dry_run": args.dry_run}
     if args.dry_run:
+        # A message to the gateway cannot be pretended.
         return Reply(data, [f"Would send to {session.source} session {session.id} through {gateway.url}:", note])
     delivery = deliver(args.home, gateway, session.id, note, seconds)
     confirmed = delivery.message_id is not None

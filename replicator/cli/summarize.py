@@ -37,19 +37,19 @@ def run(args: argparse.Namespace) -> Reply:
         )
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is not a folder", hint="give --out a folder, new or existing")
-    outcome = summarize(args.home, settings, SummaryRequest(out, _filters(args), not args.no_model, args.dry_run))
+    report = summarize(args.home, settings, SummaryRequest(out, _filters(args), use_model=not args.no_model))
     written = [
         {"session_id": each.session_id, "file": f"digests/{each.file_name}", "model_written": each.model_written}
-        for each in outcome.written
+        for each in report.written
     ]
     data = {
-        "folder": str(outcome.folder),
+        "folder": str(report.folder),
         "written": written,
-        "warnings": outcome.warnings,
-        "failure": outcome.failure.message if outcome.failure else None,
+        "warnings": report.warnings,
+        "failure": report.failure.message if report.failure else None,
         "dry_run": args.dry_run,
     }
-    return Reply(data, _blocks(outcome, args.dry_run), FAILED if outcome.failure else DONE)
+    return Reply(data, _blocks(report, args.dry_run), FAILED if report.failure else DONE)
 
 
 def _filters(args: argparse.Namespace) -> Filters:
@@ -66,17 +66,18 @@ def _day(text: str | None, option: str) -> date | None:
         raise UsageError(f"{option} must be a day, such as 2026-01-31") from None
 
 
-def _blocks(outcome: SummaryReport, dry_run: bool) -> list[Block]:
+def _blocks(report: SummaryReport, dry_run: bool) -> list[Block]:
     blocks: list[Block] = []
-    if outcome.written:
-        count = counted(len(outcome.written), "summary", "summaries")
-        blocks.append(f"{'Would write' if dry_run else 'Wrote'} {count} to {outcome.folder}:")
-        blocks += [f"  digests/{summary.file_name}" for summary in outcome.written[:_LISTED]]
-        blocks += [f"  and {len(outcome.written) - _LISTED:,} more"] if len(outcome.written) > _LISTED else []
-    elif not outcome.failure:
+    if report.written:
+        count = counted(len(report.written), "summary", "summaries")
+        blocks.append(f"{'Would write' if dry_run else 'Wrote'} {count} to {report.folder}:")
+        blocks += [f"  digests/{summary.file_name}" for summary in report.written[:_LISTED]]
+        if len(report.written) > _LISTED:
+            blocks.append(f"  and {len(report.written) - _LISTED:,} more")
+    elif not report.failure:
         blocks.append("No new finished sessions.")
-    blocks += [Line(f"warning: {warning}", "warning", urgent=True) for warning in outcome.warnings]
-    if outcome.failure:
-        lines = (f"error: {outcome.failure.message}", "Sessions not written wait for the next run.")
-        blocks += [Line(text, "bad", urgent=True) for text in (*lines, f"hint: {outcome.failure.hint}")]
+    blocks += [Line(f"warning: {warning}", "warning", urgent=True) for warning in report.warnings]
+    if report.failure:
+        lines = (f"error: {report.failure.message}", "Sessions not written wait for the next run.")
+        blocks += [Line(text, "bad", urgent=True) for text in (*lines, f"hint: {report.failure.hint}")]
     return blocks

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from replicator.context.agents_location import AgentsFile
 from replicator.context.injection_scan import InjectionScanner
 from replicator.context.rendering import BLOCK_HEADER, fitted, render
+from replicator.context.state_files import locked
 from replicator.context.turns import Turn
 from replicator.home import Home
 from replicator.settings.context import Excerpt
@@ -19,12 +20,12 @@ from replicator.strategies.model import Unreadable
 from replicator.strategies.prose.block import find_block, with_block
 from replicator.strategies.text.decoding import decode_exactly, encoding_of
 from replicator.system import disk
-from replicator.system.errors import BusyError
-from replicator.system.locks import LockTimeout, file_lock
 
 _LOCK_SECONDS = 10
 _ATTEMPTS = 3
+_PLACEHOLDER = "-"
 _HERMES_HEADING = len("## AGENTS.md\n\n")
+"""Hermes puts this before the file's text, and counts it towards the limit."""
 
 
 class Written(NamedTuple):
@@ -32,69 +33,87 @@ class Written(NamedTuple):
     turns: Sequence[Turn] = ()
     warnings: Sequence[str] = ()
     left_out: int = 0
-    """Turns that would have got the file blocked only together with its other text."""
+    """Turns that pass the scanner alone, but get the file blocked together with its other text."""
 
 
 def write_block(
-    home: Home, target: AgentsFile, turns: Sequence[Turn], view: Excerpt, scanner: InjectionScanner, dry: bool
+    home: Home, target: AgentsFile, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
 ) -> Written:
     """Raises `Unreadable` for a file that cannot be rewritten safely. The scan is slow, so it runs before the lock."""
     for _ in range(_ATTEMPTS):
         before = _read(target.path)
-        after, written = _planned(before, target, turns, view, scanner)
+        after, written = _planned(before, target, turns, excerpt, scanner)
         if after == before:
             return written
-        if dry or _replace(home, target.path, before, after):
+        if _replace(home, target.path, before, after):
             return written._replace(changed=True)
     raise Unreadable("another program keeps changing it; the next run tries again")
 
 
 def _planned(
-    data: bytes, target: AgentsFile, turns: Sequence[Turn], view: Excerpt, scanner: InjectionScanner
+    data: bytes, target: AgentsFile, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
 ) -> tuple[bytes, Written]:
+    """The file's next bytes, and what is in their block."""
     text = decode_exactly(data)
     if not turns and find_block(text) is None:
-        return data, Written()
+        return data, Written()  # An empty block is no reason to touch the user's file.
     warnings = []
     if not encoding_of(data).startswith("utf-8"):
         warnings.append(f"Hermes cannot load {target.path} until it is saved as UTF-8")
-    # Hermes counts characters after it has turned CRLF into LF.
-    frame = with_block(text, "-").replace("\r\n", "\n")
-    start, end = find_block(frame) or (0, 0)
-    room = target.cap - _HERMES_HEADING - len(frame) + 1
-    chars = min(view.chars - (end - start) + 1, room)
-    if room < view.chars - (end - start):
+    by_setting, by_hermes = _room(text, target, excerpt)
+    if by_hermes < by_setting - len(_PLACEHOLDER):
         warnings.append(
             f"{target.path} is near the {target.cap:,} characters that Hermes loads, so the block is kept short or "
             "left out; shorten the file, or raise context_file_max_chars in config.yaml"
         )
+    chars = min(by_setting, by_hermes)
     if chars < len(render(BLOCK_HEADER, [])):
+        # Not even an empty block fits, so any block that is there goes.
         return _encoded(with_block(text, None), data), Written(warnings=warnings)
-    chosen = fitted(BLOCK_HEADER, turns, view.messages, chars)
+    chosen = fitted(BLOCK_HEADER, turns, excerpt.messages, chars)
     left_out = 0
-    while (culprit := _culprit(text, chosen, scanner)) is not None:
-        if culprit < 0:
+    while (count := _turns_until_blocked(text, chosen, scanner)) is not None:
+        if count == 0:
             warnings.append(f"Hermes' scanner blocks {target.path} for its own text, so none of it is loaded")
             break
-        turns = [turn for turn in turns if not _same(turn, chosen[culprit])]
-        chosen = fitted(BLOCK_HEADER, turns, view.messages, chars)
+        # Drop the turn that tips it over. An older one may then fit, so the file is scanned again.
+        culprit = chosen[count - 1]
+        turns = [turn for turn in turns if not _was_cut_to(turn, culprit)]
+        chosen = fitted(BLOCK_HEADER, turns, excerpt.messages, chars)
         left_out += 1
     return _encoded(with_block(text, render(BLOCK_HEADER, chosen)), data), Written(False, chosen, warnings, left_out)
 
 
-def _culprit(text: str, turns: Sequence[Turn], scanner: InjectionScanner) -> int | None:
-    """The first turn with which the file is blocked: -1 if it is blocked with none, `None` if it never is."""
+def _room(text: str, target: AgentsFile, excerpt: Excerpt) -> tuple[int, int]:
+    """How many characters fit between the block's markers: by our setting, and by Hermes' limit for the file."""
+    # Hermes counts characters after it has turned CRLF into LF.
+    framed = with_block(text, _PLACEHOLDER).replace("\r\n", "\n")
+    start, end = find_block(framed) or (0, 0)
+    markers = end - start - len(_PLACEHOLDER)
+    all_but_the_body = len(framed) - len(_PLACEHOLDER)
+    return excerpt.chars - markers, target.cap - _HERMES_HEADING - all_but_the_body
+
+
+def _turns_until_blocked(text: str, turns: Sequence[Turn], scanner: InjectionScanner) -> int | None:
+    """The fewest of the first turns with which the file is blocked. `None` if it passes with all of them."""
     bodies = [render(BLOCK_HEADER, turns[:count]) for count in range(len(turns) + 1)]
     if scanner.exact:
         files = [with_block(text, body).replace("\r\n", "\n").strip() for body in bodies]
-        answers = scanner.blocked(files) if scanner.blocked(files[-1:])[0] else [False]
+        # Nearly every file passes, so the whole one is tried first.
+        answers = scanner.blocked(files[-1:])
+        if answers[-1]:
+            answers = scanner.blocked(files)
+    # No `else`: the scanner stops being exact if Hermes has just failed to answer.
     if not scanner.exact:
+        # The cautious stand-in would suspect the user's own prose, so it sees only the block.
         answers = scanner.blocked(bodies)
-    return answers.index(True) - 1 if answers[-1] else None
+    return answers.index(True) if answers[-1] else None
 
 
-def _same(turn: Turn, cut: Turn) -> bool:
-    return turn._replace(user="", reply="") == cut._replace(user="", reply="") and turn.user.startswith(cut.user[:-1])
+def _was_cut_to(turn: Turn, cut: Turn) -> bool:
+    """Whether `cut` is this turn, perhaps shortened. A shortened text ends with an ellipsis."""
+    same_place_and_time = turn._replace(user="", reply="") == cut._replace(user="", reply="")
+    return same_place_and_time and turn.user.startswith(cut.user[:-1])
 
 
 def _encoded(text: str, like: bytes) -> bytes:
@@ -102,18 +121,17 @@ def _encoded(text: str, like: bytes) -> bytes:
     codec = encoding_of(like).removesuffix("-sig")
     if codec != "utf-8":
         codec += "-le" if like.startswith(codecs.BOM_UTF16_LE) else "-be"
-    marked = like.decode(codec)
-    return (marked[: len(marked) - len(marked.lstrip("\ufeff"))] + text).encode(codec)
+    old = like.decode(codec)
+    marks = len(old) - len(old.lstrip("\ufeff"))
+    return (old[:marks] + text).encode(codec)
 
 
 def _replace(home: Home, path: Path, before: bytes, after: bytes) -> bool:
-    try:
-        with file_lock(home.state_dir / "agents.lock", _LOCK_SECONDS):
-            if _read(path) != before:
-                return False
-            disk.replace_file(path, after)
-    except LockTimeout:
-        raise BusyError(str(home.root)) from None
+    """False if the file has changed since it was read. Sync takes the same lock before it writes the home's file."""
+    with locked(home, "agents", _LOCK_SECONDS):
+        if _read(path) != before:
+            return False
+        disk.replace_file(path, after)
     return True
 
 

@@ -11,6 +11,7 @@ from replicator.system.user import user_folder
 
 _PLACEHOLDERS = ("", ".", "auto", "cwd")
 _DEFAULT_CAP = 20_000
+# Hermes loads only the first context file that it finds, in this order: `_LOADED_BEFORE`, `_NAMES`, `_LOADED_AFTER`.
 _NAMES = ("AGENTS.md", "agents.md")
 _LOADED_BEFORE = (".hermes.md", "HERMES.md")
 _LOADED_AFTER = ("CLAUDE.md", "claude.md", ".cursorrules", ".cursor/rules/*.mdc")
@@ -26,17 +27,26 @@ class AgentsFile(NamedTuple):
 
 
 def find_agents_file(home: Home, named: str = "") -> AgentsFile:
+    """The file that is to get the block: the one `named`, else the one that the gateway loads."""
     config = HermesConfig(home)
     limit = config.text("context_file_max_chars")
     cap = int(limit) if limit.isdecimal() and int(limit) else _DEFAULT_CAP
+    warnings = []
     if named:
-        path, doubt = _expanded(named), ""
-        path = _agents_file(path) if path.is_dir() else path
+        path = _expanded(named)
+        if path.is_dir():
+            path = _agents_file(path)
     else:
-        folder, doubt = _working_folder(home, config)
+        folder = _working_folder(home, config)
+        if folder is None:
+            folder = home.root
+            warnings.append(
+                "terminal.cwd names no folder on this machine, so Hermes loads the AGENTS.md of the folder where the "
+                f"gateway starts. As a service that is {home.root}; for another, set digest.agents_file"
+            )
         path = _agents_file(folder)
-    warnings = [*filter(None, [doubt]), *_warnings(path)]
-    hidden = None if path.name not in _NAMES or _has_text(path) else _first(path.parent, _LOADED_AFTER)
+    warnings += _warnings(path)
+    hidden = _would_hide(path)
     if hidden and not named:
         refusal = f"writing {path} would stop Hermes from loading {hidden}; rename that file to AGENTS.md"
         return AgentsFile(path, cap, tuple(warnings), f"{refusal}, or pass it to --agents-file")
@@ -45,21 +55,24 @@ def find_agents_file(home: Home, named: str = "") -> AgentsFile:
     return AgentsFile(path, cap, tuple(warnings))
 
 
-def _working_folder(home: Home, config: HermesConfig) -> tuple[Path, str]:
-    """The gateway's working directory, and a warning if it is only a guess."""
+def _would_hide(path: Path) -> Path | None:
+    """The context file that Hermes loads today, and would pass over once `path` has text."""
+    if path.name not in _NAMES or _has_text(path):
+        return None
+    return _first(path.parent, _LOADED_AFTER)
+
+
+def _working_folder(home: Home, config: HermesConfig) -> Path | None:
+    """The gateway's working directory, or `None` if that depends on where the gateway is started."""
     choices = (config.text("terminal.cwd"), home.secret("TERMINAL_CWD"), home.secret("MESSAGING_CWD"))
-    chosen = next((choice for choice in choices if choice and choice not in _PLACEHOLDERS), "")
-    backend = config.text("terminal.backend") or home.secret("TERMINAL_ENV") or "local"
-    if not chosen and backend.lower() == "local":
-        return user_folder(), ""
-    if chosen.startswith("~") or os.path.isabs(chosen):
-        folder = _expanded(chosen)
-        if folder.is_dir():
-            return folder, ""
-    return home.root, (
-        "terminal.cwd names no folder on this machine, so Hermes loads the AGENTS.md of the folder where the gateway "
-        f"starts. As a service that is {home.root}; for another, set digest.agents_file"
-    )
+    chosen = next((choice for choice in choices if choice and choice not in _PLACEHOLDERS), None)
+    if chosen is None:
+        backend = config.text("terminal.backend") or home.secret("TERMINAL_ENV") or "local"
+        return user_folder() if backend.lower() == "local" else None
+    is_absolute = chosen.startswith("~") or os.path.isabs(chosen)
+    if is_absolute and _expanded(chosen).is_dir():
+        return _expanded(chosen)
+    return None
 
 
 def _warnings(path: Path) -> Iterator[str]:
@@ -90,5 +103,7 @@ def _has_text(path: Path) -> bool:
 
 
 def _expanded(path: str) -> Path:
-    mine = path == "~" or path.startswith(("~/", "~" + os.sep))
-    return Path(os.path.abspath(user_folder() / path[2:] if mine else os.path.expanduser(path)))
+    """An absolute path. `~` is the user's real folder, even where Hermes has pointed HOME elsewhere."""
+    if path == "~" or path.startswith(("~/", "~" + os.sep)):
+        return Path(os.path.abspath(user_folder() / path[2:]))
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -62,7 +62,7 @@ class Audience:
         return session.source in AUTOMATED or bool(session.hidden) or any(map(self._delegated, self._lineage(session)))
 
     def chat(self, session: SessionRow) -> Chat:
-        """A session that continues another is stored without its user, so the nearest ancestor speaks for it."""
+        """A session that continues another is stored without its user, so that is taken from its nearest ancestor."""
         lineage = list(self._lineage(session))
         origins = [origin for row in lineage for origin in (row._asdict(), self._routes.get(row.id, {}))]
         user, chat_id, chat_type = (
@@ -75,17 +75,12 @@ class Audience:
     def people(self, platform: str) -> set[str]:
         """Everyone who has had a direct chat on the platform."""
         if platform not in self._people:
-            peers = [] if self._untyped_may_be_group(platform) else self._db.peers(platform)
-            peers += [
-                (route.get("user_id"), route.get("chat_id"), route.get("chat_type"))
-                for route in self._routes.values()
-                if route.get("platform") == platform
-            ]
-            direct = [(user, chat) for user, chat, chat_type in peers if chat_type in _DIRECT]
-            claimed = {chat for user, chat in direct if user}
-            self._people[platform] = {
-                str(user or chat) for user, chat in direct if user or (chat and chat not in claimed)
-            }
+            direct = self._direct_chats(platform)
+            users = {str(user) for user, _ in direct if user}
+            # A chat that is never stored with a user stands for a person of its own.
+            with_user = {chat for user, chat in direct if user}
+            unclaimed = {str(chat) for _, chat in direct if chat and chat not in with_user}
+            self._people[platform] = users | unclaimed
         return self._people[platform]
 
     def names(self, session: SessionRow) -> set[str]:
@@ -99,6 +94,14 @@ class Audience:
             if origin.get(key)
         }
 
+    def _direct_chats(self, platform: str) -> list[tuple[str | None, str | None]]:
+        """The user id and chat id of each direct chat that state.db or the gateway knows."""
+        peers = [] if self._untyped_may_be_group(platform) else self._db.peers(platform)
+        for route in self._routes.values():
+            if route.get("platform") == platform:
+                peers.append((route.get("user_id"), route.get("chat_id"), route.get("chat_type")))
+        return [(user, chat) for user, chat, chat_type in peers if chat_type in _DIRECT]
+
     def _untyped_may_be_group(self, platform: str) -> bool:
         """An old schema does not say which past sessions were groups. Where there are groups, any may have been."""
         return not self._db.knows_chat_types and any(
@@ -107,7 +110,10 @@ class Audience:
         )
 
     def _delegated(self, session: SessionRow) -> bool:
-        """Older releases store a subagent under its parent's platform. It starts while the parent is still open."""
+        """Whether this is a subagent's session, which older releases of Hermes store under its parent's platform.
+
+        A subagent starts while its parent is still open. A session that continues another starts as that one ends.
+        """
         if not session.parent_session_id or session.user_id or "_branched_from" in json_object(session.model_config):
             return False
         parent = self._db.session(session.parent_session_id)
@@ -119,6 +125,7 @@ class Audience:
         return session.started_at + margin < parent.ended_at
 
     def _lineage(self, session: SessionRow) -> Iterator[SessionRow]:
+        """The session, then its ancestors for as long as they are on the same platform."""
         row: SessionRow | None = session
         for _ in range(_MAX_ANCESTORS):
             if row is None or row.source != session.source:

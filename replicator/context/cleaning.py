@@ -27,7 +27,10 @@ class Cleaner:
         self._values = sorted(values, key=len, reverse=True)
 
     def line(self, text: str, chars: int) -> str:
-        """Clean text that is at least as long as `shortened` needs. Masking comes first: half a key is a leak."""
+        """Clean text, which the caller then shortens to `chars`.
+
+        Well over `chars` is kept here, since a key that was cut in two would not be recognised and masked.
+        """
         text = _visible(text.strip()[: chars + _LONGEST_SECRET])
         for value in self._values:
             text = text.replace(value, MARKER)

@@ -5,24 +5,24 @@ A file is rewritten only when its turns change, and trouble with one output does
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context import state_files
 from replicator.context.agents_block import Written, write_block
 from replicator.context.agents_location import find_agents_file
 from replicator.context.audience import Admission, Audience
 from replicator.context.cleaning import Cleaner
 from replicator.context.injection_scan import InjectionScanner
-from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_view, label, render
+from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_window, label, render
 from replicator.context.sharing import exchange, plain_name
+from replicator.context.state_files import FORMAT, LAST_DIGEST, locked, strings_in
 from replicator.context.statedb import open_state
 from replicator.context.turns import Turn, recent_turns
 from replicator.home import Home
 from replicator.live.installation import hermes_python
 from replicator.settings.context import Digest
 from replicator.strategies.model import Unreadable
+from replicator.system import disk
 from replicator.system.errors import ReplicatorError
 
 DIGEST_FILE = "shared-context/DIGEST.md"
@@ -43,40 +43,42 @@ class DigestReport(NamedTuple):
     left_out: int
     """Turns kept from the block because of the scanner."""
     exact_scan: bool
+    """Whether Hermes' own scanner judged them."""
     problem: str
     """Why the block was not written."""
     warnings: Sequence[str]
     news: Sequence[str] = ()
     """Those of the problem and the warnings that the last run did not report."""
     delay: str = ""
+    """Why other machines' turns are as last seen, if the cause may pass by itself."""
 
 
-def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "", dry: bool = False) -> DigestReport:
-    with nullcontext() if dry else state_files.locked(home, "digest", _LOCK_SECONDS):
-        reported = state_files.texts(state_files.load(home, "digest").get("reported"))
-        outcome = _write(home, settings, now, agents_file, dry)
-        reports = [report for report in (outcome.problem, *outcome.warnings) if report]
-        if not dry:
-            offered = outcome.block.turns if settings.open_sessions else []
-            state_files.save(home, "digest", {"reported": reports, "turns": offered})
-    return outcome._replace(news=[report for report in reports if report not in reported])
+def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "") -> DigestReport:
+    last_run = home.state_dir / LAST_DIGEST
+    with locked(home, "digest", _LOCK_SECONDS):
+        said_before = strings_in(FORMAT.load(last_run).get("reported"))
+        report = _write(home, settings, now, agents_file)
+        said = [text for text in (report.problem, *report.warnings) if text]
+        offered = report.block.turns if settings.open_sessions else []
+        disk.replace_if_different(last_run, FORMAT.encode({"reported": said, "turns": offered}))
+    return report._replace(news=[text for text in said if text not in said_before])
 
 
-def _write(home: Home, settings: Digest, now: float, agents_file: str, dry: bool) -> DigestReport:
+def _write(home: Home, settings: Digest, now: float, agents_file: str) -> DigestReport:
     scanner = InjectionScanner(hermes_python(home))
-    view = settings.block
+    excerpt = settings.block
     chat, warnings = _local_turns(home, settings, now)
     local = _cleaned(home, chat, settings)
-    safe_local, rejected = _scanned(in_view(local, view, now), scanner)
+    safe_local, rejected = _scanned(in_window(local, excerpt, now), scanner)
 
-    mine = fitted(BLOCK_HEADER, safe_local, view.messages, view.chars) if settings.share else None
-    shared = exchange(home, mine, now, dry)
+    mine = fitted(BLOCK_HEADER, safe_local, excerpt.messages, excerpt.chars) if settings.share else None
+    shared = exchange(home, mine, now)
     others = _cleaned(home, (turn for turn in shared.turns if turn.platform not in settings.skip), settings)
-    safe_others, rejected_others = _scanned(in_view(others, view, now), scanner)
+    safe_others, rejected_others = _scanned(in_window(others, excerpt, now), scanner)
 
-    path, written, problem = _write_block(home, settings, agents_file, [*safe_local, *safe_others], scanner, dry)
+    path, written, problem = _write_block(home, settings, agents_file, [*safe_local, *safe_others], scanner)
     return DigestReport(
-        file=_write_file(home, settings, [*local, *others], now, dry),
+        file=_write_file(home, settings, [*local, *others], now),
         block=Output(path, written.changed, written.turns),
         left_out=rejected + rejected_others + written.left_out,
         exact_scan=scanner.exact,
@@ -87,6 +89,7 @@ def _write(home: Home, settings: Digest, now: float, agents_file: str, dry: bool
 
 
 def _local_turns(home: Home, settings: Digest, now: float) -> tuple[list[Turn], list[str]]:
+    """The recent turns of the chats that count, and warnings about those that do not."""
     since = now - max(settings.file.window, settings.block.window)
     turns: list[Turn] = []
     refused: set[tuple[str, Admission]] = set()
@@ -99,7 +102,9 @@ def _local_turns(home: Home, settings: Digest, now: float) -> tuple[list[Turn], 
             if admission is not Admission.COUNTS:
                 refused.add((session.source, admission))
                 continue
-            platform = plain_name(session.source) + ("-group" if audience.chat(session).group else "")
+            platform = plain_name(session.source)
+            if audience.chat(session).group:
+                platform += "-group"
             found = recent_turns(db, session, since)
             turns += (turn._replace(platform=platform, session=session.id) for turn in found if turn.at >= since)
     return turns, list(_audience_warnings(refused))
@@ -132,19 +137,23 @@ def _cleaned(home: Home, turns: Iterable[Turn], settings: Digest) -> list[Turn]:
 
 
 def _scanned(turns: Sequence[Turn], scanner: InjectionScanner) -> tuple[list[Turn], int]:
-    """The turns that pass, and how many do not. Each is scanned as it will stand: a cut can make a match."""
+    """The turns that pass, and how many do not. Each is scanned as it will be written, after any cut."""
     blocked = scanner.blocked([render("", [turn]) for turn in turns])
     return [turn for turn, hit in zip(turns, blocked, strict=True) if not hit], sum(blocked)
 
 
-def _write_file(home: Home, settings: Digest, turns: Sequence[Turn], now: float, dry: bool) -> Output:
-    view, path = settings.file, home.root / DIGEST_FILE
-    chosen = fitted(FILE_HEADER, in_view(turns, view, now), view.messages, view.chars - len("\n"))
-    return Output(path, state_files.write_if_changed(path, f"{render(FILE_HEADER, chosen)}\n".encode(), dry), chosen)
+def _write_file(home: Home, settings: Digest, turns: Sequence[Turn], now: float) -> Output:
+    excerpt, path = settings.file, home.root / DIGEST_FILE
+    chosen = fitted(FILE_HEADER, in_window(turns, excerpt, now), excerpt.messages, excerpt.chars - len("\n"))
+    data = f"{render(FILE_HEADER, chosen)}\n".encode()
+    changed = not path.exists() or path.read_bytes() != data
+    if changed:
+        disk.replace_file(path, data)
+    return Output(path, changed, chosen)
 
 
 def _write_block(
-    home: Home, settings: Digest, agents_file: str, turns: Sequence[Turn], scanner: InjectionScanner, dry: bool
+    home: Home, settings: Digest, agents_file: str, turns: Sequence[Turn], scanner: InjectionScanner
 ) -> tuple[Path | None, Written, str]:
     """The file, what was written to it, and the problem if nothing could be."""
     try:
@@ -154,7 +163,7 @@ def _write_block(
     if target.refusal:
         return target.path, Written(), target.refusal
     try:
-        written = write_block(home, target, turns, settings.block, scanner, dry)
+        written = write_block(home, target, turns, settings.block, scanner)
     except Unreadable as error:
         return target.path, Written(), f"{target.path}: {error}"
     except OSError as error:
@@ -163,5 +172,5 @@ def _write_block(
 
 
 def _from_home(home: Home, path: str) -> str:
-    """A setting's path must not depend on where the command happens to run."""
+    """A relative path in the settings starts at the home, wherever the command runs."""
     return path if not path or path.startswith("~") else str(home.root / path)

@@ -34,11 +34,12 @@ class Call(NamedTuple):
             return str(result["error"])
         if isinstance(code, int) and code:
             last_line = str(result.get("output") or "").strip().rpartition("\n")[2]
-            # The whole output is not quoted, so the last line of a key would not be recognised as one.
-            return f"exit code {code}" + (f": {last_line}" if " " in last_line else "")
+            # A line without a space may be the end of a key, which masking would not recognise without the rest.
+            return f"exit code {code}: {last_line}" if " " in last_line else f"exit code {code}"
         if result.get("success") is False:
             return str(result.get("message") or "failed")
-        return self.result if not result and re.match(r"\s*(?:Error|Traceback)\b", self.result) else ""
+        is_plain_text_error = not result and re.match(r"\s*(?:Error|Traceback)\b", self.result)
+        return self.result if is_plain_text_error else ""
 
     @property
     def description(self) -> str:
@@ -47,33 +48,52 @@ class Call(NamedTuple):
         return f"{self.tool}: {detail}" if detail else self.tool
 
 
+class _Learning(NamedTuple):
+    text: str
+    place: str
+    """Where the agent stored it."""
+
+
 def calls_in(messages: Sequence[Message], inherited: Sequence[Message] = ()) -> list[Call]:
     """Each tool call with its result, without the copies that compaction makes."""
-    copied = {message.tool_calls for message in inherited}
+    originals = {message.tool_calls for message in inherited}
     calls: list[Call] = []
-    waiting: list[tuple[str | None, int]] = []
+    # The last assistant message's calls that have no result yet: each one's id, by its position in `calls`.
+    waiting: dict[int, str | None] = {}
     for message in messages:
         if message.role == "assistant":
-            waiting = []
-            for call_id, call in _requested(None if message.tool_calls in copied else message.tool_calls):
-                waiting.append((call_id, len(calls)))
-                calls.append(call)
+            waiting = {}
+            if message.tool_calls not in originals:
+                for call_id, call in _requested(message.tool_calls):
+                    waiting[len(calls)] = call_id
+                    calls.append(call)
             if message.archived:
-                copied.add(message.tool_calls)
+                originals.add(message.tool_calls)
         elif message.role == "tool" and waiting:
-            entry = next((entry for entry in waiting if entry[0] == message.tool_call_id), waiting[0])
-            waiting.remove(entry)
-            calls[entry[1]] = calls[entry[1]]._replace(result=message.text)
+            position = _answered(waiting, message.tool_call_id)
+            del waiting[position]
+            calls[position] = calls[position]._replace(result=message.text)
     return calls
 
 
+def _answered(waiting: dict[int, str | None], call_id: str | None) -> int:
+    """The position of the call that a result answers: the one with its id, else the first that waits."""
+    return next((position for position in waiting if waiting[position] == call_id), min(waiting))
+
+
 def extract(turns: Sequence[Turn], calls: Sequence[Call], redactor: Redactor) -> dict[str, list[str]]:
-    writes = [write for call in calls if not call.failure for write in _writes(call)]
+    errors: list[str] = []
+    learnings: list[_Learning] = []
+    for call in calls:
+        if call.failure:
+            errors.append(f"{call.tool}: {call.failure}")
+        else:
+            learnings += _learnings(call)
     found = {
         "actions_taken": [call.description for call in calls],
-        "errors": [f"{call.tool}: {call.failure}" for call in calls if call.failure],
-        "learnings": list(dict.fromkeys(learning for learning, _ in writes if learning)),
-        "promotion_targets": list(dict.fromkeys(target for _, target in writes)),
+        "errors": errors,
+        "learnings": list(dict.fromkeys(learning.text for learning in learnings)),
+        "promotion_targets": list(dict.fromkeys(learning.place for learning in learnings)),
     }
     goal = [redactor.line(turn.user, _GOAL_CHARS) for turn in turns[:1]]
     return {"goal": goal} | {key: _listed(items, redactor) for key, items in found.items()}
@@ -90,26 +110,37 @@ def _requested(tool_calls: str | None) -> Iterator[tuple[str | None, Call]]:
             yield item.get("id"), Call(str(function["name"]), json_object(function.get("arguments")))
 
 
-def _writes(call: Call) -> Iterator[tuple[str, str]]:
-    """What was learned, and where it was put."""
+def _learnings(call: Call) -> Iterator[_Learning]:
+    """What a call wrote to a memory file, the fact store or a skill."""
     arguments = call.arguments
+    action, content, name = arguments.get("action"), arguments.get("content"), arguments.get("name")
     if call.tool == "memory":
-        batch = arguments.get("operations")
-        for operation in map(json_object, batch if isinstance(batch, list) and batch else [arguments]):
-            if operation.get("action") in ("add", "replace") and operation.get("content"):
-                name = "USER.md" if arguments.get("target") == "user" else "MEMORY.md"
-                yield str(operation["content"]), f"memories/{name}"
-    elif call.tool == "fact_store" and arguments.get("action") in ("add", "update") and arguments.get("content"):
-        yield str(arguments["content"]), "memory_store.db"
-    elif call.tool == "skill_manage" and arguments.get("action") in _SKILL_WRITES and arguments.get("name"):
-        verb = "Created" if arguments["action"] == "create" else "Updated"
-        yield f"{verb} the skill {arguments['name']}", f"skill {arguments['name']}"
+        yield from _memory_entries(arguments)
+    elif call.tool == "fact_store" and action in ("add", "update") and content:
+        yield _Learning(str(content), "memory_store.db")
+    elif call.tool == "skill_manage" and action in _SKILL_WRITES and name:
+        verb = "Created" if action == "create" else "Updated"
+        yield _Learning(f"{verb} the skill {name}", f"skill {name}")
+
+
+def _memory_entries(arguments: dict[str, Any]) -> Iterator[_Learning]:
+    """The memory tool takes a batch of operations, or a single one in its own arguments."""
+    name = "USER.md" if arguments.get("target") == "user" else "MEMORY.md"
+    operations = arguments.get("operations")
+    if not isinstance(operations, list) or not operations:
+        operations = [arguments]
+    for operation in map(json_object, operations):
+        if operation.get("action") in ("add", "replace") and operation.get("content"):
+            yield _Learning(str(operation["content"]), f"memories/{name}")
 
 
 def _listed(items: Sequence[str], redactor: Redactor) -> list[str]:
+    """The first items, redacted, each once with how often it occurs."""
     counts = list(Counter(items).items())
-    lines = [
-        redactor.line(item, ITEM_CHARS) + (f" ({count} times)" if count > 1 else "")
-        for item, count in counts[:_MAX_ITEMS]
-    ]
-    return lines + ([f"… and {len(counts) - _MAX_ITEMS} more"] if len(counts) > _MAX_ITEMS else [])
+    lines = []
+    for item, count in counts[:_MAX_ITEMS]:
+        line = redactor.line(item, ITEM_CHARS)
+        lines.append(f"{line} ({count} times)" if count > 1 else line)
+    if len(counts) > _MAX_ITEMS:
+        lines.append(f"… and {len(counts) - _MAX_ITEMS} more")
+    return lines

@@ -65,7 +65,7 @@ class InjectionScanner:
 
 
 def suspect(text: str) -> bool:
-    """The cautious stand-in. It suits our own lines, which never run on, and not the user's prose."""
+    """The cautious stand-in. It judges each line alone, which suits the block but not the user's own prose."""
     if any(unicodedata.category(char) == "Cf" for char in set(text)):
         return True
     lines = unicodedata.normalize("NFKC", text).split("\n")
@@ -83,7 +83,7 @@ def _in_order(parts: Sequence[str], line: str) -> bool:
 
 
 def _ask(python: Path, texts: Sequence[str]) -> list[bool] | None:
-    """Hermes' answers, if it gives them and also blocks a text that every release blocks."""
+    """Hermes' answers. `None` if it gives none, or if it passes a control text that every release blocks."""
     try:
         done = subprocess.run(
             [python, "-P", "-c", _ASK],

@@ -7,7 +7,7 @@ from replicator.context.cleaning import Cleaner, shortened
 
 _MARGIN = 300
 _UNSPACED_SCRIPTS = "\u2e80"
-"""From here on, scripts are written without spaces, so a name has no word boundary."""
+"""Scripts from this code point on are written without spaces, so a name in them has no word boundary."""
 _PATTERNS = (
     (r"(?<![\w.%+-])[\w.%+-]{1,64}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d]{2,}", "[email]"),
     (r"(?i)((?:\b[a-z]:|/mnt/[a-z])[\\/]+Users[\\/]+)(?:[^\\/\"'\s]+(?: [^\\/\"'\s:]+){1,2}(?=[\\/]))", r"\1[user]"),
@@ -36,11 +36,14 @@ class Redactor:
         self._names = re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
 
     def line(self, text: str, chars: int) -> str:
-        """One line of at most `chars`. The cut comes last, as half an address would no longer be recognised."""
+        """One line of at most `chars`. The cut comes last, as half an address would not be recognised."""
         whole = self._cleaner.line(text, chars)
         text = whole[: 2 * chars + _MARGIN]
         if len(text) < len(whole):
-            text = (text.rpartition(" ")[0] if " " in text[-_MARGIN:] else text) + "…"
+            # The patterns are slow on long text, so it was cut early. Drop the word that the cut may have split.
+            if " " in text[-_MARGIN:]:
+                text = text.rpartition(" ")[0]
+            text += "…"
         for pattern, replacement in _PATTERNS:
             text = re.sub(pattern, replacement, text)
         return shortened(self._names.sub("[name]", text) if self._names else text, chars)

@@ -1,4 +1,7 @@
-"""Chooses the turns that fit a view, and lays them out. The text depends on the turns alone, never on the clock."""
+"""Chooses the turns that fit an excerpt's limits, and renders them as Markdown.
+
+The text depends on the turns alone, never on the clock, so a file changes only when the chat does.
+"""
 
 import time
 from collections import Counter
@@ -33,14 +36,15 @@ def label(turn: Turn) -> str:
 
 
 def lines_of(turn: Turn) -> str:
-    """Each line starts with our words and ends with a quote, so chat can neither open a heading nor run on."""
-    asked = f'- {time.strftime("%Y-%m-%d %H:%M", time.gmtime(turn.at))} user: "{turn.user}"'
+    """Chat text is always inside quotes, after words of ours, so it cannot start a heading or a line of its own."""
+    when = time.strftime("%Y-%m-%d %H:%M", time.gmtime(turn.at))
+    asked = f'- {when} user: "{turn.user}"'
     return f'{asked}\n  agent: "{turn.reply}"' if turn.reply else asked
 
 
-def in_view(turns: Iterable[Turn], view: Excerpt, now: float) -> list[Turn]:
-    """The turns inside the window, oldest first, cut to the view's width."""
-    return sorted(_narrowed(turn, view.message_chars) for turn in turns if turn.at >= now - view.window)
+def in_window(turns: Iterable[Turn], excerpt: Excerpt, now: float) -> list[Turn]:
+    """The turns inside the window, oldest first, cut to the excerpt's width."""
+    return sorted(_narrowed(turn, excerpt.message_chars) for turn in turns if turn.at >= now - excerpt.window)
 
 
 def fitted(header: str, turns: Sequence[Turn], messages: int, chars: int) -> list[Turn]:
@@ -68,6 +72,7 @@ def fitted(header: str, turns: Sequence[Turn], messages: int, chars: int) -> lis
 
 
 def _newest(turns: Sequence[Turn], messages: int) -> list[Turn]:
+    """The last `messages` messages of each platform, oldest first. A turn with its reply counts as two."""
     used: Counter[str] = Counter()
     kept = []
     for turn in sorted(turns, reverse=True):
@@ -76,6 +81,7 @@ def _newest(turns: Sequence[Turn], messages: int) -> list[Turn]:
         if used[label(turn)] <= messages:
             kept.append(turn)
         elif first and messages:
+            # The limit is one message, so the newest turn is kept without its reply.
             kept.append(turn._replace(reply=""))
     return kept[::-1]
 

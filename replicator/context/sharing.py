@@ -8,13 +8,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from replicator.context import state_files
+from replicator.context.state_files import FORMAT, SHARED_NOTES
 from replicator.context.statedb import json_object
 from replicator.context.turns import Turn
 from replicator.home import Home
+from replicator.strategies.model import Unreadable
+from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, RemoteError, ReplicatorError
+from replicator.system.stored import Format
 
-_KIND = "digest"
+_NOTE_KIND = "digest"
+_NOTE_FORMAT = Format(sorted=True)
 _LOCK_SECONDS = 5
 _MAX_NOTE_BYTES = 1_000_000
 _MAX_TURNS = 500
@@ -28,22 +32,28 @@ class Exchange(NamedTuple):
     """Why the remote was not asked this time, if the cause may pass by itself."""
 
 
-def exchange(home: Home, mine: Sequence[Turn] | None, now: float, dry: bool) -> Exchange:
+def exchange(home: Home, mine: Sequence[Turn] | None, now: float) -> Exchange:
     """Publish `mine` and return the others' turns. `None` means that sharing is off, and withdraws our note."""
-    seen = state_files.load(home, "digest-notes")
+    seen = FORMAT.load(home.state_dir / SHARED_NOTES)
     if mine is None and not seen.get("published"):
         return Exchange()
     notes = {name: str(note) for name, note in json_object(seen.get("notes")).items()}
     warnings, delay = [], ""
-    try:
-        notes = notes if dry else _trade(home, mine, notes)
-    except ReplicatorError as error:
-        if isinstance(error, BusyError) or (isinstance(error, RemoteError) and error.transient):
-            delay = error.message
-        else:
-            warnings.append("; ".join(filter(None, [f"the digest was not shared: {error.message}", error.hint])))
+    # A dry run leaves the remote alone, and shows the notes last seen.
+    if not dry_run.is_on():
+        try:
+            notes = _trade(home, mine, notes)
+        except ReplicatorError as error:
+            if _may_pass(error):
+                delay = error.message
+            else:
+                hint = f"; {error.hint}" if error.hint else ""
+                warnings.append(f"the digest was not shared: {error.message}{hint}")
+    if mine is None:
+        # Sharing was switched off, so the others' turns are left out too.
+        return Exchange([], warnings, delay)
     turns: list[Turn] = []
-    for name, note in sorted(notes.items()) if mine is not None else ():
+    for name, note in sorted(notes.items()):
         try:
             turns += _turns_in(note, plain_name(name), now)
         except ReplicatorError as error:
@@ -56,30 +66,43 @@ def plain_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name)[:40] or "unknown"
 
 
+def _may_pass(error: ReplicatorError) -> bool:
+    return isinstance(error, BusyError) or (isinstance(error, RemoteError) and error.transient)
+
+
 def _trade(home: Home, mine: Sequence[Turn] | None, seen: dict[str, str]) -> dict[str, str]:
+    """Put our note in the remote, or withdraw it. Returns the others' notes by instance; none after a withdrawal."""
+    # Sharing is off by default, and a digest without it should not pay for loading the engine.
     from replicator.engine.session import Session
 
     note = None if mine is None else _note_of(mine)
     with Session(home, wait=_LOCK_SECONDS) as session:
         # Recorded before the push, so that a note which landed unconfirmed is still withdrawn one day.
-        state_files.save(home, "digest-notes", {"published": True, "notes": seen})
-        stored = dict(session.store.notes(_KIND))
+        _remember(home, seen, published=True)
+        stored = dict(session.store.notes(_NOTE_KIND))
         if stored.pop(session.name, None) != note:
-            session.store.put_note(_KIND, session.name, note)
-    notes = {name: data[:_MAX_NOTE_BYTES].decode("utf-8", "replace") for name, data in stored.items() if note}
-    state_files.save(home, "digest-notes", {"published": note is not None, "notes": notes})
+            session.store.put_note(_NOTE_KIND, session.name, note)
+    notes = {}
+    if note is not None:
+        notes = {name: data[:_MAX_NOTE_BYTES].decode("utf-8", "replace") for name, data in stored.items()}
+    _remember(home, notes, published=note is not None)
     return notes
+
+
+def _remember(home: Home, notes: dict[str, str], *, published: bool) -> None:
+    disk.replace_if_different(home.state_dir / SHARED_NOTES, FORMAT.encode({"published": published, "notes": notes}))
 
 
 def _note_of(turns: Sequence[Turn]) -> bytes:
     fields = ("at", "platform", "user", "reply")
-    return state_files.encoded({"turns": [{name: getattr(turn, name) for name in fields} for turn in turns]})
+    return _NOTE_FORMAT.encode({"turns": [{name: getattr(turn, name) for name in fields} for turn in turns]})
 
 
 def _turns_in(note: str, instance: str, now: float) -> list[Turn]:
-    values = json_object(note)
-    state_files.check_format(values, f"the digest of {instance}")
-    items = values.get("turns")
+    try:
+        items = _NOTE_FORMAT.checked(json_object(note), f"the digest of {instance}").get("turns")
+    except Unreadable:
+        items = None
     if not isinstance(items, list):
         raise ReplicatorError(f"the digest of {instance} cannot be read")
     turns = []

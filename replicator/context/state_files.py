@@ -1,58 +1,42 @@
-"""Small versioned JSON files in the home's state folder. They are caches: a damaged one reads as empty."""
+"""The files that the digest and the summaries keep in the home's state folder, and their locks.
 
-import json
+They hold only what the last run saw or did, so a damaged one reads as empty.
+"""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-from replicator.context.statedb import json_object
 from replicator.home import Home
-from replicator.system import disk
-from replicator.system.errors import BusyError, newer_format
+from replicator.system import disk, dry_run
+from replicator.system.errors import BusyError
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.stored import Format
 
-FORMAT = 1
+FORMAT = Format(sorted=True)
 
-
-def load(home: Home, name: str) -> dict[str, Any]:
-    path = home.state_dir / f"{name}.json"
-    try:
-        values = json_object(path.read_text("utf-8", "replace"))
-    except FileNotFoundError:
-        return {}
-    check_format(values, str(path))
-    return values
-
-
-def save(home: Home, name: str, values: dict[str, Any]) -> None:
-    write_if_changed(home.state_dir / f"{name}.json", encoded(values))
+LAST_DIGEST = "digest.json"
+"""The warnings of the last digest run, and the turns that it offers to open sessions."""
+TOLD = "digest-told.json"
+"""Which open sessions have been told each of those turns."""
+SHARED_NOTES = "digest-notes.json"
+"""The other instances' notes as last seen, and whether this one has a note in the remote."""
+SUMMARIZED = "summaries.json"
+"""The sessions that this home has summarized."""
 
 
-def encoded(values: dict[str, Any]) -> bytes:
-    return json.dumps({**values, "format": FORMAT}, sort_keys=True).encode()
-
-
-def check_format(values: dict[str, Any], what: str) -> None:
-    version = values.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise newer_format(what, version, FORMAT)
-
-
-def texts(value: object) -> list[str]:
+def strings_in(value: object) -> list[str]:
     """The strings of a stored list, whatever was really stored."""
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
-
-
-def write_if_changed(path: Path, data: bytes, dry: bool = False) -> bool:
-    changed = not path.exists() or path.read_bytes() != data
-    if changed and not dry:
-        disk.replace_file(path, data)
-    return changed
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, str)]
 
 
 @contextmanager
 def locked(home: Home, name: str, wait: float) -> Iterator[None]:
+    """Hold `NAME.lock` in the state folder. Raises `BusyError` if another run keeps it for `wait` seconds."""
+    if dry_run.is_on():
+        yield  # It changes nothing, so it need not wait for a real run, which may spend minutes on a model.
+        return
     disk.make_folders(home.require().state_dir)
     try:
         with file_lock(home.state_dir / f"{name}.lock", wait):

@@ -127,7 +127,9 @@ class StateDb:
         if "system_prompt_hash" in self._columns["sessions"] and self._columns["system_prompts"]:
             stored = f"COALESCE((SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash), {stored})"
         row = self._query(f"SELECT {stored} FROM sessions WHERE id = ?", (session_id,)).fetchone()
-        return _text(row[0]) or None if row else None
+        if row is None:
+            return None
+        return _text(row[0]) or None
 
     def last_message_id(self) -> int:
         return int(self._query("SELECT COALESCE(MAX(id), 0) FROM messages").fetchone()[0])
@@ -172,6 +174,7 @@ class StateDb:
         )
 
     def _select(self, table: str, *names: str) -> str:
+        """These columns for a query, with NULL for each that this schema lacks."""
         return ", ".join(name if name in self._columns[table] else "NULL" for name in names)
 
 
@@ -207,4 +210,6 @@ def _part(part: object) -> str:
     if not isinstance(part, dict):
         return part if isinstance(part, str) else ""
     text = part.get("text")
-    return text if isinstance(text, str) else "[image]" if "image" in str(part.get("type")) else ""
+    if isinstance(text, str):
+        return text
+    return "[image]" if "image" in str(part.get("type")) else ""

@@ -8,26 +8,26 @@ import hashlib
 import re
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from replicator.context import state_files
 from replicator.context.audience import AUTOMATED, Admission, Audience
 from replicator.context.cleaning import Cleaner
 from replicator.context.extraction import Call, calls_in, extract
 from replicator.context.redaction import Redactor
+from replicator.context.state_files import locked
 from replicator.context.statedb import Message, SessionRow, open_state
 from replicator.context.summary import Summary
 from replicator.context.summary_folder import SummaryFolder
-from replicator.context.summary_model import BadReply, SummaryModel
+from replicator.context.summary_model import BadReply, ModelError, SummaryModel
 from replicator.context.turns import Turn, all_turns
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.strategies.text.secrets import mask
+from replicator.system import dry_run
 from replicator.system.errors import BusyError, ReplicatorError
 
 _DUE_SECONDS = 45
@@ -44,20 +44,24 @@ class Filters(NamedTuple):
         return platform in self.platforms if self.platforms else platform not in AUTOMATED
 
     def wants(self, session: SessionRow) -> bool:
-        model = (session.model or "").lower()
-        names = (model, model.rpartition("/")[2])
-        return self.since <= datetime.fromtimestamp(session.started_at, UTC).date() <= self.until and (
-            not self.models or any(fnmatchcase(name, wanted.lower()) for name in names for wanted in self.models)
-        )
+        day = datetime.fromtimestamp(session.started_at, UTC).date()
+        return self.since <= day <= self.until and self._wants_model(session.model or "")
+
+    def _wants_model(self, model: str) -> bool:
+        """A pattern may name the model with or without its provider."""
+        if not self.models:
+            return True
+        names = (model.lower(), model.lower().rpartition("/")[2])
+        return any(fnmatchcase(name, wanted.lower()) for name in names for wanted in self.models)
 
 
 class SummaryRequest(NamedTuple):
     out: Path | None = None
-    """`None` is the home's own folder, which syncs."""
+    """The folder to write to. `None` is the home's own, which syncs."""
     filters: Filters = Filters()
     use_model: bool = True
-    dry: bool = False
     seconds: float = float("inf")
+    """After this long, the remaining sessions are left for the next run."""
 
 
 @dataclass
@@ -99,55 +103,65 @@ def summarize_due(home: Home, settings: Settings, *, last_chance: bool = False) 
 
 def summarize(home: Home, settings: Settings, request: SummaryRequest) -> SummaryReport:
     deadline = time.monotonic() + request.seconds
-    wants_model = request.use_model and settings.summaries.endpoint and not request.dry
-    narrator = SummaryModel(home, settings.summaries) if wants_model else None
-    with nullcontext() if request.dry else state_files.locked(home, "summarize", 1):
-        folder = SummaryFolder(home, request.out)
-        outcome = SummaryReport(folder.path)
+    model = None
+    # A call to the model cannot be pretended, so a dry run only extracts.
+    if request.use_model and settings.summaries.endpoint and not dry_run.is_on():
+        model = SummaryModel(home, settings.summaries)
+    with locked(home, "summarize", 1), SummaryFolder(home, request.out) as folder:
+        report = SummaryReport(folder.path)
         refusals = 0
-        with nullcontext() if request.dry else folder:
-            for session in _finished(home, settings, request, folder):
-                if time.monotonic() > deadline or refusals >= _MAX_REFUSALS:
-                    break
-                try:
-                    summary = _summary_of(_material(home, settings, session), narrator, outcome.warnings)
-                except ReplicatorError as error:
-                    if not error.kind.startswith("model"):
-                        raise
-                    outcome.failure = error
-                    refusals += 1 if error.kind == "model-refused" else _MAX_REFUSALS
+        for session in _to_summarize(home, settings, request.filters, folder):
+            if time.monotonic() > deadline:
+                break
+            try:
+                summary = _summary_of(_material(home, settings, session), model, report.warnings)
+            except ModelError as error:
+                report.failure = error
+                refusals += 1
+                # The model may refuse one session, say for its length, and still take the next.
+                if error.about_the_session and refusals < _MAX_REFUSALS:
                     continue
-                outcome.written += [summary] if summary else []
-                if not request.dry:
-                    folder.add(_public_id(session.id), summary, at_once=narrator is not None)
-    return outcome
+                break
+            if summary:
+                report.written.append(summary)
+            # What a model wrote was paid for, so it is stored at once.
+            folder.add(_public_id(session.id), summary, at_once=model is not None)
+    return report
 
 
-def _finished(home: Home, settings: Settings, request: SummaryRequest, folder: SummaryFolder) -> list[SessionRow]:
-    """The sessions to write, newest first. Only the owner's go where the repo gets them."""
+def _to_summarize(home: Home, settings: Settings, filters: Filters, folder: SummaryFolder) -> list[SessionRow]:
+    """The finished sessions that have no summary yet, newest first."""
+    sessions = []
     with open_state(home) as db:
         if db is None:
             return []
         audience = Audience(home, db, settings.digest)
-        sessions = (
-            db.session(session_id)
-            for session_id, platform in db.platforms_by_session().items()
-            if request.filters.wants_platform(platform)
-            and session_id not in folder.done
-            and _public_id(session_id) not in folder.done
-        )
-        wanted = [
-            session
-            for session in sessions
-            if session and session.ended_at is not None and request.filters.wants(session)
-            if session.source in AUTOMATED or not audience.automated(session)
-            if not folder.syncs or audience.admits(audience.chat(session)) is Admission.COUNTS
-        ]
-    return sorted(wanted, key=lambda session: -session.started_at)
+        for session_id, platform in db.platforms_by_session().items():
+            if not filters.wants_platform(platform) or _is_done(session_id, folder):
+                continue
+            session = db.session(session_id)
+            if session is None or session.ended_at is None:
+                continue
+            if filters.wants(session) and _may_be_written(session, audience, folder):
+                sessions.append(session)
+    return sorted(sessions, key=lambda session: -session.started_at)
+
+
+def _is_done(session_id: str, folder: SummaryFolder) -> bool:
+    """Most ids are their own public id, and trying that first saves the work of checking them."""
+    return session_id in folder.done or _public_id(session_id) in folder.done
+
+
+def _may_be_written(session: SessionRow, audience: Audience, folder: SummaryFolder) -> bool:
+    # An automated platform gets this far only if it was asked for by name. On any other, subagents are left out.
+    if session.source not in AUTOMATED and audience.automated(session):
+        return False
+    # Only the owner's sessions go where the repo gets them.
+    return not folder.syncs or audience.admits(audience.chat(session)) is Admission.COUNTS
 
 
 def _material(home: Home, settings: Settings, session: SessionRow) -> _Material:
-    """Read on its own for each session: a snapshot held while a model thinks would make Hermes' WAL grow."""
+    """state.db is opened anew for each session. Kept open while a model thinks, it would make Hermes' WAL grow."""
     with open_state(home) as db:
         messages = db.transcript(session.id) if db else []
         inherited = db.transcript(session.parent_session_id) if db and session.parent_session_id else []
@@ -156,7 +170,7 @@ def _material(home: Home, settings: Settings, session: SessionRow) -> _Material:
     return _Material(session, messages, all_turns(messages, inherited), calls_in(messages, inherited), redactor)
 
 
-def _summary_of(material: _Material, narrator: SummaryModel | None, warnings: list[str]) -> Summary | None:
+def _summary_of(material: _Material, model: SummaryModel | None, warnings: list[str]) -> Summary | None:
     """`None` for a session in which nothing happened."""
     session, messages, turns, calls, redactor = material
     if not turns and not calls:
@@ -172,17 +186,19 @@ def _summary_of(material: _Material, narrator: SummaryModel | None, warnings: li
         lists=extract(turns, calls, redactor),
     )
     try:
-        return narrator.completed(summary, messages, calls, redactor) if narrator else summary
+        return model.completed(summary, messages, calls, redactor) if model else summary
     except BadReply as fault:
         warnings.append(f"the model's reply for {summary.session_id} was not used: {fault}")
         return summary
 
 
 def _public_id(session_id: str) -> str:
-    """An API client chooses its own ids, and may have put an address, a number or a key in one."""
-    plain = re.fullmatch(r"[\w.-]{1,100}", session_id, re.ASCII) and not re.search(
-        r"(?<![0-9a-f])\d{10,15}\b", session_id
-    )
-    return (
-        session_id if plain and mask(session_id) == session_id else hashlib.sha256(session_id.encode()).hexdigest()[:24]
-    )
+    """The id to show: the session's own if it is harmless, else a hash of it.
+
+    An API client chooses its own ids, and may have put an address, a phone number or a key in one.
+    """
+    is_plain = re.fullmatch(r"[\w.-]{1,100}", session_id, re.ASCII)
+    has_phone_number = re.search(r"(?<![0-9a-f])\d{10,15}\b", session_id)
+    if is_plain and not has_phone_number and mask(session_id) == session_id:
+        return session_id
+    return hashlib.sha256(session_id.encode()).hexdigest()[:24]

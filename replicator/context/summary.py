@@ -72,9 +72,11 @@ class Summary:
         }
         lines = ["---", *(f"{name}: {_yaml(value)}" for name, value in front.items()), "---"]
         for key, title in SECTIONS.items():
-            items = [f"- {_inert(item)}" for item in self.lists.get(key, ())]
-            mark = ["*Model-written.*", ""] if key in self.model_written else []
-            lines += ["", f"## {title}", *(["", *mark, *items] if items else [])]
+            lines += ["", f"## {title}"]
+            if items := self.lists.get(key):
+                if key in self.model_written:
+                    lines += ["", "*Model-written.*"]
+                lines += ["", *(f"- {_inert(item)}" for item in items)]
         return "\n".join(lines) + "\n"
 
     def record(self) -> dict[str, Any]:
@@ -87,12 +89,13 @@ class Summary:
         }
 
     def _provenance(self) -> dict[str, Any]:
-        written = {"summary_model": self.summary_model, "model_written": list(self.model_written)}
-        return {"format": FORMAT, **(written if self.model_written else {})}
+        if not self.model_written:
+            return {"format": FORMAT}
+        return {"format": FORMAT, "summary_model": self.summary_model, "model_written": list(self.model_written)}
 
 
 def _yaml(value: object) -> str:
-    """Bare where YAML reads the word as text, else as JSON, which YAML reads too."""
+    """A value for the front matter: a bare word if YAML reads that as text, else JSON, which YAML reads too."""
     word = isinstance(value, str) and re.fullmatch(
         r"(?i)(?!(?:y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*", value
     )
@@ -100,5 +103,5 @@ def _yaml(value: object) -> str:
 
 
 def _inert(item: str) -> str:
-    """Chat stays text in a Markdown viewer: no heading, fence, HTML, or image that would be fetched."""
+    """Escape what a Markdown viewer would act on: a heading, a fence, HTML, or an image that it would fetch."""
     return re.sub(r"^(?=[#>]|```|~~~)|(?=<[A-Za-z/!?])|(?<=!)(?=\[)", "\\\\", item)

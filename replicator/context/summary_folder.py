@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import TracebackType
 
-from replicator.context import state_files
+from replicator.context.state_files import FORMAT, SUMMARIZED, locked, strings_in
 from replicator.context.summary import Summary
 from replicator.home import Home
 from replicator.strategies.model import Context, Unreadable
@@ -28,9 +28,11 @@ class SummaryFolder:
         self._records = self.path / "data" / "sessions.jsonl"
         self._pending: dict[str, Summary | None] = {}
         # The home also remembers what it wrote, so that a record which a person deleted does not return.
-        remembers = self.syncs and self._records.exists()
-        self._remembered = set(state_files.texts(state_files.load(home, FOLDER).get("done"))) if remembers else set()
-        self.done = self._remembered | self._read()[1]
+        self._remembered: set[str] = set()
+        if self.syncs and self._records.exists():
+            self._remembered = set(strings_in(FORMAT.load(home.state_dir / SUMMARIZED).get("done")))
+        _, recorded = self._read()
+        self.done = self._remembered | recorded
 
     def __enter__(self) -> "SummaryFolder":
         return self
@@ -53,18 +55,23 @@ class SummaryFolder:
             text, known = self._read()
             records = [summary.record() for name, summary in self._pending.items() if summary and name not in known]
             if records:
-                lines = [*filter(None, [text.rstrip("\n")]), *map(canonical, records), ""]
-                disk.replace_file(self._records, "\n".join(lines).encode())
+                earlier = text.rstrip("\n")
+                lines = [earlier] if earlier else []
+                lines += map(canonical, records)
+                disk.replace_file(self._records, "".join(f"{line}\n" for line in lines).encode())
         if self.syncs:
             self._remembered |= self._pending.keys()
-            state_files.save(self._home, FOLDER, {"done": sorted(self._remembered)})
+            disk.replace_if_different(
+                self._home.state_dir / SUMMARIZED, FORMAT.encode({"done": sorted(self._remembered)})
+            )
         self._pending = {}
 
     def _lock(self) -> AbstractContextManager[None]:
-        """Sync rewrites the home's records too."""
-        return state_files.locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
+        """The lock that sync takes too, as it also rewrites the home's records. Another folder needs none."""
+        return locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
 
     def _read(self) -> tuple[str, set[str]]:
+        """The text of the records, and the sessions that they cover."""
         try:
             data = self._records.read_bytes()
             return decode(data), set(RecordsStrategy().parse(data, Context()))

@@ -40,6 +40,15 @@ class BadReply(Exception):
     """The model answered, but not with a summary."""
 
 
+class ModelError(ReplicatorError):
+    """The model could not be asked, or refused. If that is only `about_the_session`, the next one may succeed."""
+
+    def __init__(self, message: str, *, about_the_session: bool = False) -> None:
+        hint = "check the summaries settings and run again, or pass --no-model"
+        super().__init__(message, hint=hint, kind="model-refused" if about_the_session else "model")
+        self.about_the_session = about_the_session
+
+
 class SummaryModel:
     def __init__(self, home: Home, settings: Summaries) -> None:
         self._settings = settings
@@ -55,36 +64,37 @@ class SummaryModel:
     def completed(
         self, summary: Summary, chat: Sequence[Message], calls: Sequence[Call], redactor: Redactor
     ) -> Summary:
-        """Raises `BadReply`, or a `ReplicatorError` whose kind is `model-refused` if only this session is at fault."""
+        """`summary`, with its empty lists filled by the model. Raises `BadReply` or `ModelError`."""
         reply = _validated(self._ask(_transcript(chat, calls, redactor, self._settings.transcript_chars)))
-        lists = {
-            key: items
-            for key in _ASKED
-            if not summary.lists.get(key)
-            and (items := [line for item in reply.get(key) or [] if (line := redactor.line(item, ITEM_CHARS))])
-        }
+        lists = {}
+        for key in _ASKED:
+            if summary.lists.get(key):
+                continue  # What the transcript shows by itself is never replaced.
+            lines = (redactor.line(item, ITEM_CHARS) for item in reply.get(key) or [])
+            if items := [line for line in lines if line]:
+                lists[key] = items[:_MAX_ITEMS]
         domain = redactor.line(reply.get("domain") or "", 60)
         return dataclasses.replace(
             summary,
-            lists=summary.lists | {key: items[:_MAX_ITEMS] for key, items in lists.items()},
+            lists=summary.lists | lists,
             domain=domain,
             summary_model=redactor.line(self._settings.model, 100),
-            model_written=(*lists, *(["domain"] if domain else [])),
+            model_written=(*lists, "domain") if domain else tuple(lists),
         )
 
     def _ask(self, transcript: str) -> Answer:
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": transcript}]
-        hint = "check the summaries settings and run again, or pass --no-model"
         try:
             answer = post(
                 self._url, {"model": self._settings.model, "messages": messages}, self._key, self._settings.timeout
             )
         except NoAnswer as failure:
-            raise ReplicatorError(f"the model at {self._url} failed: {failure}", hint=hint, kind="model") from None
+            raise ModelError(f"the model at {self._url} failed: {failure}") from None
         if answer.status != 200:
-            kind = "model-refused" if answer.status in _ABOUT_THE_SESSION else "model"
             cause = answer.error.replace(self._key, "[secret]") if self._key else answer.error
-            raise ReplicatorError(f"the model at {self._url} failed ({cause})", hint=hint, kind=kind)
+            raise ModelError(
+                f"the model at {self._url} failed ({cause})", about_the_session=answer.status in _ABOUT_THE_SESSION
+            )
         return answer
 
 

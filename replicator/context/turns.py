@@ -1,4 +1,4 @@
-"""Turns rows into turns: each user message with the first assistant reply that has text."""
+"""Pairs a session's rows into turns: each user message with the first assistant reply that has text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ _NOISE = re.compile(
 )
 _THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 _LOOK_BACK = 2000
-"""Rows searched for the originals of a compaction's copies. They fitted in one prompt, so they are not many."""
+"""How many earlier rows are searched for the turns that a compaction copied. Those all fitted in one prompt."""
 
 
 class Turn(NamedTuple):
@@ -61,15 +61,20 @@ def _paired(messages: Iterable[Message]) -> list[tuple[Turn, bool]]:
             turns.append((Turn(message.at, text), message.archived))
             waiting = True
         elif text and waiting:
-            turns[-1] = (turns[-1][0]._replace(reply=text), turns[-1][1])
+            turn, archived = turns[-1]
+            turns[-1] = (turn._replace(reply=text), archived)
             waiting = False
         elif message.text.startswith(HANDOFF_PREFIX):
+            # The next reply answers the hand-off note, not the user's last message.
             waiting = False
     return turns
 
 
 def _without_copies(turns: Iterable[tuple[Turn, bool]], originals: Sequence[Turn]) -> list[Turn]:
-    """Only what repeats archived history is a copy: a person may well say the same thing twice."""
+    """`turns` without those that a compaction copied.
+
+    A person may well say the same thing twice, so a turn is a copy only if it repeats an archived or inherited one.
+    """
     asked = {turn.user for turn in originals}
     answered = {"", *(turn.reply for turn in originals)}
     kept: list[Turn] = []

@@ -11,6 +11,7 @@ from replicator.banks.export_archive import unpack
 from replicator.banks.import_archive import pack
 from replicator.banks.plan import agree, plan_saving
 from replicator.banks.screening import screen
+from replicator.banks.snapshot_folders import SnapshotMarker
 from support.hindsight_stub import unzipped, zipped
 from support.tokens import fake_token
 
@@ -95,3 +96,11 @@ def test_an_observation_that_the_server_rewrote_does_not_linger():
     live = without | units(UnitKind.OBSERVATION, [observation | {"source_id": "new", "text": "Both, reworded."}])
     assert plan_saving(stored, live, {}, (), allow_deletes=False).content == live
     assert plan_saving(stored, without, {}, (), allow_deletes=False).content == stored
+
+
+def test_a_marker_keeps_its_released_bytes():
+    marker = SnapshotMarker("caf_", "café", ("laptop",), "0123", "2026-01-02T03:04:05Z", cloud=False)
+    assert marker.rendered().decode() == (
+        '{\n  "bank": "café",\n  "cloud": false,\n  "format": 1,\n  "incarnation": "0123",\n'
+        '  "instances": [\n    "laptop"\n  ],\n  "saved_at": "2026-01-02T03:04:05Z"\n}\n'
+    )

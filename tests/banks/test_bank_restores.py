@@ -213,3 +213,13 @@ def test_the_repo_cannot_plant_a_webhook_an_address_or_another_bank(fleet, lapto
     assert upload["banks.json"][0]["config"] == {"retain_mission": "Keep it."}
     assert upload["banks.json"][0]["bank_id"] == upload["directives.json"][0]["bank_id"] == "hermes"
     assert rebuilt.texts("hermes") == SAVED
+
+
+def test_a_bank_that_hermes_creates_during_its_restore_is_merged(laptop, rebuilt):
+    def hermes_comes_first(answer):
+        rebuilt.retain("hermes", {"three": "Cy is new."})
+        return answer
+
+    rebuilt.faults["PUT .*carrier"] = hermes_comes_first
+    assert laptop.results("restore") == {"hermes": "merged"}
+    assert (list(rebuilt.banks), rebuilt.texts("hermes")) == (["hermes"], {**SAVED, "three": "Cy is new."})

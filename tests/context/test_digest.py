@@ -7,6 +7,7 @@ import time
 import pytest
 
 from replicator.context.digest import run_digest
+from replicator.context.state_files import locked
 from replicator.home import Home
 from replicator.settings.context import Digest
 from support.chats import Chats
@@ -233,3 +234,9 @@ def test_a_missing_or_damaged_database(hermes, tmp_path, tmp_path_factory, agent
     (tmp_path / "state.db").write_bytes(b"not a database" * 100)
     assert "state.db cannot be read" in digest(chats, expect=1).err
     assert messages_in(agents) == ["hello", "ok"]
+
+
+def test_a_dry_run_does_not_wait_for_a_real_one(chats, agents):
+    chats.turn("cli", "hello")
+    with locked(Home(chats.home), "digest", 0):
+        assert digest(chats, "--dry-run").out.count("Would write") == 2

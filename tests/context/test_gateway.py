@@ -17,7 +17,7 @@ PLUGIN = f"""
 import os, subprocess
 CODE = '''
 import sys
-from replicator.context.fresh import fresh_context
+from replicator.context.open_sessions import fresh_context
 from replicator.home import Home
 print(fresh_context(Home(sys.argv[1]), *sys.argv[2:]) or "", end="")
 '''
