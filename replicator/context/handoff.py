@@ -15,9 +15,9 @@ from replicator.context.web import Answer, NoAnswer, checked_address, post
 from replicator.home import Home
 from replicator.settings.context import Digest
 from replicator.system.errors import ReplicatorError
+from replicator.system.hints import command
 
 _NOT_SENT = "Nothing was sent."
-_LIST_SESSIONS = "list recent sessions with: hermes-replicator digest --check"
 _REFUSALS = {
     401: "the gateway runs with another API_SERVER_KEY; restart it, or check --home",
     404: "hand-off needs Hermes 0.15 or later, and a gateway that runs on this home",
@@ -152,7 +152,8 @@ def _latest_on(db: StateDb, audience: Audience, platform: str) -> SessionRow:
 
 
 def _no_session(message: str) -> ReplicatorError:
-    return ReplicatorError(message, hint=_LIST_SESSIONS, state=_NOT_SENT, kind="no-session")
+    hint = f"list recent sessions with: {command('digest', '--check')}"
+    return ReplicatorError(message, hint=hint, state=_NOT_SENT, kind="no-session")
 
 
 def _refused(answer: Answer) -> ReplicatorError:

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""
 _TRIES = 30
-_REJOIN = "if that was deliberate, preview with: hermes-replicator init --rejoin --dry-run"
 
 T = TypeVar("T")
 
@@ -194,10 +193,10 @@ class Session:
         news = self.store.commits(tip, state.tip) if tip and (state.tip or state.intents) else []
         if state.tip and (tip is None or news is None):
             what = "has been emptied" if tip is None else "no longer has the last synced commit in its history"
-            raise ReplicatorError(f"the remote {what}", hint=_REJOIN, state=UNCHANGED, kind="rewritten")
+            raise ReplicatorError(f"the remote {what}", hint=_rejoin_hint(), state=UNCHANGED, kind="rewritten")
         if state.repo and repo != state.repo:
             what = "is not the repo that this home joined" if repo else f"has lost its {MARKER}"
-            raise ReplicatorError(f"the remote {what}", hint=_REJOIN, state=UNCHANGED, kind="rewritten")
+            raise ReplicatorError(f"the remote {what}", hint=_rejoin_hint(), state=UNCHANGED, kind="rewritten")
         landed = {commit.id for commit in news or ()}
         undecided: list[dict[str, Any]] = []
         for intent in state.intents:
@@ -220,6 +219,10 @@ def attempts() -> Iterator[int]:
     raise RemoteError(
         f"other writers came first on each of {_TRIES} tries", hint="run again", kind="contended", transient=True
     )
+
+
+def _rejoin_hint() -> str:
+    return f"if that was deliberate, preview with: {command('init', '--rejoin', '--dry-run')}"
 
 
 def not_joined(home: Home) -> ReplicatorError:

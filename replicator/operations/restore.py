@@ -23,7 +23,7 @@ from replicator.strategies.model import Choice, Mode, Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.system.hints import command
+from replicator.system.hints import Placeholder, command
 
 
 @dataclass
@@ -41,7 +41,8 @@ def restore(
     home: Home, joining: Joining, *, at: str = "", only: tuple[str, ...] = (), dry_run: bool = False, wait: float = 0
 ) -> Restored:
     if only and (joining.remote or joining.name):
-        raise UsageError("--only works in a home that has joined", hint="join first: hermes-replicator init [REMOTE]")
+        hint = f"join first: {command('init', Placeholder('[REMOTE]'))}"
+        raise UsageError("--only works in a home that has joined", hint=hint)
     with nullcontext(home) if only else existing(home, dry_run=dry_run) as target:
         settings = None if only else settings_for(target, joining)
         with Session(target, wait, preview=dry_run, settings=settings) as session:

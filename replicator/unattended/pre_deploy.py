@@ -23,6 +23,7 @@ from replicator.strategies.model import Mode, Standing
 from replicator.strategies.text.secrets import find_secrets
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
+from replicator.system.hints import command
 from replicator.unattended.pause import Pause, load_pause, set_pause
 
 _ROUNDS = 4
@@ -141,7 +142,7 @@ def _run_again(session: Session, request: Request) -> Report:
             raise
         raise ReplicatorError(
             f"the remote took the commit {pushed[:12]}, and now does not have it",
-            hint="find what rewrites the branch, then run: hermes-replicator init --rejoin",
+            hint=f"find what rewrites the branch, then run: {command('init', '--rejoin')}",
             state="This home is not saved.",
             kind="not-landed",
         ) from None
@@ -171,7 +172,7 @@ def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:
 def _judge_remote(home: Home, folder: Path | None, saved: Saved, allow_local: bool) -> None:
     if folder is None:
         return
-    real, elsewhere = folder.resolve(), "join one elsewhere: hermes-replicator init REMOTE"
+    real, elsewhere = folder.resolve(), f"join one elsewhere: {command('init', 'REMOTE')}"
     inside = real.is_relative_to(home.root.resolve())
     if (inside or real == default_remote().resolve()) and not allow_local:
         where = "inside the home" if inside else "the default one on this machine"

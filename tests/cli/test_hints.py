@@ -11,6 +11,7 @@ from support.command import run
     ("words", "code", "hint"),
     [
         (["checkout", "clone", "--dry-run"], 1, "hint: run hermes-replicator init [REMOTE]"),
+        (["restore", "--only", "skills", "--name", "a"], 2, "hint: join first: hermes-replicator init [REMOTE]"),
         (["schedule", "repair"], 1, "hint: hermes-replicator schedule install"),
         (["schedule"], 0, "Start with: hermes-replicator schedule install"),
         (["doctor"], 3, "fix: run hermes-replicator init [REMOTE]"),
