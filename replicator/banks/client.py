@@ -1,19 +1,20 @@
 """Calls to one Hindsight server. Each has a time-out, each failure its own words, and the key goes nowhere else."""
 
+import copy
 import json
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import quote, urlencode
 
-import urllib3
+from urllib3 import exceptions
 
 from replicator.banks.server import Server
 from replicator.settings.banks import Banks
 from replicator.system.errors import ReplicatorError
+from replicator.system.http import HttpPool, proxy_for_service
 
 BANKS = "/v1/default/banks"
 PAGE = 100
@@ -38,6 +39,13 @@ class Client:
     def __init__(self, server: Server, settings: Banks) -> None:
         self.server = server
         self.settings = settings
+        self._only_reads = False
+
+    def for_reading(self) -> "Client":
+        """This client, for work that changes no bank whatever methods it uses, and so may happen in a dry run."""
+        reader = copy.copy(self)
+        reader._only_reads = True
+        return reader
 
     @cached_property
     def version(self) -> tuple[int, ...]:
@@ -50,7 +58,11 @@ class Client:
         return not isinstance(features, dict) or features.get(feature) is not False
 
     def banks(self) -> dict[str, dict[str, Any]]:
-        """Every bank by id. They are listed latest write first, so a write between two pages hides one: list again."""
+        """Every bank by id.
+
+        The server lists the latest written first, so a write between two pages repeats one bank and hides another.
+        A listing with a repeat is therefore made again.
+        """
         found: dict[str, dict[str, Any]] = {}
         for _ in range(3):
             rows = list(self.pages(BANKS, "banks"))
@@ -113,19 +125,28 @@ class Client:
 
     def _request(self, method: str, url: str, slow: bool, **content: Any) -> bytes:
         patience = self.settings.operation_timeout if slow else self.settings.timeout
-        timeout = urllib3.Timeout(connect=max(self.settings.timeout, 1), read=max(patience, 1))
-        ours = url.startswith(self.server.url + "/")
-        headers = {"Authorization": f"Bearer {self.server.key}"} if ours and self.server.key else {}
+        headers = {}
+        # A download may come from an object store, which must not see the key.
+        if self.server.key and url.startswith(self.server.url + "/"):
+            headers["Authorization"] = f"Bearer {self.server.key}"
         try:
-            with _connections(url) as pool:
-                answer = pool.request(method, url, headers=headers, timeout=timeout, retries=False, **content)
-        except urllib3.exceptions.ReadTimeoutError:
+            with HttpPool(proxy_for_service(url)) as pool:
+                answer = pool.request(
+                    method,
+                    url,
+                    headers=headers,
+                    connect_seconds=max(self.settings.timeout, 1),
+                    read_seconds=max(patience, 1),
+                    only_reads=self._only_reads,
+                    **content,
+                )
+        except exceptions.ReadTimeoutError:
             raise ServerError(
                 f"Hindsight at {self.server} did not answer within {patience}",
                 hint=f"check the server, or raise banks.{'operation_timeout' if slow else 'timeout'}",
                 kind="timeout",
             ) from None
-        except urllib3.exceptions.HTTPError as error:
+        except exceptions.HTTPError as error:
             raise self._unreachable(error) from None
         if answer.status >= 300:
             raise self._refusal(answer.status, answer.data)
@@ -145,9 +166,9 @@ class Client:
         return ServerError(message, hint="check the address: the web interface has another port", kind="not-hindsight")
 
     def _unreachable(self, error: Exception) -> ServerError:
-        if isinstance(error, urllib3.exceptions.SSLError):
+        if isinstance(error, exceptions.SSLError):
             message, hint = f"has no trusted TLS connection ({error})", "name its authority in SSL_CERT_FILE"
-        elif isinstance(error, urllib3.exceptions.ProtocolError):
+        elif isinstance(error, exceptions.ProtocolError):
             message, hint = "broke off its answer", "check the server's log and run again"
         elif self.server.embedded:
             message, hint = "is not running", "it stops when idle: set idle_timeout to 0 in hindsight/config.json"
@@ -167,7 +188,7 @@ class Client:
             detail = json.loads(data)["detail"]
         except (ValueError, LookupError, TypeError):
             detail = None
-        # A list of validation errors quotes what was sent.
+        # Only a plain text is shown. A list of validation errors would quote what we sent, which may be a memory.
         said = self.quoted(detail) if isinstance(detail, str) else ""
         cause = f": {said}" if said else ""
         hint = "use the address that it redirects to" if status < 400 else ""
@@ -181,15 +202,3 @@ class Client:
 
         words = str(text).replace(self.server.key, MARKER) if self.server.key else str(text)
         return " ".join(mask(words).split())[:300]
-
-
-def _connections(url: str) -> urllib3.PoolManager:
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    proxies: Mapping[str, str] = {} if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host) else getproxies()
-    if parts.scheme not in proxies:
-        return urllib3.PoolManager()
-    proxy = urllib3.util.parse_url(
-        proxies[parts.scheme] if "://" in proxies[parts.scheme] else f"http://{proxies[parts.scheme]}"
-    )
-    return urllib3.ProxyManager(proxy.url, proxy_headers=urllib3.make_headers(proxy_basic_auth=proxy.auth))

@@ -128,6 +128,7 @@ def _archive(client: Client, bank: str) -> bytes:
         path = route(bank, "/transfer/export")
     else:
         path = route(bank, "/document-transfer/export", include_observations="true")
+    client = client.for_reading()  # Starting, cancelling and deleting an export change no bank.
     operation = operation_route(bank, client.call("POST", path))
     try:
         address = finish(client, operation, "export").get("download_url")

@@ -11,7 +11,7 @@ from replicator.context.audience import AUTOMATED, Admission, Audience
 from replicator.context.hermes_config import HermesConfig
 from replicator.context.statedb import SessionRow, StateDb, json_object, open_state
 from replicator.context.turns import HANDOFF_PREFIX
-from replicator.context.web import Answer, NoAnswer, checked_address, post
+from replicator.context.web import JsonAnswer, NoAnswer, checked_address, post
 from replicator.home import Home
 from replicator.settings.context import Digest
 from replicator.system.errors import ReplicatorError
@@ -156,7 +156,7 @@ def _no_session(message: str) -> ReplicatorError:
     return ReplicatorError(message, hint=hint, state=_NOT_SENT, kind="no-session")
 
 
-def _refused(answer: Answer) -> ReplicatorError:
+def _refused(answer: JsonAnswer) -> ReplicatorError:
     return ReplicatorError(
         f"the gateway refused the note ({answer.error})",
         hint=_REFUSALS.get(answer.status, "see the gateway's log with: hermes logs gateway"),

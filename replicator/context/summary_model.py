@@ -12,7 +12,7 @@ from replicator.context.redaction import Redactor
 from replicator.context.statedb import Message, json_object
 from replicator.context.summary import ITEM_CHARS, Summary
 from replicator.context.turns import spoken
-from replicator.context.web import Answer, NoAnswer, checked_address, post
+from replicator.context.web import JsonAnswer, NoAnswer, checked_address, post
 from replicator.home import Home
 from replicator.settings.context import Summaries
 from replicator.system.errors import ReplicatorError
@@ -82,7 +82,7 @@ class SummaryModel:
             model_written=(*lists, "domain") if domain else tuple(lists),
         )
 
-    def _ask(self, transcript: str) -> Answer:
+    def _ask(self, transcript: str) -> JsonAnswer:
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": transcript}]
         try:
             answer = post(
@@ -113,7 +113,7 @@ def _without_middle(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[:half] + gap + text[-half:]
 
 
-def _validated(answer: Answer) -> dict[str, Any]:
+def _validated(answer: JsonAnswer) -> dict[str, Any]:
     match answer.body:
         case {"choices": [{"message": {"content": str(content)}}, *_]}:
             # Models put reasoning or a code fence before the object.

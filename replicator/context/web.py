@@ -6,12 +6,13 @@ from urllib.parse import urlsplit
 
 from replicator.context.statedb import json_object
 from replicator.system.errors import ReplicatorError
+from replicator.system.http import HttpPool, proxy_for_service
 
 _CONNECT_SECONDS = 10
 _MAX_REPLY_BYTES = 20_000_000
 
 
-class Answer(NamedTuple):
+class JsonAnswer(NamedTuple):
     status: int
     body: dict[str, Any]
 
@@ -20,7 +21,9 @@ class Answer(NamedTuple):
         """The status, and the server's own words if it gave any."""
         error = self.body.get("error")
         message = error.get("message") if isinstance(error, dict) else error
-        return f"HTTP {self.status}" + (f": {str(message)[:200]}" if message else "")
+        if not message:
+            return f"HTTP {self.status}"
+        return f"HTTP {self.status}: {str(message)[:200]}"
 
 
 class NoAnswer(Exception):
@@ -43,25 +46,24 @@ def checked_address(url: str, what: str) -> str:
     return url.rstrip("/")
 
 
-def post(url: str, body: dict[str, Any], key: str | None, seconds: float) -> Answer:
-    import urllib3
-    from urllib3 import exceptions
+def post(url: str, body: dict[str, Any], key: str | None, seconds: float) -> JsonAnswer:
+    from urllib3 import exceptions  # Slow to load, and most commands here ask no server.
 
     if key and not (key.isascii() and key.isprintable()):
         raise NoAnswer("the key holds a character that cannot be sent", sent=False)
-    headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {key}"} if key else {})}
-    timeout = urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds or None)
+    headers = {"Content-Type": "application/json"}
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
     try:
-        with _pool(url) as pool:
+        with HttpPool(proxy_for_service(url)) as pool:
             response = pool.request(
                 "POST",
                 url,
-                body=json.dumps(body).encode(),
                 headers=headers,
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                preload_content=False,
+                connect_seconds=_CONNECT_SECONDS,
+                read_seconds=seconds or None,
+                stream=True,
+                body=json.dumps(body).encode(),
             )
             data = response.read(_MAX_REPLY_BYTES)
             response.close()
@@ -71,19 +73,4 @@ def post(url: str, body: dict[str, Any], key: str | None, seconds: float) -> Ans
         raise NoAnswer(f"no reply came within {seconds:g} s", sent=True) from None
     except exceptions.HTTPError as error:
         raise NoAnswer(f"the connection failed ({type(error).__name__})", sent=True) from None
-    return Answer(response.status, json_object(data.decode("utf-8", "replace")))
-
-
-def _pool(url: str) -> Any:
-    """Through the environment's proxy, unless the server is on this machine."""
-    from urllib.request import getproxies, proxy_bypass
-
-    import urllib3
-
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host):
-        return urllib3.PoolManager()
-    login = urllib3.util.parse_url(proxy).auth
-    return urllib3.ProxyManager(proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=login))
+    return JsonAnswer(response.status, json_object(data.decode("utf-8", "replace")))

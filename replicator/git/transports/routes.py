@@ -1,85 +1,71 @@
-"""The way to an HTTP server: its proxy, and the certificates to trust and to show."""
+"""The way to an HTTP remote as git's settings give it: the proxy, and the certificates to trust and to show."""
 
-import ipaddress
 import os
 import ssl
-from urllib.parse import unquote, urlsplit
 
-import urllib3
+from urllib3.exceptions import HTTPError
 
 from replicator.git.failures import failure
 from replicator.git.gitconfig import GitConfig
 from replicator.settings.network import Network
+from replicator.system import http
 from replicator.system.errors import RemoteError
 from replicator.system.user import expand
 
 
-def open_pool(name: str, url: str, config: GitConfig, network: Network) -> urllib3.PoolManager:
+def open_pool(name: str, url: str, config: GitConfig, network: Network) -> http.HttpPool:
     context = _tls(url, config, network) if url.startswith("https:") else None
-    proxy = find_proxy(url, config)
-    if not proxy:
-        return urllib3.PoolManager(ssl_context=context)
     try:
-        parts = urllib3.util.parse_url(proxy)
-        headers = urllib3.make_headers(proxy_basic_auth=unquote(parts.auth)) if parts.auth else None
-        return urllib3.ProxyManager(parts._replace(auth=None).url, proxy_headers=headers, ssl_context=context)
-    except (ValueError, urllib3.exceptions.HTTPError):
+        return http.HttpPool(_proxy(url, config), context)
+    except (ValueError, HTTPError):
         raise failure("proxy", name, "its address must be http://HOST:PORT or https://HOST:PORT") from None
-
-
-def find_proxy(url: str, config: GitConfig) -> str:
-    parts = urlsplit(url)
-    configured = config.for_url("proxy", url)
-    proxy = configured[-1] if configured else _variable(f"{parts.scheme}_proxy") or _variable("all_proxy")
-    if not proxy or any(_exempts(rule, parts.hostname or "", parts.port) for rule in _variable("no_proxy").split(",")):
-        return ""
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def is_private(url: str, config: GitConfig) -> bool:
     """Whether a request is encrypted, or never leaves this machine."""
     if url.startswith("https:"):
         return True
-    hosts = [urlsplit(hop).hostname or "" for hop in (url, find_proxy(url, config)) if hop]
-    return all(host == "localhost" or _within(host, "127.0.0.0/8") or _within(host, "::1") for host in hosts)
+    proxy = _proxy(url, config)
+    return http.is_loopback(url) and (not proxy or http.is_loopback(proxy))
+
+
+def _proxy(url: str, config: GitConfig) -> str:
+    """As in git, http.proxy comes before the environment, and a remote on this machine is no exception."""
+    configured = config.for_url("proxy", url)
+    return http.proxy_from_environment(url, configured[-1] if configured else None)
 
 
 def _tls(url: str, config: GitConfig, network: Network) -> ssl.SSLContext:
-    def path(name: str) -> str | None:
-        values = [*config.for_url(f"ssl{name}", url), *filter(None, [os.environ.get(f"GIT_SSL_{name.upper()}")])]
-        return expand(values[-1]) if values and values[-1] else None
-
-    authority, folder, own = expand(network.ca_file) or path("cainfo"), path("capath"), path("cert")
     context = ssl.create_default_context()
     # Python 3.13 turns this on. Git does not, and many private authorities would fail it.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    reading = authority or folder
-    try:
-        if authority or folder:
-            context.load_verify_locations(authority, folder)
-        if reading := own:
-            context.load_cert_chain(reading, path("key"), password="")
-    except OSError as error:
-        raise RemoteError(
-            f"cannot load the certificate {reading}: {error.strerror}",
-            hint="name a PEM file that can be read without a passphrase",
-            kind="certificate",
-        ) from None
+    authority = expand(network.ca_file) or _tls_path("cainfo", url, config)
+    authorities = _tls_path("capath", url, config)
+    if authority or authorities:
+        try:
+            context.load_verify_locations(authority, authorities)
+        except OSError as error:
+            raise _unreadable_certificate(authority or authorities, error) from None
+    if own := _tls_path("cert", url, config):
+        try:
+            # The empty password keeps OpenSSL from prompting for one.
+            context.load_cert_chain(own, _tls_path("key", url, config), password="")
+        except OSError as error:
+            raise _unreadable_certificate(own, error) from None
     return context
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name) or os.environ.get(name.upper()) or ""
+def _tls_path(name: str, url: str, config: GitConfig) -> str | None:
+    """The path in GIT_SSL_NAME, else in http.sslNAME."""
+    path = os.environ.get(f"GIT_SSL_{name.upper()}")
+    if not path and (configured := config.for_url(f"ssl{name}", url)):
+        path = configured[-1]
+    return expand(path) if path else None
 
 
-def _exempts(rule: str, host: str, port: int | None) -> bool:
-    rule = rule.strip().lower()
-    domain = rule.lstrip("*.")
-    return rule in ("*", f"{host}:{port}") or bool(domain and f".{host}".endswith(f".{domain}")) or _within(host, rule)
-
-
-def _within(host: str, network: str) -> bool:
-    try:
-        return ipaddress.ip_address(host) in ipaddress.ip_network(network, strict=False)
-    except ValueError:
-        return False
+def _unreadable_certificate(path: str | None, error: OSError) -> RemoteError:
+    return RemoteError(
+        f"cannot load the certificate {path}: {error.strerror}",
+        hint="name a PEM file that can be read without a passphrase",
+        kind="certificate",
+    )
