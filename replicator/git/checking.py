@@ -1,12 +1,8 @@
 """Reads all of a cache to find damage."""
 
-import hashlib
-from collections import deque
-
 from replicator.git import graph
 from replicator.git.cache import Cache
 from replicator.git.model import MissingObject
-from replicator.git.packs.pack import Pack
 from replicator.system.errors import ReplicatorError
 
 
@@ -17,9 +13,7 @@ def check_cache(cache: Cache) -> list[str]:
     try:
         for pack in objects.packs:
             try:
-                _check_sums(pack)
-                for id in pack.ids():
-                    deque(objects.open(id)[2], 0)
+                pack.verify()
             except MissingObject as error:
                 problems.append(error.problem)
         if not problems:
@@ -27,16 +21,6 @@ def check_cache(cache: Cache) -> list[str]:
     except ReplicatorError as error:
         problems.append(error.problem if isinstance(error, MissingObject) else error.message)
     return problems
-
-
-def _check_sums(pack: Pack) -> None:
-    digest = hashlib.sha1(usedforsecurity=False)
-    for chunk in pack.data.span(0, pack.data.size - 20):
-        digest.update(chunk)
-    with open(pack.stem + ".idx", "rb") as file:
-        index = file.read()
-    if index[-40:] != digest.digest() + hashlib.sha1(index[:-20], usedforsecurity=False).digest():
-        raise pack.data.damaged()
 
 
 def check_history(cache: Cache) -> None:

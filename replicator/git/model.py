@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from replicator.system.errors import ReplicatorError
@@ -67,6 +68,16 @@ def object_id(kind: int, data: bytes) -> str:
     digest = start_hash(kind, len(data))
     digest.update(data)
     return digest.hexdigest()
+
+
+def verified(id: str, kind: int, size: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """An object's content, which raises after its last piece if it does not match the id."""
+    digest = start_hash(kind, size)
+    for chunk in chunks:
+        digest.update(chunk)
+        yield chunk
+    if digest.hexdigest() != id:
+        raise MissingObject(f"object {id} does not match its id")
 
 
 def parse_links(commit: bytes) -> CommitLinks:

@@ -237,7 +237,11 @@ class Store:
         return notes
 
     def upkeep(self) -> None:
-        """Merge the packs of the cache and of a local remote, once there are many."""
+        """Merge the packs of the cache and of a local remote, once there are many.
+
+        A remote that cannot be written just now is passed over. A `ReplicatorError` means that damage was found, or
+        that the merge went wrong (the kind `pack-merge`): no object is lost, but a person should hear of it.
+        """
         if dry_run.is_on():
             return
         if upkeep.is_due(self._objects):

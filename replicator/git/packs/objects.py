@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-from replicator.git.model import KIND_NAMES, LARGE, MissingObject, object_id, start_hash, to_text
+from replicator.git.model import KIND_NAMES, LARGE, MissingObject, object_id, to_text, verified
 from replicator.git.packs.deflating import zlib
 from replicator.git.packs.pack import CHUNK, Pack
 from replicator.git.refs import is_id
@@ -64,7 +64,7 @@ class Objects:
             kind, size, chunks = _open_loose(place) if isinstance(place, str) else place[0].data.open(place[1])
         except FileNotFoundError:
             return self.open(id)
-        return kind, size, _verified(id, kind, size, chunks)
+        return kind, size, verified(id, kind, size, chunks)
 
     def read(self, id: str, kind: int) -> bytes:
         """A commit or a tree."""
@@ -116,15 +116,6 @@ def pack_stems(folder: str) -> list[str]:
     return [
         os.path.join(folder, name[:-4]) for name in names if name.endswith(".idx") and not name.startswith((".", "tmp"))
     ]
-
-
-def _verified(id: str, kind: int, size: int, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    digest = start_hash(kind, size)
-    for chunk in chunks:
-        digest.update(chunk)
-        yield chunk
-    if digest.hexdigest() != id:
-        raise MissingObject(f"object {id} does not match its id")
 
 
 def _open_loose(path: str) -> tuple[int, int, Iterator[bytes]]:

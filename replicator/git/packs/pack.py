@@ -1,16 +1,18 @@
 """Reads packs piece by piece, where dulwich would hold a whole object in memory. Damage raises `MissingObject`."""
 
+import hashlib
 import mmap
 import os
 import struct
 import sys
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from replicator.git.model import ID_DELTA, KIND_NAMES, LARGE, OFFSET_DELTA, MissingObject
+from replicator.git.model import ID_DELTA, KIND_NAMES, LARGE, OFFSET_DELTA, MissingObject, verified
 from replicator.git.packs import deltas
 from replicator.git.packs.deflating import zlib
 
@@ -158,20 +160,24 @@ class PackData:
 class Pack:
     """A pack with its index. `stem` is their path without the ending."""
 
-    def __init__(self, stem: str) -> None:
+    def __init__(self, stem: str, endings: tuple[str, str] = (".pack", ".idx")) -> None:
         self.stem = stem
-        self.data = PackData(stem + ".pack", self.find)
+        data_ending, index_ending = endings
+        self.data = PackData(stem + data_ending, self.find)
         try:
-            with open(stem + ".idx", "rb") as file:
+            with open(stem + index_ending, "rb") as file:
                 self._index = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._fanout = (0, *struct.unpack_from(">256L", self._index, 8))
             self.count: int = self._fanout[-1]
             whole = self._index[:8] == INDEX_START and len(self._index) >= _IDS_AT + 28 * self.count + 40
             if not whole or self.data.at(max(self.data.size - 20, 0), 20) != self._index[-40:-20]:
                 raise ValueError(stem)
-        except (OSError, ValueError, struct.error) as error:
+        except OSError:
             self.data.close()
-            raise error if isinstance(error, OSError) else self.data.damaged() from None
+            raise
+        except (ValueError, struct.error):
+            self.data.close()
+            raise self.data.damaged() from None
 
     def close(self) -> None:
         self.data.close()
@@ -184,6 +190,22 @@ class Pack:
     def ids(self) -> list[str]:
         """In the order of the file."""
         return [self._id(row).hex() for _, row in sorted(self._rows.items())]
+
+    def verify(self) -> None:
+        """Read every byte of the pack and of its index, and check each object against its id."""
+        digest = hashlib.sha1(usedforsecurity=False)
+        for chunk in self.data.span(0, self.data.size - 20):
+            digest.update(chunk)
+        index_digest = hashlib.sha1(self._index[:-20], usedforsecurity=False)
+        if self._index[-40:] != digest.digest() + index_digest.digest() or len(self._rows) != self.count:
+            raise self.data.damaged()
+        for offset, row in sorted(self._rows.items()):
+            deque(self.deflated(offset, self.data.entry(offset)), 0)
+            deque(verified(self._id(row).hex(), *self.data.open(offset)), 0)
+
+    def listed_ids(self) -> Iterator[str]:
+        """Every id in the index, also one that `ids` misses because its offset is damaged."""
+        return (self._id(row).hex() for row in range(self.count))
 
     def id_at(self, offset: int) -> str:
         if offset not in self._rows:

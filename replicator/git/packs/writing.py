@@ -4,23 +4,26 @@ import hashlib
 import os
 import struct
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import accumulate, chain
 
 from replicator.git.model import ID_DELTA
 from replicator.git.packs.deflating import LEVEL, zlib
 from replicator.git.packs.objects import Objects
-from replicator.git.packs.pack import CHUNK, INDEX_START
+from replicator.git.packs.pack import CHUNK, INDEX_START, Pack
 from replicator.system import disk
 
 # Git's own upkeep also clears old files that start with tmp_.
 TEMP_PREFIX = "tmp_replicator_"
+_INDEX_ENDING = "_index"  # Git would take up an unfinished pack whose index ended in .idx.
 _WORTH_THREADS = 200
 _WORTH_A_PASS = 100
 
 Rows = dict[str, tuple[int, int]]
 """What an index holds: each id's offset and checksum."""
+Check = Callable[[Pack], None]
+"""Reads a pack from the disk before anyone else can see it, and raises to have it thrown away."""
 
 
 class PackWriter:
@@ -81,15 +84,15 @@ class PackWriter:
 
 
 @contextmanager
-def new_pack(target: Objects, count: int) -> Iterator[PackWriter]:
-    """A pack of exactly `count` objects, which joins `target` if the block ends well."""
+def new_pack(target: Objects, count: int, check: Check | None = None) -> Iterator[PackWriter]:
+    """A pack of exactly `count` objects, which joins `target` if the block ends well and `check` passes."""
     with temporary_pack(target) as path:
         writer = PackWriter(path, count)
         with writer.file:
             yield writer
             assert len(writer.rows) == count
             writer.file.write(writer.digest.digest())
-        install(target, path, writer.rows, writer.digest.digest())
+        install(target, path, writer.rows, writer.digest.digest(), check)
 
 
 def copy_objects(source: Objects, ids: Collection[str], target: Objects) -> None:
@@ -99,6 +102,7 @@ def copy_objects(source: Objects, ids: Collection[str], target: Objects) -> None
     with new_pack(target, len(ids)) as writer:
         wanted = set(ids)
         for pack in source.packs:
+            # When much of a pack is wanted, one pass through it is faster than looking up each object.
             if len(wanted) > max(_WORTH_A_PASS, pack.count // 10):
                 for id, checksum, stored in pack.whole_entries(wanted):
                     writer.add_stored(id, checksum, stored)
@@ -115,18 +119,21 @@ def temporary_pack(target: Objects) -> Iterator[str]:
         yield path
     finally:
         disk.remove(path)
-        disk.remove(path + "_index")
+        disk.remove(path + _INDEX_ENDING)
 
 
-def install(target: Objects, path: str, rows: Rows, checksum: bytes) -> None:
+def install(target: Objects, path: str, rows: Rows, checksum: bytes, check: Check | None = None) -> None:
     """Move a finished pack into place. Readers find a pack by its index, so that goes last."""
     folder = os.stat(target.pack_folder)
     mode = folder.st_mode & 0o666
     stem = os.path.join(target.pack_folder, f"pack-{checksum.hex()}")
     disk.flush_path(path)
-    os.chmod(path, mode)
-    disk.write_new(path + "_index", encode_index(rows, checksum), mode)
-    for temp, ending in ((path, ".pack"), (path + "_index", ".idx")):
+    disk.set_mode(path, mode)
+    disk.write_new(path + _INDEX_ENDING, encode_index(rows, checksum), mode)
+    if check:
+        with closing(Pack(path, ("", _INDEX_ENDING))) as written:
+            check(written)
+    for temp, ending in ((path, ".pack"), (path + _INDEX_ENDING, ".idx")):
         disk.give_to_owner(temp, folder)
         disk.rename(temp, stem + ending)
     disk.flush_path(target.pack_folder)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from replicator.git import graph
+from replicator.git import graph, upkeep
 from replicator.git.cache import Cache
 from replicator.git.failures import sha256_repo
 from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
@@ -33,7 +33,7 @@ def create_bare(path: str, branch: str) -> None:
     if any(name not in unfinished and not name.startswith(disk.TEMP_PREFIX) for name in names):
         return
     with suppress(PermissionError):
-        os.chmod(path, 0o700)
+        disk.set_mode(path, 0o700)
     with ref_locks.our_turn(path, 30):
         if os.path.exists(os.path.join(path, "HEAD")):
             return
@@ -84,14 +84,16 @@ class LocalRemote:
                 return True
 
     def upkeep(self) -> None:
-        from replicator.git import upkeep
-
-        # A remote that is busy, read-only or away is tidied by a later run.
-        with suppress(RemoteError, MissingObject, OSError):
+        try:
             if upkeep.is_due(self._objects) and "preciousobjects" not in self._config():
                 with ref_locks.our_turn(self.path, 0):
                     writing.sweep(self._objects)
                     upkeep.merge_packs(self._objects)
+        except MissingObject as error:
+            raise self._damaged(error.problem) from None
+        except (RemoteError, OSError):
+            # The remote is busy, read-only, full or away. Its packs are as they were, and a later run merges them.
+            return
 
     def _bring(self, cache: Cache, tip: str, depth: Depth) -> None:
         here = cache.objects

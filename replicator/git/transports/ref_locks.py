@@ -139,5 +139,5 @@ def _create(path: str, content: bytes) -> None:
 
 def _make_folders(folder: str) -> None:
     for created in disk.make_folders(folder):
-        os.chmod(created, os.stat(os.path.dirname(created)).st_mode & 0o7777)
+        disk.set_mode(created, os.stat(os.path.dirname(created)).st_mode & 0o7777)
         disk.flush_path(os.path.dirname(created))
