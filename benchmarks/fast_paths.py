@@ -15,6 +15,7 @@ from homes import EDITED
 
 Timer = Callable[[str, str], AbstractContextManager[None]]
 ROUNDS = 3
+WITH_ZLIB, ONE_AT_A_TIME = "ours, with zlib", "ours, one object at a time"
 
 
 def fast_paths(seed: Seed, folder: Path, rounds: int) -> str:
@@ -31,7 +32,7 @@ def fast_paths(seed: Seed, folder: Path, rounds: int) -> str:
     files = {str(path.relative_to(home)): path.read_bytes() for path in home.rglob("*") if path.is_file()}
     for round in range(ROUNDS):
         _with_dulwich(files, folder / f"dulwich-{round}", timed)
-        for way in ("ours", "ours, with zlib", "ours, one object at a time"):
+        for way in ("ours", WITH_ZLIB, ONE_AT_A_TIME):
             _with_the_store(files, folder / f"{way}-{round}", way, timed)
         _whole_runs(home, folder / f"runs-{round}", timed)
     lines = ["\n| Work | Way | Time over ours |", "|---|---|---|"]
@@ -66,17 +67,20 @@ def _with_the_store(files: dict[str, bytes], folder: Path, way: str, timed: Time
     remote = _new_remote(folder)
     with ExitStack() as stack:
         a, b = (stack.enter_context(open_store(folder / name, remote)) for name in "ab")
-        for module in (objects, pack, writing) if "zlib" in way else ():
-            stack.enter_context(replaced(module, "zlib", zlib))
-        with timed("Commit and push every file", way) if "time" not in way else nullcontext():
+        with_zlib, one_at_a_time = way == WITH_ZLIB, way == ONE_AT_A_TIME
+        if with_zlib:
+            for module in (objects, pack, writing):
+                stack.enter_context(replaced(module, "zlib", zlib))
+        # Each variant is timed only on the work that it changes.
+        with timed("Commit and push every file", way) if not one_at_a_time else nullcontext():
             tip = save(a, None, files)
         with timed("Commit and push one file", way) if way == "ours" else nullcontext():
             tip = save(a, tip, {EDITED: b"edit"})
-        if "time" in way:
+        if one_at_a_time:
             stack.enter_context(replaced(writing, "_WORTH_A_PASS", 10**9))
-        with timed("Fetch the tip", way) if "zlib" not in way else nullcontext():
+        with timed("Fetch the tip", way) if not with_zlib else nullcontext():
             b.fetch(None)
-        with timed("Read every file", way) if "time" not in way else nullcontext():
+        with timed("Read every file", way) if not one_at_a_time else nullcontext():
             contents(b, tip)
 
 

@@ -15,6 +15,14 @@ _HOST = re.compile(r"\w[\w.-]*|[0-9a-fA-F:.]+(%\w+)?")
 _SCP = re.compile(r"(?:(?P<user>[^@/:]+)@)?(?:\[(?P<ip>[^\]/]+)\]|(?P<host>[^@/:]+)):(?P<path>.*)")
 # Forges take a token in place of the user's name.
 _TOKEN_LIKE = re.compile(r"gh[pousr]_.*|github_pat_.*|gl[a-z]{2,4}-.{16,}|(?=.*\d)[\w=+-]{24,}")
+_MISTYPED_SCHEME = re.compile(r"(?i)(https?|ssh)(:|;?//)|file:|[\w+.-]+::")
+_PASSWORD_BEFORE_HOST = re.compile(r"[^/@]+:[^/]*@[^/]+[:/]")
+# A password may hold a slash, which a URL parser would take for the end of the host. Digits and a slash are a port.
+_PASSWORD_IN_URL = re.compile(r"[^/@\[]*:(?!\d+/).*@|[^/@]*@[^/]*:(?!\d+/)[^/]*@")
+# Such as github.com/me/agent or git@example.com/me/agent, which would otherwise pass for a folder.
+_HOST_THEN_SLASH = re.compile(
+    r"[\w.-]+@[\w-]+\.[\w.-]+/|(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/"
+)
 
 
 class Address(NamedTuple):
@@ -34,18 +42,25 @@ def parse_address(text: str) -> Address:
         raise _malformed("is empty, starts with a dash or holds a control character")
     if re.match(r"[\w+.-]*://", text):
         return _parse_url(text)
-    if re.match(r"(?i)(https?|ssh)(:|;?//)|file:|[\w+.-]+::", text) or "://" in text:
+    if _MISTYPED_SCHEME.match(text) or "://" in text:
         raise _malformed("has a mistyped scheme")
-    if re.match(r"[^/@]+:[^/]*@[^/]+[:/]", text):
+    if _PASSWORD_BEFORE_HOST.match(text):
         raise _holds_secret()
-    match = None if os.path.splitdrive(text)[0] else _SCP.fullmatch(text)
-    if match:
-        return _checked(
-            Address(text, "ssh", None, match["user"] or "", match["ip"] or match["host"], None, match["path"])
-        )
-    if re.match(r"[\w.-]+@[\w-]+\.[\w.-]+/|(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/", text):
+    if address := _parse_scp(text):
+        return address
+    if _HOST_THEN_SLASH.match(text):
         raise _malformed("names a host, but has neither a scheme nor a colon after the host")
     return _local(text)
+
+
+def _parse_scp(text: str) -> Address | None:
+    """USER@HOST:PATH. On Windows, C:PATH is a folder."""
+    drive, _ = os.path.splitdrive(text)
+    match = _SCP.fullmatch(text)
+    if drive or not match:
+        return None
+    host = match["ip"] or match["host"]
+    return _checked(Address(text, "ssh", user=match["user"] or "", host=host, repo=match["path"]))
 
 
 def _parse_url(text: str) -> Address:
@@ -54,12 +69,8 @@ def _parse_url(text: str) -> Address:
     if scheme not in _SCHEMES:
         raise _malformed("has a scheme other than https, http, ssh and file")
     if scheme == "file":
-        path = unquote(rest.removeprefix("localhost"))
-        if not path.startswith("/"):
-            raise _malformed("needs an absolute path after file://")
-        return _local(path[1:] if os.path.splitdrive(path[1:])[0][1:] == ":" else path)
-    # A password may hold a slash, which would end the host early.
-    if re.match(r"[^/@\[]*:(?!\d+/).*@|[^/@]*@[^/]*:(?!\d+/)[^/]*@", rest):
+        return _parse_file_url(rest)
+    if _PASSWORD_IN_URL.match(rest):
         raise _holds_secret()
     try:
         parts = urlsplit(text)
@@ -67,11 +78,28 @@ def _parse_url(text: str) -> Address:
     except ValueError:
         raise _malformed("has a bad host or port; after the host of a URL comes a slash, not a colon") from None
     if "ssh" in scheme:
-        repo = unquote(re.sub(r"^[^/]*", "", rest))
-        return _checked(Address(text, "ssh", None, user, host, port, repo[1:] if repo.startswith("/~") else repo))
+        return _checked(Address(text, "ssh", None, user, host, port, _repo_over_ssh(rest)))
     if parts.query or parts.fragment or _TOKEN_LIKE.fullmatch(user):
         raise _holds_secret()
     return _checked(Address(f"{scheme}://{rest}", "http", None, user, host, port, parts.path or "/"))
+
+
+def _repo_over_ssh(rest: str) -> str:
+    """`rest` is what follows ssh://. As in git, HOST/~/agent.git lies in the user's folder there."""
+    repo = unquote(re.sub(r"^[^/]*", "", rest))
+    return repo[1:] if repo.startswith("/~") else repo
+
+
+def _parse_file_url(rest: str) -> Address:
+    """`rest` is what follows file://."""
+    path = unquote(rest.removeprefix("localhost"))
+    if not path.startswith("/"):
+        raise _malformed("needs an absolute path after file://")
+    drive, _ = os.path.splitdrive(path[1:])
+    if drive[1:] == ":":
+        # On Windows, file:///C:/backup names C:/backup.
+        path = path[1:]
+    return _local(path)
 
 
 def _checked(address: Address) -> Address:
@@ -83,8 +111,10 @@ def _checked(address: Address) -> Address:
 
 
 def _local(text: str) -> Address:
-    expanded = f"{user_folder()}{text[1:]}" if text == "~" or text.startswith("~/") else os.path.expanduser(text)
-    path = os.path.abspath(expanded)
+    if text == "~" or text.startswith("~/"):
+        text = f"{user_folder()}{text[1:]}"
+    # What is left to expand is ~NAME, another user's folder.
+    path = os.path.abspath(os.path.expanduser(text))
     return Address(path, "local", Path(path))
 
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from replicator.git import graph, trees
 from replicator.git.model import MissingObject, to_bytes, to_text
@@ -22,11 +22,18 @@ _FACTS = Format(1)
 _LISTING_FORMAT = 1
 
 
+class _Listing(NamedTuple):
+    commit: str
+    subdir: str
+    tree: str
+    files: dict[str, str]
+
+
 class Cache:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.objects = Objects(os.path.join(folder, "objects"))
-        self._listed: tuple[list[str], dict[str, str]] | None = None
+        self._listing: _Listing | None = None
 
     def prepare(self) -> None:
         """Make the folder if need be, and clear what a killed run left."""
@@ -38,6 +45,7 @@ class Cache:
         except (FileExistsError, NotADirectoryError):
             self.reset()
         writing.sweep(self.objects)
+        # A kill between two renames or two deletions leaves a pack without its index, or the reverse.
         for name in os.listdir(self.objects.pack_folder):
             stem, ending = os.path.splitext(os.path.join(self.objects.pack_folder, name))
             if not os.path.exists(stem + (".idx" if ending == ".pack" else ".pack")):
@@ -48,7 +56,7 @@ class Cache:
 
     def reset(self) -> None:
         self.objects.close()
-        self._listed = None
+        self._listing = None
         # One rename, so that a kill cannot leave some of the packs.
         disk.remove_tree(self.folder + ".old")
         with suppress(FileNotFoundError):
@@ -83,35 +91,44 @@ class Cache:
             disk.replace_file(os.path.join(self.folder, "shallow"), lines.encode())
 
     def files(self, commit: str, subdir: str, limit: int) -> dict[str, str]:
-        """A flat listing, made from the last one by a tree diff."""
-        (last_commit, last_subdir, last_tree), files = self._listed or self._load_listing()
-        if (last_commit, last_subdir) == (commit, subdir):
-            self.objects.locate(commit)
-            self._listed = [commit, subdir, last_tree], files
+        """Every file's entry by its path. The last listing is kept, and the next is made from it by a tree diff."""
+        listing = self._listing or self._load_listing()
+        if (listing.commit, listing.subdir) == (commit, subdir):
+            self.objects.locate(commit)  # Raises if the listing has outlived its commit.
         else:
-            tree = trees.subtree(self.objects, graph.links(self.objects, commit).tree, subdir)
-            if last_tree not in self.objects or len(files) > limit:
-                last_tree, files = "", {}
-            files = files.copy()
-            for path, (_, entry) in trees.diff(self.objects, last_tree or None, tree, limit).items():
-                if entry:
-                    files[path] = entry
-                else:
-                    del files[path]
-            self._listed = [commit, subdir, tree or ""], files
-            body = to_bytes("\0".join([*self._listed[0], *files, *files.values()]))
-            self._write("files", _stamp(body) + body)
-        if len(files) > limit:
+            listing = self._updated(listing, commit, subdir, limit)
+            self._save_listing(listing)
+        self._listing = listing
+        if len(listing.files) > limit:
             raise trees.too_many(limit)
-        return files.copy()
+        return listing.files.copy()
 
-    def _load_listing(self) -> tuple[list[str], dict[str, str]]:
+    def _updated(self, last: _Listing, commit: str, subdir: str, limit: int) -> _Listing:
+        tree = trees.subtree(self.objects, graph.links(self.objects, commit).tree, subdir)
+        if last.tree not in self.objects or len(last.files) > limit:
+            # There is no listing to start from, or its tree is gone, or the limit was lowered since.
+            last = _Listing("", "", "", {})
+        files = last.files.copy()
+        for path, (_, entry) in trees.diff(self.objects, last.tree or None, tree, limit).items():
+            if entry:
+                files[path] = entry
+            else:
+                del files[path]
+        return _Listing(commit, subdir, tree or "", files)
+
+    def _save_listing(self, listing: _Listing) -> None:
+        """A line with the format and a checksum; then the commit, subdir, tree, paths and entries, between NULs."""
+        fields = [listing.commit, listing.subdir, listing.tree, *listing.files, *listing.files.values()]
+        body = to_bytes("\0".join(fields))
+        self._write("files", _stamp(body) + body)
+
+    def _load_listing(self) -> _Listing:
         stamp, newline, body = self._read("files").partition(b"\n")
         if stamp + newline != _stamp(body):
-            return ["", "", ""], {}
-        fields = to_text(body).split("\0")
-        middle = (len(fields) + 3) // 2
-        return fields[:3], dict(zip(fields[3:middle], fields[middle:], strict=True))
+            return _Listing("", "", "", {})
+        commit, subdir, tree, *fields = to_text(body).split("\0")
+        middle = len(fields) // 2
+        return _Listing(commit, subdir, tree, dict(zip(fields[:middle], fields[middle:], strict=True)))
 
     def _facts(self) -> Values:
         return _FACTS.load(Path(self.folder, "remote.json"))

@@ -74,7 +74,7 @@ _WORDING = {
         "use a repo in git's default format: git init --bare --object-format=sha1",
     ),
 }
-# A machine that is offline cannot look up names either.
+# An unknown host is among these because a machine that is offline cannot look up any name.
 _TRANSIENT = ("unreachable", "timeout", "unknown-host", "remote-locked")
 
 

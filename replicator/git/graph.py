@@ -19,6 +19,9 @@ class Walk(NamedTuple):
     def has_root(self) -> bool:
         return not all(self.parents.values())
 
+    def leads_to(self, commit: str) -> bool:
+        return any(commit in parents for parents in self.parents.values())
+
 
 def links(objects: Objects, commit: str) -> CommitLinks:
     return parse_links(objects.read(commit, COMMIT))
@@ -38,11 +41,15 @@ def read_commit(objects: Objects, id: str) -> Commit:
 def encode_commit(tree: str, parent: str | None, message: str, author: str, when: int) -> bytes:
     name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "hermes-replicator"
     who = f"{name} <hermes-replicator@localhost> {max(when, 1)} +0000"
-    head = [f"tree {tree}", *([f"parent {parent}"] if parent else []), f"author {who}", f"committer {who}"]
+    head = [f"tree {tree}"]
+    if parent:
+        head.append(f"parent {parent}")
+    head += [f"author {who}", f"committer {who}"]
     return "\n".join([*head, "", message.replace("\0", "").rstrip("\n"), ""]).encode(errors="replace")
 
 
 def walk(objects: Objects, tip: str, stop: Container[str] = ()) -> Walk:
+    """The history of `tip`, without the commits in `stop` and what is reached only through them."""
     found, pending = Walk({}, set()), [tip]
     while pending:
         id = pending.pop()
@@ -66,7 +73,7 @@ def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], 
         ahead, _ = _ahead(objects, tip, since)
     if ahead.absent:
         raise MissingObject(f"commit {min(ahead.absent)} is missing")
-    if since is not None and not any(since in parents for parents in ahead.parents.values()):
+    if since is not None and not ahead.leads_to(since):
         return None
     return _children_first(ahead.parents, tip)
 
@@ -74,16 +81,19 @@ def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], 
 def objects_of(objects: Objects, commits: Iterable[str], *, with_parents: bool = True) -> list[str]:
     """All that these commits add to their first parents; or all that they hold, if not `with_parents`."""
     found: dict[str, None] = {}
-    # Oldest first: a tree is found without what its commit's parent holds, so that must have been found already.
+    # Parents go first: each commit adds only what its parent lacks, and relies on the rest having been found.
     for id in _after_first_parents(objects, commits):
         tree, parents = links(objects, id)
         found[id] = None
-        known = with_parents and parents and parents[0] in objects
-        trees.new_objects(objects, links(objects, parents[0]).tree if known else None, tree, found)
+        parent_tree = None
+        if with_parents and parents and parents[0] in objects:
+            parent_tree = links(objects, parents[0]).tree
+        trees.new_objects(objects, parent_tree, tree, found)
     return list(found)
 
 
 def _after_first_parents(objects: Objects, commits: Iterable[str]) -> list[str]:
+    """The commits in an order in which each comes after its first parent."""
     first_parents = {id: next(iter(links(objects, id).parents), "") for id in commits}
     order: list[str] = []
     for id in list(first_parents):
@@ -96,21 +106,30 @@ def _after_first_parents(objects: Objects, commits: Iterable[str]) -> list[str]:
 
 
 def _ahead(objects: Objects, tip: str, since: str | None) -> tuple[Walk, bool]:
-    """The answer that the commits at hand give, and whether older ones could not change it."""
-    ahead = walk(objects, tip, [since] if since else [])
-    if since is None or not (ahead.absent or ahead.has_root):
-        return ahead, not ahead.absent
-    # A branch forked before `since`, or `since` is no ancestor.
+    """What `tip` has and `since` has not, going by the commits at hand; and whether older ones cannot change that."""
+    if since is None:
+        whole = walk(objects, tip)
+        return whole, not whole.absent
+    ahead = walk(objects, tip, [since])
+    if not ahead.absent and not ahead.has_root:
+        # The usual history: every line back from the tip ends at `since`.
+        return ahead, True
+    # Someone merged a branch that forked before `since`, or `since` is no ancestor.
     behind = walk(objects, since)
     ahead = walk(objects, tip, behind.parents.keys() | behind.absent)
-    if not any(since in parents for parents in ahead.parents.values()):
-        whole = walk(objects, tip)
-        return ahead, not whole.absent
+    if not ahead.leads_to(since):
+        # The history was rewritten, unless `since` lies in a part of it that is not here.
+        return ahead, not walk(objects, tip).absent
+    if ahead.absent:
+        return ahead, False
+    # A commit that seems new may be an ancestor of `since` through commits that are not here. That is ruled out
+    # if none are missing, or if every line of both histories ends at one and the same missing commit.
     one_edge = len(behind.absent) == 1 and not behind.has_root and not ahead.has_root
-    return ahead, not ahead.absent and (one_edge or not behind.absent)
+    return ahead, one_edge or not behind.absent
 
 
 def _children_first(parents: dict[str, tuple[str, ...]], tip: str) -> list[str]:
+    """The commits in an order in which each comes before all of its parents."""
     waiting = dict.fromkeys(parents, 0)
     for parent in (parent for several in parents.values() for parent in several if parent in waiting):
         waiting[parent] += 1

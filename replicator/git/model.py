@@ -53,7 +53,7 @@ class MissingObject(ReplicatorError):
 
 
 class LostBlob(MissingObject):
-    """The cache is whole, and no commit has this blob: it was only kept, and went with an earlier cache."""
+    """The cache is sound but lacks this blob, which is in no commit: `Store.keep` put it in a cache since lost."""
 
     def __init__(self, blob: str) -> None:
         super().__init__(f"object {blob} is missing")

@@ -18,6 +18,7 @@ from typing import Self
 from replicator.git import graph, trees, upkeep
 from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
+from replicator.git.checking import check_cache, check_history
 from replicator.git.connection import Connection
 from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
 from replicator.git.packs import writing
@@ -75,6 +76,7 @@ class Store:
     def create_remote(self) -> None:
         """Make a local remote if its folder is missing or empty."""
         if self.address.path and not dry_run.is_on():
+            # Like every transport, it is imported only by a run that uses it.
             from replicator.git.transports.local import create_bare
 
             create_bare(str(self.address.path), self._settings.branch)
@@ -84,6 +86,7 @@ class Store:
         connected = known is not None and known in self._objects
         tip = self._fetch(Depth.NEW if connected else Depth.TIP, known)
         if tip and known and known not in self._objects:
+            # The cache was rebuilt or the history rewritten. Only all of the history tells which.
             tip = self._fetch(Depth.ALL)
         return tip
 
@@ -148,24 +151,17 @@ class Store:
     ) -> str:
         """Make a commit in the cache. An entry of None deletes; `read` supplies each blob that the cache lacks."""
         prefix = self._subdir + "/" if self._subdir else ""
+        root = None
         if parent:
+            root = graph.links(self._objects, parent).tree
+            # Git's tools expect no commit to be older than its parent, whatever this machine's clock says.
             when = max(when, graph.read_commit(self._objects, parent).when)
-        root = graph.links(self._objects, parent).tree if parent else None
         tree, built = trees.edit(self._objects, root, {prefix + path: entry for path, entry in changes.items()})
         data = graph.encode_commit(tree, parent, message, author, when)
         id = object_id(COMMIT, data)
-        if id in self._objects:
-            return id
-        paths = {entry[7:]: path for path, entry in changes.items() if entry and not entry.startswith("160000")}
-        blobs = [blob for blob in paths if blob not in self._objects]
-        objects = chain(
-            [(id, COMMIT, data)],
-            ((tree, TREE, content) for tree, content in built.items()),
-            ((blob, BLOB, _checked_blob(read(blob), blob, paths[blob])) for blob in blobs),
-        )
-        count = 1 + len(built) + len(blobs)
-        with writing.new_pack(self._objects, count) as writer:
-            writer.add_all(objects, count)
+        if id not in self._objects:
+            made = [(id, COMMIT, data), *((tree, TREE, content) for tree, content in built.items())]
+            self._add_with_blobs(made, changes, read)
         return id
 
     def push(self, commit: str, onto: str | None, seen_by: str = "") -> bool:
@@ -175,14 +171,14 @@ class Store:
         if ahead is None:
             raise ValueError(f"{commit} does not descend from {onto}")
         ids = graph.objects_of(self._objects, ahead)
-        mark = _SEEN + seen_by if seen_by and not _BAD_REF.search(_SEEN + seen_by) else ""
+        mark = _seen_ref(seen_by)
         if mark and not self._cache.recall("mark_refused"):
             try:
                 return self._push(ids, commit, onto, mark)
             except RemoteError as error:
                 if error.kind not in ("refused", "protected-branch", "remote-locked"):
                     raise
-        # A server may refuse a whole push because of the mark.
+        # A server that allows only branches refuses the whole push because of the mark, so try without it.
         landed = self._push(ids, commit, onto, "")
         if landed and mark:
             self._cache.note(mark_refused=commit)
@@ -190,12 +186,11 @@ class Store:
 
     def mark_seen(self, name: str, commit: str) -> None:
         """Record on the remote that an instance has this commit, if the remote allows it."""
-        ref = _SEEN + name
-        if (
-            dry_run.is_on()
-            or _BAD_REF.search(ref)
-            or commit in (self.seen().get(name), self._cache.recall("mark_refused"))
-        ):
+        ref = _seen_ref(name)
+        if dry_run.is_on() or not ref:
+            return
+        # A remote that refused the mark is asked again only for another commit.
+        if commit in (self.seen().get(name), self._cache.recall("mark_refused")):
             return
         try:
             if self._remote.push(self._objects, [], lambda refs: _moves(refs, ref, commit), self._branch):
@@ -216,8 +211,9 @@ class Store:
             return
         with self._scratch() as scratch:
             ids = [] if data is None else _write_note(scratch.objects, kind, name, data)
+            commit = ids[0] if ids else None
             for _ in range(3):
-                if self._remote.push(scratch.objects, ids, lambda refs: _moves(refs, ref, next(iter(ids), None)), ref):
+                if self._remote.push(scratch.objects, ids, lambda refs: _moves(refs, ref, commit), ref):
                     return
         raise RemoteError(f"{ref} keeps changing on the remote", hint="try again", kind="remote-locked", transient=True)
 
@@ -256,13 +252,23 @@ class Store:
 
     def check(self) -> list[str]:
         """Problems found by reading all of the cache."""
-        from replicator.git.checking import check_cache
-
         return check_cache(self._cache)
 
     def remote_size(self) -> int:
         """Bytes in a local remote, else in the cache."""
         return folder_size(str(self.address.path or self._cache.folder))
+
+    def _add_with_blobs(
+        self, made: list[tuple[str, int, bytes]], changes: Mapping[str, str | None], read: Callable[[str], bytes]
+    ) -> None:
+        """Write one pack with a new commit, its trees, and those blobs of its changes that the cache lacks."""
+        # The entry of a submodule names a commit of another repo.
+        paths = {entry[7:]: path for path, entry in changes.items() if entry and not entry.startswith("160000")}
+        lacking = [blob for blob in paths if blob not in self._objects]
+        blobs = ((blob, BLOB, _checked_blob(read(blob), blob, paths[blob])) for blob in lacking)
+        count = len(made) + len(lacking)
+        with writing.new_pack(self._objects, count) as writer:
+            writer.add_all(chain(made, blobs), count)
 
     def _fetch(self, depth: Depth, known: str | None = None) -> str | None:
         def choose(refs: Refs) -> list[str]:
@@ -276,8 +282,7 @@ class Store:
 
     @cached_property
     def _is_whole(self) -> bool:
-        from replicator.git.checking import check_history
-
+        """Whether the cache has every object of every commit in it."""
         with suppress(MissingObject):
             check_history(self._cache)
             return True
@@ -322,6 +327,11 @@ class Store:
                 yield scratch
         finally:
             disk.remove_tree(scratch.folder)
+
+
+def _seen_ref(name: str) -> str:
+    """The ref that marks which commit an instance has. Empty if git does not allow the name."""
+    return "" if _BAD_REF.search(_SEEN + name) else _SEEN + name
 
 
 def _moves(refs: Refs, ref: str, new: str | None) -> list[Update]:

@@ -22,6 +22,7 @@ class Objects:
         self._shared = shared
         self._packs: list[Pack] | None = None
         self._retired: list[Pack] = []
+        """Packs that have gone from the folder. They stay open, since a reader may be in the middle of one."""
 
     def close(self) -> None:
         for pack in [*(self._packs or ()), *self._retired]:
@@ -63,6 +64,7 @@ class Objects:
         try:
             kind, size, chunks = _open_loose(place) if isinstance(place, str) else place[0].data.open(place[1])
         except FileNotFoundError:
+            # Git packed the loose object just now.
             return self.open(id)
         return kind, size, verified(id, kind, size, chunks)
 
@@ -88,8 +90,12 @@ class Objects:
     def _search(self, id: str) -> tuple[Pack, int] | str | None:
         if not is_id(id):
             return None
-        for attempt in range(3 if self._shared else 1):
-            for pack in self.rescan() if attempt else self.packs:
+        # In a shared folder, git may move the object into a new pack while we look for it.
+        attempts = 3 if self._shared else 1
+        for attempt in range(attempts):
+            if attempt:
+                self.rescan()
+            for pack in self.packs:
                 if (offset := pack.find(id)) is not None:
                     return pack, offset
             for folder in self._folders():
@@ -98,6 +104,7 @@ class Objects:
         return None
 
     def _folders(self) -> list[str]:
+        """This folder, and those that it borrows objects from."""
         if not self._shared:
             return [self.folder]
         try:

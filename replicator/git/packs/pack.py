@@ -52,7 +52,6 @@ class PackData:
         if sys.platform == "win32":
             self._file.seek(offset)
             return self._file.read(count)
-        # Forked workers share the file's position.
         return os.pread(self._file.fileno(), count, offset)
 
     def span(self, start: int, end: int) -> Iterator[bytes]:
@@ -93,6 +92,7 @@ class PackData:
             except zlib.error:
                 raise self.damaged() from None
             left -= len(chunk)
+            # It is longer or shorter than its header says, or the file ends in the middle of it.
             if left < 0 or (inflater.eof and left) or not (data or chunk):
                 raise self.damaged()
             if chunk:
@@ -101,7 +101,7 @@ class PackData:
             on_end(position - len(inflater.unused_data))
 
     def small(self, entry: PackEntry) -> bytes | None:
-        """`inflate` in one step, for most entries. `None` if it takes more, or to name damage."""
+        """An entry's bytes in one step. None if it is large or damaged: `inflate` then reads it or raises."""
         if entry.size > CHUNK:
             return None
         inflater = zlib.decompressobj()
@@ -121,6 +121,7 @@ class PackData:
             return entry.kind, entry.size, self.inflate(entry)
         chain, bottom = self._chain(offset)
         if any(max(link.size, *self._sizes(link)) > LARGE for _, link in chain):
+            # Too large for memory, so the deltas are applied through temporary files.
             chain, bottom = self._chain(offset, shortcut=False)
             whole = self.entry(bottom)
             steps = [self.inflate(link) for _, link in reversed(chain)]
@@ -241,8 +242,10 @@ class Pack:
 
     @cached_property
     def _rows(self) -> dict[int, int]:
+        """The row of the index for each offset in the pack."""
         offsets = struct.unpack_from(f">{self.count}L", self._index, _IDS_AT + 24 * self.count)
         if offsets and max(offsets) >= min(2**31, self.data.size - 20):
+            # The pack is over 2 GB or the index is damaged. The slow way deals with both.
             offsets = tuple(map(self._offset, range(self.count)))
         return dict(zip(offsets, range(self.count), strict=True))
 

@@ -1,4 +1,4 @@
-"""Dulwich's clients, over transports of ours: its own drop time-outs, and know no logins but those in the URL.
+"""Dulwich's clients, over transports of ours. Its own ignore time-outs, and know only a login in the URL.
 
 Both speak protocol 0, which lists the refs without a round trip, and ask for whole packs, which need no completing.
 """
@@ -27,7 +27,8 @@ class PipeClient(TraditionalGitClient):
         self, cmd: bytes, path: str | bytes, protocol_version: int | None = None
     ) -> tuple[Protocol, Callable[[], bool], None]:
         process = self._start(cmd.decode())
-        # We offer few commits, so answers can wait. Read early, dulwich takes a shallow list for an answer.
+        # Tell dulwich that nothing can be read yet. If it reads while it still offers commits, it takes the server's
+        # list of shallow commits for an answer. We offer so few that the answers can wait until the end.
         return Protocol(process.read, process.write, process.close), lambda: False, None
 
 

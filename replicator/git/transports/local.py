@@ -1,5 +1,6 @@
 """A remote that is a bare repo on this machine. It needs no git program, unless the repo has hooks to run."""
 
+import errno
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -27,10 +28,7 @@ def create_bare(path: str, branch: str) -> None:
     """Make a repo in a folder that is missing or empty, or finish one whose making was cut short."""
     disk.make_folders(path)
     names = set(os.listdir(path)) - {"lost+found", ".DS_Store"}
-    if "HEAD" in names or (names and not os.path.isdir(os.path.join(path, "replicator"))):
-        return
-    unfinished = {"replicator", "objects", "refs", "hooks", "config"}
-    if any(name not in unfinished and not name.startswith(disk.TEMP_PREFIX) for name in names):
+    if names and not _is_half_made(path, names):
         return
     with suppress(PermissionError):
         disk.set_mode(path, 0o700)
@@ -43,6 +41,13 @@ def create_bare(path: str, branch: str) -> None:
         disk.replace_file(os.path.join(path, "config"), _CONFIG)
         # HEAD makes it a repo, so it comes last.
         disk.replace_file(os.path.join(path, "HEAD"), to_bytes(f"ref: refs/heads/{branch}\n"))
+
+
+def _is_half_made(path: str, names: set[str]) -> bool:
+    """Whether the folder holds only what `create_bare` writes before HEAD. Our own folder is the first of those."""
+    before_head = {"replicator", "objects", "refs", "hooks", "config"}
+    only_ours = all(name in before_head or name.startswith(disk.TEMP_PREFIX) for name in names)
+    return only_ours and os.path.isdir(os.path.join(path, "replicator"))
 
 
 class LocalRemote:
@@ -78,6 +83,7 @@ class LocalRemote:
                 writing.copy_objects(source, ids, self._objects)
                 if not ref_locks.move_ref(self.path, updates[0]):
                     return False
+                # The push has landed. The other updates are only marks, which a later run can set.
                 for update in updates[1:]:
                     with suppress(RemoteError, OSError, ValueError):
                         ref_locks.move_ref(self.path, update)
@@ -97,7 +103,7 @@ class LocalRemote:
 
     def _bring(self, cache: Cache, tip: str, depth: Depth) -> None:
         here = cache.objects
-        here.packs  # noqa: B018 (damage to the cache must show here, not below as the remote's)
+        here.rescan()  # A damaged pack of the cache must raise here. Below, it would be blamed on the remote.
         try:
             if depth is Depth.TIP:
                 parents = {tip: graph.links(self._objects, tip).parents}
@@ -131,6 +137,7 @@ class LocalRemote:
     def _push_through_git(
         self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str
     ) -> bool:
+        # Few local repos have hooks, so most runs do not pay for these imports.
         from replicator.git.transports.pipes import through_git
         from replicator.git.transports.wire import WireRemote
 
@@ -146,10 +153,13 @@ class LocalRemote:
             tip = read_ref(self.path, branch)
         except ValueError:
             raise self._damaged(f"{branch} names no commit") from None
-        return read_refs(self.path, OUR_REFS) | ({branch: tip} if tip else {})
+        refs = read_refs(self.path, OUR_REFS)
+        if tip:
+            refs[branch] = tip
+        return refs
 
     def _config(self) -> dict[str, str]:
-        """The repo's settings by their last word, once it is known to be a repo that we can use."""
+        """The repo's settings in lower case, by name without the section. Raises if it is no repo that we can use."""
         if os.path.lexists(os.path.join(self.path, ".git")):
             raise self._not_bare()
         if not all(os.path.exists(os.path.join(self.path, name)) for name in ("HEAD", "objects", "refs")):
@@ -175,8 +185,6 @@ class LocalRemote:
         try:
             yield
         except OSError as error:
-            import errno
-
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise RemoteError(
                     f"the disk of {self.path} is full", hint="free some space", kind="disk-full"

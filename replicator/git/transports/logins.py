@@ -36,9 +36,10 @@ def logins(
     if config.has("credential", "helper"):
         yield from _from_helper(address, network)
     yield from _from_netrc(address)
-    for name in ("GITHUB_TOKEN", "GH_TOKEN") if address.host == "github.com" else ():
-        if token := home.secret(name):
-            yield Login(user, token.strip(), name)
+    if address.host == "github.com":
+        for name in ("GITHUB_TOKEN", "GH_TOKEN"):
+            if token := home.secret(name):
+                yield Login(user, token.strip(), name)
 
 
 def _from_helper(address: Address, network: Network) -> Iterator[Login]:
@@ -64,10 +65,13 @@ def _from_netrc(address: Address) -> Iterator[Login]:
     import netrc
 
     named = os.environ.get("NETRC")
-    for path in [named] if named else [expand("~/.netrc"), expand("~/_netrc")]:
+    paths = [named] if named else [expand("~/.netrc"), expand("~/_netrc")]
+    for path in paths:
         found = None
         # The parser's errors quote the file, so they are dropped.
         with suppress(OSError, ValueError, netrc.NetrcParseError):
             found = netrc.netrc(path).authenticators(address.host)
-        if found and found[2] and address.user in ("", found[0]):
-            yield Login(found[0], found[2], ".netrc")
+        if found:
+            user, _, password = found
+            if password and address.user in ("", user):
+                yield Login(user, password, ".netrc")

@@ -20,27 +20,43 @@ from replicator.system.errors import RemoteError
 if TYPE_CHECKING:
     from dulwich.client import GitClient
 
-# One flushed pack a push, as when we write it ourselves; our own upkeep merges them.
+# These make git store each push as one flushed pack, as we do ourselves, and leave the merging of packs to us.
 _RECEIVING = ("receive.unpackLimit=1", "receive.autogc=false", "core.fsync=all")
 
 
 def through_ssh(name: str, address: Address, config: GitConfig, network: Network) -> "PipeConnection":
-    line = os.environ.get("GIT_SSH_COMMAND") or config.get("core", "sshcommand")
-    program = line or os.environ.get("GIT_SSH") or "ssh"
-    variant = os.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or program
-    if not line:
-        start = [program]
-    else:
-        start = shlex.split(line) if sys.platform == "win32" else ["/bin/sh", "-c", f'{line} "$@"', "ssh"]
-    if re.search(r"(?i)(plink|^putty)(\.exe)?\b", variant):
-        start += ["-batch", *(["-P", str(address.port)] if address.port else [])]
-    elif variant != "simple":
-        start += ["-o", "BatchMode=yes", "-o", f"ConnectTimeout={network.patience}"]
-        start += ["-p", str(address.port)] if address.port else []
+    start = _ssh_command(config, address.port, network.patience)
     start.append(f"{address.user}@{address.host}" if address.user else address.host)
     # Always in quotes: git-shell and the forges accept nothing else.
     quoted = "'" + re.sub(r"['!]", r"'\\\g<0>'", address.repo) + "'"
     return PipeConnection(name, lambda service: [*start, f"git-{service} {quoted}"], network)
+
+
+def _ssh_command(config: GitConfig, port: int | None, patience: int) -> list[str]:
+    """The program that git would choose, with the options that keep it from prompting or waiting for ever."""
+    line = os.environ.get("GIT_SSH_COMMAND") or config.get("core", "sshcommand")
+    program = line or os.environ.get("GIT_SSH") or "ssh"
+    if not line:
+        start = [program]
+    elif sys.platform == "win32":
+        start = shlex.split(line)
+    else:
+        start = ["/bin/sh", "-c", f'{line} "$@"', "ssh"]
+    variant = os.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or program
+    return start + _ssh_options(variant, port, patience)
+
+
+def _ssh_options(variant: str, port: int | None, patience: int) -> list[str]:
+    if variant == "simple":
+        # Git's word for a program that takes no options at all.
+        return []
+    if re.search(r"(?i)(plink|^putty)(\.exe)?\b", variant):
+        options, port_flag = ["-batch"], "-P"
+    else:
+        options, port_flag = ["-o", "BatchMode=yes", "-o", f"ConnectTimeout={patience}"], "-p"
+    if port:
+        options += [port_flag, str(port)]
+    return options
 
 
 def through_git(path: str, network: Network) -> "PipeConnection":
@@ -55,7 +71,7 @@ class PipeConnection:
         self._command, self._network = command, network
         self._process: Process | None = None
         self._unasked = False
-        """The program lists its refs and then waits to hear what is wanted."""
+        """Whether upload-pack is running and has not yet been told what we want, so that a fetch can still use it."""
 
     def dial(self) -> None:
         """Start the program that the next glance or fetch will talk to, without waiting for it."""
@@ -63,7 +79,10 @@ class PipeConnection:
         self._unasked = True
 
     def glance(self) -> dict[str, str] | None:
-        """An idle run ends here, without the import of dulwich's client, which costs as much as the connection."""
+        """Read the server's list of refs by hand: importing dulwich's client would take as long as connecting.
+
+        Each line starts with its length in four hex digits, and 0000 ends the list.
+        """
         process = self._start("upload-pack")
         heard, refs = [], {}
         while (length := process.read(4)) != b"0000":
@@ -78,13 +97,14 @@ class PipeConnection:
                 raise sha256_repo(self.name)
             if is_id(id):
                 refs[ref] = id
+        # A fetch that follows reads the same list again, through dulwich.
         process.unread(b"".join([*heard, length]))
         self._unasked = True
         return refs
 
     @contextmanager
     def client(self) -> Iterator[tuple["GitClient", bytes]]:
-        from replicator.git.transports.clients import PROTOCOL_ERRORS, PipeClient
+        from replicator.git.transports.clients import PROTOCOL_ERRORS, PipeClient  # Slow: see `glance`.
 
         try:
             yield PipeClient(self._start), b""
@@ -96,7 +116,7 @@ class PipeConnection:
     def close(self) -> None:
         if self._process:
             if self._unasked:
-                self._process.write(b"0000")
+                self._process.write(b"0000")  # Tells the server that we want nothing.
             self._process.close()
         self._process, self._unasked = None, False
 

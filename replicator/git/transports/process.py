@@ -16,7 +16,8 @@ _PIECE = 2**16
 
 class Process:
     def __init__(self, command: list[str], patience: float, longest: float) -> None:
-        # In a session of its own, it outlives a kill of ours just long enough to remove its locks.
+        # A session of its own has no terminal. It also spares the child when our process group is killed, so that
+        # git sees its pipes close and removes its lock files.
         self._child = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

@@ -107,13 +107,13 @@ def _take(claim: str, lock: str, content: bytes) -> bool:
         except OSError:
             _take_without_links(claim, lock, content)
     except (FileExistsError, FileNotFoundError):
-        # Git removes a folder of refs when it empties.
+        # Someone holds the lock, or git removed its folder just now because that was empty.
         return False
     return True
 
 
 def _take_without_links(claim: str, lock: str, content: bytes) -> None:
-    """On FAT and some network shares, the claim names the lock file by its time of writing."""
+    """FAT and some network shares have no hard links. There the claim notes the lock file's time and size."""
     _create(lock, content)
     disk.append(claim, _identity(lock))
 

@@ -16,6 +16,7 @@ class Depth(Enum):
 
     TIP = auto()
     NEW = auto()
+    """Back to the commits that the cache has."""
     ALL = auto()
 
 

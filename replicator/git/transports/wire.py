@@ -41,11 +41,12 @@ class WireRemote:
         with closing(self._fetching):
             listed = self._fetching.glance()
             if listed is not None and not choose(_ours(listed, branch)):
+                # Nothing is wanted, so dulwich's client is not even imported.
                 return _ours(listed, branch)
             with writing.temporary_pack(cache.objects) as path:
                 with open(path, "xb") as file:
-                    offer = _Offer(have, cache.shallow())
-                    refs = self._download(self._fetching, branch, choose, offer, depth, file.write)
+                    haves = _Haves(have, cache.shallow())
+                    refs = self._download(self._fetching, branch, choose, haves, depth, file.write)
                     received = file.tell()
                 if received:
                     self._take_in(cache, path)
@@ -56,6 +57,7 @@ class WireRemote:
             try:
                 update, said = self._upload(source, ids, plan, branch, atomic=True)
             except _NotAtomic:
+                # Make only the first update, since the others must never land without it.
                 update, said = self._upload(source, ids, lambda refs: plan(refs)[:1], branch, atomic=False)
             return update is None or self._judge(update, said)
 
@@ -64,7 +66,7 @@ class WireRemote:
         connection: Connection,
         branch: str,
         choose: Callable[[Refs], list[str]],
-        offer: Any,
+        haves: Any,
         depth: Depth,
         write: Callable[[bytes], int],
     ) -> Refs:
@@ -72,7 +74,7 @@ class WireRemote:
             return [id.encode() for id in choose(self._decode(refs, branch))]
 
         with connection.client() as (client, path):
-            result = client.fetch_pack(path, wants, offer, write, depth=_DEPTHS[depth], protocol_version=0)
+            result = client.fetch_pack(path, wants, haves, write, depth=_DEPTHS[depth], protocol_version=0)
         if result.object_format not in (None, "sha1"):
             raise sha256_repo(connection.name)
         return self._decode(result.refs, branch)
@@ -91,7 +93,7 @@ class WireRemote:
         self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str, atomic: bool
     ) -> tuple[Update | None, str]:
         """The first update if it was not confirmed, and what the server said."""
-        from dulwich.errors import GitProtocolError, SendPackError
+        from dulwich.errors import GitProtocolError, SendPackError  # Only a run that pushes pays for this.
 
         updates: list[Update] = []
         said = bytearray()
@@ -116,18 +118,22 @@ class WireRemote:
             except GitProtocolError as error:
                 if not updates and "atomic" in str(error):
                     raise _NotAtomic from None
-                if said and (b"fatal:" in said or b"error:" in said) and b"disconnect" not in said:
+                if _is_refusal(said):
                     return updates[0], said.decode(errors="replace")
                 raise
-        reasons = {to_text(ref): reason for ref, reason in statuses.items()}
-        if not updates or reasons.get(updates[0].ref, "") is None:
+        if not updates:
             return None, ""
-        return updates[0], "\n".join([said.decode(errors="replace"), *filter(None, reasons.values())])
+        return _unconfirmed(updates[0], statuses, said.decode(errors="replace"))
 
     def _judge(self, update: Update, said: str) -> bool:
-        """Servers word a lost race in many ways, so look at where the ref is now."""
+        """Whether an unconfirmed update landed after all. False if another push won; raises if it was refused.
+
+        Servers word a lost race in many ways, so this goes by where the ref is now.
+        """
         locked = _LOCKED.search(said)
-        for pause in (0, 0.3, 1) if locked else (0,):
+        # The push that holds the lock needs a moment to move the ref.
+        pauses = (0, 0.3, 1) if locked else (0,)
+        for pause in pauses:
             time.sleep(pause)
             now = self._list(update.ref).get(update.ref)
             if now != update.old:
@@ -140,7 +146,7 @@ class WireRemote:
         with closing(self._pushing):
             listed = self._pushing.glance()
             if listed is None:
-                return self._download(self._pushing, branch, lambda _: [], _Offer([], set()), Depth.NEW, len)
+                return self._download(self._pushing, branch, lambda _: [], _Haves([], set()), Depth.NEW, len)
             return listed
 
     def _decode(self, refs: Mapping[Any, Any], branch: str) -> Refs:
@@ -149,8 +155,8 @@ class WireRemote:
         return _ours({to_text(ref): to_text(id) for ref, id in refs.items() if id}, branch)
 
 
-class _Offer:
-    """Tells a server of our last tips alone. Dulwich's own walker goes through all history."""
+class _Haves:
+    """The commits that we tell a server we have: only our last tips. Dulwich's own walker goes through all history."""
 
     def __init__(self, have: list[str], shallow: set[str]) -> None:
         self._have = [id.encode() for id in have]
@@ -164,6 +170,19 @@ class _Offer:
 
     def nak(self) -> None:
         pass
+
+
+def _is_refusal(said: bytearray) -> bool:
+    """Whether a server that broke off a push gave a reason of its own, and did not just lose the connection."""
+    return (b"fatal:" in said or b"error:" in said) and b"disconnect" not in said
+
+
+def _unconfirmed(update: Update, statuses: Mapping[Any, str | None], said: str) -> tuple[Update | None, str]:
+    """A ref's status is None if it was updated, else the server's reason. A ref without one is not confirmed."""
+    reasons = {to_text(ref): reason for ref, reason in statuses.items()}
+    if reasons.get(update.ref, "") is None:
+        return None, ""
+    return update, "\n".join([said, *filter(None, reasons.values())])
 
 
 def _records(source: Objects, ids: Sequence[str]) -> Iterator[Any]:
