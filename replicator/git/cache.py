@@ -18,7 +18,7 @@ from replicator.git.refs import is_id
 from replicator.system import disk
 from replicator.system.stored import Format, Values
 
-_FACTS = Format(1)
+_FACTS = Format(1, before_format=("tip", "seen"))
 _LISTING_FORMAT = 1
 
 

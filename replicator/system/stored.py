@@ -21,10 +21,13 @@ class Format(NamedTuple):
     """Keys in order, so that equal values give equal bytes. Otherwise `format` comes first."""
     ascii: bool = True
     """Characters outside ASCII are written as escapes. Otherwise they are written as UTF-8."""
+    before_format: tuple[str, ...] = ()
+    """Keys that are written ahead of `format`."""
 
     def encode(self, values: Values) -> bytes:
+        leading = {name: values[name] for name in self.before_format if name in values}
         text = json.dumps(
-            {"format": self.version, **values},
+            {**leading, "format": self.version, **values},
             indent=2 if self.indented else None,
             sort_keys=self.sorted,
             ensure_ascii=self.ascii,
