@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from replicator.cli.reply import Line, Reply
-from replicator.repo.view import MARKER
+from replicator.repo.records import MARKER
 from replicator.system.errors import FAILED, UsageError
 from replicator.system.words import counted
 from replicator.worktree import hookfile

@@ -3,8 +3,6 @@
 `sync`, `status`, `restore` and their types come from `replicator.api`, which loads when one is first used.
 """
 
-from replicator.system.version import __version__ as __version__
-
 __all__ = [
     "BusyError",
     "Change",
@@ -38,9 +36,14 @@ if TYPE_CHECKING:
         status,
         sync,
     )
+    from replicator.system.version import __version__ as __version__
 else:
 
     def __getattr__(name):
+        if name == "__version__":
+            from replicator.system.version import __version__
+
+            return __version__
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from replicator import api
@@ -48,4 +51,4 @@ else:
         return getattr(api, name)
 
     def __dir__():
-        return [*globals(), *__all__]
+        return [*globals(), *__all__, "__version__"]

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from replicator.engine.report import Report as Report
 from replicator.home import find_home
-from replicator.operations import restore as restoring
-from replicator.operations import sync as syncing
 from replicator.operations.join import Joining
 from replicator.operations.restore import Restored as Restored
+from replicator.operations.restore import restore as restore_home
+from replicator.operations.sync import sync as sync_home
 from replicator.plan.model import Change as Change
 from replicator.plan.notes import Note as Note
 from replicator.plan.request import Request
-from replicator.sealed import refresh
-from replicator.steering import status as steering
+from replicator.sealed.after_sync import seal_after
 from replicator.steering.status import Status as Status
+from replicator.steering.status import status as status_of
 from replicator.strategies.model import Mode
 from replicator.strategies.model import Standing as Standing
 from replicator.system.errors import BusyError as BusyError
@@ -40,19 +40,18 @@ def sync(
     """
     if pull_only and push_only:
         raise UsageError("pull_only and push_only exclude each other")
-    mode = Mode.PULL if pull_only else Mode.PUSH if push_only else Mode.SYNC
+    request = Request(Mode.of(pull_only=pull_only, push_only=push_only), allow_deletes)
     with _our_errors():
         found = find_home(home)
-        report = syncing.sync(found, Request(mode, dry_run, allow_deletes), wait)
-        if mode.sends and not (dry_run or report.displaced):
-            refresh(found, replayed=report.replayed, allow_deletes=allow_deletes)
+        report = sync_home(found, request, wait, dry_run=dry_run)
+        seal_after(found, report, allow_deletes=allow_deletes)
     return report
 
 
 def status(home: Path | str | None = None, *, offline: bool = False) -> Status:
     """What a sync would move, what needs a person, and how far behind each instance is. It changes nothing."""
     with _our_errors():
-        return steering.status(find_home(home), offline=offline)
+        return status_of(find_home(home), offline=offline)
 
 
 def restore(
@@ -71,7 +70,7 @@ def restore(
     joining = Joining(None if remote is None else str(remote), name, branch, subdir)
     paths = tuple(path.removeprefix("./").rstrip("/") for path in ([only] if isinstance(only, str) else only))
     with _our_errors():
-        return restoring.restore(find_home(home), joining, at=at, only=paths, dry_run=dry_run, wait=wait)
+        return restore_home(find_home(home), joining, at=at, only=paths, dry_run=dry_run, wait=wait)
 
 
 @contextmanager

@@ -5,14 +5,20 @@ import re
 from collections.abc import Callable
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from replicator.exclusions import is_excluded, is_private
 from replicator.settings.schema import Settings
+from replicator.strategies import registry
+from replicator.strategies.blobs import enclosing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.version import __version__
 
+if TYPE_CHECKING:
+    from replicator.strategies.interface import Strategy, TreeStrategy
+
 IGNORE_FILE = ".replicatorignore"
+CONFIG = "config.yaml"
 
 
 class Tier(StrEnum):
@@ -21,45 +27,114 @@ class Tier(StrEnum):
 
 
 class Artifact(NamedTuple):
+    """One row of the catalog. With its strategy, it says all in which this component differs from any other."""
+
     path: str
     tier: Tier
     strategy: str
-    """One of `TREES`, or a name in `strategies.registry`."""
+    """A name in `strategies.registry`."""
     noun: str = "file"
-    """What people call one file of a tree."""
+    """What people call one file of a tree. A document's strategy names its units."""
+    rank: int = 9
+    """Where it comes in an account such as `2 skills, 1 job`."""
+    hermes_needs: Literal["", "new-session", "restart"] = ""
+    """What it takes for Hermes to see a change."""
     lock: str = ""
-    """The lock that its other writers take, relative to the home."""
+    """The lock that its other writers take, relative to the profile; or to the home, if it is one of our own."""
     stored: str = ""
     """Its path in the repo, where that differs."""
+    may_link_anywhere: bool = False
+    """People keep it among their dotfiles, so a link in its place is followed out of the home."""
+
+    # Documents only.
+    config: str = ""
+    """The document whose settings say where this one lies, or how much it may hold."""
+    is_database: bool = False
+    """It is SQLite, which `live.facts` reads and changes through a text export."""
+    restless: bool = False
+    """Hermes keeps rewriting a part that does not sync, so an idle run looks inside it rather than at its stamp."""
+    managed: bool = False
+    """A managed installation of Hermes, such as Nix's, lets nothing write it."""
+    may_be_plain: bool = False
+    """Its strategy keeps nothing out, so the setting `include` may treat it as a plain file."""
+
+    # Trees only.
     only: str = ""
-    """For a tree: the pattern that its files match."""
+    """The pattern that its files match."""
+    stock_records: str = ""
+    """The folder with Hermes' records of what it installed. What is still as installed stays out of the repo."""
+    archive: str = ""
+    """The folder into which Hermes moves what it shelves."""
+    is_code: bool = False
+    """Hermes runs it unasked, so it never arrives from a backup or another machine unless a person takes it."""
+    offered: bool = True
+    """If its files are own, `status` names those that only other machines have."""
 
     @property
     def is_tree(self) -> bool:
-        return self.strategy in TREES
+        return self.strategy in registry.TREES
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a tree of which each instance keeps its own files."""
+        return self.is_tree and self.tree.own
+
+    @property
+    def document(self) -> "Strategy":
+        """The strategy of a row that is no tree."""
+        return registry.strategy_named(self.strategy)
+
+    @property
+    def tree(self) -> "TreeStrategy":
+        """The strategy of a row that is a tree."""
+        return registry.tree_strategy_named(self.strategy)
 
 
-TREES = ("files", "skills", "own")
+def _memory(path: str) -> Artifact:
+    return Artifact(
+        path, Tier.SNAPSHOTTED, "memory", rank=2, hermes_needs="new-session", lock=f"{path}.lock", config=CONFIG
+    )
 
+
+# A row comes after the one that it names as its `config`.
 ARTIFACTS = (
-    Artifact("config.yaml", Tier.VERSIONED, "config"),
-    Artifact("SOUL.md", Tier.VERSIONED, "soul"),
-    Artifact("AGENTS.md", Tier.VERSIONED, "agents", lock=".replicator/agents.lock"),
+    Artifact(CONFIG, Tier.VERSIONED, "config", rank=4, hermes_needs="restart", may_link_anywhere=True, managed=True),
+    Artifact("SOUL.md", Tier.VERSIONED, "soul", hermes_needs="new-session", may_link_anywhere=True, may_be_plain=True),
+    Artifact(
+        "AGENTS.md", Tier.VERSIONED, "agents", hermes_needs="new-session", lock=".replicator/agents.lock", restless=True
+    ),
     Artifact("profile.yaml", Tier.VERSIONED, "files"),
     Artifact(IGNORE_FILE, Tier.VERSIONED, "files"),
     Artifact("scripts", Tier.VERSIONED, "files", "script"),
-    Artifact("skills", Tier.VERSIONED, "skills", "skill"),
-    Artifact("skills/.archive", Tier.VERSIONED, "own", "archived file"),
+    Artifact(
+        "skills",
+        Tier.VERSIONED,
+        "skills",
+        "skill",
+        rank=1,
+        hermes_needs="restart",
+        stock_records="skills",
+        archive="skills/.archive",
+    ),
+    Artifact("skills/.archive", Tier.VERSIONED, "own", "archived file", stock_records="skills", offered=False),
     Artifact("skill-bundles", Tier.VERSIONED, "files", "skill bundle"),
-    Artifact("hooks", Tier.VERSIONED, "own", "hook file"),
-    Artifact("plugins", Tier.VERSIONED, "own", "plugin file"),
+    Artifact("hooks", Tier.VERSIONED, "own", "hook file", hermes_needs="restart", is_code=True),
+    Artifact("plugins", Tier.VERSIONED, "own", "plugin file", hermes_needs="restart", is_code=True),
     Artifact("skins", Tier.VERSIONED, "files", "skin"),
     Artifact("dashboard-themes", Tier.VERSIONED, "files", "theme"),
-    Artifact("memories/MEMORY.md", Tier.SNAPSHOTTED, "memory", lock="memories/MEMORY.md.lock"),
-    Artifact("memories/USER.md", Tier.SNAPSHOTTED, "memory", lock="memories/USER.md.lock"),
+    _memory("memories/MEMORY.md"),
+    _memory("memories/USER.md"),
     Artifact("memories", Tier.SNAPSHOTTED, "files", "note", only="*.md"),
-    Artifact("memory_store.db", Tier.SNAPSHOTTED, "facts", stored="memory_store.jsonl"),
-    Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", lock="cron/.jobs.lock"),
+    Artifact(
+        "memory_store.db",
+        Tier.SNAPSHOTTED,
+        "facts",
+        rank=3,
+        stored="memory_store.jsonl",
+        config=CONFIG,
+        is_database=True,
+    ),
+    Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True),
 )
 SUMMARIES = (
     Artifact("summaries/digests", Tier.SNAPSHOTTED, "files", "summary file"),
@@ -92,6 +167,19 @@ class Place(NamedTuple):
     def stored(self) -> str:
         return self.profile + (self.artifact.stored or self.artifact.path)
 
+    def in_home(self, stored: str) -> str:
+        """The home's path for one of this artifact's paths in the repo."""
+        return stored if self.artifact.is_tree else self.path
+
+    def label(self, unit: str, value: str | None) -> str:
+        """What a person calls a unit of this document."""
+        return self.artifact.document.label(unit, value) if unit and value else unit or self.path
+
+    @property
+    def config(self) -> str:
+        """The path of the document that configures it. Empty if none does."""
+        return self.profile + self.artifact.config if self.artifact.config else ""
+
 
 class Catalog:
     """The artifacts as one home's settings and ignore file select them."""
@@ -114,8 +202,12 @@ class Catalog:
         named = _PROFILE.fullmatch(f"profiles/{name}/") and name != "default"
         return bool(named) and any(fnmatchcase(name, pattern) for pattern in self._profiles)
 
+    def covers_profile(self, profile: str) -> bool:
+        """`selects_profile` for `profiles/NAME/`. The root home, whose prefix is empty, is always covered."""
+        return not profile or self.selects_profile(profile.split("/")[1])
+
     def places(self, profile: str) -> list[Place]:
-        """The artifacts of one profile, config first: it sets the limits of others."""
+        """The artifacts of one profile, in the order of the rows."""
         places = (Place(profile, artifact) for artifact in self._artifacts.values())
         return [place for place in places if not self._dropped(profile, place.artifact.path)]
 
@@ -127,20 +219,26 @@ class Catalog:
 
     def _place(self, path: str) -> Place | None:
         profile = profile_of(path)
-        if profile and not self.selects_profile(profile.split("/")[1]):
-            return None
         inner = path[len(profile) :]
-        candidate = whole = inner.removesuffix("/")
-        while candidate and candidate not in self._artifacts:
-            candidate = candidate.rpartition("/")[0]
-        artifact = self._artifacts.get(candidate)
-        if artifact is None or (candidate != whole and not artifact.is_tree):
+        artifact = self._artifact_around(inner)
+        if artifact is None or not self.covers_profile(profile):
             return None
-        if artifact.only and whole == inner and not fnmatchcase(inner, artifact.only):
-            return None
-        if is_excluded(whole) or _DEBRIS.search(inner) or self._dropped(profile, inner):
+        if is_excluded(inner.removesuffix("/")) or _DEBRIS.search(inner) or self._dropped(profile, inner):
             return None
         return Place(profile, artifact)
+
+    def _artifact_around(self, inner: str) -> Artifact | None:
+        """The innermost row whose path is, or holds, this path of a profile."""
+        name, is_folder = inner.removesuffix("/"), inner.endswith("/")
+        row = enclosing(name, self._artifacts)
+        if row is None:
+            return None
+        artifact = self._artifacts[row]
+        if row != name and not artifact.is_tree:
+            return None  # It lies in a folder that has a document's name.
+        if artifact.only and not is_folder and not fnmatchcase(inner, artifact.only):
+            return None
+        return artifact
 
     def place_of_stored(self, path: str) -> Place | None:
         """`place` for a path in the repo."""
@@ -158,7 +256,7 @@ class Catalog:
         known = self._artifacts.get(path)
         if strategy not in _SETTABLE:
             problem = f"the strategy must be {' or '.join(_SETTABLE)}, not {strategy}"
-        elif known and known.strategy not in (*TREES, "soul"):
+        elif known and not (known.is_tree or known.may_be_plain):
             problem = "it is always merged by its own strategy, which keeps secrets and run state out"
         elif is_excluded(path) or is_private(path):
             problem = "it is excluded, and no setting can change that"

@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from replicator.engine.run import Run
+from replicator.engine.observe import OUTGOING, look_at
 from replicator.engine.session import Session
 from replicator.home import Home
-from replicator.live.documents import Document, vector_size
+from replicator.live.documents import vector_size
+from replicator.live.model import Document
 from replicator.plan.model import Given
-from replicator.plan.request import Request
 from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
-from replicator.strategies.model import Context, Mode, Sides, Units, Unreadable
+from replicator.strategies.model import Context, Sides, Units, Unreadable
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
@@ -42,15 +42,12 @@ def export(home: Home, target: Path, *, root: str = "", dry_run: bool = False) -
     with Session(home, preview=True, alone=True) as session:
         view = session.view(None)
         with suppress(ReplicatorError):
-            view = session.view(session.state.tip)  # For what a person has allowed.
-        given = Run(session, Request(Mode.ADD, dry_run=True)).prepare(view)
-        exported = Exported(left_out=dict(given.scan.held))
+            view = session.last_seen()  # For what a person has allowed.
+        given = look_at(session, view, OUTGOING).given
+        exported = Exported(left_out={path: why.reason for path, why in given.scan.held.items()})
         context = given.context._replace(instance="", root=root or given.context.root)
-        members = _members(given, context, exported)
-        if dry_run:
-            exported.files = [path for path, _, _ in members]
-        else:
-            exported.files = _write(target, members)
+    members = _members(given, context, exported)
+    exported.files = [path for path, _, _ in members] if dry_run else _write(target, members)
     exported.hub_skills = sorted({name for skills in given.scan.hub_skills.values() for name in skills.values()})
     return exported
 
@@ -74,7 +71,7 @@ def _members(given: Given, context: Context, exported: Exported) -> Iterator[tup
 def _file(given: Given, path: str) -> bytes:
     if any("\ud800" <= character <= "\udfff" for character in path):
         raise Unreadable("its name is not UTF-8, which a zip needs")
-    data = given.contents.read(blob_of(given.scan.files[path]))
+    data = given.read_blob(blob_of(given.scan.files[path]))
     _refuse_secret(data, given.context)
     return data
 

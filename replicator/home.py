@@ -12,6 +12,7 @@ from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.user import user_folder
 
 STATE_FOLDER = ".replicator"
+SETTINGS_FILE = f"{STATE_FOLDER}/settings.yaml"
 
 
 class Home:
@@ -20,7 +21,7 @@ class Home:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(os.path.abspath(root))
         self.state_dir = self.root / STATE_FOLDER
-        self.settings_file = self.state_dir / "settings.yaml"
+        self.settings_file = self.root / SETTINGS_FILE
 
     def __repr__(self) -> str:
         return f"Home({str(self.root)!r})"

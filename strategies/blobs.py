@@ -14,6 +14,11 @@ def blob_id(data: bytes) -> str:
     return digest.hexdigest()
 
 
+def mark_of(value: object) -> str:
+    """Names a value without holding it."""
+    return blob_id(ascii(value).encode())
+
+
 def entry_of(data: bytes, mode: str = PLAIN) -> str:
     return f"{mode} {blob_id(data)}"
 

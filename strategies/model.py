@@ -7,7 +7,6 @@ stored as it is. A strategy only decides. The plan turns verdicts into writes an
     anything else     the old base is kept
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
@@ -16,8 +15,69 @@ Units = Mapping[str, str]
 """The units of one artifact, in file order: name to value."""
 
 
+Key = tuple[str, str]
+"""A path in the home, and a unit of it."""
+
+WHOLE = ""
+"""The name of the unit of a file that is one unit."""
+
+
+class Cause(StrEnum):
+    """Why a unit stands as it does, for code to branch on. The `reason` beside it has the words for people."""
+
+    OTHER = ""
+    """Nothing that any code treats in a way of its own."""
+    WIPE = "wipe"
+    """The deletion guard holds it."""
+    SECRET = "secret"
+    """This home's version holds a secret."""
+    EXCLUDED = "excluded"
+    """This home's version is chat history or a login, by its name or its content."""
+    REMOTE_SECRET = "remote-secret"
+    REMOTE_UNUSABLE = "remote-unusable"
+    """The repo's version does not parse, or cannot be a file here."""
+    CHANGED = "changed"
+    """Hermes wrote the file during the run."""
+    LOCKED = "locked"
+    """Hermes kept the file locked."""
+    BEHIND_HELD = "behind-held"
+    """A removal that waits for a held unit, which may be its new wording."""
+    OLD_WORDING = "old-wording"
+    """It stays until its new wording fits."""
+    OWN_BY_DEFAULT = "own-by-default"
+    MARKED_OWN = "marked-own"
+    """Its own text says that it belongs to one machine."""
+    SECRET_HERE = "secret-here"
+    """The shared value would displace a secret of this machine's."""
+    BESIDE_SECRET = "beside-secret"
+    """The shared value would send a secret of this machine's to another address."""
+
+    @property
+    def is_fleeting(self) -> bool:
+        """Whether it is likely to pass without a person."""
+        return self in (Cause.CHANGED, Cause.LOCKED)
+
+
+class Why(NamedTuple):
+    """A reason with its cause."""
+
+    reason: str
+    cause: Cause = Cause.OTHER
+
+
 class Unreadable(Exception):
-    """A file cannot be understood, or cannot be rewritten safely. The text names the cause, never a secret."""
+    """A file cannot be understood, or cannot be rewritten safely. The text says why, and never holds a secret."""
+
+    def __init__(self, reason: str, cause: Cause = Cause.OTHER) -> None:
+        super().__init__(reason)
+        self.why = Why(reason, cause)
+
+
+class Changed(Unreadable):
+    """A live file is no longer what the scan saw."""
+
+    def __init__(self, reason: str = "it changed during the run") -> None:
+        super().__init__(reason, Cause.CHANGED)
 
 
 class Mode(StrEnum):
@@ -26,6 +86,12 @@ class Mode(StrEnum):
     PULL = "pull-only"
     ADD = "merge"
     RESTORE = "restore"
+
+    @classmethod
+    def of(cls, *, pull_only: bool, push_only: bool) -> "Mode":
+        if pull_only:
+            return cls.PULL
+        return cls.PUSH if push_only else cls.SYNC
 
     @property
     def sends(self) -> bool:
@@ -66,6 +132,7 @@ class Verdict(NamedTuple):
     standing: Standing = Standing.AGREED
     reason: str = ""
     """Why, in the user's terms. On an AGREED verdict it is a notice, shown when the home is changed."""
+    cause: Cause = Cause.OTHER
     replaces: str | None = None
     """For a new unit: the unit whose place in the file it takes."""
     again: bool = False
@@ -73,7 +140,7 @@ class Verdict(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """A person's decision on a unit: the value to take (`None` removes it), and whether the fleet gets it."""
+    """What a person chose for a unit: the value to take (`None` removes it), and whether the fleet gets it."""
 
     value: str | None
     share: bool
@@ -100,6 +167,8 @@ class Context(NamedTuple):
     max_depth: int = 100
     max_nodes: int = 200_000
     """The most values that a YAML or JSON document may hold once its aliases are expanded."""
+    allow_deletes: bool = False
+    """A person has said that whatever the home lacks is meant to go."""
 
 
 class Projection(NamedTuple):
@@ -133,9 +202,9 @@ class Sides(NamedTuple):
     def of(self, unit: str) -> tuple[str | None, str | None, str | None]:
         return self.base.get(unit), self.local.get(unit), self.remote.get(unit)
 
-    def stay(self, unit: str, standing: Standing, reason: str = "") -> Verdict:
+    def stay(self, unit: str, standing: Standing, reason: str = "", cause: Cause = Cause.OTHER) -> Verdict:
         """The verdict that changes neither side."""
-        return Verdict(unit, self.local.get(unit), self.remote.get(unit), standing, reason)
+        return Verdict(unit, self.local.get(unit), self.remote.get(unit), standing, reason, cause)
 
 
 def one_sided(unit: str, base: str | None, local: str | None, remote: str | None) -> Verdict | None:
@@ -160,57 +229,3 @@ def carried_out(units: Units, changes: list[tuple[Verdict, str | None]]) -> dict
             result[verdict.unit] = value
     order = [name for unit in units for name in (unit, *successors.get(unit, ()))]
     return {name: result[name] for name in (*order, *result) if name in result}
-
-
-class Strategy(ABC):
-    """How one kind of file is split into units and merged. Any method may raise `Unreadable`."""
-
-    noun: tuple[str, str]
-    """What people call one unit, and several."""
-
-    @abstractmethod
-    def project(self, live: bytes, context: Context) -> Projection | None:
-        """Live file to portable units: no secrets, run state or generated text. `None` for a factory default."""
-
-    @abstractmethod
-    def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
-        """The live file that projects to `units` and keeps all that `project` leaves out of `live`."""
-
-    @abstractmethod
-    def parse(self, stored: bytes, context: Context) -> Units:
-        """The units of a file in the repo, which a person may have written or copied from a live home."""
-
-    @abstractmethod
-    def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
-        """The repo's file for `units`, the inverse of `parse`. `stored` is the file that it replaces."""
-
-    @abstractmethod
-    def merge(self, sides: Sides, context: Context) -> list[Verdict]:
-        """One verdict for each unit that any side knows."""
-
-    def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
-        """The verdict for a person's choice. The value comes from any side, or from history."""
-        shared = choice.value if choice.share else sides.remote.get(unit)
-        return Verdict(unit, choice.value, shared, Standing.AGREED if choice.value == shared else Standing.OWN)
-
-    def restore(self, sides: Sides, context: Context) -> list[Verdict]:
-        """The repo wins: this instance's saved values, then the shared ones. Local-only units are kept."""
-        verdicts = []
-        for unit in {**sides.remote, **sides.saved, **sides.before}:
-            standing = sides.before.get(unit)
-            own = standing is not None and standing.saved
-            value = sides.saved.get(unit) if own else sides.remote.get(unit, sides.local.get(unit))
-            verdict = self.take(unit, Choice(value, share=False), sides, context)
-            if own and standing is not None:
-                verdicts.append(verdict._replace(standing=standing))
-            elif unit in sides.remote:
-                verdicts.append(verdict)
-        return verdicts
-
-    def label(self, unit: str, value: str) -> str:
-        """A short name by which a person knows the unit."""
-        return unit
-
-    def readable(self, value: str) -> str:
-        """The value as a person would read it, which is also the text that is scanned for secrets."""
-        return value

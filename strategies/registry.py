@@ -1,23 +1,39 @@
-"""The strategies for single files, by the name that the catalog gives. Each is imported when first used."""
+"""Every strategy, by the name that the catalog gives it. Each is imported when it is first used."""
 
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from .model import Strategy
+if TYPE_CHECKING:
+    from .interface import Strategy, TreeStrategy
 
-_CLASSES = {
-    "agents": (".prose.strategy", "AgentsStrategy"),
-    "config": (".config.strategy", "ConfigStrategy"),
-    "cron": (".cron.strategy", "CronStrategy"),
-    "facts": (".facts.strategy", "FactsStrategy"),
-    "memory": (".memory.strategy", "MemoryStrategy"),
-    "records": (".summaries.strategy", "RecordsStrategy"),
-    "soul": (".prose.strategy", "SoulStrategy"),
+DOCUMENTS = {
+    "agents": ".prose.strategy:AgentsStrategy",
+    "config": ".config.strategy:ConfigStrategy",
+    "cron": ".cron.strategy:CronStrategy",
+    "facts": ".facts.strategy:FactsStrategy",
+    "memory": ".memory.strategy:MemoryStrategy",
+    "records": ".summaries.strategy:RecordsStrategy",
+    "soul": ".prose.strategy:SoulStrategy",
+}
+TREES = {
+    "files": ".files.strategy:FilesStrategy",
+    "own": ".files.strategy:OwnFilesStrategy",
+    "skills": ".skills.strategy:SkillsStrategy",
 }
 
 
-@cache
-def strategy_named(name: str) -> Strategy:
-    module, title = _CLASSES[name]
-    strategy: Strategy = getattr(import_module(module, __package__), title)()
+def strategy_named(name: str) -> "Strategy":
+    strategy: Strategy = _made(DOCUMENTS[name])
     return strategy
+
+
+def tree_strategy_named(name: str) -> "TreeStrategy":
+    strategy: TreeStrategy = _made(TREES[name])
+    return strategy
+
+
+@cache
+def _made(where: str) -> Any:
+    module, _, title = where.partition(":")
+    return getattr(import_module(module, __package__), title)()

@@ -4,9 +4,10 @@ The base only ever moves to a value from which both sides now descend. So whenev
 push and the apply or for good as a one-way run does, the next one still sees who changed what.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from .model import Mode, Sides, Standing, Verdict
+from .model import Mode, Sides, Standing, Verdict, carried_out
 
 
 class Settled(NamedTuple):
@@ -24,21 +25,66 @@ class Settled(NamedTuple):
         return self.verdict.home if self.receives else self.local
 
 
+class SettledDocument(NamedTuple):
+    """A whole document after each step."""
+
+    units: list[Settled]
+    home: dict[str, str]
+    shared: dict[str, str]
+    base_pushed: dict[str, str]
+    base_applied: dict[str, str]
+
+    @property
+    def sends(self) -> bool:
+        return any(unit.sends for unit in self.units)
+
+    @property
+    def receives(self) -> bool:
+        return any(unit.receives for unit in self.units)
+
+
 def settle(verdict: Verdict, sides: Sides, mode: Mode) -> Settled:
     base, local, remote = sides.of(verdict.unit)
     outgoing, incoming = verdict.shared != remote, verdict.home != local
     sends = outgoing and mode.sends
+    # A run that only adds changes nothing that the home has.
     receives = incoming and mode.receives and (mode is not Mode.ADD or local is None)
-    if mode is Mode.RESTORE and incoming and (local is None or verdict.standing.saved):
-        # What is about to be put back no longer counts as deleted, and a saved side may be older than the base.
-        base = None
+    if mode is Mode.RESTORE:
+        base = _base_in_restore(verdict, base, local, remote)
+
     if verdict.standing is not Standing.AGREED:
-        # A restored instance lacks the unit on purpose; only a base can say so.
-        lacks = mode is Mode.RESTORE and verdict.standing.saved and verdict.home is None
-        kept = remote if lacks else base
-        return Settled(verdict, local, remote, sends, receives, kept, kept)
-    pushed = local if sends or not (outgoing or incoming) else base
-    applied = pushed
-    if receives:
-        applied = remote if outgoing and not sends else verdict.home
+        # The sides stay apart, so the last value on which they agreed is still the one to merge from.
+        return Settled(verdict, local, remote, sends, receives, base, base)
+
+    # Once the home's side is in the remote, or was there already, both descend from it.
+    already_agreed = not (outgoing or incoming)
+    pushed = local if sends or already_agreed else base
+    if not receives:
+        applied = pushed
+    elif outgoing and not sends:
+        # A pull merged in the remote's edit. The home's own edit must still show as one, for a later run to send.
+        applied = remote
+    else:
+        applied = verdict.home
     return Settled(verdict, local, remote, sends, receives, pushed, applied)
+
+
+def settle_document(verdicts: Iterable[Verdict], sides: Sides, mode: Mode) -> SettledDocument:
+    """Units without a verdict stay as they are on every side."""
+    units = [settle(verdict, sides, mode) for verdict in verdicts]
+    return SettledDocument(
+        units,
+        home=carried_out(sides.local, [(unit.verdict, unit.verdict.home) for unit in units if unit.receives]),
+        shared=carried_out(sides.remote, [(unit.verdict, unit.verdict.shared) for unit in units if unit.sends]),
+        base_pushed=carried_out(sides.base, [(unit.verdict, unit.base_pushed) for unit in units]),
+        base_applied=carried_out(sides.base, [(unit.verdict, unit.base_applied) for unit in units]),
+    )
+
+
+def _base_in_restore(verdict: Verdict, base: str | None, local: str | None, remote: str | None) -> str | None:
+    if verdict.standing.saved and verdict.home is None:
+        return remote  # The instance lacks the unit on purpose, and only a base can say so.
+    if verdict.home != local and (local is None or verdict.standing.saved):
+        # What is about to be put back no longer counts as deleted, and a saved side may be older than the base.
+        return None
+    return base

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from replicator.banks.due import Chore, record_start, record_success
 from replicator.banks.report import BanksReport, reason
 from replicator.banks.server import find_servers, uses_hindsight
+from replicator.engine.revisions import view_at
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
@@ -53,7 +54,7 @@ def restore(
 
 def _restore(session: "Session", bank: str | None, at: str | None, wait: bool, source: str | None) -> BanksReport:
     home, settings = session.home, session.settings
-    view = session.view_at(at) if at else session.fetch()
+    view = view_at(session, at) if at else session.fetch()
     asked_by_name = bank is not None or source is not None
     if not asked_by_name and not any(path.startswith("banks/") for path in view.files):
         return BanksReport.of()

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.report import Report
-from replicator.plan.notes import WIPE, Note
-from replicator.strategies.model import Mode, Standing
+from replicator.plan.notes import Note
+from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
 from replicator.system.words import counted
@@ -80,7 +80,7 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
     blocks: list[Block] = []
     wipes: dict[str, list[Note]] = {}
     for note in notes:
-        if note.reason == WIPE:
+        if note.cause is Cause.WIPE:
             wipes.setdefault(note.path if note.unit else _top(note.path), []).append(note)
         else:
             blocks += [
@@ -89,7 +89,7 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
             ]
     for top, held in wipes.items():
         size = f" ({counted(len(held), 'unit')})" if len(held) > 1 else ""
-        blocks.append(Line(f"held: {top}{size}: {WIPE}", "warning", True))
+        blocks.append(Line(f"held: {top}{size}: {held[0].reason}", "warning", True))
         blocks += steps(
             {"if it is meant": command("sync", "--allow-deletes"), "if not": command("resolve", top, "--keep")}
         )
@@ -147,8 +147,8 @@ def waiting(report: Report) -> list[Block]:
 
 
 def drifted(report: Report) -> list[Note]:
-    """The jobs that drifted. In a memory file the same standing is an old wording whose new one waits."""
-    return [note for note in report.standing(Standing.DRIFT) if note.path not in report.memory]
+    """An old wording whose new one waits has the same standing, and is told of as a waiting entry."""
+    return [note for note in report.standing(Standing.DRIFT) if note.cause is not Cause.OLD_WORDING]
 
 
 def named(note: Note) -> str:
@@ -161,9 +161,9 @@ def remedies(note: Note) -> dict[str, str]:
         return {"keep ours": taking(note.address, "local"), "take theirs": taking(note.address, "remote")}
     if note.fingerprints:
         return {"remove it, or if it is no secret": command("allow", *note.fingerprints)}
-    if note.reason.startswith("the remote's version"):
+    if note.cause is Cause.REMOTE_UNUSABLE:
         return {"correct it in the repo, or": taking(note.address, "local")}
-    if note.reason.startswith("it waits for a held"):
+    if note.cause is Cause.BEHIND_HELD:
         return {}
     return {"correct it or list it in .replicatorignore, then": command("sync")}
 

@@ -5,11 +5,12 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli import account
 from replicator.cli.looking import offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
-from replicator.engine.session import Session
+from replicator.engine.observe import look_even_offline
+from replicator.engine.session import PERSON_WAIT, Session
 from replicator.home import Home
+from replicator.operations.join import as_if_joined
 from replicator.steering.addresses import titled
 from replicator.steering.allow import Allowed, Suspect, allow, revoke, suspects
-from replicator.steering.look import WAIT, look, previewing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
@@ -30,7 +31,7 @@ def run(args: Namespace) -> Reply:
         if args.revoke:
             raise UsageError("--revoke needs a fingerprint", hint=f"they are listed by {command('allow')}")
         return _listing(args.home)
-    with Session(args.home, WAIT, preview=args.dry_run) as session:
+    with Session(args.home, PERSON_WAIT, preview=args.dry_run) as session:
         done = (revoke if args.revoke else allow)(session, args.fingerprints)
     data = done.report.data() | {
         "revoked" if args.revoke else "allowed": done.fingerprints,
@@ -56,8 +57,8 @@ def _revoked(done: Allowed) -> list[Block]:
 
 
 def _listing(home: Home) -> Reply:
-    with previewing(home) as session:
-        seen = look(session)
+    with as_if_joined(home) as session:
+        seen = look_even_offline(session)
         found, allowed = suspects(seen), sorted(seen.given.view.allowed)
     rows = [(one.fingerprint, "held" if one.held else "kept here", _title(one)) for one in found]
     rows += [(fingerprint, "allowed", "") for fingerprint in allowed]

@@ -5,9 +5,10 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.account import steps
 from replicator.cli.looking import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
 from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.observe import look_even_offline
+from replicator.operations.join import as_if_joined
 from replicator.steering.addresses import in_home
 from replicator.steering.conflicts import open_conflicts, sides_of
-from replicator.steering.look import look, previewing
 from replicator.strategies.blobs import enclosing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
@@ -25,8 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     paths = [in_home(args.home, path) for path in args.paths]
-    with previewing(args.home) as session:
-        seen = look(session, offline=args.offline)
+    with as_if_joined(args.home) as session:
+        seen = look_even_offline(session, offline=args.offline)
         found = [one for one in open_conflicts(seen) if not paths or one.address in paths or enclosing(one.path, paths)]
         sides = {conflict: sides_of(seen, conflict) for conflict in found}
     blocks: list[Block] = offline_lines(seen.offline)

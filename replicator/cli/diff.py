@@ -6,11 +6,12 @@ from itertools import groupby
 from replicator.cli import account
 from replicator.cli.looking import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.observe import look_even_offline
+from replicator.operations.join import as_if_joined
 from replicator.plan.model import Change
 from replicator.plan.request import Request
 from replicator.steering.addresses import in_home, selects
 from replicator.steering.differences import Row, difference
-from replicator.steering.look import look, previewing
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON
@@ -34,11 +35,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
+    mode = Mode.of(pull_only=args.pull_only, push_only=args.push_only)
     addresses = [in_home(args.home, path) for path in args.paths]
-    with previewing(args.home) as session:
-        seen = look(session, Request(mode, allow_deletes=args.allow_deletes), offline=args.offline)
-        report, read = seen.report, seen.given.contents.read
+    with as_if_joined(args.home) as session:
+        seen = look_even_offline(session, Request(mode, allow_deletes=args.allow_deletes), offline=args.offline)
+        report, read = seen.report, seen.plan.contents.read
         if addresses:
             report.changes = [change for change in report.changes if any(selects(a, change) for a in addresses)]
             report.notes = [
@@ -68,7 +69,7 @@ def _file(changes: dict[Change, list[Row]]) -> list[Block]:
         blocks += [Line(f"--- {name if first.old else '/dev/null'}", "quiet")]
         blocks += [Line(f"+++ {name if first.new else '/dev/null'}", "quiet")]
     for change, rows in changes.items():
-        if change.place.artifact.strategy == "cron":
-            blocks.append(Line(f"@@ job {change.unit} ({change.label}) @@", "quiet"))
+        if change.unit and (strategy := change.place.artifact.document).titled_in_diff:
+            blocks.append(Line(f"@@ {strategy.noun[0]} {change.unit} ({change.label}) @@", "quiet"))
         blocks += coloured(rows)
     return [*blocks, ""]

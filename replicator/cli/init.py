@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.account import account
 from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.observe import look_now
 from replicator.engine.report import Report
-from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.request import Request
@@ -60,4 +60,4 @@ def run(args: Namespace) -> Reply:
 
 
 def _next_sync(session: Session) -> Report:
-    return Run(session, Request(dry_run=True)).complete()
+    return look_now(session, Request()).report

@@ -5,10 +5,11 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli import account
 from replicator.cli.looking import add_offline, offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
-from replicator.engine.session import Session
+from replicator.engine.observe import look_even_offline
+from replicator.engine.session import PERSON_WAIT, Session
+from replicator.operations.join import as_if_joined
 from replicator.steering import jobs
 from replicator.steering.jobs import JOBS, Changed, Listed
-from replicator.steering.look import WAIT, look, previewing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
@@ -33,7 +34,7 @@ def run(args: Namespace) -> Reply:
     _check(args)
     if args.action == "list":
         return _listing(args)
-    with Session(args.home, WAIT, preview=args.dry_run) as session:
+    with Session(args.home, PERSON_WAIT, preview=args.dry_run) as session:
         if args.action == "move":
             changed = jobs.move(session, args.names, args.to or session.name)
         elif args.action == "everywhere":
@@ -54,8 +55,8 @@ def _check(args: Namespace) -> None:
 
 
 def _listing(args: Namespace) -> Reply:
-    with previewing(args.home) as session:
-        seen = look(session, offline=args.offline)
+    with as_if_joined(args.home) as session:
+        seen = look_even_offline(session, offline=args.offline)
         found = jobs.listed(seen)
     drifted = {(note.path, note.unit) for note in account.drifted(seen.report)}
     rows = [

@@ -6,12 +6,13 @@ from itertools import islice
 from replicator.cli.account import SIGNS, steps
 from replicator.cli.looking import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
-from replicator.plan.versions import address_of
+from replicator.engine.observe import latest
+from replicator.operations.join import as_if_joined
+from replicator.plan.notes import address_of
 from replicator.repo.view import View
 from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
 from replicator.steering.history import Entry, Event, History
-from replicator.steering.look import latest, previewing
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
@@ -38,7 +39,7 @@ def run(args: Namespace) -> Reply:
     if args.limit < 0:
         raise UsageError("--limit cannot be negative", hint="give 0 for all")
     address = in_home(args.home, args.path)
-    with previewing(args.home) as session:
+    with as_if_joined(args.home) as session:
 
         def reply() -> Reply:
             view, offline = latest(session, offline=args.offline)

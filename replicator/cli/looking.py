@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from replicator.cli.account import explained, steps, taking
 from replicator.cli.reply import Block, Line, Style
+from replicator.engine.observe import Offline
 from replicator.steering.addresses import titled
 from replicator.steering.conflicts import Conflict
 from replicator.steering.differences import Row
-from replicator.steering.look import ASKED
 from replicator.system.words import counted
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -20,11 +20,13 @@ def add_offline(parser: ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="use the cache, and leave the remote alone")
 
 
-def offline_lines(reason: str) -> list[Block]:
-    if not reason:
+def offline_lines(offline: Offline | None) -> list[Block]:
+    if offline is None:
         return []
-    said = Line("Offline: the repo is shown as this home last synced it.", "warning", reason != ASKED)
-    return [said] if reason == ASKED else [said, Line(f"  {reason}", "", True)]
+    said = "Offline: the repo is shown as this home last synced it."
+    if not offline.failure:
+        return [Line(said, "warning")]
+    return [Line(said, "warning", True), Line(f"  {offline.failure}", "", True)]
 
 
 def coloured(rows: list[Row], indent: str = "") -> list[Block]:

@@ -63,4 +63,4 @@ def _from_remote(args: Namespace) -> Reply:
             "this home has not joined a repo, so there is no remote to merge from",
             hint=f"name a source: {command('merge', 'SOURCE')}",
         )
-    return reply_for(sync(args.home, Request(Mode.ADD, args.dry_run)))
+    return reply_for(sync(args.home, Request(Mode.ADD)))

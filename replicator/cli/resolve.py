@@ -58,8 +58,8 @@ def _reply(resolved: Resolved) -> Reply:
         blocks.append(f"would move {report.account}" if report.dry_run else report.account)
     for name in sorted({name for outcome in done for name in outcome.told}):
         blocks.append(f"{name} follows at its next sync, unless it has edited its side since.")
-    if any(change.place.artifact.strategy == "cron" for change in report.going("out")):
-        blocks.append("Other machines keep their version of a job, and report drift, until they take the repo's.")
+    shared = (change.place.artifact for change in report.going("out") if not change.place.artifact.is_tree)
+    blocks += filter(None, dict.fromkeys(artifact.document.sharing_notice for artifact in shared))
     held = {(note.path, note.unit) for note in report.notes if note.standing.needs_person}
     for outcome in refused:
         if (outcome.path, outcome.unit) not in held:

@@ -12,8 +12,7 @@ from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.steering.instances import Instance
 from replicator.steering.status import Status, status
-from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, SECRET_HERE
-from replicator.strategies.model import Standing
+from replicator.strategies.model import Cause, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
 from replicator.system.words import counted
@@ -25,8 +24,8 @@ EXAMPLES = """
 """
 
 _FEW = 5
-_FIXED = (BY_DEFAULT, SECRET_HERE, BESIDE_SECRET)
-"""Reasons for which a value is meant to stay own, so that no command is suggested."""
+_FIXED = (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.SECRET_HERE, Cause.BESIDE_SECRET)
+"""Causes for which a value is meant to stay own, so that no command is suggested."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -64,7 +63,7 @@ class _Screen:
             since = f", failing for {span(time.time() - health.failing_since)}" if health.failing_since else ""
             text = f"last error ({ago(health.last_error_at)}{since}): {health.last_error}"
             blocks.append(Line(text, "bad" if failing else "quiet", failing))
-        return blocks + offline_lines(found.offline)
+        return blocks + offline_lines(found.stale)
 
     def moving(self) -> list[Block]:
         if not self.report.changes:
@@ -84,7 +83,7 @@ class _Screen:
 
     def apart(self) -> list[Block]:
         own = self.report.standing(Standing.OWN)
-        listed = [note for note in own if self.everything or note.reason != BY_DEFAULT]
+        listed = [note for note in own if self.everything or note.cause is not Cause.OWN_BY_DEFAULT]
         blocks = self._notes(
             "undone here", self.report.standing(Standing.UNDONE), "bring it back", "undo it everywhere"
         )
@@ -140,9 +139,8 @@ class _Screen:
         """The commands are given for the first, and differ for the others only in the address."""
         if not notes:
             return []
-        names = {note: f"  {account.named(note)}" for note in notes}
-        lines = [name if n.reason in ("", title) else account.explained(name, n.reason) for n, name in names.items()]
-        usual = (note for note in notes if not note.label.startswith("[local]") and note.reason not in _FIXED)
+        lines = list(map(_note_line, notes))
+        usual = (note for note in notes if note.cause not in _FIXED)
         first = next(usual, None)
         ways = {taken: taking(first.address, "remote"), shared: taking(first.address, "local")} if first else {}
         return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]
@@ -151,6 +149,12 @@ class _Screen:
         shown = list(lines) if self.everything else shortened(lines, most)
         self.folded |= len(shown) < len(lines)
         return shown
+
+
+def _note_line(note: Note) -> str:
+    name = f"  {account.named(note)}"
+    said_by_the_heading = note.standing is Standing.UNDONE
+    return account.explained(name, note.reason) if note.reason and not said_by_the_heading else name
 
 
 def _state(one: Instance) -> Line:

@@ -2,7 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
+from replicator.cli.account import reply_for
 from replicator.cli.reply import Reply
+from replicator.operations.sync import sync
+from replicator.plan.request import Request
+from replicator.sealed.after_sync import seal_after
+from replicator.strategies.model import Mode
 
 EXAMPLES = """
   hermes-replicator sync
@@ -19,15 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    from replicator.cli.account import reply_for
-    from replicator.operations.sync import sync
-    from replicator.plan.request import Request
-    from replicator.strategies.model import Mode
-
-    mode = Mode.PULL if args.pull_only else Mode.PUSH if args.push_only else Mode.SYNC
-    report = sync(args.home, Request(mode, args.dry_run, args.allow_deletes))
-    if mode.sends and not (args.dry_run or report.displaced):
-        from replicator.sealed import refresh
-
-        refresh(args.home, replayed=report.replayed, allow_deletes=args.allow_deletes)
+    mode = Mode.of(pull_only=args.pull_only, push_only=args.push_only)
+    report = sync(args.home, Request(mode, args.allow_deletes))
+    seal_after(args.home, report, allow_deletes=args.allow_deletes)
     return reply_for(report)

@@ -6,12 +6,12 @@ from typing import Any
 from replicator.cli import account
 from replicator.cli.looking import moment, shortened
 from replicator.cli.reply import Block, Line, Reply, Table
-from replicator.engine.session import Session
+from replicator.engine.session import PERSON_WAIT, Session
 from replicator.engine.undo_log import PastRun, past_runs
 from replicator.home import Home
 from replicator.operations.undo import Undone, undo
-from replicator.steering.look import WAIT
-from replicator.strategies.cron.strategy import placement
+from replicator.plan.model import Change
+from replicator.sealed.unseal import distrust_ledger
 from replicator.strategies.model import Standing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
@@ -37,7 +37,8 @@ def run(args: Namespace) -> Reply:
         return _listing(args.home)
     if args.count < 1:
         raise UsageError("the number of runs is 1 or more", hint=f"see them with {command('undo', '--list')}")
-    with Session(args.home, WAIT, preview=args.dry_run, alone=True) as session:
+    with Session(args.home, PERSON_WAIT, preview=args.dry_run, alone=True) as session:
+        distrust_ledger(session, past_runs(session.folder)[: args.count])
         undone = undo(session, args.count)
     blocks = [block for one in undone for block in _account(one)]
     if len(undone) < args.count:
@@ -51,20 +52,22 @@ def run(args: Namespace) -> Reply:
 
 
 def _account(undone: Undone) -> list[Block]:
-    past, report = undone
+    past, report, resealed = undone
     verb = "Would take" if report.dry_run else "Took"
     blocks: list[Block] = [Line(f"{verb} back the {past.command} of {moment(past.when)}.", "good")]
-    blocks += shortened(account.changes(report, directions=False), _MOST_LINES) or [
-        "  Nothing changed: what it did was edited since, or would make a job fire in two places."
-    ]
+    lines = [*account.changes(report, directions=False), *(f"  - the unsealed secrets in {path}" for path in resealed)]
+    nothing = "  Nothing changed: what it did was edited since, or would make a job fire in two places."
+    blocks += shortened(lines, _MOST_LINES) or [nothing]
     kept = [*report.standing(Standing.AGREED), *report.standing(Standing.WAITING)]
-    stopped = (c for c in report.changes if c.place.artifact.strategy == "cron" and c.old and _stops(c.old, c.new))
-    blocks += [Line(f"The job {change.label} no longer fires here.", "warning", True) for change in stopped]
+    blocks += [Line(warning, "warning", True) for warning in map(_warning, report.changes) if warning]
     return blocks + account.notices(kept) + account.note_lines(report.standing(Standing.HELD))
 
 
-def _stops(old: str, new: str | None) -> bool:
-    return placement(old).enabled and not (new and placement(new).enabled)
+def _warning(change: Change) -> str:
+    artifact = change.place.artifact
+    if artifact.is_tree or change.old is None:
+        return ""
+    return artifact.document.undo_warning(change.label, change.old, change.new)
 
 
 def _held(undone: Undone) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from replicator.catalog import profile_of
 from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
-from replicator.live.documents import Document
+from replicator.live.model import Document
 from replicator.plan.model import Given, Plan
 from replicator.strategies.cron.strategy import needs, placement
 from replicator.strategies.model import Standing

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from replicator.doctor import agent, machine, repo
 from replicator.doctor.finding import Finding, Grade, failed
-from replicator.engine.run import Run
+from replicator.engine.observe import look_at
 from replicator.engine.session import Session
 from replicator.git.store import MissingObject
 from replicator.home import Home
-from replicator.plan.planner import make_plan
-from replicator.plan.request import Request
 from replicator.repo.view import View
 from replicator.system.errors import BusyError, ReplicatorError
 
@@ -69,7 +67,7 @@ def _with_session(home: Home) -> Iterator[Finding]:
 def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding]]) -> list[Finding]:
     """Damage to the cache is reported once, and does not hide what else is wrong."""
     try:
-        return list(check(session, session.view(session.state.tip)))
+        return list(check(session, session.last_seen()))
     except MissingObject:
         session.store.reset()
         return list(check(session, session.fetch()))
@@ -78,14 +76,14 @@ def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding
 def _offline(session: Session) -> list[Finding]:
     """The home's own checks go by the last fetch, if the cache still has it."""
     try:
-        return list(_of_plan(session, session.view(session.state.tip)))
+        return list(_of_plan(session, session.last_seen(), fetched=False))
     except ReplicatorError:
         return []
 
 
-def _of_plan(session: Session, view: View) -> Iterator[Finding]:
-    given = Run(session, Request(dry_run=True, capture_all=True)).prepare(view)
-    plan = make_plan(given)
+def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[Finding]:
+    look = look_at(session, view, fetched=fetched)
+    given, plan = look.given, look.plan
     yield from agent.check_units(given, plan)
     yield from agent.check_memory(given, plan)
     yield from _guarded("jobs", agent.check_jobs, given, plan)

@@ -1,133 +1,124 @@
-"""Carries a plan's writes into the home. Each path is old or final at every moment, and none is lost.
+"""The one way into a home. Each path is old or final at every moment, and what is replaced is kept as undo data.
 
-What changed since the scan is skipped: its base stays, so the next run merges it.
+What changed since the scan is skipped: its base stays, so the next run merges it. A dry run applies nothing.
 """
 
 import errno
 import os
-import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from replicator.engine.journal import Journal, Ready
-from replicator.engine.undo_log import UndoLog
+from replicator.catalog import Place, profile_of
+from replicator.engine.journal import Ready
+from replicator.engine.observe import hashes_of
+from replicator.engine.session import Session
+from replicator.engine.undo_log import BYTES, UndoLog
+from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
-from replicator.git.model import MissingObject
-from replicator.live.documents import Document, read_document, vector_size
-from replicator.plan.model import Given, Moved, Write
-from replicator.plan.screening import harmless
-from replicator.plan.state import WHOLE, Advance
-from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, mode_of
-from replicator.strategies.files.names import folded
-from replicator.strategies.model import Unreadable
-from replicator.strategies.registry import strategy_named
-from replicator.strategies.skills.merge import MANIFEST
-from replicator.system import disk
+from replicator.home import STATE_FOLDER
+from replicator.live.documents import read_document, vector_size
+from replicator.live.model import Document
+from replicator.plan.model import Given, Plan, SecretWrite, Write
+from replicator.plan.state import Advance
+from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, entry_of, mode_of
+from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
+from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
-from replicator.system.hashes import Stamp, is_only_renamed, is_settled, stamp_at
+from replicator.system.hashes import Stamp, is_only_renamed, stamp_at
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.progress import tracked
+from replicator.system.regular import read_regular
 
-if TYPE_CHECKING:
-    from replicator.engine.new_folders import Folder, NewFolders
-
-MOVED = "it changed during the run"
 _LOCK_WAIT = 10
 _FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+"""After one of these, the next file would fare no better."""
+
+
+def apply_plan(session: Session, given: Given, plan: Plan, undo: UndoLog) -> dict[str, Why]:
+    """Advance the base for what was pushed, and write the home. Returns the paths that were skipped."""
+    if dry_run.is_on():
+        return {}
+    session.journal.advance(plan.pushed)
+    if not (plan.writes or plan.secret_writes):
+        return {}
+    return Applier(session, given, plan, undo).apply()
 
 
 class Applier:
-    def __init__(
-        self, given: Given, journal: Journal, undo: UndoLog, size_limit: int, *, foreign: bool = False
-    ) -> None:
-        """Writes from a `foreign` source say nothing about the remote, so they leave the base alone."""
-        self._given, self._scan, self._journal, self._undo = given, given.scan, journal, undo
-        self._size_limit, self._foreign = size_limit, foreign
-        self._skipped: dict[str, str] = {}
+    def __init__(self, session: Session, given: Given, plan: Plan, undo: UndoLog) -> None:
+        self._session, self._given, self._plan, self._undo = session, given, plan, undo
+        self._scan, self._journal = given.scan, session.journal
+        self._size_limit = session.settings.limits.file_size
+        self._skipped: dict[str, Why] = {}
         self._touched: set[str] = set()
-        self._token = os.urandom(4).hex()
-        self._count = 0
+        """The folders to flush before the base moves."""
+        self._arrived: dict[str, Stamp] = {}
+        """The stamp of each file that arrived, where any later edit must change it."""
+        self._token, self._count = os.urandom(4).hex(), 0
         self._nearest: dict[str, str] = {}
-        self.stamps: dict[str, Stamp] = {}
-        """Of the files that arrived, where any later edit must change it."""
 
-    def apply(self, writes: list[Write], unscreened: Collection[str] = ()) -> dict[str, str]:
-        """Returns the paths that were skipped, with the reason. This is the one way into a home."""
-        for write in writes:
-            if is_excluded(write.path) or self._given.catalog.place(write.path) != write.place:
-                raise ReplicatorError(f"{write.path} is excluded and cannot enter the home", kind="excluded")
-        if self._foreign:
-            writes = [write._replace(advance=Advance.none()) for write in writes]
+    def apply(self) -> dict[str, Why]:
+        self._refuse_excluded()
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
-        if unscreened:
-            writes = self._in_haste(writes, unscreened)
         # Files come first, so that a job never arrives before its script or skill.
-        self._files([write for write in writes if write.units is None])
-        for write in (write for write in writes if write.units is not None):
-            self._nearest.clear()
-            with self._skipping(write.path):
-                self._document(write)
+        files = [write for write in self._plan.writes if write.units is None]
+        if files:
+            self._files(files)
+        for write in self._plan.writes:
+            if write.units is not None:
+                with self._skipping(write.path):
+                    self._document(write, write.units)
+        for secret in self._plan.secret_writes:
+            with self._skipping(secret.path):
+                self._secret(secret)
         disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
         self._journal.checkpoint()
         self._undo.withdraw(self._skipped)
+        hashes_of(self._session).learn({write.path: write.entry for write in files if write.entry}, self._arrived)
         return self._skipped
+
+    def _refuse_excluded(self) -> None:
+        catalog = self._given.catalog
+        refused = [w.path for w in self._plan.writes if is_excluded(w.path) or catalog.place(w.path) != w.place]
+        for secret in self._plan.secret_writes:
+            profile = profile_of(secret.path)
+            is_env = secret.path == f"{profile}.env" and catalog.covers_profile(profile)
+            if not (is_env or catalog.place(secret.path)):
+                refused.append(secret.path)
+        if refused:
+            raise ReplicatorError(f"{refused[0]} is excluded and cannot enter the home", kind="excluded")
 
     @contextmanager
     def _skipping(self, path: str) -> Iterator[None]:
         try:
             yield
-        except Moved:
-            self._skipped[path] = MOVED
+        except Changed:
+            self._skipped[path] = Changed().why
         except Unreadable as error:
-            self._skipped[path] = str(error)
+            self._skipped[path] = error.why
         except LockTimeout:
-            self._skipped[path] = "Hermes kept it locked"
+            self._skipped[path] = Why("Hermes kept it locked", Cause.LOCKED)
         except OSError as error:
             if error.errno in _FATAL:
                 raise
-            self._skipped[path] = f"it cannot be written ({error.strerror})"
+            self._skipped[path] = Why(f"it cannot be written ({error.strerror})")
 
-    def _in_haste(self, writes: list[Write], unscreened: Collection[str]) -> list[Write]:
-        """Returns the writes that remain. After any trouble none does: all are left to a pass without haste."""
-        from replicator.engine.new_folders import NewFolders
-        from replicator.parallel import WorkerFailed
-
-        given, arrived = self._given, set[str]()
-        new = NewFolders(given, writes)
-        try:
-            for write in new.others:
-                if write.entry and write.path in unscreened:
-                    harmless(given.contents.read(blob_of(write.entry)), given.context)
-            for folder in self._new_folders(new) if new.folders else ():
-                arrived.update(write.path for write in folder.writes)
-        except (Unreadable, WorkerFailed, MissingObject, OSError) as error:
-            if isinstance(error, OSError) and error.errno in _FATAL:
-                raise
-            self._skipped |= {write.path: MOVED for write in writes if write.path not in arrived}
-            return []
-        return new.others
-
-    def _new_folders(self, new: "NewFolders") -> Iterator["Folder"]:
-        """Yields each once it is in the home."""
-        self._journal.stage([new.staging])
-        stamps, ready = new.build(), []
-        for folder in new.folders:
-            ready.append(Ready(folder.target, folder.staged, None, Advance.joined(w.advance for w in folder.writes)))
-            for write in folder.writes:
-                self._undo.add(write.path, {}, {WHOLE: str(write.entry)}, None)
-        self._undo.flush()
-        self._journal.ready(ready)
-        now = time.time_ns()
-        for folder, item in zip(new.folders, ready, strict=True):
-            self._commit(item)
-            self.stamps |= {w.path: stamps[w.path] for w in folder.writes if is_settled(stamps[w.path], now)}
-            yield folder
+    # The files of trees: all are staged and flushed together, then renamed one by one.
 
     def _files(self, writes: list[Write]) -> None:
-        if not writes:
-            return
+        ready = self._stage_files(writes)
+        edited = {write.group for write in writes if write.group and self._is_edited(write)}
+        unlinked = self._deleted_links(writes)
+        for write in in_safe_order([write for write in writes if write.path in ready]):
+            with self._skipping(write.path):
+                if write.entry is None and write.group in edited:
+                    raise Changed  # The skill was edited just now, and an edit beats a deletion.
+                self._commit_file(write, ready[write.path], enclosing(write.path, unlinked))
+            if write.group and write.path in self._skipped:
+                edited.add(write.group)
+
+    def _stage_files(self, writes: list[Write]) -> dict[str, Ready]:
         targets = {write.path: self._target(write) for write in writes}
         staged = {write.path: self._temp_beside(targets[write.path]) for write in writes if write.entry}
         self._journal.stage(list(staged.values()))
@@ -138,148 +129,166 @@ class Applier:
         disk.flush_all([item.staged for item in ready.values() if item.staged])
         self._undo.flush()
         self._journal.ready(list(ready.values()))
-
-        edited = {write.group for write in writes if write.group and self._is_edited(write)}
-        unlinked = self._deleted_links(writes)
-        for write in _in_order([write for write in writes if write.path in ready]):
-            with self._skipping(write.path):
-                if write.entry is None and write.group in edited:
-                    raise Moved
-                self._commit_file(write, ready[write.path], enclosing(write.path, unlinked))
-            if write.group and write.path in self._skipped:
-                edited.add(write.group)
+        return ready
 
     def _stage_file(self, write: Write, target: str, staged: str | None) -> Ready:
-        old = self._old_entry(write.path)
-        live = None
-        if old:
-            with suppress(FileNotFoundError):
-                live = Path(target).read_bytes()
-            if live is None or blob_id(live) != blob_of(old):
-                raise Moved
+        old = self._scan.entry(write.path)
+        live = _as_scanned(target, old) if old else None
         if write.entry and staged:
             existing = os.stat(target) if old else None
-            mode = (existing.st_mode & 0o777) if existing else 0o644
-            executable = mode_of(write.entry) == EXECUTABLE
-            if executable != bool(mode & 0o100):
-                mode = mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
-            disk.write_new(staged, self._given.contents.read(blob_of(write.entry)), mode, flush=False)
+            mode = _mode_for(write.entry, existing.st_mode & 0o777 if existing else 0o644)
+            data = self._plan.contents.read(blob_of(write.entry))
+            disk.write_new(staged, data, _private(mode) if write.private else mode, flush=False)
             disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
-        self._undo.add(write.path, {WHOLE: old} if old else {}, {WHOLE: write.entry} if write.entry else {}, live)
+        self._undo.add(write.path, _as_units(old), _as_units(write.entry), live)
         return Ready(target, staged, self._scan.stamps[write.path] if old else None, write.advance)
 
     def _commit_file(self, write: Write, ready: Ready, link: str | None) -> None:
-        if link:  # The skill leaves this home; its folder elsewhere is not ours to empty.
+        if link:
+            # The skill is a link to a folder elsewhere. It leaves this home, but that folder is not ours to empty.
             disk.remove(self._at(link))
             self._touched.add(os.path.dirname(self._at(link)))
             self._journal.advance(ready.advance)
             return
         if ready.stamp is None and os.path.isdir(ready.target):
-            _remove_empty_tree(ready.target)
+            _remove_empty_tree(ready.target)  # A folder has become a file, and its own files are gone by now.
         staged = stamp_at(ready.staged) if ready.staged else None
         self._commit(ready)
         if staged and (placed := stamp_at(ready.target)) and is_only_renamed(staged, placed):
-            self.stamps[write.path] = placed
+            self._arrived[write.path] = placed
         if write.entry is None:
-            for folder in ancestors(write.path):
-                if len(folder) <= len(write.place.path) or not _remove_if_empty(self._at(folder)):
-                    break
-                self._touched.add(os.path.dirname(self._at(folder)))
+            self._remove_emptied_folders(write)
 
-    def _commit(self, ready: Ready) -> None:
-        folder = os.path.dirname(ready.target)
-        if ready.staged and ready.stamp is None:
-            self._touched.update(map(os.path.dirname, disk.make_folders(folder)))
-        if stamp_at(ready.target) != ready.stamp or (ready.stamp is None and os.path.lexists(ready.target)):
-            raise Moved
-        if ready.staged:
-            disk.rename(ready.staged, ready.target)
-        else:
-            disk.remove(ready.target)
-        self._touched.add(folder)
-        self._journal.advance(ready.advance)
-
-    def _document(self, write: Write) -> None:
-        place, units = write.place, write.units or {}
-        scanned = self._scan.documents.get(write.path) or Document(place, self._at(write.path), None, None)
-        if place.artifact.strategy == "memory" and f"{place.profile}config.yaml" in self._skipped:
-            raise Moved  # Its fit was judged by the limit in the config that did not arrive.
-        lock = self._lock_of(write)
-        self._touched.update(map(os.path.dirname, disk.make_folders(os.path.dirname(lock or scanned.location))))
-        with file_lock(lock, _LOCK_WAIT) if lock else nullcontext():
-            target = os.path.realpath(scanned.location)
-            stamp = stamp_at(target)
-            fresh = read_document(place, target, self._given.context, self._size_limit)
-            if (fresh.projection, fresh.broken) != (scanned.projection, scanned.broken):
-                raise Moved
-            strategy = strategy_named(place.artifact.strategy)
-            data = strategy.embed(units, None if fresh.broken else fresh.live, self._given.context)
-            self._undo.add(write.path, fresh.units, units, fresh.live)
-            self._undo.flush()
-            if place.artifact.strategy == "facts":
-                self._import_facts(write, fresh, data)
-            else:
-                self._replace(write, target, stamp, data)
-
-    def _replace(self, write: Write, target: str, stamp: Stamp | None, data: bytes) -> None:
-        emptied = not data and write.place.artifact.strategy in ("soul", "agents") and target == self._real(write.path)
-        staged = None if emptied else self._temp_beside(target)
-        if staged:
-            self._journal.stage([staged])
-            existing = os.stat(target) if stamp else None
-            disk.write_new(staged, data, existing.st_mode & 0o777 if existing else 0o600)
-            disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
-        ready = Ready(target, staged, stamp, write.advance)
-        self._journal.ready([ready])
-        self._commit(ready)
-
-    def _import_facts(self, write: Write, fresh: Document, data: bytes) -> None:
-        from replicator.live.facts import import_facts
-
-        old, new = (set(export.decode().split("\n")) for export in (fresh.live or b"", data))
-        ready = Ready(fresh.location, None, None, write.advance, (sorted(new - old - {""}), sorted(old - new - {""})))
-        config = self._scan.documents.get(f"{write.place.profile}config.yaml")
-        size = vector_size(config.units if config else {})
-        if fresh.live is None:  # A new database is built beside its place.
-            folder, name = os.path.split(os.path.realpath(fresh.location))
-            self._journal.stage([f"{folder}/{disk.TEMP_PREFIX}{name}"])
-        if not import_facts(Path(fresh.location), fresh.live, data, size, lambda: self._journal.ready([ready])):
-            raise Moved
-        self._journal.advance(write.advance)
+    def _remove_emptied_folders(self, write: Write) -> None:
+        """The tree's own top folder stays: without it, the tree would count as lost and come back."""
+        for folder in ancestors(write.path):
+            if len(folder) <= len(write.place.path) or not _remove_if_empty(self._at(folder)):
+                break
+            self._touched.add(os.path.dirname(self._at(folder)))
 
     def _is_edited(self, write: Write) -> bool:
         """Whether Hermes touched this file, or added one beside it, in a skill that is about to go."""
         if write.path in self._skipped:
             return True
-        if write.entry or stamp_at(self._at(write.path)) != self._scan.stamps[write.path]:
-            return write.entry is None
+        if write.entry:
+            return False
+        if stamp_at(self._at(write.path)) != self._scan.stamps[write.path]:
+            return True
         folder = write.path.rpartition("/")[0]
-        paths = (f"{folder}/{name}" for name in os.listdir(self._at(folder)))
-        known = (self._scan.stamps, self._scan.ignored, self._scan.held)
-        return any(self._given.catalog.place(path) and not any(path in seen for seen in known) for path in paths)
+        return any(self._is_new(f"{folder}/{name}") for name in os.listdir(self._at(folder)))
+
+    def _is_new(self, path: str) -> bool:
+        scanned = path in self._scan.stamps or path in self._scan.ignored or path in self._scan.held
+        return not scanned and self._given.catalog.place(path) is not None
 
     def _deleted_links(self, writes: list[Write]) -> set[str]:
+        """The linked skill folders of which every file goes."""
         removed = {write.path for write in writes if write.entry is None}
-        links = {link for link in self._scan.links if f"{link}/{MANIFEST}" in removed}
-        staying = [
-            path for path in (*self._scan.files, *(write.path for write in writes)) if links and path not in removed
-        ]
+        manifests = (w.path for w in writes if w.path in removed and w.place.artifact.tree.is_manifest(w.path))
+        links = self._scan.links.intersection(path.rpartition("/")[0] for path in manifests)
+        if not links:
+            return links
+        staying = {*self._scan.files, *(write.path for write in writes)} - removed
         return links - {folder for path in staying for folder in ancestors(path)}
-
-    def _old_entry(self, path: str) -> str | None:
-        folder = enclosing(path, self._scan.stock)
-        return (self._scan.stock[folder] if folder else self._scan.files).get(path)
-
-    def _lock_of(self, write: Write) -> str:
-        lock = write.place.artifact.lock
-        return lock and self._at(lock if lock.startswith(".replicator/") else write.place.profile + lock)
 
     def _target(self, write: Write) -> str:
         """A write goes through a link, so that the link stays. A removal takes the link itself."""
         path = self._at(write.path)
-        return (
-            os.path.realpath(path) if write.entry and write.path in self._scan.stamps and os.path.islink(path) else path
-        )
+        replaces_a_file = write.entry is not None and write.path in self._scan.stamps
+        return os.path.realpath(path) if replaces_a_file and os.path.islink(path) else path
+
+    # Documents: each is read again under Hermes' lock, and changed only if it still holds what the plan saw.
+
+    def _document(self, write: Write, units: Units) -> None:
+        if write.after in self._skipped:
+            raise Changed
+        place, context = write.place, self._given.context
+        scanned, lock = self._scan.document(place), self._lock_of(place)
+        self._make_folder_of(lock or scanned.location)
+        with file_lock(lock, _LOCK_WAIT) if lock else nullcontext():
+            target = os.path.realpath(scanned.location)
+            stamp = stamp_at(target)
+            fresh = read_document(place, target, context, self._size_limit)
+            if (fresh.projection, fresh.broken) != (scanned.projection, scanned.broken):
+                raise Changed
+            data = place.artifact.document.embed(units, None if fresh.broken else fresh.live, context)
+            self._undo.add(write.path, fresh.units, units, fresh.live)
+            self._undo.flush()
+            if place.artifact.is_database:
+                self._import_facts(write, fresh, data)
+            else:
+                content = None if self._goes(write, target, data) else data
+                self._replace(target, stamp, content, write.advance, private=write.private)
+
+    def _goes(self, write: Write, target: str, data: bytes) -> bool:
+        """A text that has become empty is removed. If the home only links to it, it is emptied instead."""
+        is_linked = target != os.path.join(os.path.realpath(self._scan.root), write.path)
+        return not data and write.place.artifact.document.one_unit and not is_linked
+
+    def _import_facts(self, write: Write, fresh: Document, data: bytes) -> None:
+        from replicator.live.facts import import_facts
+
+        old, new = (set(export.decode().split("\n")) - {""} for export in (fresh.live or b"", data))
+        ready = Ready(fresh.location, None, None, write.advance, (sorted(new - old), sorted(old - new)))
+        size = vector_size(self._scan.units(write.place.config))
+        if fresh.live is None:  # A new database is built beside its place.
+            self._journal.stage([disk.staged_name(os.path.realpath(fresh.location))])
+        if not import_facts(Path(fresh.location), fresh.live, data, size, lambda: self._journal.ready([ready])):
+            raise Changed
+        if write.private:
+            disk.set_mode(fresh.location, 0o600)
+        self._journal.advance(write.advance)
+
+    def _lock_of(self, place: Place) -> str:
+        lock = place.artifact.lock
+        if not lock:
+            return ""
+        return self._at(lock if lock.startswith(f"{STATE_FOLDER}/") else place.profile + lock)
+
+    def _secret(self, write: SecretWrite) -> None:
+        self._make_folder_of(self._at(write.path))
+        target = os.path.realpath(self._at(write.path))
+        stamp = stamp_at(target)
+        if read_regular(target, self._size_limit) != write.old:
+            raise Changed
+        before, after = ({} if data is None else {BYTES: entry_of(data)} for data in (write.old, write.new))
+        self._undo.add(write.path, before, after, write.old)
+        self._undo.flush()
+        self._replace(target, stamp, write.new, Advance.none(), private=True)
+
+    # One file.
+
+    def _replace(self, target: str, stamp: Stamp | None, data: bytes | None, step: Advance, *, private: bool) -> None:
+        """Stage, record and rename. `None` removes the file."""
+        staged = None
+        if data is not None:
+            self._nearest.clear()  # Folders have been made and removed since it was filled.
+            staged = self._temp_beside(target)
+            self._journal.stage([staged])
+            existing = os.stat(target) if stamp else None
+            mode = existing.st_mode & 0o777 if existing else 0o600
+            disk.write_new(staged, data, _private(mode) if private else mode)
+            disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
+        ready = Ready(target, staged, stamp, step)
+        self._journal.ready([ready])
+        self._commit(ready)
+
+    def _commit(self, ready: Ready) -> None:
+        is_new = ready.stamp is None
+        if ready.staged and is_new:
+            self._make_folder_of(ready.target)
+        # A link to nothing has no stamp, and is in the way all the same.
+        if stamp_at(ready.target) != ready.stamp or (is_new and os.path.lexists(ready.target)):
+            raise Changed
+        if ready.staged:
+            disk.rename(ready.staged, ready.target)
+        else:
+            disk.remove(ready.target)
+        self._touched.add(os.path.dirname(ready.target))
+        self._journal.advance(ready.advance)
+
+    def _make_folder_of(self, location: str) -> None:
+        self._touched.update(map(os.path.dirname, disk.make_folders(os.path.dirname(location))))
 
     def _temp_beside(self, target: str) -> str:
         """A name on the target's own mount. A hidden file, unlike a folder, is never taken for a skill."""
@@ -291,37 +300,37 @@ class Applier:
             self._nearest[folder] = folder if os.path.isdir(folder) else self._nearest_folder(os.path.dirname(folder))
         return self._nearest[folder]
 
-    def _real(self, path: str) -> str:
-        return os.path.join(os.path.realpath(self._scan.root), path)
-
     def _at(self, path: str) -> str:
         return f"{self._scan.root}/{path}"
 
 
-def _in_order(writes: list[Write]) -> list[Write]:
-    """A skill is seen only once it is whole: its SKILL.md arrives last and goes first.
+def _as_scanned(target: str, entry: str) -> bytes:
+    """The file's content, which must still be that of `entry`."""
+    with suppress(FileNotFoundError):
+        if blob_id(live := Path(target).read_bytes()) == blob_of(entry):
+            return live
+    raise Changed
 
-    Removals follow what they make room for, so that a moved skill is never in neither place, unless their
-    name is in the way.
-    """
-    removing = any(write.entry is None for write in writes)
-    arriving = {folded(write.path) for write in writes if write.entry} if removing else set()
-    folders = {folder for path in arriving for folder in ancestors(path)}
 
-    def rank(write: Write) -> int:
-        manifest = write.path.endswith(f"/{MANIFEST}")
-        if write.entry:
-            return 2 if manifest else 1
-        if folded(write.path) in folders or enclosing(folded(write.path), arriving):
-            return 0
-        return 3 if manifest else 4
+def _as_units(entry: str | None) -> Units:
+    return {WHOLE: entry} if entry else {}
 
-    return sorted(writes, key=rank)
+
+def _mode_for(entry: str, mode: int) -> int:
+    """`mode`, with the entry's exec bit. Whoever may read an executable file may run it."""
+    executable = mode_of(entry) == EXECUTABLE
+    if executable == bool(mode & 0o100):
+        return mode
+    return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
+
+
+def _private(mode: int) -> int:
+    return 0o700 if mode & 0o100 else 0o600
 
 
 def _remove_if_empty(folder: str) -> bool:
     try:
-        os.rmdir(folder)
+        disk.remove_empty_folder(folder)
     except OSError:
         return False
     return True

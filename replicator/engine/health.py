@@ -1,16 +1,15 @@
 """When this home last synced and last failed. It is advice for people, so losing it is harmless."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from replicator.home import Home
-from replicator.system import disk
 from replicator.system.errors import ReplicatorError, from_os_error
+from replicator.system.stored import Format
 
-FORMAT = 1
+_FORMAT = Format()
 
 
 class Health(NamedTuple):
@@ -23,9 +22,8 @@ class Health(NamedTuple):
 
 def load_health(home: Home) -> Health:
     try:
-        stored = json.loads((home.state_dir / "health.json").read_bytes())
-        return Health(**stored) if stored.pop("format") == FORMAT else Health()
-    except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        return Health(**_FORMAT.load_if_readable(home.state_dir / "health.json"))
+    except (TypeError, ReplicatorError):  # Even one of a newer format is simply made again.
         return Health()
 
 
@@ -47,13 +45,10 @@ def record_success(home: Home) -> None:
 
 def record_failure(home: Home, error: ReplicatorError) -> None:
     old, now = load_health(home), time.time()
-    _save(
-        home,
-        old._replace(last_error=error.message, last_error_at=now, failing_since=min(old.failing_since or now, now)),
-    )
+    since = min(old.failing_since or now, now)  # Never in the future, whatever the clock has done.
+    _save(home, old._replace(last_error=error.message, last_error_at=now, failing_since=since))
 
 
 def _save(home: Home, health: Health) -> None:
     with suppress(OSError):
-        data = json.dumps({"format": FORMAT, **health._asdict()}).encode()
-        disk.replace_file(home.state_dir / "health.json", data, flush=False)
+        _FORMAT.save(home.state_dir / "health.json", health._asdict(), flush=False)

@@ -1,6 +1,5 @@
 """Tells this home from every other, also from a copy of itself that was made with all its state."""
 
-import json
 import os
 import re
 from contextlib import suppress
@@ -8,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.home import Home
-from replicator.system import disk
-from replicator.system.errors import UsageError, newer_format
+from replicator.repo.records import is_name
+from replicator.system.errors import UsageError
+from replicator.system.stored import Format
 
-FORMAT = 1
-_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-_RESERVED = ("local", "remote")
+_FORMAT = Format()
 
 
 class Identity(NamedTuple):
@@ -26,16 +24,18 @@ class Identity(NamedTuple):
 
 
 def load_identity(home: Home) -> Identity | None:
+    """`None` if there is none, or it is damaged."""
+    stored = _FORMAT.load(_file(home))
     try:
-        stored = json.loads(_file(home).read_bytes())
-        if stored["format"] > FORMAT:
-            raise newer_format(str(_file(home)), stored["format"], FORMAT)
-        # A moved home, or a volume in a new container, keeps its inode. A backup put back keeps its place.
-        inode, *place = _anchor(home)
-        new_inode, new_place = stored["anchor"][0] != inode, stored["anchor"][1:] != place
-        return Identity(str(stored["id"]), str(stored["replaces"]), new_inode and new_place, new_inode != new_place)
-    except (FileNotFoundError, ValueError, TypeError, LookupError):
+        old_inode, *old_place = stored["anchor"]
+        id, replaces = str(stored["id"]), str(stored["replaces"])
+    except (ValueError, TypeError, KeyError):
         return None
+    inode, *place = _anchor(home)
+    # A moved home, or a volume in a new container, keeps its inode. A backup that was put back keeps its place.
+    # Only a copy has neither.
+    new_inode, new_place = inode != old_inode, place != old_place
+    return Identity(id, replaces, copied=new_inode and new_place, moved=new_inode != new_place)
 
 
 def new_identity(replaces: str = "") -> Identity:
@@ -43,12 +43,7 @@ def new_identity(replaces: str = "") -> Identity:
 
 
 def save_identity(home: Home, identity: Identity) -> None:
-    stored = {"format": FORMAT, "id": identity.id, "replaces": identity.replaces, "anchor": _anchor(home)}
-    disk.replace_file(_file(home), json.dumps(stored).encode())
-
-
-def is_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and name not in _RESERVED
+    _FORMAT.save(_file(home), {"id": identity.id, "replaces": identity.replaces, "anchor": _anchor(home)})
 
 
 def checked_name(name: str) -> str:
@@ -66,10 +61,12 @@ def name_of_machine() -> str:
 
 
 def _anchor(home: Home) -> list[int | str]:
+    """The inode of our folder, then the place: the machine and the path."""
     machine = _host()
     with suppress(OSError):
         machine += Path("/etc/machine-id").read_text(errors="replace").strip()
-    return [home.state_dir.stat().st_ino, machine, os.path.realpath(home.root)]
+    inode = home.state_dir.stat().st_ino if home.state_dir.exists() else 0  # A dry run does not make the folder.
+    return [inode, machine, os.path.realpath(home.root)]
 
 
 def _host() -> str:

@@ -6,16 +6,20 @@ whether it happened, even if Hermes has edited the target since.
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from replicator.plan.state import FORMAT, Advance, State, load_state, save_state
+from replicator.plan.state import Advance, State
+from replicator.strategies.model import Unreadable
 from replicator.system import disk
-from replicator.system.errors import newer_format
 from replicator.system.hashes import Stamp, stamp_at
+from replicator.system.stored import Format
+
+_FORMAT = Format()
+"""Of the state, and of each line of the journal."""
 
 
 class Ready(NamedTuple):
@@ -32,14 +36,14 @@ class Ready(NamedTuple):
 
 
 class Journal:
-    """The state of one home, and the only way to change it. With `read_only`, changes stay in memory."""
+    """The state of one home, and the only way to change it. In a dry run, changes stay in memory."""
 
-    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+    def __init__(self, folder: Path) -> None:
         self._state_file, self._file = folder / "state.json", folder / "journal.jsonl"
-        self._read_only, self._root = read_only, str(folder.parent)
+        self._root = str(folder.parent)
         self._staged: list[str] = []
         self._open = self._changed = False
-        self.state: State = load_state(self._state_file)
+        self.state: State = _load_state(self._state_file)
         self._recover()
 
     def set(self, **fields: Any) -> None:
@@ -69,13 +73,11 @@ class Journal:
 
     def checkpoint(self) -> None:
         """Store the state whole. Staged files go only afterwards: until then they are evidence."""
-        if self._read_only:
-            return
         if self._changed or self._open:
-            if not self.state.generation:  # Our folder is new, and the home may be.
+            if not self.state.generation:  # Our folder is new, and the home may be: their names must last too.
                 _flush_folders(self._file.parents[1:3])
             self.state.generation += 1
-            save_state(self._state_file, self.state)
+            _FORMAT.save(self._state_file, vars(self.state))
         for name in self._staged:
             disk.remove_tree(name)
         if self._open or self._staged:
@@ -85,8 +87,8 @@ class Journal:
     def _append(self, record: dict[str, Any]) -> None:
         if self._changed and not self._open:
             self.checkpoint()
-        header = {"format": FORMAT, "generation": self.state.generation, "root": self._root}
-        disk.append(self._file, json.dumps(header | record).encode() + b"\n")
+        header = {"generation": self.state.generation, "root": self._root}
+        disk.append(self._file, _FORMAT.encode(header | record) + b"\n")
         self._open = True
 
     def _recover(self) -> None:
@@ -95,32 +97,53 @@ class Journal:
         folders: set[Path] = set()
         for record in self._records():
             here = partial(_relocated, old=record.get("root", self._root), new=self._root)
+            # These will be removed, so a damaged journal must not be able to name anything else.
             staged = (name for name in record.get("staged", ()) if disk.TEMP_PREFIX in os.path.basename(name))
             self._staged += map(here, staged)
-            if record.get("generation") != self.state.generation:
-                continue
-            if "intent" in record:
-                self.state.intents.append(record["intent"])
-            for target, temp, *rest in record.get("ready", ()):
-                write = Ready(here(target), temp and here(temp), *rest)
-                if _happened(write):
-                    self.state.advance(Advance(*write.advance))
-                    folders.update(Path(write.target).parents)
+            # A record of an earlier generation is in the state already: the run died just before removing the journal.
+            if record.get("generation") == self.state.generation:
+                folders.update(self._replay(record, here))
         # The killed run's renames may be in memory only, and the base must not reach the disk ahead of them.
-        _flush_folders(() if self._read_only else folders)
+        _flush_folders(folders)
         self._open = True
         self.checkpoint()
+
+    def _replay(self, record: dict[str, Any], here: Callable[[str], str]) -> Iterator[Path]:
+        """Take the steps of the writes that happened, and yield the folders around those."""
+        if "intent" in record:
+            self.state.intents.append(record["intent"])
+        for target, staged, *others in record.get("ready", ()):
+            write = Ready(here(target), staged and here(staged), *others)
+            if _happened(write):
+                self.state.advance(Advance(*write.advance))
+                yield from Path(write.target).parents
 
     def _records(self) -> Iterator[dict[str, Any]]:
         for line in self._file.read_bytes().splitlines():
             try:
-                record = json.loads(line)
-                version = int(record["format"])
-            except (ValueError, TypeError, KeyError):
+                yield _FORMAT.checked(json.loads(line), str(self._file))
+            except (ValueError, Unreadable):
                 return  # A torn record was never acted on.
-            if version > FORMAT:
-                raise newer_format(str(self._file), version, FORMAT)
-            yield record
+
+
+def _load_state(path: Path) -> State:
+    """A missing or damaged state is no base at all, which makes the next merge a union."""
+    try:
+        state = State(**_FORMAT.load(path))
+        return state if _is_sound(state) else State()
+    except (ValueError, TypeError, AttributeError):
+        return State()
+
+
+def _is_sound(state: State) -> bool:
+    """Whether every field has its form. One that is far off raises instead."""
+    for path in state.standings:
+        state.before(path)
+    bases = (value for table in (state.files, *state.units.values()) for value in table.values())
+    texts = all(isinstance(text, str) for text in (state.repo, state.tip or "", *bases))
+    numbers = isinstance(state.snapshot_at, int | float) and isinstance(state.generation, int | float)
+    intents = all({"commit", "parent", "advance"} <= intent.keys() for intent in state.intents)
+    return texts and numbers and intents and (state.unfinished is None or "command" in state.unfinished)
 
 
 def _flush_folders(folders: Iterable[Path]) -> None:
@@ -148,7 +171,6 @@ def _happened(write: Ready) -> bool:
 def _facts_changed(database: str, gained: list[str], lost: list[str]) -> bool:
     """The import is one transaction, so any trace of it proves all of it."""
     from replicator.live.facts import export_facts
-    from replicator.strategies.model import Unreadable
 
     try:
         lines = set((export_facts(Path(database)) or b"").decode().split("\n"))

@@ -5,20 +5,31 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from replicator.plan.notes import Note
 from replicator.strategies.model import Mode, Standing
-from replicator.strategies.registry import strategy_named
 
 if TYPE_CHECKING:
+    from replicator.catalog import Artifact
     from replicator.plan.model import Change
 
-_REWORDED = ("memory", "fact")
+Displacement = Literal["", "replaced", "retired", "copied"]
+
+_LISTS = {
+    "conflicts": Standing.CONFLICT,
+    "notices": Standing.AGREED,
+    "held": Standing.HELD,
+    "own": Standing.OWN,
+    "waiting": Standing.WAITING,
+    "drift": Standing.DRIFT,
+    "undone": Standing.UNDONE,
+}
+"""The lists of notes in the `--json` form."""
 
 
 class Report(SimpleNamespace):
-    """Not a dataclass, like all that an idle run imports: that module and its classes would be a sixth of the run."""
+    """An idle run makes one too, so it is no dataclass: importing that module would be a sixth of such a run."""
 
     def __init__(self, instance: str, mode: Mode, dry_run: bool = False, commit: str | None = None) -> None:
         self.instance, self.mode, self.dry_run = instance, mode, dry_run
@@ -28,11 +39,11 @@ class Report(SimpleNamespace):
         self.commit = commit
         """The commit that this run pushed."""
         self.tip: str | None = None
-        self.displaced = ""
-        """`replaced`, `retired` or `copied` if this home does not hold its name. It then only receives."""
+        self.displaced: Displacement = ""
+        """How this home lost its name, if it has. It then only receives."""
         self.snapshots_skipped = False
         self.replayed = False
-        """The home was at rest, so this is the last run's report."""
+        """The run took the idle path, so this is the last run's report."""
         self.memory: dict[str, tuple[int, int]] = {}
         """By memory file: characters used, and the limit."""
         self.messages: list[str] = []
@@ -60,15 +71,16 @@ class Report(SimpleNamespace):
     def removed(self) -> str:
         """The part of what came in that is gone from the home altogether, not edited or reworded."""
         arrived = self.going("in")
-        reworded = {c.path for c in arrived if c.old is None and nouns_of(c)[0] in _REWORDED}
-        moved = {c.new for c in arrived if c.old is None and c.place.artifact.is_tree}
-        gone = (c for c in arrived if c.new is None and c.path not in reworded and c.old not in moved)
-        return summary(c for c in gone if c.place.artifact.noun != "skill" or c.path.endswith("/SKILL.md"))
+        added = [change for change in arrived if change.old is None]
+        reworded = {change.path for change in added if _is_named_by_content(change.place.artifact)}
+        moved = {change.new for change in added if change.place.artifact.is_tree}
+        gone = (change for change in arrived if change.new is None and _is_all_of_it(change))
+        return summary(change for change in gone if change.path not in reworded and change.old not in moved)
 
     @property
     def hermes_needs(self) -> str:
         """`restart`, `new-session` or nothing: what it takes for Hermes to see all that arrived."""
-        needs = {_needs(change) for change in self.going("in")}
+        needs = {change.place.artifact.hermes_needs for change in self.going("in")}
         return next((need for need in ("restart", "new-session") if need in needs), "")
 
     def going(self, direction: str) -> list[Change]:
@@ -79,8 +91,6 @@ class Report(SimpleNamespace):
 
     def data(self) -> dict[str, Any]:
         """The `--json` form. It names units and never holds their values."""
-        kinds = {"conflicts": Standing.CONFLICT, "notices": Standing.AGREED}
-        kinds |= {standing.value: standing for standing in Standing if standing not in kinds.values()}
         return {
             "instance": self.instance,
             "mode": self.mode.value,
@@ -88,8 +98,9 @@ class Report(SimpleNamespace):
             "account": self.account,
             "commit": self.commit,
             "tip": self.tip,
-            **{direction: [_change(change) for change in self.going(direction)] for direction in ("in", "out")},
-            **{name: [_note(note) for note in self.standing(standing)] for name, standing in kinds.items()},
+            "in": list(map(_change, self.going("in"))),
+            "out": list(map(_change, self.going("out"))),
+            **{name: list(map(_note, self.standing(standing))) for name, standing in _LISTS.items()},
             "memory": {path: {"used": used, "limit": limit} for path, (used, limit) in self.memory.items()},
             "hermes_needs": self.hermes_needs or None,
             "displaced": self.displaced or None,
@@ -100,36 +111,50 @@ class Report(SimpleNamespace):
 
 def summary(changes: Iterable[Change]) -> str:
     """Such as `2 skills, 3 memories, 1 setting`."""
-    things = {(nouns_of(change), change.place.path, change.unit or change.label): change for change in changes}
-    counts = Counter(nouns for nouns, _, _ in things)
-    # A reworded entry is one that goes and one that comes, but to a person it is one change.
-    actions = Counter((key[:2], change.action) for key, change in things.items() if key[0][0] in _REWORDED)
-    for (nouns, path), action in actions:
-        counts[nouns] -= min(actions[(nouns, path), "add"], actions[(nouns, path), "remove"]) * (action == "add")
-    order = ("skill", "memory", "fact", "setting", "job")
-    ranked = sorted(counts, key=lambda nouns: order.index(nouns[0]) if nouns[0] in order else len(order))
-    return ", ".join(
-        nouns[0]
-        if nouns[0].endswith(".md") and counts[nouns] == 1
-        else f"{counts[nouns]:,} {nouns[counts[nouns] != 1]}"
-        for nouns in ranked
-    )
+    by_place: dict[str, dict[str, Change]] = {}
+    for change in changes:
+        # The files of one skill share a label, and count as one.
+        by_place.setdefault(change.place.path, {})[change.unit or change.label] = change
+    counts: Counter[tuple[str, str]] = Counter()
+    artifacts: dict[tuple[str, str], Artifact] = {}
+    for things in by_place.values():
+        first = next(iter(things.values()))
+        nouns = nouns_of(first)
+        artifacts[nouns] = first.place.artifact
+        counts[nouns] += len(things) - _rewordings(first.place.artifact, things.values())
+    ranked = sorted(counts, key=lambda nouns: artifacts[nouns].rank)
+    return ", ".join(_counted(counts[nouns], nouns, artifacts[nouns]) for nouns in ranked)
 
 
 def nouns_of(change: Change) -> tuple[str, str]:
     artifact = change.place.artifact
-    if artifact.is_tree:
-        return artifact.noun, f"{artifact.noun}s"
-    if artifact.strategy in ("soul", "agents"):
-        return artifact.path, f"{artifact.path} files"
-    return strategy_named(artifact.strategy).noun
+    return (artifact.noun, f"{artifact.noun}s") if artifact.is_tree else artifact.document.noun
 
 
-def _needs(change: Change) -> str:
+def _rewordings(artifact: Artifact, changes: Iterable[Change]) -> int:
+    """A reworded entry is one that goes and one that comes, but to a person it is one change."""
+    if not _is_named_by_content(artifact):
+        return 0
+    actions = Counter(change.action for change in changes)
+    return min(actions["add"], actions["remove"])
+
+
+def _counted(count: int, nouns: tuple[str, str], artifact: Artifact) -> str:
+    one, many = nouns
+    if count != 1:
+        return f"{count:,} {many}"
+    is_a_name = not artifact.is_tree and artifact.document.one_unit
+    return one if is_a_name else f"1 {one}"
+
+
+def _is_named_by_content(artifact: Artifact) -> bool:
+    return not artifact.is_tree and artifact.document.named_by_content
+
+
+def _is_all_of_it(change: Change) -> bool:
+    """A skill is gone when its manifest is. The removal of any other file in it is an edit."""
     artifact = change.place.artifact
-    if artifact.path in ("skills", "hooks", "plugins", "config.yaml"):
-        return "restart"
-    return "new-session" if artifact.strategy in ("memory", "soul", "agents") else ""
+    return not (artifact.is_tree and artifact.tree.counts_folders) or artifact.tree.is_manifest(change.path)
 
 
 def _change(change: Change) -> dict[str, str]:

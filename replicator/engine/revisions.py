@@ -1,22 +1,24 @@
 """Finds the commit that a person means by a revision or a date."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import dropwhile, islice
 
-from replicator.git.store import Store
+from replicator.engine.session import Session
+from replicator.git.store import Commit
+from replicator.repo.view import View
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
 
-def commit_at(store: Store, tip: str | None, when: str) -> str:
-    """A commit id or its start, `HEAD`, either with `~N`; or the last commit at a local date or time."""
-    history = store.history(tip) if tip else iter(())
+def view_at(session: Session, when: str) -> View:
+    """The repo at a commit id or its start, at `HEAD`, at either with `~N` or `^`; or as it stood at a local time."""
+    tip = session.fetch().tip
+    history = session.store.history(tip) if tip else iter(())
     if match := re.fullmatch(r"(HEAD|[0-9a-f]{4,40})(?:~(\d{1,9})|(\^))?", when):
-        ids = (commit.id for commit in history)
-        found = next((id for id in ids if match[1] == "HEAD" or id.startswith(match[1])), None)
-        if found and (back := int(match[2] or bool(match[3]))):
-            found = next(islice(ids, back - 1, None), None)
+        start, number, caret = match.groups()
+        found = _by_revision(history, start, 1 if caret else int(number or 0))
     else:
         moment = _moment(when)
         found = next((commit.id for commit in history if commit.when <= moment), None)
@@ -27,7 +29,13 @@ def commit_at(store: Store, tip: str | None, when: str) -> str:
             state=UNCHANGED,
             kind="no-revision",
         )
-    return found
+    return session.view(found)
+
+
+def _by_revision(history: Iterator[Commit], start: str, back: int) -> str | None:
+    ids = (commit.id for commit in history)
+    from_start = dropwhile(lambda id: start != "HEAD" and not id.startswith(start), ids)
+    return next(islice(from_start, back, None), None)
 
 
 def _moment(text: str) -> float:

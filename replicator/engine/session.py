@@ -1,17 +1,23 @@
-"""A home's connection to its remote for the length of one command: the lock, the journal and the cache."""
+"""A home's connection to its remote for the length of one command: the lock, the journal and the cache.
+
+`Session.send` is the one way out of a home.
+"""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
 from replicator.engine.journal import Journal
+from replicator.engine.report import Displacement
 from replicator.exclusions import is_excluded
-from replicator.git.store import MissingObject, Store
-from replicator.home import Home, run_lock
+from replicator.git.glance import Connection
+from replicator.git.store import Commit, MissingObject, Store
+from replicator.home import STATE_FOLDER, Home, run_lock
 from replicator.plan.state import Advance, State
-from replicator.repo.view import MARKER, Record, View
+from replicator.repo.records import MARKER, Record, split_instance
+from replicator.repo.view import View
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
@@ -20,18 +26,21 @@ from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 from replicator.system.hints import Placeholder, command
 
-if TYPE_CHECKING:
-    from replicator.git.glance import Connection
-
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""
+PERSON_WAIT = 5
+"""Seconds for which a person's command waits for a run that holds the lock."""
 _TRIES = 30
 
 T = TypeVar("T")
 
 
+class LostRace(Exception):
+    """Another writer moved the branch first. Fetch, and work the commit out again."""
+
+
 class Session:
-    """A `preview` changes nothing but the cache, and leaves no trace in a home that has not joined."""
+    """A `preview` is a dry run: it changes nothing but the cache, and leaves no trace in a home that has not joined."""
 
     def __init__(
         self,
@@ -42,37 +51,33 @@ class Session:
         settings: Settings | None = None,
         alone: bool = False,
         locked: bool = False,
-        dialled: "Connection | None" = None,
+        dialled: Connection | None = None,
     ) -> None:
-        """With `alone`, a home that has not joined is no error: its remote is simply empty.
+        """`settings` stand in for the home's own, for a join.
 
-        A caller that has `locked` the home may have `dialled` its remote since.
+        With `alone`, a home that has not joined is no error: its remote is simply empty.
+        A caller that has `locked` the home already may also have `dialled` its remote.
         """
-        self.home, self.preview, self._wait, self._given = home.require(), preview, wait, settings
+        self.home, self._wait, self._given = home.require(), wait, settings
+        self.preview = preview or dry_run.is_on()
         self._exits = ExitStack()
         self._alone, self._locked, self._dialled = alone, locked, dialled
         self.started_ns = time.time_ns()
         self.imagined: View | None = None
-        """What stands in for the remote: a join that is only previewed, or no remote at all."""
+        """What stands in for the remote: a join that is only a dry run, or no remote at all."""
 
     def __enter__(self) -> Self:
+        must_have_joined = not (self._given or self._alone)
+        if must_have_joined and not self.home.settings_file.exists():
+            raise not_joined(self.home)
         with ExitStack() as stack:
             stack.enter_context(dry_run.active(self.preview))
-            self.folder = self.home.state_dir
-            if not (self._given or self._alone or self.home.settings_file.exists()):
-                raise not_joined(self.home)
-            if self.preview and not self.folder.is_dir():
-                self.folder = stack.enter_context(disk.scratch_folder())
-            elif not self._locked:
-                stack.enter_context(run_lock(self.home, self._wait))
+            self._open_folder(stack)
             self.settings = self._given or load_settings(self.home)
-            if not (self._given or self._alone or (self.settings.remote and self.settings.name)):
+            if must_have_joined and not (self.settings.remote and self.settings.name):
                 raise not_joined(self.home)
-            self.journal = Journal(self.folder, read_only=self.preview)
-            known = load_identity(self.home)
-            self.identity: Identity = known or new_identity()
-            if (known is None or known.moved) and not self.preview:
-                save_identity(self.home, self.identity)
+            self.journal = Journal(self.folder)
+            self.identity = self._identify()
             self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache", self._dialled))
             if self._alone and not self.settings.name:
                 self.imagined = self.view(None)
@@ -81,12 +86,26 @@ class Session:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._exits:
-            # After anything unforeseen, the journal knows better than our memory does.
+            # After anything unforeseen, the state in memory may be half changed. The journal on the disk is not.
             if kind is None or issubclass(kind, RemoteError):
                 self.journal.checkpoint()
-            if kind is None and not (self.preview or self.imagined):
-                with suppress(OSError, ReplicatorError):
+            if kind is None and not self.imagined:
+                with suppress(OSError, ReplicatorError):  # The work is done, and a later run can tidy up.
                     self.store.upkeep()
+
+    def _open_folder(self, stack: ExitStack) -> None:
+        self.folder = self.home.state_dir
+        if self.preview and not self.folder.is_dir():
+            self.folder = stack.enter_context(disk.scratch_folder())
+        elif not self._locked:
+            stack.enter_context(run_lock(self.home, self._wait))
+
+    def _identify(self) -> Identity:
+        known = load_identity(self.home)
+        identity = known or new_identity()
+        if known is None or known.moved:
+            save_identity(self.home, identity)
+        return identity
 
     @property
     def name(self) -> str:
@@ -104,8 +123,28 @@ class Session:
 
     def holds(self, record: Record | None) -> bool:
         """Whether this home is the instance that `record` describes."""
-        mine = record is None or (record.home in (self.identity.id, self.identity.replaces) and not record.retired)
-        return mine and not self.identity.copied
+        if self.identity.copied:
+            return False
+        return record is None or (record.home in (self.identity.id, self.identity.replaces) and not record.retired)
+
+    def require_name(self, view: View) -> None:
+        """A home that does not hold its name only receives, so it chooses nothing for the fleet."""
+        if not self.holds(view.record(self.name)):
+            raise ReplicatorError(
+                f"this home no longer holds the name {self.name}, so it cannot change the repo",
+                hint=f"run this on another machine, or see {command('status')}",
+                state=UNCHANGED,
+                kind="displaced",
+            )
+
+    def displacement(self, view: View) -> Displacement:
+        """How this home has lost its name, if it has. It then only receives."""
+        record = view.record(self.name)
+        if not self.name or self.holds(record):
+            return ""
+        if self.identity.copied:
+            return "copied"
+        return "retired" if record and record.retired else "replaced"
 
     def context(self, view: View, mode: Mode = Mode.SYNC) -> Context:
         return Context(
@@ -120,16 +159,15 @@ class Session:
             max_nodes=self.settings.limits.values,
         )
 
+    # Reading the repo.
+
     def view(self, commit: str | None) -> View:
-        return View(
-            commit, self.store.files(commit) if commit else {}, self.store, self.settings.limits.file_size, self.name
-        )
+        files = self.store.files(commit) if commit else {}
+        return View(commit, files, self.store, self.settings.limits.file_size, self.name)
 
-    def view_at(self, when: str) -> View:
-        """The repo at a revision, or as it stood on a date."""
-        from replicator.engine.revisions import commit_at
-
-        return self.view(commit_at(self.store, self.fetch().tip, when))
+    def last_seen(self) -> View:
+        """The repo as this home last fetched or pushed it, from the cache."""
+        return self.view(self.state.tip)
 
     def fetch(self) -> View:
         """The remote's tip, once it is known to continue the history that this home has seen."""
@@ -143,89 +181,112 @@ class Session:
             self.store.reset()
             return work()
 
+    def _fetch(self) -> View:
+        state = self.state
+        view = self.view(self.store.fetch(state.tip))
+        news = self._news(view.tip)
+        if state.repo and view.marker.repo != state.repo:
+            raise _rewritten("is not the repo that this home joined" if view.marker.repo else f"has lost its {MARKER}")
+        undecided = self._settle_intents(view.tip, news)
+        by_hand = state.by_hand or any(f"\n{TRAILER}" not in commit.message for commit in news)
+        self.journal.set(repo=view.marker.repo, tip=view.tip, intents=undecided, by_hand=by_hand)
+        return view
+
+    def _news(self, tip: str | None) -> list[Commit]:
+        """The commits since this home last looked. A first look has none, unless a push of ours may be among them."""
+        seen = self.state.tip
+        if tip is None:
+            if seen:
+                raise _rewritten("has been emptied")
+            return []
+        news = self.store.commits(tip, seen) if seen or self.state.intents else []
+        if news is None and seen:
+            raise _rewritten("no longer has the last synced commit in its history")
+        return news or []
+
+    def _settle_intents(self, tip: str | None, news: list[Commit]) -> list[dict[str, Any]]:
+        """Find out what became of the pushes whose answer was lost. Returns those that could still land."""
+        landed, undecided = {commit.id for commit in news}, []
+        for intent in self.state.intents:
+            if intent["commit"] in landed:
+                self.journal.advance(Advance(*intent["advance"]))
+            elif intent["parent"] == tip:
+                undecided.append(intent)  # The server may still be working on it.
+        return undecided
+
+    # Changing the repo.
+
     def send(
         self,
         view: View,
         changes: Mapping[str, str | None],
         read: Callable[[str], bytes],
         message: str,
-        step: Advance,
+        step: Advance | None,
         *,
         seen: bool = False,
     ) -> str | None:
-        """Commit onto `view` and push; then the base takes `step`. `None` if another writer came first.
+        """Commit onto `view` and push; then the base takes `step`. Raises `LostRace`. A dry run makes no commit.
 
+        With no `step` the state is not touched at all, since it is still about the repo that the home is leaving.
         With `seen`, the fleet is told that this home has all of the commit.
-        This is the one way out of a home, so it is where excluded paths are stopped.
         """
         for path, entry in changes.items():
-            if entry is not None and is_excluded(path.replace("/.replicator/", "/", path.startswith("instances/"))):
+            if entry is not None and _is_excluded_from_repo(path):
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")
+        if dry_run.is_on():
+            return None
         text = f"{message}\n\n{TRAILER}{self.name}\n"
         commit = self.store.commit(view.tip, changes, read, text, self.name, int(time.time()))
-        self.journal.intend(commit, view.tip, step)
+        if step is not None:
+            self.journal.intend(commit, view.tip, step)
         if not self.store.push(commit, view.tip, self.name if seen else ""):
-            return None  # The intent stays: the next fetch shows for certain what became of the commit.
-        self.journal.advance(step)
-        self.journal.set(intents=[], tip=commit)
-        self.journal.checkpoint()
+            raise LostRace  # The intent stays: the next fetch shows for certain what became of the commit.
+        if step is not None:
+            self.journal.advance(step)
+            self.journal.set(intents=[], tip=commit)
+            self.journal.checkpoint()
         return commit
 
     def publish(self, edit: Callable[[View], Mapping[str, bytes | None]], message: str) -> str | None:
-        """Change files in the remote, on whatever its tip is by then. `None` if that changes nothing."""
-        for _ in attempts():
+        """Change files in the remote, on whatever its tip is by then. `None` if that makes no commit."""
+
+        def attempt() -> str | None:
             view = self.fetch()
             wanted = edit(view)
             entries = {path: None if data is None else entry_of(data) for path, data in wanted.items()}
             changes = {path: entry for path, entry in entries.items() if view.files.get(path) != entry}
-            if not changes or self.preview:
-                break
             blobs = {blob_id(data): data for data in wanted.values() if data is not None}
-            if commit := self.send(view, changes, blobs.__getitem__, message, Advance.none()):
-                return commit
-        return None
+            return self.send(view, changes, blobs.__getitem__, message, Advance.none()) if changes else None
 
-    def _fetch(self) -> View:
-        state = self.state
-        tip = self.store.fetch(state.tip)
-        view = self.view(tip)
-        repo = view.marker.repo
-        news = self.store.commits(tip, state.tip) if tip and (state.tip or state.intents) else []
-        if state.tip and (tip is None or news is None):
-            what = "has been emptied" if tip is None else "no longer has the last synced commit in its history"
-            raise ReplicatorError(f"the remote {what}", hint=_rejoin_hint(), state=UNCHANGED, kind="rewritten")
-        if state.repo and repo != state.repo:
-            what = "is not the repo that this home joined" if repo else f"has lost its {MARKER}"
-            raise ReplicatorError(f"the remote {what}", hint=_rejoin_hint(), state=UNCHANGED, kind="rewritten")
-        landed = {commit.id for commit in news or ()}
-        undecided: list[dict[str, Any]] = []
-        for intent in state.intents:
-            if intent["commit"] in landed:
-                self.journal.advance(Advance(*intent["advance"]))
-            elif intent["parent"] == tip:
-                undecided.append(intent)
-        by_hand = state.by_hand or any(f"\n{TRAILER}" not in commit.message for commit in news or ())
-        self.journal.set(repo=repo, tip=tip, intents=undecided, by_hand=by_hand)
-        return view
+        return until_landed(attempt)
 
 
-def attempts() -> Iterator[int]:
-    """Tries for a push that may lose a race, with jittered back-off between them."""
-    for attempt in range(_TRIES):
-        yield attempt
+def until_landed(attempt: Callable[[], T]) -> T:
+    """Repeat work that ends in a push for as long as it loses the race, with a growing, random pause."""
+    for number in range(_TRIES):
+        with suppress(LostRace):
+            return attempt()
         import random
 
-        time.sleep(random.uniform(0, min(0.05 * 2**attempt, 3)))
+        time.sleep(random.uniform(0, min(0.05 * 2**number, 3)))
     raise RemoteError(
         f"other writers came first on each of {_TRIES} tries", hint="run again", kind="contended", transient=True
     )
-
-
-def _rejoin_hint() -> str:
-    return f"if that was deliberate, preview with: {command('init', '--rejoin', '--dry-run')}"
 
 
 def not_joined(home: Home) -> ReplicatorError:
     return ReplicatorError(
         f"{home.root} has not joined a repo", hint=f"run {command('init', Placeholder('[REMOTE]'))}", kind="not-joined"
     )
+
+
+def _is_excluded_from_repo(path: str) -> bool:
+    """An instance's folder may hold a `.replicator/`, for its saved settings. No other place may."""
+    name, inner = split_instance(path)
+    return is_excluded(f"{name}/{inner.removeprefix(f'{STATE_FOLDER}/')}" if name else path)
+
+
+def _rewritten(how: str) -> ReplicatorError:
+    hint = f"if that was deliberate, preview with: {command('init', '--rejoin', '--dry-run')}"
+    return ReplicatorError(f"the remote {how}", hint=hint, state=UNCHANGED, kind="rewritten")

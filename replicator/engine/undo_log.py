@@ -1,11 +1,9 @@
 """Undo data: for each run that changed the home, what every file held before, under `.replicator/undo/N/`."""
 
-import json
 import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +11,12 @@ from replicator.settings.schema import Undo
 from replicator.strategies.blobs import blob_id
 from replicator.strategies.model import Units
 from replicator.system import disk
-from replicator.system.errors import newer_format
+from replicator.system.stored import Format
 
-FORMAT = 1
+BYTES = "\0"
+"""Stands for a unit in the record of a file that received secrets. Its value is the entry of all the file."""
+
+_FORMAT = Format()
 _INDEX = "run.json"
 
 
@@ -45,14 +46,11 @@ class UndoLog:
         self._run = PastRun(self._shelf / str(int(folders[-1].name) + 1 if folders else 1), command, time.time(), {})
         self._unflushed: list[str] = []
         self._earlier: dict[str, Replaced | None] = {}
-        self._encoded: list[str] = []
-        """Runs of the index's paths as JSON, so that a flush for each document does not encode thousands again."""
-        self._encoded_paths = 0
+        """For each path of the present apply: its record before that, to go back to if it is skipped."""
 
     def add(self, path: str, before: Units, after: Units, live: bytes | None) -> None:
+        """A path that a later pass replaces again keeps what it held before the first."""
         first = self._earlier[path] = self._run.paths.get(path)
-        if first:
-            self._encoded, self._encoded_paths = [], 0
         copy = None if live is None else blob_id(live)
         if live is not None and not (target := self._run.folder / str(copy)).exists():
             self._make_folder()
@@ -66,19 +64,16 @@ class UndoLog:
         self._make_folder()
         disk.flush_all(self._unflushed)
         self._unflushed = []
-        if new := dict(islice(self._run.paths.items(), self._encoded_paths, None)):
-            self._encoded.append(json.dumps(new)[1:-1])
-            self._encoded_paths += len(new)
-        head = json.dumps({"format": FORMAT, "command": self._run.command, "when": self._run.when})[:-1]
-        disk.replace_file(self._run.folder / _INDEX, f'{head}, "paths": {{{", ".join(self._encoded)}}}}}'.encode())
+        run = self._run
+        _FORMAT.save(run.folder / _INDEX, {"command": run.command, "when": run.when, "paths": run.paths})
 
     def withdraw(self, paths: Iterable[str]) -> None:
         """These were not replaced after all."""
         withdrawn = [path for path in paths if path in self._earlier]
         for path in withdrawn:
-            self._encoded, self._encoded_paths = [], 0
             del self._run.paths[path]
-            self._run.paths.update({path: first} if (first := self._earlier[path]) else {})
+            if first := self._earlier[path]:
+                self._run.paths[path] = first
         self._earlier = {}
         if withdrawn and self._run.paths:
             self.flush()
@@ -87,8 +82,10 @@ class UndoLog:
 
     def prune(self, bounds: Undo) -> None:
         """Drop the oldest runs past the bounds. The newest always stays."""
+        if not self._run.paths:
+            return
         used = 0
-        for age, folder in enumerate(reversed(_folders(self._shelf) if self._run.paths else [])):
+        for age, folder in enumerate(reversed(_folders(self._shelf))):
             used += sum(item.stat().st_size for item in os.scandir(folder))
             if age and (age >= bounds.runs or used > bounds.size):
                 forget(folder)
@@ -101,10 +98,8 @@ def past_runs(state_dir: Path) -> list[PastRun]:
     """The runs that can be undone, newest first."""
     runs = []
     for folder in reversed(_folders(state_dir / "undo")):
-        with suppress(FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
-            index = json.loads((folder / _INDEX).read_bytes())
-            if index["format"] > FORMAT:
-                raise newer_format(str(folder / _INDEX), index["format"], FORMAT)
+        with suppress(TypeError, KeyError, AttributeError):  # A damaged run is passed over.
+            index = _FORMAT.load(folder / _INDEX)
             paths = {path: Replaced(*fields) for path, fields in index["paths"].items()}
             runs.append(PastRun(folder, index["command"], index["when"], paths))
     return runs

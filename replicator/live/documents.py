@@ -2,41 +2,21 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from replicator.catalog import Place
-from replicator.strategies.model import Context, Projection, Units, Unreadable
-from replicator.strategies.registry import strategy_named
+from replicator.live.model import Document
+from replicator.strategies.model import Context, Units, Unreadable
 from replicator.strategies.text.paths import to_live
 from replicator.system.regular import read_regular
 
 _STORE_SETTINGS = ("plugins", "hermes-memory-store")
 
 
-class Document(NamedTuple):
-    place: Place
-    location: str
-    """The absolute path of the live file."""
-    live: bytes | None
-    projection: Projection | None
-    """`None` if the file is missing or a factory default."""
-    broken: str = ""
-    """Why the file does not parse, if it does not."""
-
-    @property
-    def units(self) -> Units:
-        return self.projection.units if self.projection else {}
-
-    @property
-    def secrets(self) -> Units:
-        return self.projection.secrets if self.projection else {}
-
-
 def read_document(place: Place, location: str, context: Context, size_limit: int) -> Document:
     """Raises `OSError` or `Unreadable` if the file cannot be read at all."""
-    live = _export(location) if place.artifact.strategy == "facts" else read_regular(location, size_limit)
+    live = _export(location) if place.artifact.is_database else read_regular(location, size_limit)
     try:
-        projection = None if live is None else strategy_named(place.artifact.strategy).project(live, context)
+        projection = None if live is None else place.artifact.document.project(live, context)
     except Unreadable as error:
         return Document(place, location, live, None, str(error))
     return Document(place, location, live, projection)

@@ -7,8 +7,6 @@ from collections.abc import Collection
 from replicator.catalog import Catalog, profile_of
 from replicator.exclusions import is_excluded, is_forbidden, is_private
 
-_MAY_BE_ANYWHERE = ("config.yaml", "SOUL.md")
-
 
 class Links:
     def __init__(self, root: str, catalog: Catalog, permitted: Collection[str]) -> None:
@@ -26,24 +24,42 @@ class Links:
         entered = (self._real_root, os.path.realpath(os.path.dirname(link)), *around)
         if any(_within(folder, target) for folder in entered):
             return "it is a link that loops"
-        inner = path[len(profile_of(path)) :]
-        inside = (
-            os.path.relpath(target, self._real_root).replace(os.sep, "/") if _within(target, self._real_root) else ""
-        )
-        slash = "/" * os.path.isdir(target)
+        return self._problem_with_target(path, target, around)
+
+    def _problem_with_target(self, path: str, target: str, around: Collection[str]) -> str | None:
+        slash = "/" if os.path.isdir(target) else ""
+        here, inside = self._catalog.place(path + slash), self._in_home(target)
         if inside and (there := self._catalog.place(inside + slash)):
-            here = self._catalog.place(path + slash)
+            # The target syncs anyway. But a document read as a plain file would take its secrets along.
             is_plain = there.artifact.is_tree and not (slash and there.artifact.only)
-            same_kind = is_plain or (here is not None and here.artifact == there.artifact)
-            return None if same_kind else "it is a link to something that syncs only through its own strategy"
-        if is_forbidden(target) or (inside and (is_excluded(inside) or is_private(inside[len(profile_of(inside)) :]))):
+            same_kind = here is not None and here.artifact == there.artifact
+            return (
+                None if is_plain or same_kind else "it is a link to something that syncs only through its own strategy"
+            )
+        if is_forbidden(target) or _is_closed(inside):
             return "it is a link to something that is excluded"
-        is_skill = inner.startswith("skills/") and os.path.isfile(os.path.join(target, "SKILL.md"))
-        if is_skill or inner in _MAY_BE_ANYWHERE or path in self._permitted:
-            return None
-        if any(_within(target, folder) for folder in around):
+        if self._may_lead_out(path, target, around):
             return None
         return "it is a link to something that does not sync; list it in the setting follow_links to sync its content"
+
+    def _may_lead_out(self, path: str, target: str, around: Collection[str]) -> bool:
+        place = self._catalog.place(path)
+        is_dotfile = place is not None and place.path == path and place.artifact.may_link_anywhere
+        in_skills = path.removeprefix(profile_of(path)).startswith("skills/")
+        is_skill = in_skills and os.path.isfile(os.path.join(target, "SKILL.md"))
+        within_a_followed_link = any(_within(target, folder) for folder in around)
+        return is_dotfile or is_skill or within_a_followed_link or path in self._permitted
+
+    def _in_home(self, target: str) -> str:
+        """The target's path relative to the home. Empty if it lies outside."""
+        if not _within(target, self._real_root):
+            return ""
+        return os.path.relpath(target, self._real_root).replace(os.sep, "/")
+
+
+def _is_closed(inside: str) -> bool:
+    """Whether a path in the home is one that no link may bring in."""
+    return bool(inside) and (is_excluded(inside) or is_private(inside.removeprefix(profile_of(inside))))
 
 
 def _within(path: str, folder: str) -> bool:

@@ -7,48 +7,22 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
-from replicator.home import Home
-from replicator.live.documents import Document, fact_database, read_document
+from replicator.home import SETTINGS_FILE, Home
+from replicator.live.documents import fact_database, read_document
 from replicator.live.links import Links
-from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
+from replicator.live.model import Scan
+from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
-from replicator.strategies.model import Context, Unreadable
+from replicator.strategies.model import Changed, Context, Unreadable, Why
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
-from replicator.system.hashes import Hashes, Stamp, is_settled, stamp_at, stamp_of
+from replicator.system.hashes import Hashes, is_settled, stamp_at, stamp_of
 from replicator.system.regular import read_regular, too_large
-from replicator.values import Value
 
-UNSTEADY = "it changed while it was being read"
+_UNSTEADY = "it changed while it was being read"
 _CREDENTIALS = (".env", "auth.json", "state.db")
-
-
-class Scan(Value):
-    root: str
-    files: dict[str, str] = {}
-    """The entry of each file in a tree, untouched stock skills aside."""
-    stock: dict[str, dict[str, str]] = {}
-    """The files of each untouched bundled or hub skill, by its folder."""
-    documents: dict[str, Document] = {}
-    held: dict[str, str] = {}
-    """Files and folders that could not be read, with the reason."""
-    ignored: set[str] = set()
-    """Folders that are left alone for what they are: virtual environments, and profiles that sync by themselves."""
-    missing: set[str] = set()
-    """Trees whose top file or folder is not there."""
-    links: set[str] = set()
-    """Folders that are links and were followed."""
-    stamps: dict[str, Stamp] = {}
-    """Of each file and folder in a tree."""
-    profiles: list[str] = [""]
-    archived: dict[str, list[str]] = {}
-    """By profile: the folder names in the curator's archive."""
-    hub_skills: dict[str, dict[str, str]] = {}
-    managed: bool = False
-    """Hermes is installed so that nothing may write its config."""
-    case_blind: bool = False
 
 
 def load_catalog(home: Home, settings: Settings) -> Catalog:
@@ -72,18 +46,22 @@ class Scanner:
 
     def run(self, wanted: Callable[[Place], bool]) -> Scan:
         scan = self._scan
-        scan.managed = os.path.exists(self._at(".managed")) or bool(os.environ.get("HERMES_MANAGED"))
+        scan.managed = os.path.exists(self._consult(".managed")) or bool(os.environ.get("HERMES_MANAGED"))
         scan.case_blind = _is_case_blind(self._root)
+        scan.windows = sys.platform == "win32"
+        self._consult(IGNORE_FILE)  # The catalog was made from it.
         self._find_profiles()
         for profile in scan.profiles:
-            for place in self._catalog.places(profile):
-                # The config is always read: it says where the facts are and how much memory fits.
-                if (wanted(place) or place.artifact.strategy == "config") and self._reachable(place.path):
+            places = self._catalog.places(profile)
+            # A config is read even if it is not wanted itself: it says where the facts are and how much memory fits.
+            configs = {place.config for place in places}
+            for place in places:
+                if (wanted(place) or place.path in configs) and self._reachable(place.path):
                     self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
         return scan
 
     def _find_profiles(self) -> None:
-        if not self._reachable("profiles") or not os.path.isdir(self._at("profiles")):
+        if not self._reachable("profiles") or not os.path.isdir(self._consult("profiles")):
             return
         try:
             names = sorted(filter(self._catalog.selects_profile, os.listdir(self._at("profiles"))))
@@ -91,7 +69,8 @@ class Scanner:
             self._hold("profiles", error)
             return
         for folder in (f"profiles/{name}" for name in names):
-            if os.path.exists(Home(self._at(folder)).settings_file):
+            if os.path.exists(self._consult(f"{folder}/{SETTINGS_FILE}")):
+                # The profile has joined a repo by itself.
                 self._scan.ignored.add(folder)
             elif self._reachable(folder) and os.path.isdir(self._at(folder)):
                 self._scan.profiles.append(f"{folder}/")
@@ -100,7 +79,7 @@ class Scanner:
         """Whether every link on the way to `path` may be followed. One that may not is held."""
         for part in (*reversed(list(ancestors(path))), path):
             if part not in self._scan.held and os.path.islink(self._at(part)) and (why := self._links.problem(part)):
-                self._scan.held[part] = why
+                self._scan.held[part] = Why(why)
             if part in self._scan.held:
                 return False
         return True
@@ -112,15 +91,19 @@ class Scanner:
             self._hold(path, error)
 
     def _hold(self, path: str, error: OSError | Unreadable) -> None:
-        self._scan.held[path] = f"it cannot be read ({error.strerror})" if isinstance(error, OSError) else str(error)
+        self._scan.held[path] = (
+            Why(f"it cannot be read ({error.strerror})") if isinstance(error, OSError) else error.why
+        )
 
     def _document(self, place: Place) -> None:
-        location = self._at(place.path)
-        if place.artifact.strategy == "facts":
-            config = self._scan.documents.get(f"{place.profile}config.yaml")
-            location = fact_database(self._at(place.profile).rstrip("/"), self._root, config.units if config else {})
-        elif os.path.exists(location):
-            self._refuse_twin(os.stat(location))
+        if place.artifact.is_database:
+            location = fact_database(self._at(place.profile).rstrip("/"), self._root, self._scan.units(place.config))
+            # SQLite's newest rows are in a log beside the real file.
+            self._scan.consulted |= {location, f"{os.path.realpath(location)}-wal"}
+        else:
+            location = self._consult(place.path)
+            if os.path.exists(location):
+                self._refuse_twin(os.stat(location))
         self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
 
     def _tree(self, place: Place) -> None:
@@ -132,16 +115,13 @@ class Scanner:
         if not stat.S_ISDIR(status.st_mode):
             self._file(place.path)
             return
-        first = len(self._scan.files)
-        self._folder(
-            place.path, place, (os.path.realpath(self._at(place.path)),) * os.path.islink(self._at(place.path))
-        )
-        if place.path == f"{place.profile}skills/.archive":
-            self._set_stock_aside(place.profile, list(self._scan.files)[first:])
-        elif place.path == f"{place.profile}skills":
-            self._set_stock_aside(place.profile, list(self._scan.files)[first:])
+        first, top = len(self._scan.files), self._at(place.path)
+        self._folder(place.path, place, (os.path.realpath(top),) if os.path.islink(top) else ())
+        if place.artifact.stock_records:
+            self._set_stock_aside(place, list(self._scan.files)[first:])
+        if place.artifact.archive:
             with suppress(OSError):
-                self._scan.archived[place.profile] = os.listdir(self._at(f"{place.path}/.archive"))
+                self._scan.archived[place.path] = os.listdir(self._consult(place.profile + place.artifact.archive))
 
     def _folder(self, folder: str, place: Place, linked: tuple[str, ...]) -> None:
         if folder.count("/") >= DEEPEST_FOLDER:
@@ -178,13 +158,16 @@ class Scanner:
                     return ()
                 if item.is_symlink():
                     links.append(path)
-                elif self._catalog.place(path + "/" * item.is_dir()) == place:
-                    (folders if item.is_dir() else files).append(path)
+                elif item.is_dir():
+                    if self._catalog.place(f"{path}/") == place:
+                        folders.append(path)
+                elif self._catalog.place(path) == place:
+                    files.append(path)
         return listing
 
     def _link(self, path: str, place: Place, linked: tuple[str, ...]) -> None:
         is_folder = os.path.isdir(self._at(path))
-        if self._catalog.place(path + "/" * is_folder) != place:
+        if self._catalog.place(f"{path}/" if is_folder else path) != place:
             return
         if why := self._links.problem(path, linked):
             raise Unreadable(why)
@@ -198,7 +181,7 @@ class Scanner:
         try:
             status = os.stat(f"{self._root}/{path}")
         except FileNotFoundError:
-            raise Unreadable(UNSTEADY) from None
+            raise Changed(_UNSTEADY) from None
         if status.st_size > self._limits.file_size:
             raise Unreadable(too_large(status.st_size))
         if status.st_nlink > 1:
@@ -217,35 +200,40 @@ class Scanner:
     def _hash(self, path: str, status: os.stat_result) -> str:
         data, stamp = read_regular(self._at(path), self._limits.file_size), stamp_of(status)
         if data is None or stamp_at(self._at(path)) != stamp:
-            raise Unreadable(UNSTEADY)
-        entry = entry_of(data, EXECUTABLE if status.st_mode & 0o100 and sys.platform != "win32" else PLAIN)
+            raise Changed(_UNSTEADY)
+        executable = status.st_mode & 0o100 and not self._scan.windows
+        entry = entry_of(data, EXECUTABLE if executable else PLAIN)
         if is_settled(stamp, self._hashes.started):
             self._hashes.put(path, stamp, entry)
         return entry
 
     def _refuse_twin(self, status: os.stat_result) -> None:
-        for profile in self._scan.profiles if status.st_nlink > 1 else ():
+        """A hard link to a credential file is that file, whatever it is called."""
+        if status.st_nlink == 1:
+            return
+        for profile in self._scan.profiles:
             for name in _CREDENTIALS:
                 with suppress(OSError):
                     if os.path.samestat(status, os.stat(self._at(profile + name))):
                         raise Unreadable(f"it is a hard link to {profile}{name}, which is excluded")
 
-    def _set_stock_aside(self, profile: str, paths: list[str]) -> None:
-        top = f"{profile}skills/"
-        stock = Stock(*(read_regular(self._at(top + name), 10**7) or b"" for name in (BUNDLED_MANIFEST, HUB_LOCK)))
-        self._scan.hub_skills[profile] = stock.hub_skills()
-        skills = {path.removesuffix("/SKILL.md") for path in paths if path.endswith("/SKILL.md")} if stock else set()
-        members: dict[str, dict[str, str]] = {}
-        for path in paths if skills else ():
-            if around := [folder for folder in ancestors(path) if folder in skills]:
-                members.setdefault(around[-1], {})[path] = self._scan.files[path]
-        for folder, files in members.items():
+    def _set_stock_aside(self, place: Place, paths: list[str]) -> None:
+        """Move the untouched bundled and hub skills among these files from `files` to `stock`."""
+        top = f"{place.profile}{place.artifact.stock_records}/"
+        records = (read_regular(self._consult(top + name), 10**7) or b"" for name in (BUNDLED_MANIFEST, HUB_LOCK))
+        stock = Stock(*records)
+        self._scan.hub_skills[place.profile] = stock.hub_skills()
+        if not stock:
+            return
+        for folder, members in by_skill(paths).items():
+            files = {path: self._scan.files[path] for path in members}
             key = blob_id(stock.signature + ascii(files).encode())
             untouched = self._hashes.get(f"{folder}/", key)
             if untouched is None:
                 untouched = self._is_untouched(stock, top, folder)
                 self._hashes.put(f"{folder}/", key, untouched)
-            if untouched and not any(enclosing(path, (folder,)) for path in self._scan.held):
+            partly_unread = any(enclosing(path, (folder,)) for path in self._scan.held)
+            if untouched and not partly_unread:
                 self._scan.stock[folder] = {path: self._scan.files.pop(path) for path in files}
 
     def _is_untouched(self, stock: Stock, top: str, folder: str) -> bool:
@@ -264,6 +252,12 @@ class Scanner:
             return stock.is_untouched(folder.removeprefix(top), read("SKILL.md"), read_files)
         except (OSError, Unreadable):
             return False
+
+    def _consult(self, path: str) -> str:
+        """`_at` for a file outside the trees that bears on the scan, so that the idle path will watch it too."""
+        location = self._at(path)
+        self._scan.consulted.add(location)
+        return location
 
     def _at(self, path: str) -> str:
         return f"{self._root}/{path}"

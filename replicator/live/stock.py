@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from replicator.strategies.blobs import ancestors
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
@@ -43,6 +44,20 @@ class Stock:
             if name in names or str(record.get("install_path")).replace("\\", "/") == folder:
                 expected.add(str(record.get("content_hash")))
         return any(expected) and any(digest in expected for digest in _digests(read_files()))
+
+
+def skill_folders(paths: Iterable[str]) -> set[str]:
+    return {path.removesuffix("/SKILL.md") for path in paths if path.endswith("/SKILL.md")}
+
+
+def by_skill(paths: Collection[str]) -> dict[str, list[str]]:
+    """The paths by the outermost skill folder around each, as Hermes hashes a skill with any that it contains."""
+    skills = skill_folders(paths)
+    members: dict[str, list[str]] = {}
+    for path in paths:
+        if around := [folder for folder in ancestors(path) if folder in skills]:
+            members.setdefault(around[-1], []).append(path)
+    return members
 
 
 def _name_in(skill_md: bytes) -> str:

@@ -1,12 +1,14 @@
 """Takes over a home-made backup repo with one commit on top of its history. No file is removed."""
 
 from collections.abc import Mapping
+from os import urandom
 from typing import NamedTuple
 
 from replicator.catalog import Catalog
-from replicator.engine.session import Session
+from replicator.engine.session import LostRace, Session, until_landed
 from replicator.repo.audit import Kind, advice, audit, without_secrets
-from replicator.repo.view import MARKER, Marker, View, encoded
+from replicator.repo.records import MARKER, Marker, encoded
+from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.sources.backup import Backup
 from replicator.sources.layout import find_layout, strays_at_top
@@ -37,7 +39,31 @@ def folder_to_join(view: View) -> str:
     return ""
 
 
-def adopt(session: Session, view: View, repo_id: str) -> Adoption:
+def adopt(session: Session, view: View, messages: list[str]) -> View:
+    """Make `view`, which has no marker, the shared tree. Returns the repo as it then is."""
+
+    def attempt() -> Adoption:
+        nonlocal view
+        adoption = _adoption(session, view, urandom(16).hex())
+        subject = f"{session.name}: adopt the repo"
+        try:
+            commit = session.send(view, adoption.changes, adoption.view.blobs.read, subject, step=None)
+        except LostRace:
+            view = session.view(session.store.fetch(view.tip))
+            if MARKER not in view.files:
+                raise
+            return adoption._replace(view=view)  # Another machine adopted it at the same moment.
+        if commit is None:
+            session.imagined = adoption.view  # The rest of a dry run goes on as if it had landed.
+            return adoption
+        return adoption._replace(view=session.view(commit))
+
+    adoption = until_landed(attempt)
+    messages += adoption.messages
+    return adoption.view
+
+
+def _adoption(session: Session, view: View, repo_id: str) -> Adoption:
     """What it takes for `view`, which has no marker, to be the shared tree. Nothing is written."""
     catalog = Catalog(Settings(include=session.settings.include))
     offences = audit(view, catalog)
@@ -64,7 +90,7 @@ def adopt(session: Session, view: View, repo_id: str) -> Adoption:
     if links:
         listed = ", ".join(links[:5]) + (f" and {len(links) - 5:,} more" if len(links) > 5 else "")
         messages.append(f"The backup lacks the content of these links or nested repos: {listed}.")
-    if code := sorted(place.path for place in places if place.artifact.path in ("hooks", "plugins")):
+    if code := sorted(place.path for place in places if place.artifact.is_code):
         take = command("resolve", code[0], "--take", "remote")
         messages.append(f"Hermes runs {' and '.join(code)} unasked, so they arrive only when taken: {take}")
     messages += advice(offences, session.settings.subdir)

@@ -1,64 +1,66 @@
-"""What a home held when a restore was asked for. That may be replaced; what it learns afterwards may not."""
+"""What a home held when a restore was asked for. The restore may replace that, and nothing that was learned since."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 
 from replicator.engine.session import Session
-from replicator.live.scan import Scan
-from replicator.plan.request import Key
-from replicator.plan.state import FORMAT, WHOLE, State
-from replicator.strategies.blobs import blob_id
+from replicator.live.model import Scan
+from replicator.plan.state import State
+from replicator.strategies.blobs import mark_of
+from replicator.strategies.model import WHOLE, Key
 from replicator.system import disk
-from replicator.system.errors import newer_format
+from replicator.system.stored import Format
+
+_FORMAT = Format()
 
 
-class Found:
+class AsFound:
+    """It is kept on the disk until the restore is finished, since a later run may have to finish it."""
+
     def __init__(self, session: Session) -> None:
-        self._file, self._preview = session.folder / "found.json", session.preview
+        self._file = session.folder / "found.json"
+        self._marks: dict[Key, str] = {}
 
-    def note(self, scan: Scan | None) -> None:
-        marks = [[*key, mark] for key, mark in _marks(scan).items()] if scan else []
-        if not marks:
+    def load(self) -> None:
+        with suppress(ValueError, TypeError, KeyError):
+            self._marks = {(path, unit): mark for path, unit, mark in _FORMAT.load(self._file)["marks"]}
+
+    def note(self, scan: Scan) -> None:
+        self._marks = _marks(scan)
+        if self._marks:
+            _FORMAT.save(self._file, {"marks": [[*key, mark] for key, mark in self._marks.items()]})
+        else:
             self.forget()
-        elif not self._preview:
-            disk.replace_file(self._file, json.dumps({"format": FORMAT, "marks": marks}).encode())
 
     def forget(self) -> None:
-        if not self._preview:
-            disk.remove(self._file)
+        """With nothing noted, all that the home holds counts as learned since."""
+        self._marks = {}
+        disk.remove(self._file)
 
     def changed(self, scan: Scan, begun: State | None, written: Mapping[Key, str | None]) -> frozenset[Key]:
         """The units that are no longer as they were found, nor as this run has `written` them.
 
-        Once the restore has `begun`, a missing unit has a base only if it was put back and then deleted.
+        `begun` is the state, once the restore has written anything.
         """
-        found, now = self._load(), _marks(scan)
-        ours = {key for key, value in written.items() if now.get(key) == (value and _mark(value))}
-        changed = {key for key, mark in now.items() if found.get(key) != mark}
-        had = set(found)
-        if begun:
-            had |= {(path, WHOLE) for path in begun.files}
-            had |= {(path, unit) for path, units in begun.units.items() for unit in units}
+        now = _marks(scan)
+        edited = {key for key, mark in now.items() if self._marks.get(key) != mark}
+        # A unit that the restore has put back has a base. If it is missing now, it was deleted since.
+        once_there = self._marks.keys() | (_with_base(begun) if begun else set())
+        # A file that did not parse was noted as one unit. Once it has units of its own, that one is not deleted.
         mended = {(path, WHOLE) for path, unit in now if unit != WHOLE}
-        return frozenset((changed | (had - now.keys() - mended)) - ours)
+        deleted = once_there - now.keys() - mended
+        ours = {key for key, value in written.items() if now.get(key) == (value and mark_of(value))}
+        return frozenset((edited | deleted) - ours)
 
-    def _load(self) -> dict[Key, str]:
-        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
-            stored = json.loads(self._file.read_bytes())
-            if stored["format"] > FORMAT:
-                raise newer_format(str(self._file), stored["format"], FORMAT)
-            return {(path, unit): mark for path, unit, mark in stored["marks"]}
-        return {}
+
+def _with_base(state: State) -> set[Key]:
+    files = {(path, WHOLE) for path in state.files}
+    return files | {(path, unit) for path, units in state.units.items() for unit in units}
 
 
 def _marks(scan: Scan) -> dict[Key, str]:
-    marks = {(path, WHOLE): _mark(entry) for path, entry in scan.files.items()}
+    marks = {(path, WHOLE): mark_of(entry) for path, entry in scan.files.items()}
     for path, document in scan.documents.items():
         values = {WHOLE: document.live} if document.broken else document.units
-        marks |= {(path, unit): _mark(value) for unit, value in values.items()}
+        marks |= {(path, unit): mark_of(value) for unit, value in values.items()}
     return marks
-
-
-def _mark(value: object) -> str:
-    return blob_id(ascii(value).encode())

@@ -1,51 +1,60 @@
-"""Lists every file on which a plan depends, with its stamp, for the record of a home at rest."""
+"""Records an idle run with every file on which its plan depended. The scan says which of the home's those are."""
 
 import os
-from collections.abc import Iterator
 
-from replicator.catalog import IGNORE_FILE
-from replicator.home import STATE_FOLDER
-from replicator.live.scan import Scan
-from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK
-from replicator.operations.idle import Watched, mark_of
+from replicator.engine.observe import SETUP_FILES
+from replicator.engine.report import Report
+from replicator.engine.session import Session
+from replicator.live.model import Scan
+from replicator.operations import idle
+from replicator.plan.model import Given
+from replicator.strategies.blobs import mark_of
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
-_OURS = ("settings.yaml", "schedule.json", "identity.json", "journal.jsonl")
-# Hermes notes each run of a job in jobs.json, also the run of our own tick. The digest rewrites its block.
-_RESTLESS = ("cron", "agents")
+
+def record_idle_run(session: Session, given: Given, report: Report) -> None:
+    if report.displaced or report.snapshots_skipped or not report.tip:
+        return
+    session.journal.checkpoint()
+    if inputs := inputs_of(session, given.scan):
+        home, settings, address = session.home, session.settings, session.store.address
+        # Sizes and durations are subclasses of int, which `marshal` does not take.
+        network = tuple(int(value) if isinstance(value, int) else value for value in settings.network)
+        packed = idle.packed(home, inputs, given.context, int(settings.limits.file_size))
+        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, packed)
+        idle.remember(home, run, inputs.stamps[str(home.settings_file)])
 
 
-def watched(scan: Scan, started_ns: int) -> Watched | None:
+def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     """`None` unless every one is older than the run, which proves that the run saw it as it is now."""
-    root = scan.root
-    stamps: dict[str, Stamp | None] = {f"{root}/{path}": stamp for path, stamp in scan.stamps.items()}
-    stamps |= {f"{root}/{path}": None for path in scan.missing}
+    if scan.held:
+        return None  # What could not be read may become readable with no change to any stamp.
     try:
-        others = {path: stamp_at(path) for path in _others(scan) if path not in stamps}
+        stamps = _stamps(session, scan)
     except OSError:
         return None
-    stamps |= others
     vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
-    if scan.held or vanished or not all(is_settled(stamp, started_ns) for stamp in stamps.values() if stamp):
+    if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
         return None
-    state = f"{root}/{STATE_FOLDER}/state.json"  # This one only changes under our lock.
-    restless = {
-        document.location: (strategy, mark_of(document.projection))
-        for document in scan.documents.values()
-        if (strategy := document.place.artifact.strategy) in _RESTLESS and document.live and not document.broken
-    }
+    state = str(session.folder / "state.json")  # It may be newer than the run: it only changes under our lock.
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
-    # A check ends at the first difference, which is most often in a document or in our own state.
-    return Watched({state: stamp_at(state), **others, **stamps}, restless, real)
+    return idle.Inputs({state: stamp_at(state), **stamps}, _restless(scan), real)
 
 
-def _others(scan: Scan) -> Iterator[str]:
-    names = [IGNORE_FILE, ".managed", "profiles", *(f"{STATE_FOLDER}/{name}" for name in _OURS)]
-    for profile in {*scan.profiles, *(f"{folder}/" for folder in scan.ignored if folder.startswith("profiles/"))}:
-        names += [f"{profile}{name}" for name in (".env", f"{STATE_FOLDER}/settings.yaml")]
-        names += [f"{profile}skills/{name}" for name in (BUNDLED_MANIFEST, HUB_LOCK, ".archive")]
-    yield from (f"{scan.root}/{name}" for name in names)
-    for document in scan.documents.values():
-        yield document.location
-        if document.place.artifact.strategy == "facts":
-            yield f"{os.path.realpath(document.location)}-wal"
+def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
+    """A check ends at the first difference, which is most often in a document. So the trees come last."""
+    ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", "journal.jsonl")]
+    # Sealing follows a sync, and is skipped after one that was only repeated.
+    sealed = [f"{scan.root}/{profile}.env" for profile in scan.profiles]
+    stamps = {path: stamp_at(path) for path in (*ours, *sealed, *sorted(scan.consulted))}
+    stamps |= {f"{scan.root}/{path}": None for path in scan.missing}
+    stamps |= {f"{scan.root}/{path}": stamp for path, stamp in scan.stamps.items()}
+    return stamps
+
+
+def _restless(scan: Scan) -> dict[str, tuple[str, str]]:
+    return {
+        document.location: (document.place.artifact.strategy, mark_of(document.projection))
+        for document in scan.documents.values()
+        if document.place.artifact.restless and document.live and not document.broken
+    }

@@ -1,20 +1,21 @@
 """Joining a repo under a name. Nothing in the home changes until the remote has answered and the name is free."""
 
-import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import count
 from os import urandom
 
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
-from replicator.engine.report import Report
-from replicator.engine.run import SAVED_FILES, run
-from replicator.engine.session import TRAILER, Session, attempts
+from replicator.engine.observe import SETUP_FILES
+from replicator.engine.session import PERSON_WAIT, Session
 from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.operations.adopt import adopt, folder_to_join
 from replicator.operations.moved_remote import note_joined, refuse_if_moved
-from replicator.plan.request import Request
 from replicator.plan.state import State
-from replicator.repo.view import MARKER, RECORD, Record, View, encoded, folder_of
+from replicator.repo.records import MARKER, RECORD, Record, encoded, folder_of
+from replicator.repo.view import View
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.schema import OLD_DEFAULT_BRANCH, Settings
 from replicator.strategies.model import Unreadable
@@ -56,13 +57,48 @@ def settings_for(home: Home, joining: Joining) -> Settings:
 
 def join(session: Session, joining: Joining) -> list[str]:
     """Make the session's home a member. Returns what the person should know about it."""
-    home, old = session.home, load_settings(session.home)
+    old = load_settings(session.home)
     moved = any(getattr(old, name) != getattr(session.settings, name) for name in _PLACE)
-    if not session.preview and not joining.restoring:
+    messages: list[str] = []
+    view, fresh = _find_agent(session, joining, old, moved, messages)
+    session.settings = session.settings._replace(name=session.name or _free_name(session, view, messages))
+    identity = _identity(session, view, joining, old.name)
+    if view.files and MARKER not in view.files:
+        # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
+        view = adopt(session, view, messages)
+    if fresh:
+        # Own values stay own; everything else merges as on a first join.
+        kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
+        session.journal.set(**vars(kept))
+    becomes_another = joining.restoring and (moved or old.name != session.name)
+    setup = _saved_setup(session, view, messages) if becomes_another else {}
+    if joining.restoring:
+        session.journal.set(unfinished={"command": "restore"})
+    _save_membership(session, identity, setup)
+    session.publish(lambda view: _claim(session, view), f"{session.name}: join")
+    note_joined(session.home, session.settings)
+    return messages
+
+
+@contextmanager
+def as_if_joined(home: Home) -> Iterator[Session]:
+    """A dry run's session. A home that has not joined is seen as its first sync would find it."""
+    settings = None if home.require().settings_file.exists() else settings_for(home, Joining())
+    with Session(home, PERSON_WAIT, preview=True, settings=settings) as session:
+        if settings:
+            join(session, Joining())
+        yield session
+
+
+def _find_agent(
+    session: Session, joining: Joining, old: Settings, moved: bool, messages: list[str]
+) -> tuple[View, bool]:
+    """The tip of the branch and folder to join, and whether the home's base says nothing about it."""
+    if not joining.restoring:
         session.store.create_remote()
     view, fresh = _look(session, forget=joining.rejoin or not old.name, moved=moved)
-    messages: list[str] = []
-    if fresh and (moved or not old.name) and session.imagined is None:
+    is_new_place = fresh and (moved or not old.name)
+    if is_new_place and session.imagined is None:
         view = _locate(session, view, joining, messages)
     if joining.restoring and view.tip is None:
         raise ReplicatorError(
@@ -71,43 +107,21 @@ def join(session: Session, joining: Joining) -> list[str]:
             state=UNCHANGED,
             kind="empty-remote",
         )
-    name = session.name or _free_name(session, view, messages)
-    session.settings = session.settings._replace(name=name)
-    identity = _identity(session, view, joining, old.name)
-    if view.files and MARKER not in view.files:
-        # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
-        view = _adopt(session, view, messages)
+    return view, fresh
 
-    if fresh:
-        # Own values stay own; everything else merges as on a first join.
-        kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
-        session.journal.set(**vars(kept))
-    saved = _saved_setup(session, view, messages) if joining.restoring and (moved or old.name != name) else {}
-    text = decode(saved["settings.yaml"]) if "settings.yaml" in saved else None
-    values = {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
+
+def _save_membership(session: Session, identity: Identity, setup: dict[str, bytes]) -> None:
+    """The settings come last: until they are there, the home is not a member and a crash leaves it as it was."""
+    home, where = session.home, {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
+    text = decode(setup["settings.yaml"]) if "settings.yaml" in setup else None
     if text is not None:
-        session.settings = parse_settings(text.encode(), f"the saved settings of {name}")._replace(**values)
+        session.settings = parse_settings(text.encode(), f"the saved settings of {session.name}")._replace(**where)
     session.identity = identity
-    if joining.restoring:
-        session.journal.set(unfinished={"command": "restore"})
-    if not session.preview:
-        session.journal.checkpoint()
-        save_identity(home, identity)
-        for file in saved.keys() - {"settings.yaml"}:
-            disk.replace_file(home.state_dir / file, saved[file])
-        save_settings(home, values, text)
-        session.publish(lambda view: _claim(session, view), f"{name}: join")
-        note_joined(home, session.settings)
-    return messages
-
-
-def sync_with_default(home: Home, request: Request, wait: float) -> Report:
-    with Session(home, wait, preview=request.dry_run, settings=settings_for(home, Joining())) as session:
-        messages = join(session, Joining())
-        report = run(session, request)
-    joined = f"{'Would join' if request.dry_run else 'Joined'} {session.settings.remote} as {session.name}."
-    report.messages[:0] = [joined, *messages]
-    return report
+    session.journal.checkpoint()
+    save_identity(home, identity)
+    for name in setup.keys() - {"settings.yaml"}:
+        disk.replace_file(home.state_dir / name, setup[name])
+    save_settings(home, where, text)
 
 
 def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
@@ -116,11 +130,13 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
         try:
             return session.fetch(), False
         except ReplicatorError as error:
+            # A new address is no surprise if it has another history, or none yet.
             if not (moved and error.kind in ("rewritten", "no-repo")):
                 raise
     session.store.reset()
     path = session.store.address.path
     if session.preview and path and not (path.is_dir() and any(path.iterdir())):
+        # A real join would have made this local remote just now.
         session.imagined = session.view(None)
         return session.view(None), True
     return session.view(session.store.fetch(None)), True
@@ -136,31 +152,12 @@ def _locate(session: Session, view: View, joining: Joining, messages: list[str])
             session.reopen(settings)
         else:
             messages.append(f"The repo has no branch {settings.branch}, so {OLD_DEFAULT_BRANCH} is used.")
-    if view.files and MARKER not in view.files and joining.subdir is None and not settings.subdir:
-        from replicator.operations.adopt import folder_to_join
-
-        if folder := folder_to_join(view):
-            session.reopen(session.settings._replace(subdir=folder))
-            view = session.view(view.tip)
-            messages += [f"Found the agent in {folder}/ of the repo."] * (MARKER in view.files)
-    return view
-
-
-def _adopt(session: Session, view: View, messages: list[str]) -> View:
-    from replicator.operations.adopt import adopt
-
-    store, text = session.store, f"{session.name}: adopt the repo\n\n{TRAILER}{session.name}\n"
-    for _ in attempts():
-        adoption = adopt(session, view, urandom(16).hex())
-        if session.preview:
-            view = session.imagined = adoption.view
-            break
-        read = adoption.view.blobs.read
-        commit = store.commit(view.tip, adoption.changes, read, text, session.name, int(time.time()))
-        view = session.view(commit if store.push(commit, view.tip) else store.fetch(view.tip))
+    folder_is_named = joining.subdir is not None or bool(settings.subdir)
+    if view.files and MARKER not in view.files and not folder_is_named and (folder := folder_to_join(view)):
+        session.reopen(session.settings._replace(subdir=folder))
+        view = session.view(view.tip)
         if MARKER in view.files:
-            break
-    messages += adoption.messages
+            messages.append(f"Found the agent in {folder}/ of the repo.")
     return view
 
 
@@ -185,7 +182,9 @@ def _identity(session: Session, view: View, joining: Joining, old_name: str) -> 
         )
     if session.holds(record):
         return session.identity
-    if record is None or record.retired or joining.restoring or (joining.rejoin and name == old_name):
+    is_free = record is None or record.retired
+    takes_it_over = joining.restoring or (joining.rejoin and name == old_name)
+    if is_free or takes_it_over:
         return new_identity(record.home if record else "")
     raise ReplicatorError(
         f"another home holds the name {name}",
@@ -199,10 +198,13 @@ def _identity(session: Session, view: View, joining: Joining, old_name: str) -> 
 def _saved_setup(session: Session, view: View, messages: list[str]) -> dict[str, bytes]:
     """Our own files as the instance saved them. A damaged one must not stop a restore."""
     files = {}
-    for name in SAVED_FILES:
+    for name in SETUP_FILES:
         try:
             if (data := view.read(f"{folder_of(session.name)}{STATE_FOLDER}/{name}")) is not None:
-                parse_settings(data, name) if name == "settings.yaml" else load_json(decode(data))
+                if name == "settings.yaml":
+                    parse_settings(data, name)
+                else:
+                    load_json(decode(data))
                 files[name] = data
         except (Unreadable, ReplicatorError) as error:
             if isinstance(error, ReplicatorError) and error.kind != "settings":
@@ -219,5 +221,7 @@ def _claim(session: Session, view: View) -> dict[str, bytes]:
             hint=f"run {command('init', '--name', 'OTHER')}",
             kind="name-taken",
         )
-    files = {folder_of(session.name) + RECORD: encoded(record.but(home=session.identity.id, retired=False))}
-    return files if view.marker.repo else files | {MARKER: encoded(view.marker.but(repo=urandom(16).hex()))}
+    files = {folder_of(session.name) + RECORD: encoded(replace(record, home=session.identity.id, retired=False))}
+    if not view.marker.repo:
+        files[MARKER] = encoded(replace(view.marker, repo=urandom(16).hex()))
+    return files

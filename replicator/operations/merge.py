@@ -1,28 +1,32 @@
 """Adds what a source has and the home lacks. Nothing is changed, removed or sent, and the base stays as it is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
+from replicator.engine.observe import observe
 from replicator.engine.report import Report
-from replicator.engine.run import Run, finish_interrupted
+from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.exclusions import is_forbidden
 from replicator.home import Home
-from replicator.live.scan import Scan, load_catalog
-from replicator.plan.model import Contents, Given
+from replicator.live.model import Scan
+from replicator.live.scan import load_catalog
+from replicator.live.stock import skill_folders
+from replicator.operations.resume import resume
+from replicator.plan.model import Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
-from replicator.plan.state import State
-from replicator.repo.view import MARKER, Marker, View, encoded
+from replicator.plan.state import Advance, State
+from replicator.repo.records import MARKER, Marker, encoded
+from replicator.repo.view import View
 from replicator.sources.backup import Backup
 from replicator.sources.listing import Spool
 from replicator.sources.source import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.model import Mode, Standing, Unreadable
-from replicator.strategies.skills.merge import MANIFEST
 from replicator.system.errors import ReplicatorError
 
 _PASSES = 3
@@ -42,27 +46,37 @@ class Merged:
 
 def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged:
     with Session(home, preview=dry_run, alone=True) as session, ExitStack() as stack:
-        finish_interrupted(session)
+        resume(session)
         catalog = load_catalog(home, session.settings)
         backup = open_source(source, home, session.settings, catalog, stack)
         offer = _Offer(stack.enter_context(Spool()))
         files = offer.copy_of(backup, _wanted(backup, catalog, home.root))
         # The source's own marker could release secrets, or share the keys that grant execution.
         files[MARKER] = offer.add(encoded(Marker(allowed=_allowed(session))))
-        run = Run(session, Request(Mode.ADD, dry_run))
+        run = Run(session, Request(Mode.ADD))
         for _ in range(_PASSES):
-            given, kept = _prepared(run, View(None, files, offer, session.settings.limits.file_size))
-            if not run.carry_out(given, make_plan(given), foreign=True):
+            given, kept = _beside_source(session, View(None, files, offer, session.settings.limits.file_size))
+            if not run.carry_out(given, _leaving_the_base(make_plan(given))):
                 break
         run.undo.prune(session.settings.undo)
-    report, refused = run.report, dict(backup.problems)
-    offered = {part for path in files for part in (path, *ancestors(path))}
-    for note in report.notes:
-        if note.standing.needs_person and (note.path in offered or note.path not in given.scan.held):
-            refused[note.address] = note.reason.replace("the remote's", "the source's")
+    report = run.report
+    refused = backup.problems | _refused(report, files, given.scan)
     report.notes = [note for note in report.notes if note.standing in (Standing.AGREED, Standing.WAITING)]
     report.messages, report.displaced = backup.messages, ""
     return Merged(report, refused, kept, sorted(filter(is_forbidden, backup.files)))
+
+
+def _leaving_the_base(plan: Plan) -> Plan:
+    """What a source has says nothing about the remote."""
+    writes = [write._replace(advance=Advance.none()) for write in plan.writes]
+    return replace(plan, pushed=Advance.none(), writes=writes)
+
+
+def _refused(report: Report, files: Iterable[str], scan: Scan) -> dict[str, str]:
+    """What the home cannot read is no business of this merge, unless the source has something for that place."""
+    offered = {part for path in files for part in (path, *ancestors(path))}
+    notes = (note for note in report.notes if note.standing.needs_person)
+    return {note.address: note.reason for note in notes if note.path in offered or note.path not in scan.held}
 
 
 class _Offer:
@@ -101,9 +115,9 @@ def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
     wanted, code = [], set()
     for path, entry in backup.files.items():
         place = catalog.place_of_stored(path) or (None if is_file(entry) else catalog.place(f"{path}/"))
-        if place and place.artifact.path in ("hooks", "plugins"):
+        if place and place.artifact.is_code:
             code.add(f"{place.path}/")
-        elif place and place.artifact.strategy != "own" and not enclosing(path, unwanted):
+        elif place and not place.artifact.is_own and not enclosing(path, unwanted):
             wanted.append(path)
     if code:
         backup.messages.append(f"Hermes runs {' and '.join(sorted(code))} unasked, so copy those by hand if you want.")
@@ -112,22 +126,24 @@ def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
 
 def _allowed(session: Session) -> list[str]:
     with suppress(ReplicatorError):
-        return session.view(session.state.tip).marker.allowed
+        return session.last_seen().marker.allowed
     return []
 
 
-def _prepared(run: Run, view: View) -> tuple[Given, list[str]]:
-    """What to plan from: no base, no name, and a view without the skills that the home has."""
-    given = run.prepare(view)
+def _beside_source(session: Session, view: View) -> tuple[Given, list[str]]:
+    """What to plan from: no base, no name, and a view without the skills that the home has.
+
+    Also gives those of these skills in which the source differs.
+    """
+    given = observe(session, view, Request(Mode.ADD))
     scan = given.scan
-    here = {path.rpartition("/")[0] for path in scan.files if path.endswith(f"/{MANIFEST}")} | scan.stock.keys()
+    here = skill_folders(scan.files) | scan.stock.keys()
     inside = {path: folder for path in view.files if (folder := enclosing(path, here))}
     kept = sorted({folder for path, folder in inside.items() if _differs(scan, path, folder, view.files[path])})
     files = {path: entry for path, entry in view.files.items() if path not in inside}
-    view = View(None, files, view.blobs, run.session.settings.limits.file_size)
-    contents = Contents(scan, view, lambda path: Path(scan.root, path).read_bytes())
+    offered = View(None, files, view.blobs, session.settings.limits.file_size)
     context = given.context._replace(instance="")
-    return given._replace(view=view, state=State(), context=context, contents=contents), kept
+    return replace(given, view=offered, state=State(), context=context, source="the source"), kept
 
 
 def _differs(scan: Scan, path: str, folder: str, entry: str) -> bool:

@@ -22,9 +22,12 @@ def note_joined(home: Home, settings: Settings) -> None:
         notes = _FORMAT.load_if_readable(_file())
         notes.pop(str(home.root), None)
         if settings.remote != str(default_remote()):
-            place = ["--branch", settings.branch] * (settings.branch != "main")
-            place += ["--subdir", settings.subdir] * bool(settings.subdir)
-            notes[str(home.root)] = [settings.remote, "--name", settings.name, *place]
+            words = [settings.remote, "--name", settings.name]
+            if settings.branch != Settings().branch:
+                words += ["--branch", settings.branch]
+            if settings.subdir:
+                words += ["--subdir", settings.subdir]
+            notes[str(home.root)] = words
         with suppress(OSError):
             _FORMAT.save(_file(), notes)
 

@@ -3,27 +3,35 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import islice, pairwise
 from typing import Any
 
+from replicator.catalog import Place
 from replicator.engine import health
+from replicator.engine.observe import observe
 from replicator.engine.report import Report
-from replicator.engine.revenants import revenants
+from replicator.engine.revisions import view_at
 from replicator.engine.run import Run
 from replicator.engine.session import Session
+from replicator.git.store import Store
 from replicator.home import Home
-from replicator.live.scan import Scan, load_catalog
-from replicator.operations.as_found import Found
+from replicator.live.model import Scan
+from replicator.live.scan import load_catalog
+from replicator.operations.as_found import AsFound
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.model import Given, Plan
-from replicator.plan.request import Key, Request
-from replicator.plan.state import WHOLE, Advance
-from replicator.repo.view import Record, View, folder_of
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.state import Advance, stored_standings
+from replicator.repo.records import RECORD, Record, folder_of
+from replicator.repo.view import View
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Choice, Mode, Unreadable
-from replicator.strategies.registry import strategy_named
+from replicator.strategies.model import WHOLE, Choice, Context, Key, Mode, Unreadable
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import Placeholder, command
+
+_COMMITS_SEARCHED = 1000
 
 
 @dataclass
@@ -51,145 +59,192 @@ def restore(
 
 @contextmanager
 def existing(home: Home, *, dry_run: bool) -> Iterator[Home]:
-    """The home, created if it is missing. For a dry run an empty folder elsewhere stands in."""
-    if dry_run and not home.root.exists():
+    """The home, created if it is missing. For a dry run an empty one elsewhere stands in."""
+    if home.root.exists():
+        yield home
+    elif dry_run:
         with disk.scratch_folder() as folder:
             yield Home(folder)
     else:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        disk.make_plain_folders(home.root.parent)
+        disk.make_folders(home.root)
         yield home
 
 
 def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
     """`restore` in an open session, whose settings come from `settings_for` unless `only` is given."""
-    request = Request(Mode.RESTORE, session.preview, only=frozenset(only))
+    request, found = Request(Mode.RESTORE, only=frozenset(only)), AsFound(session)
     if at and session.home.settings_file.exists():
-        session.view_at(at)  # A mistyped date must fail before anything is claimed.
-    # Joining already obliges the next run to finish the restore. It knows no date, so may then replace nothing.
-    found = Found(session)
-    found.note(None if at or only else _scan(session, request))
-    messages = [] if only else join(session, replace(joining, restoring=True))
-    view = session.view_at(at) if at else session.fetch()
-    record = view.record(session.name) or Record()
-    choices = _values_in(session, view, request) if at or only else {}
-    for selector in only:
-        if not any(request._replace(only=frozenset([selector])).selects(*key) for key in choices):
-            raise ReplicatorError(
-                f"the repo has nothing at {selector}" + (f" as of {at}" if at else ""),
-                hint=f"see {command('log')}",
-                state=UNCHANGED,
-                kind="no-path",
-            )
+        view_at(session, at)  # A mistyped date must fail before the name is claimed.
+    # If this run is killed after the join, the next one finishes it as a plain restore: it cannot know of `at` or
+    # `only`. So until those are recorded, nothing is noted as found, and that run would replace nothing.
     if at or only:
+        found.forget()
+    else:
         found.note(_scan(session, request))
-    restoring = _Restore(session, request._replace(choices=choices if at else {}), view.tip if at else None)
-    report = restoring.finished()
+    messages = [] if only else join(session, replace(joining, restoring=True))
+    view = view_at(session, at) if at else session.fetch()
+    if at or only:
+        choices = _values_in(session, view, request)
+        _require_something_at(only, choices, at)
+        found.note(_scan(session, request))
+        # The tip's values need no choices: taking them is what a restore does.
+        request = request._replace(choices=choices if at else {})
+
+    restoring = _Restoring(session, request, found, view.tip if at else None)
+    report = restoring.finish()
     report.messages[:0] = messages
     if only:
         return Restored(report)
-    if not (session.preview or at):
+    if not at:
         health.record_success(session.home)
-    known = bool(view.saved(session.name).keys() - {"instance.json"})
-    return Restored(report, known, *restoring.lacking(record))
+    known = bool(view.saved(session.name).keys() - {RECORD})
+    record, scan = view.record(session.name) or Record(), restoring.given.scan
+    return Restored(report, known, secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan))
 
 
 def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
-    """Do what a killed restore had left to do, except where the home has changed since it was asked for."""
+    """Do what a killed restore had left to do, except where the home has changed since it was asked for.
+
+    `pending` is `None` if it was killed before it wrote anything.
+    """
     only, at = (pending["only"], pending["at"]) if pending else ((), None)
-    request = Request(Mode.RESTORE, only=frozenset(only))
+    request, found = Request(Mode.RESTORE, only=frozenset(only)), AsFound(session)
+    found.load()
     if at:
         request = request._replace(choices=_values_in(session, session.view(at), request))
-    _Restore(session, request, at, begun=pending is not None).finished()
+    _Restoring(session, request, found, at, begun=pending is not None).finish()
 
 
-class _Restore(Run):
-    """Marks itself unfinished, since a sync of a half-restored home would drop its saved own values."""
+def secrets_lacking(needed: dict[str, list[str]], scan: Scan) -> dict[str, list[str]]:
+    """By config file: those of the keys that have no secret in the home."""
+    lacking = {}
+    for path, keys in needed.items():
+        present = scan.documents[path].secrets if path in scan.documents else {}
+        if missing := [key for key in keys if key not in present]:
+            lacking[path] = missing
+    return lacking
 
-    def __init__(self, session: Session, request: Request, at: str | None, *, begun: bool = False) -> None:
-        super().__init__(session, request)
-        self._pending = {"only": sorted(request.only), "at": at}
-        self._asked, self._found, self._begun = request, Found(session), begun
 
-    def prepare(self, view: View) -> Given:
-        given = super().prepare(view)
-        if self.session.preview:
-            return given
-        written = {(change.path, change.unit): change.new for change in self.report.changes}
-        spared = self._found.changed(given.scan, given.state if self._begun else None, written)
-        return given._replace(request=self._asked._replace(choices=given.request.choices, spared=spared))
+class _Restoring:
+    """Stays marked as unfinished until it is done, since a sync of a half-restored home would drop its own values."""
 
-    def finished(self) -> Report:
-        report = self.complete()
+    def __init__(
+        self, session: Session, request: Request, found: AsFound, at: str | None, *, begun: bool = False
+    ) -> None:
+        self._session, self._request, self._found, self._at, self._begun = session, request, found, at, begun
+        self._run = Run(session, request, self._plan)
+        self.given: Given
+        """Of the last pass."""
+
+    def finish(self) -> Report:
+        report, journal = self._run.complete(), self._session.journal
         unwritten = self._unwritten()
+        for path in unwritten.keys() - journal.state.standings.keys():
+            # The next try reads the instance's record, which a sync in between writes anew from these standings.
+            journal.advance(Advance({}, {}, {path: stored_standings(self.given.before(path))}))
         rest = {"command": "restore", "pending": {"only": sorted(unwritten), "at": None}, "unwritten": unwritten}
-        for path in unwritten.keys() - self.session.state.standings.keys():
-            # A sync writes the record anew from the state, and the next try reads that record.
-            standings = {unit: standing.value for unit, standing in self._given.before(path).items()}
-            self.session.journal.advance(Advance({}, {}, {path: standings}))
-        self.session.journal.set(unfinished=rest if unwritten else None)
-        self.session.journal.checkpoint()
+        journal.set(unfinished=rest if unwritten else None)
+        journal.checkpoint()
         if not unwritten:
             self._found.forget()
         return report
 
+    def _plan(self, given: Given) -> Plan:
+        written = {(change.path, change.unit): change.new for change in self._run.report.changes}
+        spared = self._found.changed(given.scan, given.state if self._begun else None, written)
+        self.given, self._begun = given, True
+        plan = make_plan(replace(given, request=given.request._replace(spared=spared)))
+        if not (given.request.only or given.request.choices):
+            self._mark_as_deleted(given, plan)
+        pending = {"only": sorted(self._request.only), "at": self._at}
+        self._session.journal.set(unfinished={"command": "restore", "pending": pending})
+        return plan
+
+    def _mark_as_deleted(self, given: Given, plan: Plan) -> None:
+        """Give a base to files that the fleet deleted, so that the next sync removes them rather than sends them."""
+        if deleted := _deleted_in_fleet(self._session.store, given):
+            plan.pushed.files.update(deleted)
+            message = f"{len(deleted):,} of the files here were deleted in the fleet; the next sync removes them."
+            self._run.report.messages.append(message)
+
     def _unwritten(self) -> dict[str, str]:
         """Why each path with saved values was not restored. Each later run tries again, and else holds it."""
-        given = self._given
-        places = {stored: given.catalog.place_of_stored(stored) for stored in given.saved if not self._pending["at"]}
-        saved = [stored if place.artifact.is_tree else place.path for stored, place in places.items() if place]
-        blocked = given.scan.held | self.skipped
-        causes = {path: enclosing(path, blocked) for path in saved if self._asked.selects(path)}
-        return {path: blocked[cause] for path, cause in causes.items() if cause}
+        if self._at:
+            return {}  # The saved values at the tip are not what was asked for.
+        blocked, unwritten = self.given.scan.held | self._run.skipped, {}
+        for stored in self.given.saved:
+            place = self.given.catalog.place_of_stored(stored)
+            path = place.in_home(stored) if place else ""
+            if path and self._request.selects(path) and (obstacle := enclosing(path, blocked)):
+                unwritten[path] = blocked[obstacle].reason
+        return unwritten
 
-    def carry_out(self, given: Given, plan: Plan, *, foreign: bool = False) -> bool:
-        self._given, self._begun = given, True
-        if not (given.request.only or given.request.choices) and (back := revenants(self.session.store, given)):
-            # With a base they are deletions that have yet to arrive, instead of additions.
-            plan.pushed.files.update(back)
-            self.report.messages.append(
-                f"{len(back):,} of the files here were deleted in the fleet; the next sync removes them."
-            )
-        self.session.journal.set(unfinished={"command": "restore", "pending": self._pending})
-        return super().carry_out(given, plan)
 
-    def lacking(self, record: Record) -> tuple[dict[str, list[str]], dict[str, str]]:
-        scan, secrets = self._given.scan, {}
-        for path, keys in record.secrets.items():
-            present = scan.documents[path].secrets if path in scan.documents else {}
-            if missing := [key for key in keys if key not in present]:
-                secrets[path] = missing
-        skills = {
-            f"{folder}/{name}": identifier
-            for folder, installed in record.hub_skills.items()
-            for name, identifier in installed.items()
-            if name not in scan.hub_skills.get(folder.removesuffix("skills"), {})
-        }
-        return secrets, skills
+def _deleted_in_fleet(store: Store, given: Given) -> dict[str, str]:
+    """The home's files that the repo lacks now, but once held exactly as they are. An old image brings such back."""
+    known = given.view.files.keys() | given.saved.keys() | given.state.files.keys()
+    extra = {path: entry for path, entry in given.scan.files.items() if path not in known}
+    if not (extra and given.view.tip):
+        return {}
+    deleted = {}
+    for newer, older in pairwise(islice(store.history(given.view.tip), _COMMITS_SEARCHED)):
+        for path, (old, _) in store.changes(older.id, newer.id).items():
+            if old and extra.get(path) == old:
+                deleted[path] = old
+    return deleted
 
 
 def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choice]:
     """Every selected unit as this instance had it at `view`. Taken back, it goes out as an edit."""
     catalog, context = load_catalog(session.home, session.settings), session.context(view)
     choices: dict[Key, Choice] = {}
-    for prefix, files in (("", view.files), (folder_of(session.name), view.saved(session.name))):
+    # The instance's saved values come second, so that they take the place of the shared ones.
+    for folder, files in (("", view.files), (folder_of(session.name), view.saved(session.name))):
         for stored, entry in files.items():
             place = catalog.place_of_stored(stored)
-            if place is None or not request.touches(stored if place.artifact.is_tree else place.path):
+            if place is None or not request.touches(place.in_home(stored)):
                 continue
-            if place.artifact.is_tree:
-                if prefix or place.artifact.strategy != "own":
-                    choices[stored, WHOLE] = Choice(entry, share=place.artifact.strategy != "own")
-                continue
-            try:
-                units = strategy_named(place.artifact.strategy).parse(view.read(prefix + stored) or b"", context)
-            except Unreadable:
-                continue
-            own = bool(prefix) and place.artifact.strategy not in ("soul", "agents")
-            chosen = {unit: value for unit, value in units.items() if request.selects(place.path, unit)}
-            chosen.pop("_config_version", None)
-            choices |= {(place.path, unit): Choice(value, share=not own) for unit, value in chosen.items()}
+            if not place.artifact.is_tree:
+                units = _unit_choices(view, folder, place, context)
+                choices |= {key: choice for key, choice in units.items() if request.selects(*key)}
+            elif folder or not place.artifact.is_own:  # An own file in the shared tree is only an offer.
+                choices[stored, WHOLE] = Choice(entry, share=not place.artifact.is_own)
     return choices
 
 
-def _scan(session: Session, request: Request) -> Scan | None:
-    return None if session.preview else Run(session, request).prepare(session.view(None)).scan
+def _unit_choices(view: View, folder: str, place: Place, context: Context) -> dict[Key, Choice]:
+    strategy = place.artifact.document
+    try:
+        units = strategy.parse(view.read(folder + place.stored) or b"", context)
+    except Unreadable:
+        return {}
+    # A saved unit stays own. A saved text was a side of a conflict, and goes out like any file.
+    share = not folder or strategy.one_unit
+    return {(place.path, unit): Choice(units[unit], share) for unit in units if unit not in strategy.bookkeeping}
+
+
+def _require_something_at(selectors: tuple[str, ...], choices: dict[Key, Choice], at: str) -> None:
+    for selector in selectors:
+        alone = Request(only=frozenset([selector]))
+        if not any(alone.selects(*key) for key in choices):
+            when = f" as of {at}" if at else ""
+            raise ReplicatorError(
+                f"the repo has nothing at {selector}{when}",
+                hint=f"see {command('log')}",
+                state=UNCHANGED,
+                kind="no-path",
+            )
+
+
+def _hub_skills_lacking(record: Record, scan: Scan) -> dict[str, str]:
+    return {
+        f"{folder}/{name}": identifier
+        for folder, installed in record.hub_skills.items()
+        for name, identifier in installed.items()
+        if name not in scan.hub_skills.get(folder.removesuffix("skills"), {})
+    }
+
+
+def _scan(session: Session, request: Request) -> Scan:
+    return observe(session, session.view(None), request).scan

@@ -1,71 +1,71 @@
-"""The front of a run. Nearly every run has nothing to do, and ends here before the engine is even imported."""
+"""Sync. Nearly every run has nothing to do, and ends here, on the idle path, before the engine is even imported."""
 
 from contextlib import closing, nullcontext
-from typing import TYPE_CHECKING
 
 from replicator.engine import health
 from replicator.engine.report import Report
-from replicator.git.glance import peek_tip
+from replicator.git.glance import Connection, dial, peek_tip
 from replicator.home import Home, run_lock
-from replicator.operations import idle as rest
+from replicator.operations.idle import IdleRun, recall
 from replicator.plan.request import Request
-
-if TYPE_CHECKING:
-    from replicator.git.glance import Connection
+from replicator.system.dry_run import active, is_on
 
 
-def sync(home: Home, request: Request, wait: float = 0) -> Report:
+def sync(home: Home, request: Request, wait: float = 0, *, dry_run: bool = False) -> Report:
     """Carry out a request in a home. One that has not joined a repo joins the default remote first."""
-    if not home.require().settings_file.exists():
-        from replicator.operations.join import sync_with_default
+    with active(dry_run):
+        if not home.require().settings_file.exists():
+            from replicator.operations.full_sync import first_sync
 
-        return sync_with_default(home, request, wait)
-    with run_lock(home, wait):
-        last = rest.recall(home, request)
-        if last is None or last.is_local:
-            if last and peek_tip(last.remote, last.branch) == last.report.tip and last.is_unchanged(home):
-                return _repeated(home, last)
-            return _in_full(home, request)
-        with health.recording(home, success=False):
-            dialled = _dial(last)
-        with closing(dialled) if dialled else nullcontext():
-            if not last.is_unchanged(home):
-                return _in_full(home, request, dialled)
-            with health.recording(home, success=False):
-                refs = dialled and dialled.glance()
-            if refs and refs.get(f"refs/heads/{last.branch}") == last.report.tip:
-                return _repeated(home, last)
-            return _in_full(home, request, dialled, last)
+            return first_sync(home, request, wait)
+        with run_lock(home, wait):
+            last = None if is_on() else recall(home, request)
+            if last is None:
+                return _in_full(home, request)
+            return _beside_local_remote(home, request, last) if last.is_local else _over_network(home, request, last)
 
 
-def _dial(last: rest.Rest) -> "Connection | None":
-    """An SSH handshake takes longer than all else in an idle run, so the rest is done meanwhile."""
+def _beside_local_remote(home: Home, request: Request, last: IdleRun) -> Report:
+    if peek_tip(last.remote, last.branch) == last.report.tip and last.home_is_unchanged(home):
+        return _repeated(home, last)
+    return _in_full(home, request)
+
+
+def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
+    """An SSH handshake takes longer than all else in an idle run, so the home is checked while it is under way."""
     from replicator.git.address import parse_address
-    from replicator.git.glance import dial
     from replicator.settings.network import Network
 
-    return dial(parse_address(last.remote), Network(*last.network))
+    with health.recording(home, success=False):
+        dialled = dial(parse_address(last.remote), Network(*last.network))
+    with closing(dialled) if dialled else nullcontext():
+        if not last.home_is_unchanged(home):
+            return _in_full(home, request, dialled)
+        with health.recording(home, success=False):
+            refs = dialled.glance() if dialled else None
+        if refs and refs.get(f"refs/heads/{last.branch}") == last.report.tip:
+            return _repeated(home, last)
+        # The remote has news, or it is reached over HTTP and has not been asked yet.
+        return _in_full(home, request, dialled, last)
 
 
-def _repeated(home: Home, last: rest.Rest) -> Report:
+def _repeated(home: Home, last: IdleRun) -> Report:
     health.record_success(home)
     return last.report
 
 
-def _in_full(
-    home: Home, request: Request, dialled: "Connection | None" = None, unchanged: rest.Rest | None = None
-) -> Report:
-    """`unchanged` is the last run, if only the remote can have news since."""
+def _in_full(home: Home, request: Request, dialled: Connection | None = None, last: IdleRun | None = None) -> Report:
+    """`last` is given if the home is unchanged since, so that only the remote can have news."""
     from replicator.engine.session import Session
 
-    with Session(home, preview=request.dry_run, locked=True, dialled=dialled) as session:
+    with Session(home, locked=True, dialled=dialled) as session:
         view = None
-        if unchanged:
+        if last:
             with health.recording(home, success=False):
                 view = session.fetch()
-            if view.tip == unchanged.report.tip:
-                return _repeated(home, unchanged)
+            if view.tip == last.report.tip:
+                return _repeated(home, last)
 
-        from replicator.engine.run import run
+        from replicator.operations.full_sync import sync_in
 
-        return run(session, request, view)
+        return sync_in(session, request, view)

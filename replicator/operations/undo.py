@@ -2,28 +2,38 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from replicator.catalog import Place
+from replicator.engine.observe import observe
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.engine.undo_log import PastRun, UndoLog, forget, past_runs
-from replicator.plan.model import Given
-from replicator.plan.notes import Note
+from replicator.engine.undo_log import BYTES, PastRun, Replaced, UndoLog, forget, past_runs
+from replicator.plan.model import Contents, Given, Plan, SecretWrite
+from replicator.plan.notes import Note, address_of
 from replicator.plan.planner import make_plan
-from replicator.plan.request import Key, Request
-from replicator.plan.state import WHOLE, Advance
-from replicator.strategies.blobs import blob_of, enclosing, mode_of
-from replicator.strategies.model import Choice, Mode, Standing, Unreadable
+from replicator.plan.request import Request
+from replicator.plan.state import Advance
+from replicator.plan.versions import Versions
+from replicator.repo.view import View
+from replicator.strategies.blobs import blob_of, enclosing, entry_of, mode_of
+from replicator.strategies.model import WHOLE, Choice, Key, Mode, Standing, Unreadable
 from replicator.strategies.text.merge import Clash, merge_text
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
+from replicator.system.regular import read_regular
+
+_REQUEST = Request(Mode.PULL, capture_all=True, undoing=True)
 
 
 class Undone(NamedTuple):
     run: PastRun
     report: Report
     """Its notices name the units that were edited since, and kept."""
+    resealed: tuple[str, ...] = ()
+    """The files from which the secrets that had been unsealed are gone again."""
 
 
 def undo(session: Session, count: int = 1) -> list[Undone]:
@@ -37,39 +47,45 @@ def undo(session: Session, count: int = 1) -> list[Undone]:
             kind="nothing-to-undo",
         )
     imagined: dict[Key, str | None] = {}
-    return [Undone(run, _take_back(session, run, imagined)) for run in runs[:count]]
+    return [_take_back(session, run, imagined) for run in runs[:count]]
 
 
 def finish_undo(session: Session, name: str) -> None:
     for run in past_runs(session.folder):
         if run.folder.name == name:
             _take_back(session, run, {})
+    session.journal.set(unfinished=None)
 
 
-def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None]) -> Report:
+def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None]) -> Undone:
     """Safe to repeat: only a unit that still shows the run's work is touched.
 
-    A preview leaves in `imagined` what the home would hold, for the preview of the run before.
+    A dry run leaves in `imagined` what the home would hold, for the dry run of the run before.
     """
-    run = Run(session, Request(Mode.PULL, session.preview, capture_all=True, undoing=True))
+    run = Run(session, _REQUEST)
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
-    given = run.prepare(session.view(session.state.tip) if _is_cached(session) else session.fetch())
-    choices, kept = _choices(given, past, imagined)
+    reversal = _Reversal(session, observe(session, _any_view(session), _REQUEST), past, imagined)
+    choices, secrets = reversal.choices, reversal.secret_writes
     if session.preview:
         imagined |= {key: choice.value for key, choice in choices.items()}
-    if choices:
-        only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
-        given = given._replace(request=given.request._replace(choices=choices, only=frozenset(only)))
-        session.journal.set(unfinished={"command": "undo", "run": past.folder.name})
-        session.journal.set(intents=[_with_undone(intent, choices) for intent in session.state.intents])
-        run.carry_out(given, make_plan(given))
-    if not session.preview:
-        if not any(note.standing is Standing.HELD for note in run.report.notes):
-            forget(past.folder)
-        run.undo.prune(session.settings.undo)
+    if choices or secrets:
+        intents = [_with_undone(intent, choices) for intent in session.state.intents]
+        session.journal.set(unfinished={"command": "undo", "run": past.folder.name}, intents=intents)
+        run.carry_out(*reversal.plan())
+    if not run.report.standing(Standing.HELD):  # Otherwise it stays, for another try.
+        forget(past.folder)
+    run.undo.prune(session.settings.undo)
     session.journal.set(unfinished=None)
-    run.report.notes += kept
-    return run.report
+    run.report.notes += reversal.kept
+    return Undone(past, run.report, tuple(write.path for write in secrets if write.path not in run.skipped))
+
+
+def _any_view(session: Session) -> View:
+    """The last one seen, so that an undo works offline. Only a lost cache sends it to the remote."""
+    if session.state.tip:
+        with suppress(ReplicatorError):
+            return session.last_seen()
+    return session.fetch()
 
 
 def _with_undone(intent: dict[str, Any], keys: Iterable[Key]) -> dict[str, Any]:
@@ -82,58 +98,101 @@ def _with_undone(intent: dict[str, Any], keys: Iterable[Key]) -> dict[str, Any]:
     return intent | {"advance": step._replace(standings=standings)}
 
 
-def _is_cached(session: Session) -> bool:
-    with suppress(ReplicatorError):
-        return session.view(session.state.tip).tip is not None
-    return False
+class _Reversal:
+    """Works out what takes a past run back, given the home as it is now."""
 
+    def __init__(self, session: Session, given: Given, past: PastRun, imagined: dict[Key, str | None]) -> None:
+        self._session, self._given, self._past, self._imagined = session, given, past, imagined
+        self._versions = Versions(given)
+        self._contents: list[bytes] = []
+        self.choices: dict[Key, Choice] = {}
+        self.secret_writes: list[SecretWrite] = []
+        self.kept: list[Note] = []
+        """What was edited after the run, and stays."""
+        for path, replaced in past.paths.items():
+            if BYTES in replaced.after:
+                self._reverse_unsealing(path, replaced)
+            elif place := given.catalog.place(path):
+                self._reverse(place, path, replaced)
+        self._keep_edited_skills_whole()
 
-def _choices(given: Given, past: PastRun, imagined: dict[Key, str | None]) -> tuple[dict[Key, Choice], list[Note]]:
-    choices, kept = {}, []
-    for path, (before, after, copy) in past.paths.items():
-        place, document = given.catalog.place(path), given.scan.documents.get(path)
-        if place is None:
-            continue
-        stock = given.scan.stock.get(enclosing(path, given.scan.stock) or "", {})
-        entry = given.scan.files.get(path) or stock.get(path)
-        now = document.units if document else {WHOLE: entry} if entry else {}
-        if place.artifact.is_tree and copy:
-            given.contents.add((past.folder / copy).read_bytes())
-        for unit in {**before, **after}:
-            old, new, current = before.get(unit), after.get(unit), imagined.get((path, unit), now.get(unit))
-            if old in (new, current):
-                continue
-            if current != new:
-                old = _without_change(given, path, place.artifact.is_tree, old, new, current) if unit == WHOLE else None
-                if old is None:
-                    kept.append(Note(path, unit, unit or path, Standing.AGREED, "it was edited since, and is kept"))
-                    continue
-            choices[path, unit] = Choice(old, share=False)
-    return _keeping_edited_skills(choices, kept, given), kept
+    def plan(self) -> tuple[Given, Plan]:
+        only = frozenset(map(address_of, self.choices))
+        request = _REQUEST._replace(choices=self.choices, only=only, contents=tuple(self._contents))
+        given = replace(self._given, request=request)
+        plan = make_plan(given) if self.choices else Plan(Contents(given.read_blob))
+        plan.secret_writes = self.secret_writes
+        return given, plan
 
+    def _reverse(self, place: Place, path: str, replaced: Replaced) -> None:
+        copy = self._copy(replaced) if place.artifact.is_tree else None
+        if copy is not None:
+            self._contents.append(copy)
+        for unit in {**replaced.before, **replaced.after}:
+            old, new = replaced.before.get(unit), replaced.after.get(unit)
+            now = self._imagined.get((path, unit), self._versions.local((path, unit)))
+            if old in (new, now):
+                continue  # The run did not change this unit, or it is back already.
+            if now == new:
+                self.choices[path, unit] = Choice(old, share=False)
+            elif unit == WHOLE and old and new and now and (text := self._without_run(path, copy, old, new, now)):
+                self.choices[path, unit] = Choice(text, share=False)
+            else:
+                self._keep(path, unit)
 
-def _without_change(
-    given: Given, path: str, is_tree: bool, old: str | None, new: str | None, now: str | None
-) -> str | None:
-    """A text that was edited after the run, with the run's lines alone taken back."""
-    if old is None or new is None or now is None:
-        return None
-    try:
-        if not is_tree:
-            return merge_text(path, new.encode(), now.encode(), old.encode(), given.context).decode()
-        base, local, other = (given.contents.read(blob_of(entry)) for entry in (new, now, old))
-        return f"{mode_of(now)} {given.contents.add(merge_text(path, base, local, other, given.context))}"
-    except (Clash, Unreadable, ReplicatorError):
-        return None
+    def _without_run(self, path: str, copy: bytes | None, old: str, new: str, now: str) -> str | None:
+        """A text that was edited after the run, with the run's lines alone taken back. `None` if the two overlap.
 
+        The values are entries if there is a `copy` of the old file, and else the texts themselves.
+        """
+        given = self._given
+        try:
+            if copy is None:
+                return merge_text(path, new.encode(), now.encode(), old.encode(), given.context).decode()
+            self._session.store.fetch_older([blob_of(new)])
+            merged = merge_text(path, given.read_blob(blob_of(new)), given.read_blob(blob_of(now)), copy, given.context)
+        except (Clash, Unreadable, ReplicatorError):
+            return None
+        self._contents.append(merged)
+        return entry_of(merged, mode_of(now))
 
-def _keeping_edited_skills(choices: dict[Key, Choice], kept: list[Note], given: Given) -> dict[Key, Choice]:
-    """A skill that arrived and was edited since stays whole."""
-    leaving = {
-        path.rpartition("/")[0] for (path, _), (value, _) in choices.items() if path.endswith("/SKILL.md") and not value
-    }
-    arrived = {note.path.rpartition("/")[0] for note in kept if note.path.endswith("/SKILL.md")}
-    staying = (path for path in given.scan.files if (path, WHOLE) not in choices)
-    edited = {folder for path in staying if (folder := enclosing(path, leaving))} if leaving else set()
-    whole = edited | {folder for folder in arrived if f"{folder}/SKILL.md" in given.scan.files}
-    return {key: choice for key, choice in choices.items() if choice.value or not enclosing(key[0], whole)}
+    def _reverse_unsealing(self, path: str, replaced: Replaced) -> None:
+        """Secrets are no units, so such a file goes back whole or not at all."""
+        old = self._copy(replaced)
+        try:
+            now = read_regular(f"{self._given.scan.root}/{path}", self._session.settings.limits.file_size)
+        except Unreadable:
+            now = b""
+        if now is not None and entry_of(now) == replaced.after[BYTES]:
+            self.secret_writes.append(SecretWrite(path, now, old))
+        elif now != old:
+            self._keep(path, WHOLE)
+
+    def _copy(self, replaced: Replaced) -> bytes | None:
+        return (self._past.folder / replaced.copy).read_bytes() if replaced.copy else None
+
+    def _keep(self, path: str, unit: str) -> None:
+        self.kept.append(Note(path, unit, unit or path, Standing.AGREED, "it was edited since, and is kept"))
+
+    def _keep_edited_skills_whole(self) -> None:
+        """A skill that arrived and was edited since loses none of its files."""
+        removed = {path for (path, _), choice in self.choices.items() if not choice.value}
+        leaving = self._skill_folders(removed)
+        files = self._given.scan.files
+        # Its manifest was edited; or the manifest would go, and some other file in it stays.
+        whole = self._skill_folders(note.path for note in self.kept if note.path in files)
+        for path in files:
+            if (path, WHOLE) not in self.choices and (folder := enclosing(path, leaving)):
+                whole.add(folder)
+        for path in removed:
+            if enclosing(path, whole):
+                del self.choices[path, WHOLE]
+
+    def _skill_folders(self, paths: Iterable[str]) -> set[str]:
+        """The folders of which these paths have the manifest."""
+        folders = set()
+        for path in paths:
+            place = self._given.catalog.place(path)
+            if place and place.artifact.is_tree and place.artifact.tree.is_manifest(path):
+                folders.add(path.rpartition("/")[0])
+        return folders

@@ -1,23 +1,84 @@
-"""The plan that answers a request. Looking and doing share the very same plan."""
+"""What a plan is made from, and what it says. Looking and doing share the very same plan."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from replicator.catalog import Catalog, Place
-from replicator.live.scan import Scan
-from replicator.plan.notes import WIPE, Note
+from replicator.catalog import Catalog, Place, Tier
+from replicator.live.model import Scan
+from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
-from replicator.repo.view import Record, View
-from replicator.strategies.blobs import blob_id
-from replicator.strategies.model import Choice, Context, Mode, Standing, Units, Unreadable
-from replicator.strategies.settle import Settled
-from replicator.strategies.text.secrets import Finding
-from replicator.values import Value
+from replicator.repo.records import Record, folder_of
+from replicator.repo.view import View
+from replicator.strategies.blobs import PLAIN, blob_id
+from replicator.strategies.model import Choice, Context, Mode, Standing, Units
 
-MISSING = "it is missing here; a two-way sync puts this home's own version back"
-_RETAINED = 56 * 10**6
-_LARGEST_RETAINED = 10**6
+
+@dataclass(frozen=True)
+class Given:
+    """Everything that a plan is made from. `engine.observe` gathers it."""
+
+    request: Request
+    catalog: Catalog
+    scan: Scan
+    view: View
+    state: State
+    context: Context
+    read_blob: Callable[[str], bytes]
+    """The content of a file in the scan, the view or the base, by its id. An id only ever has one content.
+
+    Contents are asked for one at a time, since all of them together may not fit in memory. Raises `Unreadable`.
+    """
+    name: str
+    home_id: str
+    snapshots_due: bool = True
+    setup: Mapping[str, bytes] = field(default_factory=dict)
+    """Our own settings and schedule, by path in the home. They are saved so that a rebuilt machine gets them back."""
+    source: str = "the remote"
+    """What messages call the place that the view comes from."""
+
+    @property
+    def mode(self) -> Mode:
+        """The request's, unless the home has lost its name and so only receives."""
+        return self.context.mode
+
+    @property
+    def folder(self) -> str:
+        """This instance's folder in the repo."""
+        return folder_of(self.name)
+
+    @cached_property
+    def record(self) -> Record | None:
+        return self.view.record(self.name)
+
+    @cached_property
+    def saved(self) -> Mapping[str, str]:
+        """The entries in this instance's folder."""
+        return self.view.saved(self.name)
+
+    def wants(self, place: Place) -> bool:
+        return is_wanted(place, self.request, self.snapshots_due)
+
+    def before(self, path: str) -> dict[str, Standing]:
+        """The standings that the run starts from. A restore takes the instance's, since the home may be new."""
+        if self.mode is Mode.RESTORE:
+            return self.record.standings(path) if self.record else {}
+        return self.state.before(path)
+
+    def choice(self, path: str, unit: str) -> Choice | None:
+        return self.request.choices.get((path, unit))
+
+    def context_for(self, path: str) -> Context:
+        """The context, with the keys of this document that a person has shared with the whole fleet."""
+        shared = self.view.marker.shared.get(path, ())
+        return self.context._replace(shared_keys=(*self.context.shared_keys, *shared))
+
+
+def is_wanted(place: Place, request: Request, snapshots_due: bool) -> bool:
+    """Whether a run scans and merges this artifact."""
+    return (snapshots_due or place.artifact.tier is Tier.VERSIONED) and request.touches(place.path)
 
 
 class Change(NamedTuple):
@@ -33,7 +94,9 @@ class Change(NamedTuple):
 
     @property
     def action(self) -> str:
-        return "add" if self.old is None else "remove" if self.new is None else "update"
+        if self.old is None:
+            return "add"
+        return "remove" if self.new is None else "update"
 
 
 class Write(NamedTuple):
@@ -47,114 +110,66 @@ class Write(NamedTuple):
     units: Units | None = None
     """For a document."""
     group: str = ""
+    """The files of a group are removed only if nothing else in it was skipped."""
+    after: str = ""
+    """A path whose own write this one relies on. If that is skipped, so is this."""
+    private: bool = False
+    """It holds a secret, so only the owner may read it."""
 
 
-class Plan(Value):
-    pushed: Advance
-    """The base's first step, taken when the commit has landed."""
-    changes: list[Change] = []
-    notes: list[Note] = []
-    commit: dict[str, str | None] = {}
-    """Entries to set in the remote, by path in the repo."""
-    writes: list[Write] = []
-    keep: list[str] = []
-    """Blobs that become a base without being in any commit."""
-    memory: dict[str, tuple[int, int]] = {}
-    """By memory file: the characters used after the run, and the limit."""
-    unfitting: dict[str, list[str]] = {}
-    """By memory file: entries that a push did not take, and that a restore must not put ahead of the home's."""
-    unscreened: set[str] = set()
-    """New files that may enter the home only once the apply has found them harmless."""
-    again: bool = False
+class SecretWrite(NamedTuple):
+    """New bytes for a `.env` or a config, which put secrets into it or take them out. Secrets have no base."""
+
+    path: str
+    old: bytes | None
+    """What the file must still hold. `None` if there is no file."""
+    new: bytes | None
 
 
 class Contents:
-    """Blobs by id, wherever they are: made by the plan, in the home, or in the repo."""
+    """Blobs by id: those that a plan has made, and all that it was given."""
 
-    def __init__(self, scan: Scan, view: View, read_live: Callable[[str], bytes]) -> None:
-        self._scan, self._view, self._read_live = scan, view, read_live
+    def __init__(self, read_given: Callable[[str], bytes]) -> None:
+        self._read_given = read_given
         self._made: dict[str, bytes] = {}
-        self._live: dict[str, str] | None = None
-        self._room = _RETAINED
 
     def add(self, data: bytes) -> str:
-        self._made[blob := blob_id(data)] = data
+        blob = blob_id(data)
+        self._made[blob] = data
         return blob
 
-    def read(self, blob: str, *, keep: bool = True) -> bytes:
-        """What is screened is read again to be sent or written, unless there is room to `keep` it."""
-        if blob in self._made:
-            return self._made[blob]
-        if self._live is None:
-            trees = (self._scan.files, *self._scan.stock.values())
-            self._live = {entry[7:]: path for tree in trees for path, entry in tree.items()}
-        data = self._from_home(blob, self._live[blob]) if blob in self._live else self._view.read_blob(blob)
-        if keep and len(data) <= min(self._room, _LARGEST_RETAINED):
-            self._made[blob] = data
-            self._room -= len(data)
-        return data
+    def entry(self, data: bytes) -> str:
+        """`add`, giving the entry of a plain file."""
+        return f"{PLAIN} {self.add(data)}"
 
-    def _from_home(self, blob: str, path: str) -> bytes:
-        try:
-            data = self._read_live(path)
-        except OSError:
-            data = None
-        if data is None or blob_id(data) != blob:
-            raise Moved(f"{path} changed during the run")
-        return data
+    def read(self, blob: str) -> bytes:
+        return self._made[blob] if blob in self._made else self._read_given(blob)
 
 
-class Moved(Unreadable):
-    """A live file is no longer what the scan saw."""
-
-
-class Given(NamedTuple):
-    """Everything that a plan is made from."""
-
-    request: Request
-    catalog: Catalog
-    scan: Scan
-    view: View
-    state: State
-    context: Context
+@dataclass
+class Plan:
     contents: Contents
-    name: str
-    home_id: str
-    record: Record | None
-    saved: Mapping[str, str]
-    """The entries in this instance's folder."""
-    wanted: Callable[[Place], bool]
-    hasty: bool = False
-    """Many new files may be left for the apply to screen, so that each is read once."""
+    """Has every blob that the commit and the writes name."""
+    pushed: Advance = field(default_factory=Advance.none)
+    """The base's first step, taken when the commit has landed."""
+    changes: list[Change] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    commit: dict[str, str | None] = field(default_factory=dict)
+    """Entries to set in the remote, by path in the repo."""
+    writes: list[Write] = field(default_factory=list)
+    secret_writes: list[SecretWrite] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)
+    """Blobs that become a base without being in any commit."""
+    memory: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By file with a size limit: the characters used after the run, and the limit."""
+    unfitting: dict[str, list[str]] = field(default_factory=dict)
+    """By such a file: units that a push did not take in, and that a restore must not put ahead of the home's."""
+    again: bool = False
+    """Another pass must follow to finish the work."""
 
-    @property
-    def mode(self) -> Mode:
-        return self.context.mode
-
-    def before(self, path: str) -> dict[str, Standing]:
-        if self.mode is Mode.RESTORE:
-            return self.record.standings(path) if self.record else {}
-        return self.state.before(path)
-
-    def choice(self, path: str, unit: str) -> Choice | None:
-        return self.request.choices.get((path, unit))
-
-
-def held_for(findings: list[Finding], path: str, unit: str, label: str, whose: str = "") -> Note:
-    places = ", ".join(f"line {found.line} ({found.kind})" for found in findings[:3])
-    fingerprints = tuple(dict.fromkeys(found.fingerprint for found in findings))
-    return Note(path, unit, label, Standing.HELD, f"{whose or 'it'} holds a secret: {places}", fingerprints)
-
-
-def standings_after(settled: Settled, before: Standing | None) -> tuple[Standing | None, Standing | None]:
-    """The standing to remember after the push, and after the apply. `None` is agreed."""
-    verdict = settled.verdict
-    if verdict.standing is Standing.HELD:
-        after = Standing.HELD if verdict.reason == WIPE else before
-    elif verdict.standing is not Standing.AGREED:
-        after = verdict.standing
-    else:
-        # What a one-way run leaves undone keeps its standing, so that a person's earlier choice still holds.
-        unapplied = verdict.home != settled.local and not settled.receives
-        after = before if unapplied and before is not Standing.CONFLICT else None
-    return (before if settled.receives else after), after
+    def commit_files(self, view: View, files: Mapping[str, bytes | None]) -> None:
+        """Add to the commit those of the files that the view does not already have like this. `None` removes one."""
+        for path, data in files.items():
+            entry = None if data is None else self.contents.entry(data)
+            if view.files.get(path) != entry:
+                self.commit[path] = entry

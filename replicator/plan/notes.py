@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from replicator.strategies.model import Standing
-
-WIPE = "this deletion looks like a wipe"
+from replicator.strategies.model import WHOLE, Cause, Key, Standing, Why
 
 
 class Note(NamedTuple):
@@ -17,7 +15,23 @@ class Note(NamedTuple):
     reason: str
     fingerprints: tuple[str, ...] = ()
     """Of the secrets for which the unit is held."""
+    cause: Cause = Cause.OTHER
+
+    @property
+    def key(self) -> Key:
+        return self.path, self.unit
 
     @property
     def address(self) -> str:
-        return f"{self.path}#{self.unit}" if self.unit else self.path
+        return address_of(self.key)
+
+
+def held_whole(path: str, why: Why) -> Note:
+    """The note for a file or folder of which nothing moves."""
+    return Note(path, WHOLE, path, Standing.HELD, why.reason, cause=why.cause)
+
+
+def address_of(key: Key) -> str:
+    """`PATH#UNIT`, as a person names a unit."""
+    path, unit = key
+    return f"{path}#{unit}" if unit else path

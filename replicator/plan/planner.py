@@ -1,95 +1,129 @@
-"""Makes the plan of one run from a scan, a view and the base. It reads blobs by id and changes nothing."""
+"""Makes the plan of one run from a scan, a view and the base. The same values always give the same plan."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from replicator.catalog import profile_of
+from replicator.plan.deletion_guard import with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
-from replicator.plan.model import Given, Plan
-from replicator.plan.notes import WIPE, Note
-from replicator.plan.state import WHOLE, Advance, State
+from replicator.plan.model import Change, Contents, Given, Plan
+from replicator.plan.notes import held_whole
+from replicator.plan.state import Advance
 from replicator.plan.trees import plan_trees
-from replicator.repo.view import MARKER, RECORD, Record, encoded, folder_of
-from replicator.strategies.blobs import PLAIN, enclosing
-from replicator.strategies.model import Mode, Standing
+from replicator.plan.versions import Versions
+from replicator.repo.choices import choices_file, choices_left_for
+from replicator.repo.judge import judge_text
+from replicator.repo.records import MARKER, RECORD, Marker, Record, encoded
+from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.model import Choice, Mode, Standing
 
 V = TypeVar("V")
 
 
-def make_plan(given: Given, local_files: Mapping[str, bytes] = {}) -> Plan:
-    """`local_files` are our own files, to be saved in this instance's folder so that a restore finds them."""
-    plan = Plan(Advance.none())
-    given = _holding_deleted_profiles(given)
-    scan = given.scan
-    plan.notes += (
-        Note(path, WHOLE, path, Standing.HELD, reason)
-        for path, reason in scan.held.items()
-        if given.request.touches(path)
-    )
+def make_plan(given: Given) -> Plan:
+    given = with_deleted_profiles_held(_with_choices_from_elsewhere(given))
+    plan = Plan(Contents(given.read_blob))
+    for data in given.request.contents:
+        plan.contents.add(data)
+    plan.notes += [held_whole(path, why) for path, why in given.scan.held.items() if given.request.touches(path)]
     plan_trees(given, plan)
-    stored = (path for path in (*given.view.files, *given.saved) if path.startswith("profiles/"))
-    for profile in sorted({*scan.profiles, *map(profile_of, stored)}):
-        selected = not profile or given.catalog.selects_profile(profile.split("/")[1])
-        if selected and not enclosing(profile.rstrip("/"), scan.ignored):
-            plan_documents(given, plan, profile)
+    for profile in _profiles(given):
+        plan_documents(given, plan, profile)
     if given.mode.sends:
-        files = {folder_of(given.name) + path: data for path, data in local_files.items()}
-        files[folder_of(given.name) + RECORD] = encoded(_record(given, plan))
-        files |= _marker(given, plan)
-        entries = {path: f"{PLAIN} {given.contents.add(data)}" for path, data in files.items()}
-        plan.commit |= {path: entry for path, entry in entries.items() if given.view.files.get(path) != entry}
+        plan.commit_files(given.view, _our_files(given, plan))
     return plan
 
 
-def _holding_deleted_profiles(given: Given) -> Given:
-    """A profile whose folder is gone neither comes back nor goes from the fleet until a person says which."""
-    if given.request.allow_deletes or given.mode is Mode.RESTORE:
+def _profiles(given: Given) -> list[str]:
+    """The root, and every profile that this home or the repo has and this home syncs."""
+    stored = (path for path in (*given.view.files, *given.saved) if path.startswith("profiles/"))
+    known = sorted({*given.scan.profiles, *map(profile_of, stored)})
+    covered = filter(given.catalog.covers_profile, known)
+    return [profile for profile in covered if not enclosing(profile.rstrip("/"), given.scan.ignored)]
+
+
+def _with_choices_from_elsewhere(given: Given) -> Given:
+    """Add what a person chose on another machine, wherever this home still has the very side that they saw."""
+    left = choices_left_for(given.view, given.name) if _follows_choices(given) else {}
+    if not left:
         return given
-    known = {profile_of(path) for path in (*given.state.files, *given.state.units) if path.startswith("profiles/")}
-    gone = [profile.rstrip("/") for profile in known.difference(given.scan.profiles)]
-    held = {
-        folder: WIPE
-        for folder in gone
-        if given.catalog.selects_profile(folder.split("/")[1])
-        and not enclosing(folder, {*given.scan.held, *given.scan.ignored})
-        and any(path.startswith(f"{folder}/") for path in given.view.files)
-        and not any(path.startswith(f"{folder}/") for path, _ in given.request.choices)
-    }
-    return given._replace(scan=given.scan.but(held=given.scan.held | held)) if held else given
+    versions, choices = Versions(given), {}
+    for key, mark in left.items():
+        still_in_conflict = given.state.before(key[0]).get(key[1]) is Standing.CONFLICT
+        if still_in_conflict and mark_of(versions.local(key)) == mark:
+            choices[key] = Choice(versions.shared(key), share=False)
+    return replace(given, request=given.request._replace(choices={**choices, **given.request.choices}))
+
+
+def _follows_choices(given: Given) -> bool:
+    holds_its_name = bool(given.context.instance)
+    return holds_its_name and given.mode in (Mode.SYNC, Mode.PULL) and not given.request.only
+
+
+def _our_files(given: Given, plan: Plan) -> dict[str, bytes | None]:
+    """The files in the repo that are about the fleet and this instance, rather than Hermes' own."""
+    files: dict[str, bytes | None] = {given.folder + RECORD: encoded(_record(given, plan))}
+    if not given.request.only:
+        for path, data in given.setup.items():
+            if not judge_text(data, given.context.allowed):
+                files[given.folder + path] = data
+    if (marker := _marker(given, plan)) != given.view.marker:
+        files[MARKER] = encoded(marker)
+    if _has_spent_choices(given):
+        files[choices_file(given.name)] = None
+    return files
+
+
+def _has_spent_choices(given: Given) -> bool:
+    """Choices from elsewhere are removed once a two-way run has looked at everything that they can name."""
+    if not _follows_choices(given):
+        return False
+    places = (given.catalog.place(path) for path, _ in choices_left_for(given.view, given.name))
+    return all(given.wants(place) for place in places if place)
 
 
 def _record(given: Given, plan: Plan) -> Record:
-    after = State(standings=dict(given.state.standings))
-    after.advance(Advance.joined([plan.pushed, *(write.advance for write in plan.writes)])._replace(files={}, units={}))
+    """The instance as it will be after the run. What this run did not scan stays as the last record has it."""
+    old, scan = given.record or Record(), given.scan
+    secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if not document.broken}
+    hub_skills = {f"{profile}skills": skills for profile, skills in scan.hub_skills.items()}
+    return Record(
+        home=given.home_id,
+        differs=_without_empty(_differs(given, plan)),
+        secrets=_without_empty(old.secrets | secrets),
+        hub_skills=_without_empty(old.hub_skills | hub_skills),
+    )
+
+
+def _differs(given: Given, plan: Plan) -> dict[str, dict[str, str]]:
+    steps = Advance.joined([plan.pushed, *(write.advance for write in plan.writes)])
+    # A held deletion stays between this home and its person. A rebuilt home gets the fleet's version.
     differs = {
         path: {unit: standing for unit, standing in units.items() if standing != Standing.HELD}
-        for path, units in after.standings.items()
+        for path, units in (given.state.standings | steps.standings).items()
     }
     for path, units in plan.unfitting.items():
         differs[path] = dict.fromkeys(units, Standing.WAITING.value) | differs.get(path, {})
-    old = given.record or Record()
-    documents = (item for item in given.scan.documents.items() if not item[1].broken)
-    secrets = old.secrets | {path: sorted(document.secrets) for path, document in documents}
-    hub_skills = old.hub_skills | {f"{profile}skills": skills for profile, skills in given.scan.hub_skills.items()}
-    return Record(given.home_id, False, _filled(differs), _filled(secrets), _filled(hub_skills))
+    return differs
 
 
-def _marker(given: Given, plan: Plan) -> dict[str, bytes]:
-    """A config key that a person shares must reach the other homes, even if it is own by default."""
+def _marker(given: Given, plan: Plan) -> Marker:
     marker = given.view.marker
     shared = {path: list(units) for path, units in marker.shared.items()}
     for change in plan.changes:
-        chosen = change.direction == "out" and given.choice(change.path, change.unit)
-        if (
-            chosen
-            and change.place.artifact.strategy == "config"
-            and change.unit not in shared.setdefault(change.path, [])
-        ):
+        if _shares_a_key(given, change) and change.unit not in shared.setdefault(change.path, []):
             shared[change.path].append(change.unit)
+    # A file that a home has sent is the fleet's from now on.
     left_out = {path: entry for path, entry in marker.left_out.items() if path not in plan.commit}
-    wanted = marker.but(shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
-    return {MARKER: encoded(wanted)} if wanted != marker else {}
+    return replace(marker, shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
 
 
-def _filled(table: dict[str, V]) -> dict[str, V]:
+def _shares_a_key(given: Given, change: Change) -> bool:
+    """A key that a person shares must reach the other homes, even if it is own by default."""
+    artifact = change.place.artifact
+    chosen = change.direction == "out" and given.choice(change.path, change.unit) is not None
+    return chosen and not artifact.is_tree and artifact.document.has_own_keys
+
+
+def _without_empty(table: dict[str, V]) -> dict[str, V]:
     return {path: value for path, value in table.items() if value}

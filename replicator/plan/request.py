@@ -4,21 +4,19 @@ from collections.abc import Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
-from replicator.strategies.model import Choice, Mode
-
-Key = tuple[str, str]
-"""A path in the home and a unit of it. A file that is one unit has the empty name."""
+from replicator.strategies.model import WHOLE, Choice, Key, Mode
 
 
 class Request(NamedTuple):
     mode: Mode = Mode.SYNC
-    dry_run: bool = False
     allow_deletes: bool = False
     capture_all: bool = False
     """Take the snapshotted tier whatever its cadence."""
     only: frozenset[str] = frozenset()
     """Files, folders or `PATH#UNIT`s to which the run is limited."""
     choices: Mapping[Key, Choice] = {}
+    contents: tuple[bytes, ...] = ()
+    """Files that the choices name, and that are neither in the home nor in the repo."""
     undoing: bool = False
     """The choices take a run back, so they stay local until resolved."""
     message: str = ""
@@ -26,15 +24,22 @@ class Request(NamedTuple):
     spared: frozenset[Key] = frozenset()
     """What the home learned after a restore was asked for, which that restore leaves alone."""
 
+    @property
+    def is_whole_sync(self) -> bool:
+        """Whether it syncs all of the home, in one direction or both."""
+        return not self.only and self.mode in (Mode.SYNC, Mode.PUSH, Mode.PULL)
+
     def touches(self, path: str) -> bool:
         """Whether any part of this file or folder is selected."""
-        return not self.only or any(
-            f"{path}/".startswith(f"{selector}/") or selector.startswith((f"{path}/", f"{path}#"))
-            for selector in self.only
-        )
+        if not self.only:
+            return True
+        inside_it = (f"{path}/", f"{path}#")
+        return any(f"{path}/".startswith(f"{selector}/") or selector.startswith(inside_it) for selector in self.only)
 
-    def selects(self, path: str, unit: str = "") -> bool:
-        if self.spared and not self.spared.isdisjoint([(path, unit), (path, "")]):
+    def selects(self, path: str, unit: str = WHOLE) -> bool:
+        if self.spared and not self.spared.isdisjoint([(path, unit), (path, WHOLE)]):
             return False
-        folders = accumulate(path.split("/"), "{}/{}".format) if self.only else ()
-        return not self.only or any(name in self.only for name in (f"{path}#{unit}", *folders))
+        if not self.only:
+            return True
+        itself_and_its_folders = accumulate(path.split("/"), "{}/{}".format)
+        return f"{path}#{unit}" in self.only or not self.only.isdisjoint(itself_and_its_folders)

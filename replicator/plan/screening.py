@@ -1,102 +1,163 @@
-"""Holds the files of a tree that must not leave the home, or enter it: secrets, links, and what does not parse."""
+"""Holds what must not leave the home or enter it: what the judge refuses, links, and files that do not parse."""
 
-import sys
+from collections.abc import Sequence
 
-from replicator.catalog import IGNORE_FILE
-from replicator.plan.model import Given, Moved, held_for
-from replicator.plan.notes import WIPE, Note
-from replicator.plan.state import WHOLE
-from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
+from replicator.catalog import IGNORE_FILE, Place
+from replicator.plan.deletion_guard import WIPE, is_emptied_manifest
+from replicator.plan.model import Contents, Given
+from replicator.plan.notes import Note, held_whole
+from replicator.repo.judge import Exposed, Offence, explained, judge_content, judge_file, judge_unit
+from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files.names import windows_forbids
-from replicator.strategies.model import Context, Mode, Sides, Standing, Unreadable
-from replicator.strategies.skills.merge import MANIFEST
-from replicator.strategies.text.secrets import find_secrets
+from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Sides, Standing, Unreadable, Verdict
 from replicator.strategies.text.validity import DEEPEST_FOLDER, has_conflict_markers, problem
 
-CHANGED = "it changed during the run"
-WORTH_HASTE = 100
+
+def unusable(given: Given, error: Unreadable) -> Unreadable:
+    """The error for a version in the repo that cannot be taken in."""
+    return Unreadable(f"{given.source}'s version is not used: {error}", Cause.REMOTE_UNUSABLE)
 
 
-def screened(given: Given, sides: Sides, path: str, incoming: str | None) -> Note | None:
-    """Why the file is held, if it is. `incoming` is the entry that would enter the home."""
-    if given.request.undoing:
-        return None
-    try:
-        return _outgoing(given, sides, path) or (_incoming(given, sides, path, incoming) if incoming else None)
-    except Moved:
-        return _held(path, CHANGED)
-    except Unreadable as error:
-        return _held(path, f"the remote's version is not used: {error}")
+class FileScreen:
+    """Screens the files of one tree, before they are merged."""
 
+    def __init__(self, given: Given, contents: Contents, place: Place, sides: Sides) -> None:
+        self._given, self._contents, self._place, self._sides = given, contents, place, sides
 
-def screened_late(given: Given, sides: Sides) -> set[str]:
-    """The files that are simply new here, if they are many and no other verdict depends on whether they are held.
-
-    One does when a skill moves, since edits follow it only if all of its files can.
-    """
-    if not given.hasty or given.request.choices:
-        return set()
-    skills = (path for path in sides.base if path.endswith(f"/{MANIFEST}"))
-    new = sides.remote.keys() - sides.local.keys() - sides.base.keys() - sides.before.keys() - {IGNORE_FILE}
-    if len(new) < WORTH_HASTE or not all(path in sides.local and path in sides.remote for path in skills):
-        return set()
-    return {path for path in new if not _unfit(path, sides.remote[path])}
-
-
-def harmless(data: bytes, context: Context) -> bytes:
-    """The content of a new file, if `screened` would surely let it in. Otherwise raises `Unreadable`."""
-    if find_secrets(data, context.allowed) or has_conflict_markers(data):
-        raise Unreadable("it must be screened")
-    return data
-
-
-def _outgoing(given: Given, sides: Sides, path: str) -> Note | None:
-    base, local, remote = sides.of(path)
-    choice = given.choice(path, WHOLE)
-    if given.mode is Mode.RESTORE:
-        # A secret kept this version out of the repo, so the home has the only one.
-        replaced = not choice and local != remote and (remote or path in sides.before)
-        return _secret_in(given, path, local) if local and replaced else None
-    value = choice.value if choice else local
-    # A secret that the remote has too must not become the base, or masking it there would mask it here.
-    news = value != base or (value != remote and (choice or path in sides.before))
-    if value is None or not news or given.mode is Mode.ADD:
-        return None
-    if note := _secret_in(given, path, value):
+    def why_held(self, path: str, incoming: str | None) -> Note | None:
+        """`incoming` is the entry that would enter the home, if any."""
+        if self._given.request.undoing:
+            return None  # An undo puts back only what the home had, and sends nothing.
+        try:
+            note = self._outgoing(path)
+            if note is None and incoming:
+                note = self._incoming(path, incoming)
+        except Changed:
+            return held_whole(path, Changed().why)
+        except Unreadable as error:
+            return held_whole(path, unusable(self._given, error).why)
         return note
-    emptied = blob_of(value) == EMPTY_BLOB and value != remote and base and path.endswith(f"/{MANIFEST}")
-    return _held(path, WIPE) if emptied and not (choice or given.request.allow_deletes) else None
 
+    def _outgoing(self, path: str) -> Note | None:
+        given = self._given
+        if given.mode is Mode.RESTORE:
+            return self._only_copy(path)
+        choice = given.choice(path, WHOLE)
+        entry = choice.value if choice else self._sides.local.get(path)
+        if entry is None or given.mode is Mode.ADD or not self._is_news(path, entry):
+            return None
+        if note := self._judged(path, entry):
+            return note
+        return held_whole(path, WIPE) if is_emptied_manifest(given, self._place, self._sides, path) else None
 
-def _secret_in(given: Given, path: str, entry: str) -> Note | None:
-    if findings := find_secrets(path, given.context.allowed):
-        return held_for(findings, path, WHOLE, path, "its name")
-    findings = find_secrets(given.contents.read(blob_of(entry)), given.context.allowed)
-    return held_for(findings, path, WHOLE, path) if findings else None
+    def _is_news(self, path: str, entry: str) -> bool:
+        base, _, remote = self._sides.of(path)
+        if entry != base:
+            # Even if the remote has the same: a secret must not become the base, or masking it there would do so here.
+            return True
+        # An unchanged file still leaves when a person shares it, or when it is saved as this home's side.
+        return entry != remote and bool(self._given.choice(path, WHOLE) or path in self._sides.before)
 
+    def _only_copy(self, path: str) -> Note | None:
+        """A restore must not replace a version that the judge kept out of the repo."""
+        _, local, remote = self._sides.of(path)
+        repo_has_a_version = remote is not None or path in self._sides.before
+        if local is None or local == remote or not repo_has_a_version or self._given.choice(path, WHOLE):
+            return None
+        return self._judged(path, local)
 
-def _incoming(given: Given, sides: Sides, path: str, entry: str) -> Note | None:
-    if unfit := _unfit(path, entry):
-        raise Unreadable(unfit)
-    data, local, context = given.contents.read(blob_of(entry)), sides.local.get(path), given.context
-    if findings := find_secrets(data, context.allowed):
-        return held_for(findings, path, WHOLE, path, "the remote's version")
-    chosen = given.choice(path, WHOLE) and given.mode is not Mode.RESTORE
-    if chosen or not (local or path == IGNORE_FILE or has_conflict_markers(data)):
+    def _judged(self, path: str, entry: str) -> Note | None:
+        offences = judge_file(path, self._read(entry), self._given.context.allowed)
+        return _held_here(offences, (path, WHOLE), path) if offences else None
+
+    def _incoming(self, path: str, entry: str) -> Note | None:
+        self._require_fit(path, entry)
+        data = self._read(entry)
+        if offences := judge_content([data], self._given.context.allowed):
+            return _held_there(self._given, offences, (path, WHOLE), path)
+        self._require_parsing(path, data)
         return None
-    why = problem(path, data, context)
-    if why and not (local and problem(path, given.contents.read(blob_of(local)), context)):
-        raise Unreadable(why)
-    return None
+
+    def _require_fit(self, path: str, entry: str) -> None:
+        if not is_file(entry):
+            raise Unreadable("it is a link or a submodule; hermes-replicator doctor --fix drops it")
+        if path.count("/") > DEEPEST_FOLDER:
+            raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
+        if self._given.scan.windows and windows_forbids(path):
+            raise Unreadable("Windows does not allow its name")
+
+    def _require_parsing(self, path: str, data: bytes) -> None:
+        """A file that does not parse replaces none that does."""
+        given, local = self._given, self._sides.local.get(path)
+        if given.choice(path, WHOLE) and given.mode is not Mode.RESTORE:
+            return  # A person has seen this version and wants it.
+        # A new file spoils nothing, unless it is a half-done merge or would stop every later run.
+        if local is None and path != IGNORE_FILE and not has_conflict_markers(data):
+            return
+        why = problem(path, data, given.context)
+        if why and not (local and problem(path, self._read(local), given.context)):
+            raise Unreadable(why)
+
+    def _read(self, entry: str) -> bytes:
+        return self._contents.read(blob_of(entry))
 
 
-def _unfit(path: str, entry: str) -> str:
-    if not is_file(entry):
-        return "it is a link or a submodule; hermes-replicator doctor --fix drops it"
-    if path.count("/") > DEEPEST_FOLDER:
-        return f"it is over {DEEPEST_FOLDER} folders deep"
-    return "Windows does not allow its name" if sys.platform == "win32" and windows_forbids(path) else ""
+class UnitScreen:
+    """Screens the verdicts on one document, since only a verdict shows which value would go where."""
+
+    def __init__(self, given: Given, place: Place, sides: Sides) -> None:
+        self._given, self._place, self._sides = given, place, sides
+        self._strategy = place.artifact.document
+
+    def why_held(self, verdict: Verdict) -> Note | None:
+        if self._given.request.undoing:
+            return None
+        key, local = (self._place.path, verdict.unit), self._sides.local.get(verdict.unit)
+        for value in self._at_stake_here(verdict):
+            if offences := self._judged(value):
+                # The home's own text is what a person will open, so its line numbers are the useful ones.
+                return _held_here(self._judged(local) or offences, key, self._place.label(verdict.unit, value))
+        if verdict.home and verdict.home != local and (offences := self._judged(verdict.home)):
+            if self._judged(local):
+                return None  # The home has a secret there already, and holding a job could keep it firing twice.
+            return _held_there(self._given, offences, key, self._place.label(verdict.unit, verdict.home))
+        return None
+
+    def _at_stake_here(self, verdict: Verdict) -> list[str]:
+        """The values that would leave this home, or of which a restore would replace the only copy."""
+        base, local, remote = self._sides.of(verdict.unit)
+        values = []
+        if self._given.mode is Mode.RESTORE:
+            if local and self._restore_spares(verdict, local):
+                values.append(local)
+        elif self._given.mode is not Mode.ADD:
+            # A secret that the remote has too must not become the base, or masking it there would do so here.
+            becomes_the_base = local == remote != base
+            if verdict.shared and (verdict.shared != remote or becomes_the_base):
+                values.append(verdict.shared)
+            if verdict.home and verdict.standing.saved:
+                values.append(verdict.home)
+        return values
+
+    def _restore_spares(self, verdict: Verdict, local: str) -> bool:
+        if verdict.home == local or self._given.choice(self._place.path, verdict.unit):
+            return False
+        return not verdict.home or self._strategy.restore_may_spare(local, verdict.home)
+
+    def _judged(self, value: str | None) -> list[Offence]:
+        return judge_unit(self._strategy, value, self._given.context.allowed) if value else []
 
 
-def _held(path: str, reason: str) -> Note:
-    return Note(path, WHOLE, path, Standing.HELD, reason)
+def _held_here(offences: Sequence[Offence], key: Key, label: str) -> Note:
+    cause = Cause.SECRET if offences[0].exposed is Exposed.SECRET else Cause.EXCLUDED
+    return Note(*key, label, Standing.HELD, explained(offences), _fingerprints(offences), cause)
+
+
+def _held_there(given: Given, offences: Sequence[Offence], key: Key, label: str) -> Note:
+    cause = Cause.REMOTE_SECRET if offences[0].exposed is Exposed.SECRET else Cause.REMOTE_UNUSABLE
+    reason = explained(offences, f"{given.source}'s version")
+    return Note(*key, label, Standing.HELD, reason, _fingerprints(offences), cause)
+
+
+def _fingerprints(offences: Sequence[Offence]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(offence.fingerprint for offence in offences if offence.fingerprint))

@@ -1,241 +1,294 @@
-"""Plans the artifacts that are file trees. Only the paths on which the sides differ are looked at."""
+"""Plans the artifacts that are file trees. Only the paths on which the sides differ are looked at.
 
-import sys
-from collections.abc import Iterable
+For each: gather the sides, screen them, ask its strategy for verdicts, guard against a wipe and clashing names,
+apply the base rule.
+"""
+
+from collections.abc import Collection, Iterable
 
 from replicator.catalog import Place
-from replicator.plan.guards import clashes_in_home, clashes_in_remote, held_wipes, hybrid_skills
-from replicator.plan.model import MISSING, Change, Given, Plan, Write, standings_after
+from replicator.plan.clashes import clashes_in_home, clashes_in_remote
+from replicator.plan.deletion_guard import guard_tree
+from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note
-from replicator.plan.screening import CHANGED, screened, screened_late
-from replicator.plan.state import WHOLE, Advance
-from replicator.repo.view import folder_of
+from replicator.plan.screening import FileScreen
+from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
+from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
-from replicator.strategies.files.merge import merge_files
-from replicator.strategies.model import Mode, Sides, Standing, Units, Unreadable, Verdict
+from replicator.strategies.model import WHOLE, Cause, Choice, Mode, Sides, Standing, Units, Verdict
 from replicator.strategies.settle import Settled, settle
-from replicator.strategies.skills.merge import MANIFEST, merge_skills, skill_of
-from replicator.system.errors import ReplicatorError
 
 
 def plan_trees(given: Given, plan: Plan) -> None:
-    scan, remote, base = given.scan, given.view.files, given.state.files
-    local = dict(scan.files)
-    if given.view.marker.left_out:
-        remote = _without_left_out(remote, given.view.marker.left_out)
-    ignored, replaced = set(scan.ignored), set()
-    for folder, files in scan.stock.items():
-        if f"{folder}/{MANIFEST}" in remote or any(enclosing(path, (folder,)) for path, _ in given.request.choices):
-            local |= files
-            replaced.add(folder)
-        else:
-            ignored.add(folder)
-    if sys.platform == "win32":  # No exec bit here: a file keeps the one that the fleet gave it.
-        local = {p: f"{mode_of(remote.get(p) or base.get(p) or PLAIN)} {blob_of(e)}" for p, e in local.items()}
+    remote = _offered(given)
+    edited_stock = {folder for folder in given.scan.stock if _is_edited_elsewhere(given, folder, remote)}
+    whole = Sides(given.state.files, _local(given, edited_stock, remote), remote)
+    left_alone = given.scan.ignored | (given.scan.stock.keys() - edited_stock)
 
-    paths = {path for path, _ in (local.items() ^ base.items()) | (local.items() ^ remote.items())}
-    paths |= {*given.state.standings, *given.saved, *(path for path, _ in given.request.choices)}
-    paths |= set(given.record.differs) if given.record else set()
     by_place: dict[Place, list[str]] = {}
-    for path in sorted(paths):
+    for path in sorted(_unsettled_paths(given, whole)):
         place = given.catalog.place(path)
-        if place is None or enclosing(path, ignored):
-            if path in base:
-                plan.pushed.files[path] = None
-            if path in given.state.standings:
-                plan.pushed.standings[path] = {}
-        elif given.wanted(place) and given.request.selects(path) and not enclosing(path, scan.held):
+        if place is None or enclosing(path, left_alone):
+            _forget(given, plan, path)
+        elif place.artifact.is_tree and _is_in_run(given, place, path):
             by_place.setdefault(place, []).append(path)
-    for place, chosen in by_place.items():
-        if place.artifact.is_tree:
-            _Tree(given, plan, place, chosen, Sides(base, local, remote), replaced).plan()
+    for place, paths in by_place.items():
+        _TreePlanner(given, plan, place, paths, whole, edited_stock).run()
 
 
-class _Tree:
-    """Plans one tree. `whole` has every file of every tree, `sides` only the paths in hand."""
+def _offered(given: Given) -> Units:
+    """The repo's files, less those that its adoption left out. A skill in which one has changed counts again, whole."""
+    files, left_out = given.view.files, given.view.marker.left_out
+    if not left_out:
+        return files
+    changed = set()
+    for path, entry in left_out.items():
+        place = given.catalog.place(path) if files.get(path, entry) != entry else None
+        if place and place.artifact.is_tree:
+            changed.add(place.artifact.tree.loaded_folder(path, left_out))
+    return {path: entry for path, entry in files.items() if path not in left_out or enclosing(path, changed)}
 
-    def __init__(self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, stock: set[str]) -> None:
-        self.given, self.result, self.place, self.whole = given, plan, place, whole
-        self.own = place.artifact.strategy == "own"
-        self.notes: dict[str, Note] = {}
-        self.groups: dict[str, str] = {}
-        self.before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
-        local, remote, base = (_only(tree, paths) for tree in (whole.local, whole.remote, whole.base))
+
+def _is_edited_elsewhere(given: Given, folder: str, remote: Units) -> bool:
+    """An untouched stock skill takes part in a run only if the fleet has a version of it, or a person names it."""
+    place = given.catalog.place(f"{folder}/")
+    in_repo = place is not None and place.artifact.tree.manifest_in(folder) in remote
+    return in_repo or any(enclosing(path, (folder,)) for path, _ in given.request.choices)
+
+
+def _local(given: Given, edited_stock: Collection[str], remote: Units) -> Units:
+    files = dict(given.scan.files)
+    for folder in edited_stock:
+        files |= given.scan.stock[folder]
+    if given.scan.windows:
+        # There is no exec bit here, so a file keeps the one that the fleet gave it.
+        for path, entry in files.items():
+            known = remote.get(path) or given.state.files.get(path) or PLAIN
+            files[path] = f"{mode_of(known)} {blob_of(entry)}"
+    return files
+
+
+def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
+    """Where the sides differ, or something is remembered, saved or chosen. All other paths need no thought."""
+    local = whole.local.items()
+    differing = (local ^ whole.base.items()) | (local ^ whole.remote.items())
+    paths = {path for path, _ in (*differing, *given.request.choices)}
+    paths.update(given.state.standings, given.saved)
+    if given.record:
+        paths.update(given.record.differs)
+    return paths
+
+
+def _is_in_run(given: Given, place: Place, path: str) -> bool:
+    return given.wants(place) and given.request.selects(path) and not enclosing(path, given.scan.held)
+
+
+def _forget(given: Given, plan: Plan, path: str) -> None:
+    """A path that this home does not sync loses its base, so that it is no deletion if it syncs again one day."""
+    if path in given.state.files:
+        plan.pushed.files[path] = None
+    if path in given.state.standings:
+        plan.pushed.standings[path] = {}
+
+
+class _TreePlanner:
+    """Plans one tree. `whole` has every file of every tree, and `sides` only the paths in hand."""
+
+    def __init__(
+        self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, edited_stock: Collection[str]
+    ) -> None:
+        self.given, self.plan, self.place, self.paths, self.whole = given, plan, place, paths, whole
+        self.strategy = place.artifact.tree
+        self.folder_lost = place.path in given.scan.missing and place.profile in given.scan.profiles
         self.saved = _only(given.saved, paths)
-        if given.mode is not Mode.RESTORE:
-            self.before = _without_unarchived(self.before, local, self.saved)
-        gone = place.profile not in given.scan.profiles
-        self.missing = place.path in given.scan.missing and not gone
-        if self.own:
-            self.shared, remote = remote, self.saved
-        if self.missing:
-            base = {}  # A missing file or folder is no deletion, so the remote's files come back.
-        for path in paths if stock else ():
-            if enclosing(path, stock):  # An untouched copy gives way whole to the edited one.
-                base.pop(path, None)
-                base |= _only(local, [path])
-        self.paths, self.sides = paths, Sides(base, local, remote, self.before)
+        self.held: dict[str, Note] = {}
+        """The files that screening has stopped."""
+        self.groups: dict[str, str] = {}
+        self.sides = self._sides(edited_stock)
 
-    def plan(self) -> None:
+    def run(self) -> None:
         self._screen()
-        self.sides = self.sides._replace(fixed=frozenset(self.notes))
-        verdicts = _by_path(self._verdicts())
+        verdicts = _by_path(self._merged())
         for path in self.paths:
-            if path not in verdicts:
-                verdicts[path] = self.sides.stay(path, Standing.AGREED)
-            if path in self.notes:
-                verdicts[path] = self.sides.stay(path, Standing.HELD, self.notes[path].reason)
-            elif choice := self.given.choice(path, WHOLE):
-                verdicts[path] = self._chosen(path, choice.value, choice.share)
-            elif self._is_lost_side(path):
-                held = self.sides.stay(path, Standing.HELD, MISSING)
-                verdicts[path] = self._restored(path) if self.given.mode.receives else held
-            elif self._is_undone(path):
-                verdicts[path] = self.sides.stay(path, Standing.UNDONE, "undone here")
+            verdicts[path] = self._overriding(path) or verdicts.get(path) or self.sides.stay(path, Standing.AGREED)
         self._overrule(verdicts)
         for verdict in verdicts.values():
             self._enter(settle(verdict, self.sides, self.given.mode))
 
-    def _is_lost_side(self, path: str) -> bool:
-        """Whether this home's saved version went with a missing folder."""
-        return self.missing and not self.own and path in self.saved and path in self.before and self.before[path].saved
+    # The sides.
 
-    def _is_undone(self, path: str) -> bool:
-        undone = path in self.before and self.before[path] is Standing.UNDONE and self.given.mode is not Mode.RESTORE
-        return undone and self.sides.local.get(path) != self.sides.remote.get(path)
+    def _sides(self, edited_stock: Collection[str]) -> Sides:
+        given, paths = self.given, self.paths
+        local = _only(self.whole.local, paths)
+        remote = self.saved if self.strategy.own else _only(self.whole.remote, paths)
+        before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
+        if given.mode is not Mode.RESTORE:
+            before = dict(self.strategy.standings(before, local, self.saved))
+        return Sides(self._base(local, edited_stock), local, remote, before)
 
-    def _verdicts(self) -> Iterable[Verdict]:
-        given, sides = self.given, self.sides
-        if given.mode is Mode.RESTORE:
-            return map(self._restored, self.paths)
-        if self.own:
-            return map(self._backed_up, self.paths)
-        if self.place.artifact.strategy != "skills":
-            return merge_files(sides, self, given.context)
-        merge = merge_skills(sides, given.scan.archived.get(self.place.profile, ()), self, given.context)
-        self.sides = sides._replace(base=_only(sides.base, set(sides.base).difference(merge.forgotten)))
-        self.groups = merge.groups
-        return merge.verdicts
+    def _base(self, local: Units, edited_stock: Collection[str]) -> Units:
+        # A missing file or folder is no deletion. With no base, the remote's files come back.
+        base = {} if self.folder_lost else _only(self.whole.base, self.paths)
+        if edited_stock:
+            # An untouched stock skill is its own base, so that it gives way whole to the edited one.
+            stock = [path for path in self.paths if enclosing(path, edited_stock)]
+            base = _without(base, stock) | _only(local, stock)
+        return base
 
-    def read(self, blob: str) -> bytes:
-        """For the line merge, to which a base that went with a damaged cache is simply missing."""
-        try:
-            return self.given.contents.read(blob)
-        except ReplicatorError as error:
-            if error.kind != "lost-blob":
-                raise
-            raise Unreadable("its base is lost") from None
-
-    def add(self, data: bytes) -> str:
-        return self.given.contents.add(data)
+    def _screen(self) -> None:
+        screen = FileScreen(self.given, self.plan.contents, self.place, self.sides)
+        for path in self.paths:
+            if note := screen.why_held(path, self._incoming(path)):
+                self.held[path] = note._replace(label=self._label(path))
+                self.plan.again |= note.cause is Cause.CHANGED
+        self.sides = self.sides._replace(fixed=frozenset(self.held))
 
     def _incoming(self, path: str) -> str | None:
         """The entry that may enter the home from the repo, if it is news."""
         base, local, remote = self.sides.of(path)
         if choice := self.given.choice(path, WHOLE):
-            return choice.value if choice.value != local else None
-        if self.given.mode is Mode.RESTORE or self._is_lost_side(path):
-            return wanted if (wanted := self._restored(path).home) != local else None
-        return remote if remote not in (base, local) and not self.own else None
+            entry = choice.value
+        elif self.given.mode is Mode.RESTORE or self._is_saved_and_lost(path):
+            entry = self._restored(path).home
+        elif self.strategy.own or remote == base:
+            entry = None
+        else:
+            entry = remote
+        return entry if entry != local else None
 
-    def _backed_up(self, path: str) -> Verdict:
-        """A saved file that this home has not had, or lost with its whole folder, was not deleted."""
-        base, local, saved = self.sides.of(path)
-        deleted = base is not None or self.given.request.allow_deletes
-        return Verdict(path, local, local if local or deleted else saved)
+    # The verdicts.
+
+    def _merged(self) -> Iterable[Verdict]:
+        given = self.given
+        if given.mode is Mode.RESTORE:
+            return map(self._restored, self.paths)
+        archived = given.scan.archived.get(self.place.path, ())
+        merge = self.strategy.merge(self.sides, archived, self.plan.contents, given.context)
+        if merge.forgotten:
+            self.sides = self.sides._replace(base=_without(self.sides.base, merge.forgotten))
+        self.groups.update(merge.groups)
+        return merge.verdicts
+
+    def _overriding(self, path: str) -> Verdict | None:
+        """The verdict that stands whatever the merge says, if there is one."""
+        if note := self.held.get(path):
+            return self.sides.stay(path, Standing.HELD, note.reason, note.cause)
+        if choice := self.given.choice(path, WHOLE):
+            return self._taken(path, choice)
+        if self._is_saved_and_lost(path):
+            if self.given.mode.receives:
+                return self._restored(path)
+            # A push cannot put it back, and would drop it from the repo.
+            return self.sides.stay(path, Standing.HELD, *MISSING)
+        if self._stays_undone(path):
+            return self.sides.stay(path, Standing.UNDONE, *UNDONE)
+        return None
+
+    def _is_saved_and_lost(self, path: str) -> bool:
+        """Whether this home's own version of a shared file went with a missing folder."""
+        return self.folder_lost and path in self.saved and self._is_apart(path)
+
+    def _is_apart(self, path: str) -> bool:
+        """Whether the instance has saved a version of its own for a shared file, or its lack of the file."""
+        return not self.strategy.own and self.sides.before.get(path, Standing.AGREED).saved
+
+    def _stays_undone(self, path: str) -> bool:
+        _, local, remote = self.sides.of(path)
+        was_undone = self.sides.before.get(path) is Standing.UNDONE
+        return was_undone and local != remote and self.given.mode is not Mode.RESTORE
 
     def _restored(self, path: str) -> Verdict:
         _, local, remote = self.sides.of(path)
-        standing = self.before.get(path)
-        if standing and standing.saved and not self.own:
-            return Verdict(path, self.saved.get(path), remote, standing, "as saved for this instance")
+        if self._is_apart(path):
+            return Verdict(path, self.saved.get(path), remote, self.sides.before[path], "as saved for this instance")
         return Verdict(path, remote or local, remote or local)
 
-    def _chosen(self, path: str, value: str | None, share: bool) -> Verdict:
-        if self.own:
-            if share and self.given.mode.sends and self.shared.get(path) != value:
-                self.result.commit[path] = value
-            return Verdict(path, value, value)
-        shared = value if share else self.sides.remote.get(path)
-        apart = Standing.UNDONE if self.given.request.undoing else Standing.OWN
-        return Verdict(path, value, shared, Standing.AGREED if value == shared else apart)
-
-    def _screen(self) -> None:
-        self.result.unscreened |= (late := screened_late(self.given, self.sides))
-        for path in self.paths:
-            if path not in late and (note := screened(self.given, self.sides, path, self._incoming(path))):
-                self.notes[path] = note._replace(label=self._label(path))
-                self.result.again |= note.reason == CHANGED
+    def _taken(self, path: str, choice: Choice) -> Verdict:
+        if self.strategy.own:
+            # The verdict is about the instance's folder. Sharing also puts the file in the shared tree, as an offer.
+            if choice.share and self.given.mode.sends and self.whole.remote.get(path) != choice.value:
+                self.plan.commit[path] = choice.value
+            return Verdict(path, choice.value, choice.value)
+        shared = choice.value if choice.share else self.sides.remote.get(path)
+        if choice.value == shared:
+            return Verdict(path, shared, shared)
+        return Verdict(path, choice.value, shared, Standing.UNDONE if self.given.request.undoing else Standing.OWN)
 
     def _overrule(self, verdicts: dict[str, Verdict]) -> None:
+        """Replace the verdicts that are right one by one, but must not be carried out together."""
         given, whole, sides = self.given, self.whole, self.sides
-        verdicts |= _by_path(held_wipes(given, self.place, whole, sides, verdicts.values()))
-        if given.mode is Mode.ADD and self.place.artifact.strategy == "skills":
-            verdicts |= _by_path(hybrid_skills(whole, sides, verdicts.values()))
-        in_remote = {} if self.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
+        verdicts |= _by_path(guard_tree(given, self.place, whole, sides, verdicts.values()))
+        if given.mode is Mode.ADD:
+            verdicts |= _by_path(self._not_to_add(verdicts.values()))
+        in_remote = {} if self.strategy.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
         verdicts |= _by_path(clashes_in_home(given, whole, sides, verdicts.values())) | in_remote
+        # A link that gives way was left out of the remote side. It must be there for its removal to be sent.
         if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
             self.sides = sides._replace(remote={**sides.remote, **_only(given.view.files, links)})
 
+    def _not_to_add(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
+        new = (verdict.unit for verdict in verdicts if verdict.home and verdict.unit not in self.sides.local)
+        return [self.sides.stay(path, Standing.AGREED) for path in new if not self.strategy.may_add(path, self.whole)]
+
+    # Into the plan.
+
     def _enter(self, settled: Settled) -> None:
-        given, plan, verdict = self.given, self.result, settled.verdict
-        path, folder = verdict.unit, folder_of(given.name)
-        if given.mode is Mode.RESTORE and verdict.home is None:
+        verdict, path = settled.verdict, settled.verdict.unit
+        if self.given.mode is Mode.RESTORE and verdict.home is None:
             # Its standing says that it is absent on purpose. With a base, a new file here would pass for an edit.
             settled = settled._replace(base_pushed=None, base_applied=None)
-        first, last = standings_after(settled, self.before.get(path))
-        if settled.sends:
-            plan.commit[folder + path if self.own else path] = verdict.shared
-            plan.changes.append(
-                Change("out", self.place, path, WHOLE, self._label(path), settled.remote, verdict.shared)
-            )
-        if settled.sends and settled.receives and settled.local:
-            plan.keep.append(blob_of(settled.local))
-        if settled.base_pushed != given.state.files.get(path):
-            plan.pushed.files[path] = settled.base_pushed
-        if _standing(first) != given.state.standings.get(path, {}):
-            plan.pushed.standings[path] = _standing(first)
+        after_push, after_apply = standings_after(settled, self.sides.before.get(path))
+        self._enter_commit(settled, after_apply)
+        self._enter_first_step(settled, after_push)
         if settled.receives:
-            step = Advance({path: settled.base_applied}, {}, {path: _standing(last)})
-            group = self.groups.get(enclosing(path, self.groups) or "", "")
-            plan.writes.append(Write(self.place, path, step, entry=verdict.home, group=group))
-            plan.changes.append(Change("in", self.place, path, WHOLE, self._label(path), settled.local, verdict.home))
-        if given.mode.sends and not self.own and verdict.standing is not Standing.HELD:
-            saved = settled.home if last and last.saved else None
-            if saved != self.saved.get(path):
-                plan.commit[folder + path] = saved
-        if verdict.standing is not Standing.AGREED and (given.mode is not Mode.ADD or settled.local is None):
-            plan.notes.append(self.notes.get(path) or self._note(path, verdict.standing, verdict.reason))
+            step = Advance({path: settled.base_applied}, {}, {path: stored_standings({WHOLE: after_apply})})
+            folder = enclosing(path, self.groups)
+            group = self.groups[folder] if folder else ""
+            self.plan.writes.append(Write(self.place, path, step, entry=verdict.home, group=group))
+        self._report(settled)
 
-    def _note(self, path: str, standing: Standing, reason: str) -> Note:
-        return Note(path, WHOLE, self._label(path), standing, reason)
+    def _enter_commit(self, settled: Settled, standing: Standing | None) -> None:
+        given, plan, verdict = self.given, self.plan, settled.verdict
+        path = verdict.unit
+        if settled.sends:
+            plan.commit[given.folder + path if self.strategy.own else path] = verdict.shared
+        if settled.sends and settled.receives and settled.local:
+            # Both sides edited it. Between the push and the apply its base is the home's side, which no commit has.
+            plan.keep.append(blob_of(settled.local))
+        if given.mode.sends and not self.strategy.own and verdict.standing is not Standing.HELD:
+            to_save = settled.home if standing and standing.saved else None
+            if to_save != self.saved.get(path):
+                plan.commit[given.folder + path] = to_save
+
+    def _enter_first_step(self, settled: Settled, standing: Standing | None) -> None:
+        state, pushed, path = self.given.state, self.plan.pushed, settled.verdict.unit
+        if settled.base_pushed != state.files.get(path):
+            pushed.files[path] = settled.base_pushed
+        standings = stored_standings({WHOLE: standing})
+        if standings != state.standings.get(path, {}):
+            pushed.standings[path] = standings
+
+    def _report(self, settled: Settled) -> None:
+        verdict, path = settled.verdict, settled.verdict.unit
+        if settled.sends or settled.receives:
+            self.plan.changes += changes_of(settled, self.place, path, WHOLE, self._label(path))
+        if verdict.standing is not Standing.AGREED and concerns_run(settled, self.given.mode):
+            note = Note(path, WHOLE, self._label(path), verdict.standing, verdict.reason, cause=verdict.cause)
+            self.plan.notes.append(self.held.get(path, note))
 
     def _label(self, path: str) -> str:
-        skills = self.place.artifact.strategy == "skills"
-        return skill_of(path, self.whole.local, self.whole.remote, self.whole.base) if skills else path
+        return self.strategy.label(path, self.whole.local, self.whole.remote, self.whole.base)
 
 
 def _by_path(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:
     return {verdict.unit: verdict for verdict in verdicts}
 
 
-def _without_left_out(remote: Units, left_out: Units) -> Units:
-    """A skill in which a left-out file has changed counts again, whole."""
-    changed = {skill_of(path, left_out) for path, entry in left_out.items() if remote.get(path, entry) != entry}
-    return {path: entry for path, entry in remote.items() if path not in left_out or enclosing(path, changed)}
-
-
-def _without_unarchived(before: dict[str, Standing], local: Units, saved: Units) -> dict[str, Standing]:
-    """A skill that is back from the archive merges again. A version that a person chose to keep would be saved."""
-    own = {path for path, standing in before.items() if standing is Standing.OWN}
-    manifests = (path for path in own if path.endswith(f"/{MANIFEST}") and path in local and path not in saved)
-    back = {path.rpartition("/")[0] for path in manifests}
-    return {path: standing for path, standing in before.items() if not (path in own and enclosing(path, back))}
-
-
-def _standing(standing: Standing | None) -> dict[str, str]:
-    return {WHOLE: standing.value} if standing else {}
-
-
 def _only(tree: Units, paths: Iterable[str]) -> dict[str, str]:
+    """The tree's entries at these paths, in their order."""
     return {path: tree[path] for path in paths if path in tree}
+
+
+def _without(tree: Units, paths: Iterable[str]) -> dict[str, str]:
+    unwanted = set(paths)
+    return {path: entry for path, entry in tree.items() if path not in unwanted}

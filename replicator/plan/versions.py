@@ -3,59 +3,69 @@
 A file in a tree is one unit whose value is its entry. `None` is an absent unit.
 """
 
+from functools import cached_property
+
 from replicator.catalog import Place
 from replicator.plan.model import Given
-from replicator.plan.request import Key
-from replicator.plan.state import WHOLE
-from replicator.repo.view import Record, folder_of
-from replicator.strategies.blobs import blob_of, enclosing, is_file
-from replicator.strategies.model import Standing, Units, Unreadable
-from replicator.strategies.registry import strategy_named
-
-
-def address_of(key: Key) -> str:
-    return f"{key[0]}#{key[1]}" if key[1] else key[0]
+from replicator.repo.records import Record, folder_of
+from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.interface import Strategy
+from replicator.strategies.model import WHOLE, Key, Standing, Units, Unreadable
 
 
 class Versions:
     def __init__(self, given: Given) -> None:
         self.given = given
         self._parsed: dict[str, Units] = {}
-        self._own_trees = [place.path for place in given.catalog.places("") if place.artifact.strategy == "own"]
-        self.records = {name: given.view.record(name) or Record() for name in given.view.instances()}
-        self.others = [name for name in self.records if name != given.context.instance]
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        view = self.given.view
+        return {name: view.record(name) or Record() for name in view.instances()}
+
+    @cached_property
+    def others(self) -> list[str]:
+        return [name for name in self.records if name != self.given.context.instance]
 
     def place(self, path: str) -> Place | None:
+        """`None` if this home does not sync the path."""
         return self.given.catalog.place(path)
 
-    def kind(self, path: str) -> str:
-        """The name of the path's strategy. Empty if this home does not sync it."""
+    def strategy(self, path: str) -> Strategy | None:
+        """Of a document. `None` for a file in a tree, or a path that this home does not sync."""
         place = self.place(path)
-        return place.artifact.strategy if place else ""
+        return place.artifact.document if place and not place.artifact.is_tree else None
+
+    def is_own_file(self, path: str) -> bool:
+        """Whether it lies in a tree of which each instance keeps its own files."""
+        place = self.place(path)
+        return place is not None and place.artifact.is_own
 
     def package(self, path: str) -> str:
-        """The hook or plugin that a file is part of. Empty for a file that is not own."""
-        if not any(f"{top}/" in f"{path}/" for top in self._own_trees):
+        """The hook or plugin that an own file is part of. Empty for any other file."""
+        # Callers ask this of every file, and the first test is far cheaper than the catalog's.
+        if not any(top in f"{path}/" for top in self._own_tops):
             return ""
         place = self.place(path)
-        if place is None or place.artifact.strategy != "own":
+        if place is None or not place.artifact.is_own:
             return ""
         return "/".join(path.split("/")[: place.path.count("/") + 2])
 
     def local(self, key: Key) -> str | None:
-        path, scan = key[0], self.given.scan
+        (path, unit), scan = key, self.given.scan
         if path in scan.documents:
-            return scan.documents[path].units.get(key[1])
-        return scan.files.get(path) or scan.stock.get(enclosing(path, scan.stock) or "", {}).get(path)
+            return scan.units(path).get(unit)
+        return scan.entry(path) if unit == WHOLE else None
 
     def shared(self, key: Key) -> str | None:
         return self.stored(key[0]).get(key[1])
 
     def of(self, name: str, key: Key) -> str | None:
         """What an instance has, as far as the repo knows."""
-        standing = self.records[name].standings(key[0]).get(key[1])
-        if self.kind(key[0]) == "own" or (standing and standing.saved):
-            return self.stored(key[0], folder_of(name)).get(key[1])
+        path, unit = key
+        standing = self.records[name].standings(path).get(unit, Standing.AGREED)
+        if standing.saved or self.is_own_file(path):
+            return self.stored(path, folder_of(name)).get(unit)
         return self.shared(key)
 
     def apart(self, name: str) -> dict[Key, Standing]:
@@ -72,21 +82,24 @@ class Versions:
         if folder + path not in self._parsed:
             try:
                 data = view.read(folder + place.stored)
-                units = strategy_named(place.artifact.strategy).parse(data, self.given.context) if data else {}
+                units = place.artifact.document.parse(data, self.given.context) if data else {}
             except Unreadable:
                 units = {}
             self._parsed[folder + path] = units
         return self._parsed[folder + path]
 
     def label(self, key: Key, value: str | None = None) -> str:
-        value = value or self.local(key) or self.shared(key)
-        return strategy_named(self.kind(key[0])).label(key[1], value) if key[1] and value else key[1] or key[0]
+        (path, unit), place = key, self.place(key[0])
+        if place is None or unit == WHOLE:
+            return unit or path
+        return place.label(unit, value or self.local(key) or self.shared(key))
 
-    def content(self, path: str, value: str) -> bytes:
-        """The bytes of a unit that is a whole file. Raises `Unreadable`."""
-        place = self.place(path)
-        if place and not place.artifact.is_tree:
-            return value.encode()
-        if not is_file(value):
+    def content(self, entry: str) -> bytes:
+        """The bytes of a file in a tree. Raises `Unreadable`."""
+        if not is_file(entry):
             raise Unreadable("it is a link or a submodule")
-        return self.given.contents.read(blob_of(value))
+        return self.given.read_blob(blob_of(entry))
+
+    @cached_property
+    def _own_tops(self) -> list[str]:
+        return [f"{place.path}/" for place in self.given.catalog.places("") if place.artifact.is_own]

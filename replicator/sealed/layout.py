@@ -8,22 +8,21 @@ sealed or opened. Any other may be the only copy of a secret: it moves to `earli
 """
 
 import hashlib
-import json
 import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from replicator.home import Home
-from replicator.repo.view import View, folder_of
+from replicator.repo.records import folder_of
+from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
-from replicator.strategies.text.decoding import decode
-from replicator.strategies.text.loading import load_json
-from replicator.system.errors import newer_format
+from replicator.system import disk
 from replicator.system.stored import Format
 
-_FORMAT = Format()
+_LEDGER = Format()
 
-FORMAT = 1
+FORMAT = Format(indented=True, sorted=True)
+"""Of the index, and of the plaintexts that are JSON."""
 INDEX = "sealed/index.json"
 
 _NAME = re.compile(r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|held)\.age")
@@ -62,7 +61,7 @@ def slots_in(view: View, name: str) -> dict[Slot, str]:
 
 def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
     """Only the lines that still describe what is in the repo."""
-    lines, ledger = _FORMAT.load_if_readable(home.state_dir / "sealed.json"), {}
+    lines, ledger = _LEDGER.load_if_readable(home.state_dir / "sealed.json"), {}
     for slot, entry in entries.items():
         with suppress(KeyError, TypeError):
             if (known := Known(*lines[slot.path])).entry == entry:
@@ -71,29 +70,20 @@ def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
 
 
 def save_ledger(home: Home, ledger: dict[Slot, Known]) -> None:
-    _FORMAT.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
+    _LEDGER.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
+
+
+def forget_ledger(home: Home) -> None:
+    disk.remove(home.state_dir / "sealed.json")
 
 
 def load_index(view: View, name: str) -> dict[str, Any]:
     """The recipients by path. With a damaged index, everything is sealed anew."""
     with suppress(Unreadable):
-        files = decoded(view.read(folder_of(name) + INDEX) or b"", f"the remote's {INDEX}").get("recipients")
+        files = FORMAT.decode(view.read(folder_of(name) + INDEX) or b"", f"the remote's {INDEX}").get("recipients")
         return files if isinstance(files, dict) else {}
     return {}
 
 
 def digest_of(plaintext: bytes) -> str:
     return hashlib.sha256(plaintext).hexdigest()
-
-
-def encoded(**values: Any) -> bytes:
-    return json.dumps({"format": FORMAT, **values}, indent=2, sort_keys=True).encode() + b"\n"
-
-
-def decoded(data: bytes, what: str) -> dict[str, Any]:
-    values = load_json(decode(data))
-    if not isinstance(values, dict) or type(values.get("format")) is not int:
-        raise Unreadable("it names no format")
-    if values["format"] > FORMAT:
-        raise newer_format(what, values["format"], FORMAT)
-    return values

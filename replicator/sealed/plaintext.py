@@ -4,16 +4,15 @@ import base64
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
-from replicator.live.documents import Document
-from replicator.plan.model import Given
-from replicator.plan.notes import WIPE, Note
-from replicator.plan.planner import make_plan
-from replicator.plan.request import Key
-from replicator.sealed.layout import Slot, encoded
+from replicator.engine.observe import OUTGOING, look_at
+from replicator.engine.session import Session
+from replicator.live.model import Document
+from replicator.plan.notes import Note
+from replicator.sealed.layout import FORMAT, Slot
 from replicator.sealed.variables import filled_in
 from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of
-from replicator.strategies.config.guards import BESIDE_SECRET, shielded
-from replicator.strategies.model import Sides, Standing, Units, Verdict
+from replicator.strategies.config.guards import shielded
+from replicator.strategies.model import Cause, Key, Sides, Standing, Units, Verdict
 from replicator.system.regular import read_regular
 
 _ENV_SIZE = 10**7
@@ -26,9 +25,11 @@ class Plain(NamedTuple):
 
 
 class Gathered:
-    def __init__(self, given: Given) -> None:
+    def __init__(self, session: Session) -> None:
+        look = look_at(session, session.last_seen(), OUTGOING)
+        self.view, given = look.given.view, look.given
         self._given = given
-        self._notes = [note for note in make_plan(given).notes if note.standing is Standing.HELD]
+        self._notes = look.report.standing(Standing.HELD)
         self.units: set[Key] = set()
         """The held units that are in a plaintext."""
         self.plain: dict[Slot, Plain] = {}
@@ -48,7 +49,7 @@ class Gathered:
         scan, place = self._given.scan, self._given.catalog.place(path)
         if place is None:
             return False
-        wiped = any(note.reason == WIPE and enclosing(note.path, (place.path,)) for note in self._notes)
+        wiped = any(note.cause is Cause.WIPE and enclosing(note.path, (place.path,)) for note in self._notes)
         document = scan.documents.get(path)
         unread = place.profile not in scan.profiles or enclosing(path, scan.held) or (document and document.broken)
         return bool(wiped or unread or place.path in scan.missing)
@@ -60,7 +61,7 @@ class Gathered:
 
     def _held(self, profile: str) -> Plain | None:
         notes = [note for note in self._notes if profile_of(note.path) == profile]
-        secret = [note for note in notes if is_for_local_secret(note)]
+        secret = [note for note in notes if note.cause is Cause.SECRET]
         files: dict[str, Any] = {}
         units: dict[str, list[Any]] = {}
         for note in (*secret, *self._removals(notes, {note.path for note in secret})):
@@ -73,7 +74,9 @@ class Gathered:
             else:
                 continue
             self.units.add((note.path, note.unit))
-        return Plain(encoded(files=files, units=units), sorted({*files, *units})) if files or units else None
+        return (
+            Plain(FORMAT.encode({"files": files, "units": units}), sorted({*files, *units})) if files or units else None
+        )
 
     def _removals(self, notes: list[Note], paths: set[str]) -> list[Note]:
         """A held memory entry holds back the removal of its old wording, so the two are saved together."""
@@ -82,11 +85,11 @@ class Gathered:
             note
             for note in notes
             if note.path in paths and note.path in documents and note.unit not in documents[note.path].units
-            if note.reason != WIPE and not note.fingerprints
+            if note.cause is not Cause.WIPE and not note.fingerprints
         ]
 
     def _file(self, path: str, entry: str) -> dict[str, Any]:
-        data = self._given.contents.read(blob_of(entry))
+        data = self._given.read_blob(blob_of(entry))
         try:
             content = {"text": data.decode()}
         except UnicodeDecodeError:
@@ -94,14 +97,10 @@ class Gathered:
         return {**content, "executable": mode_of(entry) == EXECUTABLE, "base": self._given.state.files.get(path)}
 
 
-def is_for_local_secret(note: Note) -> bool:
-    return bool(note.fingerprints) and not note.reason.startswith("the remote's")
-
-
 def redirects(secret: str, then: Units, unit: str, value: str | None) -> bool:
     """Whether giving a config `unit` this value would send a secret elsewhere than the units `then` did."""
     sides = Sides({}, then, then, secrets=frozenset({secret}))
-    return shielded(Verdict(unit, value, then.get(unit)), sides).reason == BESIDE_SECRET
+    return shielded(Verdict(unit, value, then.get(unit)), sides).cause is Cause.BESIDE_SECRET
 
 
 def _config(document: Document | None) -> Plain | None:
@@ -109,4 +108,4 @@ def _config(document: Document | None) -> Plain | None:
         return None
     units, secrets = document.units, document.secrets
     addresses = {unit: units[unit] for unit in units if any(redirects(key, units, unit, None) for key in secrets)}
-    return Plain(encoded(secrets=dict(secrets), addresses=addresses), sorted(secrets))
+    return Plain(FORMAT.encode({"secrets": dict(secrets), "addresses": addresses}), sorted(secrets))

@@ -3,18 +3,16 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.plan.model import Given
-from replicator.plan.request import Key, Request
-from replicator.repo.view import View, folder_of
+from replicator.repo.records import folder_of
+from replicator.repo.view import View
 from replicator.sealed.keys import Recipients
 from replicator.sealed.layout import (
+    FORMAT,
     INDEX,
     Known,
     Slot,
     digest_of,
-    encoded,
     load_index,
     load_ledger,
     save_ledger,
@@ -22,7 +20,7 @@ from replicator.sealed.layout import (
 )
 from replicator.sealed.plaintext import Gathered, Plain
 from replicator.strategies.blobs import entry_of
-from replicator.strategies.model import Mode, Unreadable
+from replicator.strategies.model import Key, Unreadable
 from replicator.system.errors import ReplicatorError
 
 
@@ -39,11 +37,10 @@ def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
     if not session.settings.sealed.recipients:
         return Covered()
     recipients = Recipients(session.settings.sealed.recipients)
-    given = look(session)
     try:
-        gathered = Gathered(given)
-        edit = _Edit(session, gathered, recipients, allow_deletes)
-        if edit(given.view) and not session.preview:
+        gathered = Gathered(session)
+        edit = _Sealing(session, gathered, recipients, allow_deletes)
+        if edit(gathered.view):
             session.publish(edit, f"{session.name}: sealed secrets")
             save_ledger(session.home, edit.ledger)
     except Unreadable as error:
@@ -55,13 +52,7 @@ def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
     return Covered(frozenset(files), frozenset(gathered.units))
 
 
-def look(session: Session) -> Given:
-    """The whole home, beside the last commit seen."""
-    run = Run(session, Request(Mode.PUSH, capture_all=True))
-    return run.prepare(session.view(session.state.tip))
-
-
-class _Edit:
+class _Sealing:
     """The changes to the repo for a given tip, and the ledger that holds once they have landed."""
 
     def __init__(self, session: Session, gathered: Gathered, recipients: Recipients, allow_deletes: bool) -> None:
@@ -84,7 +75,7 @@ class _Edit:
         for slot, plain in self._gathered.plain.items():
             self._put(slot, plain)
         if self._changes:
-            self._changes[INDEX] = encoded(recipients=self._index) if self._index else None
+            self._changes[INDEX] = FORMAT.encode({"recipients": self._index}) if self._index else None
         return {self._folder + path: data for path, data in self._changes.items()}
 
     def _may_go(self, slot: Slot) -> bool:

@@ -1,30 +1,42 @@
-"""Brings sealed secrets back into a restored home, at mode 0600. A secret that the home has is never replaced."""
+"""Brings sealed secrets back into a restored home, at mode 0600. A secret that the home has is never replaced.
+
+Like any other write it goes through `engine.apply`, so a file that changes meanwhile is spared, and it can be undone.
+"""
 
 import base64
-import os
-from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from replicator.engine.apply import Applier
+from replicator.engine.apply import apply_plan
+from replicator.engine.observe import observe
 from replicator.engine.session import Session
-from replicator.engine.undo_log import UndoLog
-from replicator.plan.model import Given, Write
+from replicator.engine.undo_log import PastRun, UndoLog
+from replicator.plan.model import Contents, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
-from replicator.repo.view import folder_of
+from replicator.repo.judge import judge_content, judge_unit
+from replicator.repo.records import folder_of
 from replicator.sealed.keys import IDENTITY_VARIABLE, Identities, find_identities
-from replicator.sealed.layout import Known, Slot, decoded, digest_of, load_index, load_ledger, save_ledger, slots_in
+from replicator.sealed.layout import (
+    FORMAT,
+    Known,
+    Slot,
+    digest_of,
+    forget_ledger,
+    load_index,
+    load_ledger,
+    save_ledger,
+    slots_in,
+)
 from replicator.sealed.plaintext import Gathered, redirects
-from replicator.sealed.seal import look
 from replicator.sealed.variables import completed, filled_in
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_of
 from replicator.strategies.config.strategy import with_secrets
 from replicator.strategies.model import Unreadable
-from replicator.strategies.registry import strategy_named
-from replicator.strategies.text.secrets import find_secrets
-from replicator.system import disk
 from replicator.system.errors import ReplicatorError
+from replicator.system.regular import read_regular
+
+_COMMAND = "unseal"
 
 
 @dataclass
@@ -36,7 +48,7 @@ class Unsealed:
 
 
 def unseal(session: Session, identity: str | None) -> Unsealed:
-    view = session.view(session.state.tip)
+    view = session.last_seen()
     entries, result = slots_in(view, session.name), Unsealed()
     if not entries:
         return result
@@ -50,40 +62,49 @@ def unseal(session: Session, identity: str | None) -> Unsealed:
                 f"sealed secrets stay closed; run post-deploy again with --identity FILE or {IDENTITY_VARIABLE}"
             )
         return result
-    for slot in closed:
-        if known := _Opening(session, slot, result).run(identities, entries[slot]):
-            ledger[slot] = known
-    if not session.preview:
-        save_ledger(session.home, ledger)
+    # Whole files and units are undone in different ways, so each kind is a run of its own in the undo log.
+    for slots in ([s for s in closed if s.kind != "held"], [s for s in closed if s.kind == "held"]):
+        undo = UndoLog(session.folder, _COMMAND)
+        for slot in slots:
+            if known := _Opening(session, slot, result, undo).run(identities, entries[slot]):
+                ledger[slot] = known
+    save_ledger(session.home, ledger)
     result.paths = list(dict.fromkeys(result.paths))
     return result
+
+
+def distrust_ledger(session: Session, undone: Iterable[PastRun]) -> None:
+    """Before runs are taken back. If one unsealed secrets, their sealed files are the only copy again."""
+    if any(run.command == _COMMAND for run in undone):
+        forget_ledger(session.home)
 
 
 def _still_true(session: Session, ledger: dict[Slot, Known]) -> dict[Slot, Known]:
     """A deploy may have overwritten secrets. Their sealed file must then outlive the next tick, opened or not."""
     if ledger:
-        plain = Gathered(look(session)).plain
+        plain = Gathered(session).plain
         ledger = {s: known for s, known in ledger.items() if s in plain and digest_of(plain[s].data) == known.digest}
-        if not session.preview:
-            save_ledger(session.home, ledger)
+        save_ledger(session.home, ledger)
     return ledger
 
 
 class _Opening:
-    def __init__(self, session: Session, slot: Slot, result: Unsealed) -> None:
-        self.session, self.slot, self.result = session, slot, result
-        self.given: Given = look(session)
+    def __init__(self, session: Session, slot: Slot, result: Unsealed, undo: UndoLog) -> None:
+        self.session, self.slot, self.result, self.undo = session, slot, result, undo
+        self.given = observe(session, session.last_seen())
+        self.plan = Plan(Contents(self.given.read_blob))
         self.stored = folder_of(session.name) + slot.path
         self.whole = True
 
     def run(self, identities: Identities, entry: str) -> Known | None:
         """The ledger's line, if the home now has all that the file holds, or values of its own in their place."""
         slot = self.slot
-        if slot.profile and not self.given.catalog.selects_profile(slot.profile.split("/")[1]):
+        if not self.given.catalog.covers_profile(slot.profile):
             return None
         try:
             plaintext = identities.decrypt(self.given.view.read(self.stored) or b"")
             names = {"env": self._env, "config": self._config, "held": self._held}[slot.kind](plaintext)
+            self._apply()
         except (Unreadable, ReplicatorError, OSError) as error:
             self._trouble(str(error))
         except (ValueError, TypeError, LookupError, AttributeError):
@@ -92,18 +113,27 @@ class _Opening:
             return Known(entry, digest_of(plaintext), names) if self.whole else None
         return None
 
+    def _apply(self) -> None:
+        skipped = apply_plan(self.session, self.given, self.plan, self.undo)
+        paths = [write.path for write in self.plan.writes] + [write.path for write in self.plan.secret_writes]
+        for path in paths:
+            if path in skipped:
+                self._trouble(f"{path}: {skipped[path].reason}")
+            else:
+                self.result.paths.append(path)
+
     def _trouble(self, why: str) -> None:
         self.whole = False
         (self.result.warnings if self.slot.earlier else self.result.failed).append(f"{self.stored}: {why}")
 
     def _env(self, plaintext: bytes) -> list[str]:
         path = f"{self.slot.profile}.env"
-        live = self._at(path).read_bytes() if self._at(path).exists() else b""
-        self._write(path, live, completed(live, plaintext))
+        live = read_regular(f"{self.given.scan.root}/{path}", self.session.settings.limits.file_size)
+        self._write(path, live, completed(live or b"", plaintext))
         return sorted(filled_in(plaintext))
 
     def _config(self, plaintext: bytes) -> list[str]:
-        content, path = decoded(plaintext, self.stored), f"{self.slot.profile}config.yaml"
+        content, path = FORMAT.decode(plaintext, self.stored), f"{self.slot.profile}config.yaml"
         document, context = self.given.scan.documents.get(path), self.given.context
         if document is None and self.slot.profile in self.given.scan.profiles:
             raise Unreadable(f"{path} is held or left out")
@@ -113,7 +143,7 @@ class _Opening:
         if safe := {key: value for key, value in wanted.items() if key not in moved}:
             if self.given.scan.managed:
                 raise Unreadable("this Hermes is managed, so its config cannot be written")
-            self._write(path, live or b"", with_secrets(live, safe, context))
+            self._write(path, live, with_secrets(live, safe, context))
         if moved and not self.session.preview:
             self.whole = False
             why = "the provider or address has changed since it was sealed"
@@ -121,18 +151,10 @@ class _Opening:
         return sorted(content["secrets"])
 
     def _held(self, plaintext: bytes) -> list[str]:
-        content, session = decoded(plaintext, self.stored), self.session
+        content = FORMAT.decode(plaintext, self.stored)
         planned = [self._file(path, saved) for path, saved in content["files"].items()]
         planned += [self._units(path, saved) for path, saved in content["units"].items()]
-        writes, skipped = [write for write in planned if write], {}
-        if writes and not session.preview:
-            undo = UndoLog(session.folder, "unseal")
-            skipped = Applier(self.given, session.journal, undo, session.settings.limits.file_size).apply(writes)
-        for write in writes:
-            if write.path in skipped:
-                self._trouble(f"{write.path}: {skipped[write.path]}")
-            else:
-                self._received(write.path)
+        self.plan.writes += [write._replace(private=True) for write in planned if write]
         return sorted({*content["files"], *content["units"]})
 
     def _file(self, path: str, saved: dict[str, Any]) -> Write | None:
@@ -142,13 +164,11 @@ class _Opening:
             self._trouble(f"{path} is not a file that this home syncs")
             return None
         local = given.scan.files.get(path)
-        if local and find_secrets(given.contents.read(blob_of(local)), given.context.allowed):
+        if local and judge_content([given.read_blob(blob_of(local))], given.context.allowed):
             return None
         data = saved["text"].encode() if "text" in saved else base64.b64decode(saved["base64"])
-        entry = f"{EXECUTABLE if saved['executable'] else PLAIN} {given.contents.add(data)}"
-        base = {} if place.artifact.strategy == "own" else {path: _text_or_none(saved["base"])}
-        if base.get(path) not in (None, given.view.files.get(path)) and given.view.tip:
-            deque(self.session.store.history(given.view.tip), 0)  # A new cache has only the tip; the base is older.
+        entry = f"{EXECUTABLE if saved['executable'] else PLAIN} {self.plan.contents.add(data)}"
+        base = {} if place.artifact.is_own else {path: _text_or_none(saved["base"])}
         return None if entry == local else Write(place, path, Advance(base, {}, {}), entry=entry)
 
     def _units(self, path: str, saved: list[dict[str, Any]]) -> Write | None:
@@ -156,12 +176,12 @@ class _Opening:
         if place is None or place.artifact.is_tree:
             self._trouble(f"{path} is not a file that this home syncs")
             return None
-        strategy, document = strategy_named(place.artifact.strategy), given.scan.documents.get(path)
+        strategy, document = place.artifact.document, given.scan.documents.get(path)
         local = document.units if document else {}
         units, base = dict(local), dict(given.state.units.get(path, {}))
         for item in saved:
             unit = item["unit"]
-            if unit in local and find_secrets(strategy.readable(local[unit]), given.context.allowed):
+            if unit in local and judge_unit(strategy, local[unit], given.context.allowed):
                 continue
             for table, value in ((units, item["value"]), (base, item["base"])):
                 if (text := _text_or_none(value)) is None:
@@ -170,24 +190,9 @@ class _Opening:
                     table[unit] = text
         return None if units == local else Write(place, path, Advance({}, {path: base}, {}), units=units)
 
-    def _write(self, path: str, old: bytes, new: bytes) -> None:
-        if new != old:
-            if not self.session.preview:
-                self._make_private(path)  # The new file takes the old one's mode.
-                disk.replace_file(self._at(path), new)
-            self.result.paths.append(path)
-
-    def _received(self, path: str) -> None:
-        if not self.session.preview:
-            self._make_private(path)
-        self.result.paths.append(path)
-
-    def _make_private(self, path: str) -> None:
-        if self._at(path).exists():
-            os.chmod(self._at(path), 0o700 if self._at(path).stat().st_mode & 0o100 else 0o600)
-
-    def _at(self, path: str) -> Path:
-        return self.session.home.root / path
+    def _write(self, path: str, old: bytes | None, new: bytes) -> None:
+        if new != (old or b""):
+            self.plan.secret_writes.append(SecretWrite(path, old, new))
 
 
 def _text_or_none(value: object) -> str | None:

@@ -14,7 +14,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.repo.view import MARKER, View
+from replicator.repo.records import MARKER
+from replicator.repo.view import View
 from replicator.strategies.blobs import is_file
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 from replicator.home import Home
 from replicator.plan.model import Change
-from replicator.plan.request import Key
-from replicator.plan.versions import address_of
+from replicator.plan.notes import address_of
 from replicator.strategies.blobs import enclosing
+from replicator.strategies.model import Key
 from replicator.system.errors import UsageError
 
 

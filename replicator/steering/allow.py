@@ -1,19 +1,21 @@
 """Releases what was wrongly taken for a secret. A release names one value by its fingerprint, never a file."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from replicator.engine.observe import Look, look_now
 from replicator.engine.report import Report
-from replicator.engine.run import run
 from replicator.engine.session import Session
+from replicator.operations.full_sync import sync_in
 from replicator.plan.request import Request
-from replicator.repo.view import MARKER, View, encoded
-from replicator.steering.look import Look, look_online, require_member
-from replicator.strategies.config.strategy import ConfigStrategy
+from replicator.repo.records import MARKER, encoded
+from replicator.repo.view import View
 from replicator.strategies.model import Mode, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
+
+_KEPT_HERE = "it stays on this machine as a secret"
 
 
 class Suspect(NamedTuple):
@@ -40,27 +42,26 @@ def suspects(look: Look) -> list[Suspect]:
         for fingerprint in note.fingerprints
     ]
     return found + [
-        Suspect(ConfigStrategy().fingerprint(value), path, key, key, False, "it stays on this machine as a secret")
+        Suspect(document.place.artifact.document.fingerprint(value), path, key, key, False, _KEPT_HERE)
         for path, document in look.given.scan.documents.items()
-        if document.place.artifact.strategy == "config"
         for key, value in document.secrets.items()
     ]
 
 
 def allow(session: Session, words: list[str]) -> Allowed:
     """Allow the values for the whole fleet, and sync what they held here."""
-    fingerprints, look = _checked(words), look_online(session)
+    fingerprints, look = _checked(words), look_now(session)
     released = [suspect for suspect in suspects(look) if suspect.fingerprint in fingerprints]
     commit = _publish(look, fingerprints, allowed=True)
     report = Report(session.name, Mode.SYNC, session.preview)
     if released and not session.preview:
-        report = run(session, Request(only=frozenset(suspect.path for suspect in released)))
+        report = sync_in(session, Request(only=frozenset(suspect.path for suspect in released)))
     report.commit = report.commit or commit
     return Allowed(report, fingerprints, released)
 
 
 def revoke(session: Session, words: list[str]) -> Allowed:
-    fingerprints, look = _checked(words), look_online(session)
+    fingerprints, look = _checked(words), look_now(session)
     if unknown := [fingerprint for fingerprint in fingerprints if fingerprint not in look.given.view.allowed]:
         raise ReplicatorError(
             f"{unknown[0]} is not allowed", hint=f"see {command('allow')}", state=UNCHANGED, kind="not-allowed"
@@ -71,9 +72,9 @@ def revoke(session: Session, words: list[str]) -> Allowed:
 
 def _publish(look: Look, fingerprints: list[str], *, allowed: bool) -> str | None:
     def edit(view: View) -> dict[str, bytes]:
-        require_member(look.session, view)
+        look.session.require_name(view)
         wanted = view.allowed.union(fingerprints) if allowed else view.allowed.difference(fingerprints)
-        return {MARKER: encoded(view.marker.but(allowed=sorted(wanted)))}
+        return {MARKER: encoded(replace(view.marker, allowed=sorted(wanted)))}
 
     subject = f"{look.session.name}: {'allow' if allowed else 'revoke'} {' '.join(fingerprints)}"
     return look.session.publish(edit, subject)

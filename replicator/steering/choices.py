@@ -7,17 +7,12 @@ and so does a unit that the source merely lacks.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from replicator.plan.notes import WIPE
-from replicator.plan.request import Key
-from replicator.plan.state import WHOLE
-from replicator.plan.versions import address_of
+from replicator.engine.observe import Look
+from replicator.plan.notes import address_of
 from replicator.steering.addresses import named, under
 from replicator.steering.conflicts import open_conflicts
-from replicator.steering.look import Look
 from replicator.strategies.blobs import ancestors, enclosing
-from replicator.strategies.config.policy import VERSION, is_own
-from replicator.strategies.memory.entries import is_own as is_own_entry
-from replicator.strategies.model import Choice, Standing
+from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
@@ -79,7 +74,7 @@ class Chooser:
 
     def is_shared(self, key: Key, value: str | None = None) -> bool:
         """Whether a version that is taken here goes to the fleet, as all does that is not own by design."""
-        return self.versions.kind(key[0]) != "own" and not self._is_own(key, value)
+        return not self.versions.is_own_file(key[0]) and not self._is_own(key, value)
 
     def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
         """A change that merely has not travelled yet is no side of a conflict, and must not be lost to one."""
@@ -101,7 +96,7 @@ class Chooser:
 
     def _take(self, key: Key, source: str, *, everyone: bool) -> Pick:
         """Settling this home's side leaves a third machine's open: the person may not have seen it."""
-        versions, own_file = self.versions, self.versions.kind(key[0]) == "own"
+        versions, own_file = self.versions, self.versions.is_own_file(key[0])
         overrule = everyone or (key not in self.notes and source in (LOCAL, REMOTE))
         if source == LOCAL:
             self.require_synced(key, ("in",))
@@ -133,17 +128,20 @@ class Chooser:
             keys |= {key for key in self.notes if versions.of(source, key) is not None}
             theirs, ours = given.view.saved(source), given.scan.files
         # A hook or plugin is taken whole, from a source that has it, so the files that the source lacks go.
-        keys = {key for key in keys if versions.kind(key[0]) != "own"}
+        keys = {key for key in keys if not versions.is_own_file(key[0])}
         packages = set(map(versions.package, theirs)) - {""}
         keys |= (
             {(path, WHOLE) for path in (*theirs, *ours) if versions.package(path) in packages} if packages else set()
         )
-        return {key for key in keys if key[1] != VERSION and self._is_unit(key)}
+        return {key for key in keys if self._is_unit(key)}
 
     def _is_unit(self, key: Key) -> bool:
         """A file or folder that could not be read is held as a whole, and has no versions to choose from."""
         given, note = self.look.given, self.notes.get(key)
-        if key[0] in given.scan.held or not self.versions.kind(key[0]):
+        if key[0] in given.scan.held or not self.versions.place(key[0]):
+            return False
+        strategy = self.versions.strategy(key[0])
+        if strategy and key[1] in strategy.bookkeeping:
             return False
         whole_document = key[0] in given.scan.documents and key[1] == WHOLE
         if whole_document and note and note.standing is Standing.HELD:
@@ -152,11 +150,11 @@ class Chooser:
 
     def _needs_naming(self, key: Key, source: str) -> bool:
         note = self.notes.get(key)
-        if key in self.conflicts or self.versions.kind(key[0]) == "own":
+        if key in self.conflicts or self.versions.is_own_file(key[0]):
             return False
-        if note and (note.standing is Standing.WAITING or (note.reason == WIPE and source == LOCAL)):
+        if note and (note.standing is Standing.WAITING or (note.cause is Cause.WIPE and source == LOCAL)):
             return True
-        if note and note.standing is Standing.DRIFT and self.versions.kind(key[0]) == "memory":
+        if note and note.cause is Cause.OLD_WORDING:
             return True
         if note and note.standing is Standing.UNDONE:
             return source == LOCAL and self._is_own(key, None)
@@ -169,11 +167,9 @@ class Chooser:
         return self.versions.of(source, key)
 
     def _is_own(self, key: Key, value: str | None) -> bool:
-        given, kind = self.look.given, self.versions.kind(key[0])
+        (path, unit), strategy = key, self.versions.strategy(key[0])
         values = (value, self.versions.local(key), self.versions.shared(key))
-        if kind == "config":
-            return key[1] not in given.view.marker.shared.get(key[0], ()) and is_own(key[1], values, given.context)
-        return kind == "memory" and any(is_own_entry(text) for text in values if text)
+        return strategy is not None and strategy.is_own(unit, values, self.look.given.context_for(path))
 
     def _label(self, key: Key, source: str) -> str:
         return self.versions.label(key, self._version(key, source))

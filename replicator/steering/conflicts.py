@@ -2,12 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from replicator.plan.request import Key
-from replicator.plan.versions import address_of
-from replicator.repo.choices import decisions_for, mark_of
+from replicator.engine.observe import Look
+from replicator.plan.notes import address_of
+from replicator.repo.choices import choices_left_for
 from replicator.steering.differences import Row, difference
-from replicator.steering.look import Look
-from replicator.strategies.model import Standing
+from replicator.strategies.blobs import mark_of
+from replicator.strategies.interface import Strategy
+from replicator.strategies.model import Key, Standing
 
 
 class Conflict(NamedTuple):
@@ -40,10 +41,10 @@ def open_conflicts(look: Look) -> list[Conflict]:
         for note in look.report.standing(Standing.CONFLICT)
     }
     for name in versions.others:
-        decided = decisions_for(look.given.view, name)
+        decided = choices_left_for(look.given.view, name)
         for key in (key for key, standing in versions.apart(name).items() if standing is Standing.CONFLICT):
             side = versions.of(name, key)
-            if decided.get(key) != mark_of(side) and not _agree(versions.kind(key[0]), side, versions.shared(key)):
+            if decided.get(key) != mark_of(side) and not _agree(versions.strategy(key[0]), side, versions.shared(key)):
                 known = found.get(key) or Conflict(*key, versions.label(key, side), "both sides changed it", False, ())
                 found[key] = known._replace(others=(*known.others, name))
     return sorted(found.values())
@@ -54,14 +55,11 @@ def sides_of(look: Look, conflict: Conflict) -> dict[str, list[Row]]:
     versions, key = look.versions, conflict.key
     values = {"local": versions.local(key)} if conflict.here else {}
     values |= {name: versions.of(name, key) for name in conflict.others}
-    place, read = versions.place(conflict.path), look.given.contents.read
+    place, read = versions.place(conflict.path), look.plan.contents.read
     return {name: difference(place, key[1], versions.shared(key), side, read) for name, side in values.items() if place}
 
 
-def _agree(kind: str, side: str | None, shared: str | None) -> bool:
-    if kind == "cron" and side and shared:
-        from replicator.strategies.cron.job import Job
-
-        one, other = Job.read(side), Job.read(shared)
-        return one.same_as(other) and one.enabled == other.enabled
+def _agree(strategy: Strategy | None, side: str | None, shared: str | None) -> bool:
+    if strategy and side and shared:
+        return strategy.same_version(side, shared)
     return side == shared

@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 
 from replicator.catalog import Place
 from replicator.strategies.blobs import EXECUTABLE, blob_of, is_file, mode_of
-from replicator.strategies.config.values import to_data
 from replicator.strategies.model import Unreadable
-from replicator.strategies.registry import strategy_named
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.secrets import mask
 
@@ -30,18 +28,19 @@ class Row(NamedTuple):
 
 def difference(place: Place, unit: str, old: str | None, new: str | None, read: Callable[[str], bytes]) -> list[Row]:
     """`read` gives a blob's content by its id."""
-    kind = place.artifact.strategy
     if place.artifact.is_tree:
         return _file(old, new, read)
-    if kind in ("soul", "agents"):
+    strategy = place.artifact.document
+    if strategy.one_unit:
         return _text(old or "", new or "")
-    if kind in ("config", "cron"):
-        load = to_data if kind == "config" else json.loads
-        before, after = ({} if value is None else {unit: load(value)} for value in (old, new))
-        return list(_keys(before, after) if kind == "config" else _keys(before.get(unit, {}), after.get(unit, {})))
-    texts = (("-", old), ("+", new))
-    readable = strategy_named(kind).readable
-    return [Row(sign, f" {line}") for sign, value in texts if value for line in _lines(mask(readable(value)))]
+    before, after = ({} if value is None else strategy.fields(unit, value) for value in (old, new))
+    if before is not None and after is not None:
+        return list(_keys(dict(before), dict(after)))
+    rows = []
+    for sign, value in (("-", old), ("+", new)):
+        if value:
+            rows += [Row(sign, f" {line}") for line in _lines(mask(strategy.readable(value)))]
+    return rows
 
 
 def _file(old: str | None, new: str | None, read: Callable[[str], bytes]) -> list[Row]:

@@ -9,14 +9,12 @@ from replicator.engine.session import Session
 from replicator.git.store import Commit
 from replicator.live.scan import load_catalog
 from replicator.plan.model import Change
-from replicator.plan.state import WHOLE
+from replicator.repo.records import split_instance
 from replicator.repo.view import View
 from replicator.steering.addresses import selects
 from replicator.steering.commits import instance_of, walk
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import Units, Unreadable
-from replicator.strategies.registry import strategy_named
-from replicator.strategies.skills.merge import skill_of
+from replicator.strategies.model import WHOLE, Units, Unreadable
 
 
 class Event(NamedTuple):
@@ -58,13 +56,12 @@ class History:
                 yield Entry(commit, instance_of(commit), sorted(wanted, key=lambda event: event.saved_for))
 
     def _events(self, stored: str, old: str | None, new: str | None, touched: Units) -> Iterator[Event]:
-        parts = stored.split("/", 2)
-        name, inner = parts[1:] if parts[0] == "instances" and len(parts) == 3 else ("", stored)
+        name, inner = split_instance(stored)
         place = self._catalog.place_of_stored(inner)
         if place is None:
             return
         if place.artifact.is_tree:
-            label = skill_of(inner, self._view.files, touched) if place.artifact.strategy == "skills" else inner
+            label = place.artifact.tree.label(inner, self._view.files, touched)
             yield Event(Change("out", place, inner, WHOLE, label, old, new), name)
         elif f"{place.path}/".startswith(f"{self._address.partition('#')[0]}/") or not self._address:
             yield from self._unit_events(place, name, old, new)
@@ -75,7 +72,7 @@ class History:
         except Unreadable:
             yield Event(Change("out", place, place.path, WHOLE, place.path, old, new), name, unreadable=True)
             return
-        label = strategy_named(place.artifact.strategy).label
+        label = place.artifact.document.label
         for unit, value in {**before, **after}.items():
             if before.get(unit) != after.get(unit):
                 title = label(unit, value) if unit else place.path
@@ -86,4 +83,4 @@ class History:
             return {}
         if not is_file(entry):
             raise Unreadable("it is a link or a submodule")
-        return strategy_named(place.artifact.strategy).parse(self._view.read_blob(blob_of(entry)), self._context)
+        return place.artifact.document.parse(self._view.read_blob(blob_of(entry)), self._context)

@@ -4,8 +4,8 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from replicator.engine.observe import Look
 from replicator.steering.commits import instance_of, walk
-from replicator.steering.look import Look
 from replicator.strategies.model import Standing
 
 _MOST_COMMITS = 500
@@ -41,7 +41,8 @@ def instances(look: Look) -> list[Instance]:
 
 
 def _is_old_wording(look: Look, path: str, standing: Standing) -> bool:
-    return standing is Standing.DRIFT and look.versions.kind(path) != "cron"
+    strategy = look.versions.strategy(path)
+    return standing is Standing.DRIFT and strategy is not None and strategy.named_by_content
 
 
 def _missed(look: Look) -> tuple[dict[str, list[int]], dict[str, str]]:

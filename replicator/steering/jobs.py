@@ -5,21 +5,22 @@ way of its owner, who disables the job before naming the next one, so it never f
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from replicator.catalog import profile_of
+from replicator.engine.observe import Look, look_now
 from replicator.engine.report import Report
-from replicator.engine.run import run
 from replicator.engine.session import Session
-from replicator.plan.request import Key, Request
-from replicator.plan.versions import address_of
-from replicator.repo.view import RECORD, Record, View, encoded, folder_of
+from replicator.operations.full_sync import sync_in
+from replicator.plan.notes import address_of
+from replicator.plan.request import Request
+from replicator.repo.records import RECORD, Record, encoded, folder_of
+from replicator.repo.view import View
 from replicator.steering.addresses import named
-from replicator.steering.look import Look, look_online, require_member
 from replicator.strategies.cron import strategy as cron
 from replicator.strategies.cron.job import Job
-from replicator.strategies.model import Mode, Unreadable
+from replicator.strategies.model import Key, Mode, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
@@ -57,7 +58,7 @@ class Changed:
 
 def listed(look: Look) -> list[Listed]:
     versions, documents = look.versions, look.given.scan.documents
-    paths = sorted({*_job_files(look.given.view), *(path for path in documents if versions.kind(path) == "cron")})
+    paths = sorted({*_job_files(look.given.view), *(path for path in documents if _is_job_file(path))})
     units = {path: {**versions.stored(path), **(documents[path].units if path in documents else {})} for path in paths}
     keys = [(path, id) for path in paths if versions.place(path) for id in units[path]]
     return [_listed(look, key, versions.shared(key)) for key in keys]
@@ -115,13 +116,13 @@ def retire(session: Session, name: str, heir: str = "") -> Changed:
 
 def _save_and_hand_on(session: Session, heir: str) -> None:
     """While this home still holds its name, it can send its last changes and stop its jobs before others start."""
-    if run(session, Request(capture_all=True)).needs_person:
+    if sync_in(session, Request(capture_all=True)).needs_person:
         raise ReplicatorError(
             f"{session.name} is not retired: it has a conflict or a held unit, which it could then no longer send",
             hint=f"settle those first: {command('status')}",
             kind="unsettled",
         )
-    mine = [job for job in listed(look_online(session)) if job.owner == session.name and not job.moving_to]
+    mine = [job for job in listed(look_now(session)) if job.owner == session.name and not job.moving_to]
     if mine:
         move(session, [address_of((job.path, job.id)) for job in mine], heir)
 
@@ -131,14 +132,14 @@ def _change(
 ) -> Changed:
     session, versions = look.session, look.versions
     paths = tuple({*_job_files(look.given.view), *(path for path, _ in keys)})
-    follow = Request(dry_run=session.preview, only=frozenset(paths))
+    follow = Request(only=frozenset(paths))
     if any(versions.shared(key) is None for key in keys) and not session.preview:
-        run(session, follow)
+        sync_in(session, follow)
 
     def files(view: View) -> dict[str, bytes]:
         edited = _edited_files(session, view, edit)
         if retiring:
-            edited[folder_of(retiring) + RECORD] = encoded((view.record(retiring) or Record()).but(retired=True))
+            edited[folder_of(retiring) + RECORD] = encoded(replace(view.record(retiring) or Record(), retired=True))
         return edited
 
     commit = session.publish(files, f"{session.name}: {subject}")
@@ -146,9 +147,9 @@ def _change(
         values = {key: versions.shared(key) or _as_first_shared(look, key) for key in keys}
         jobs = [_listed(look, key, edit(look.given.view, key, value)) for key, value in values.items()]
         return Changed(Report(session.name, Mode.SYNC, dry_run=True), jobs)
-    report = run(session, follow) if paths else Report(session.name, Mode.SYNC)
+    report = sync_in(session, follow) if paths else Report(session.name, Mode.SYNC)
     report.commit = report.commit or commit
-    changed = Changed(report, [job for job in listed(look_online(session)) if (job.path, job.id) in keys])
+    changed = Changed(report, [job for job in listed(look_now(session)) if (job.path, job.id) in keys])
     for job in changed.jobs:
         before = cron.placement(value) if (value := versions.shared((job.path, job.id))) else None
         record = versions.records.get(before.owner) if before else None
@@ -227,13 +228,17 @@ def _find(look: Look, word: str) -> Key:
 
 
 def _member_look(session: Session) -> Look:
-    look = look_online(session)
-    require_member(session, look.given.view)
+    look = look_now(session)
+    session.require_name(look.given.view)
     return look
 
 
 def _job_files(view: View) -> list[str]:
-    return [path for path in view.files if path.endswith(JOBS) and path == profile_of(path) + JOBS]
+    return list(filter(_is_job_file, view.files))
+
+
+def _is_job_file(path: str) -> bool:
+    return path.endswith(JOBS) and path == profile_of(path) + JOBS
 
 
 def _is_active(view: View, name: str) -> bool:

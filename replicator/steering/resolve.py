@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
-from replicator.engine.run import finish_interrupted, run
-from replicator.engine.session import Session
+from replicator.engine.observe import look_now
+from replicator.engine.session import PERSON_WAIT, Session
 from replicator.home import Home
-from replicator.plan.request import Key, Request
-from replicator.plan.versions import address_of
+from replicator.operations.full_sync import sync_in
+from replicator.operations.resume import resume
+from replicator.plan.notes import address_of
+from replicator.plan.request import Request
 from replicator.steering import edit as editing
 from replicator.steering import repair as repairing
 from replicator.steering.choices import LOCAL, Chooser, Pick, Picks
-from replicator.steering.look import WAIT, look_online
 from replicator.steering.resolving import Resolved, carry_out
-from replicator.strategies.model import Choice, Unreadable
+from replicator.strategies.model import Choice, Key, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
@@ -32,7 +33,7 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
             raise UsageError(f"resolve {unusable[0].path} by itself: the remote's version cannot be read")
         for place in unusable:
             repairing.put_back(look, place)
-        report = run(look.session, Request(dry_run=dry_run, only=frozenset(addresses)))
+        report = sync_in(look.session, Request(only=frozenset(addresses)))
         verb = "Would put" if dry_run else "Put"
         report.messages += [
             f"{verb} back the repo's last readable {place.stored}, to merge with." for place in unusable
@@ -122,6 +123,6 @@ def _written(chooser: Chooser, files: Mapping[Key, Path], seen: Mapping[Key, Pic
 
 @contextmanager
 def _choosing(home: Home, dry_run: bool) -> Iterator[Chooser]:
-    with Session(home, WAIT, preview=dry_run) as session:
-        finish_interrupted(session)
-        yield Chooser(look_online(session))
+    with Session(home, PERSON_WAIT, preview=dry_run) as session:
+        resume(session)
+        yield Chooser(look_now(session))

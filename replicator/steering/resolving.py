@@ -3,24 +3,27 @@
 A pick holds only for the versions that it rests on: if either moved meanwhile, nothing is changed.
 """
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
+from replicator.catalog import Place
+from replicator.engine.observe import Look
 from replicator.engine.report import Report
 from replicator.engine.run import Run
-from replicator.engine.session import Session
-from replicator.plan.model import Given
-from replicator.plan.notes import Note
-from replicator.plan.request import Key, Request
-from replicator.plan.state import WHOLE
-from replicator.plan.versions import Versions, address_of
-from replicator.repo.choices import decisions_for, encoded_decisions, file_of, mark_of
+from replicator.plan.model import Given, Plan
+from replicator.plan.notes import Note, address_of
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.versions import Versions
+from replicator.repo.choices import choices_file, choices_left_for, encoded_choices
 from replicator.repo.view import View
 from replicator.steering.choices import Pick, Picks
 from replicator.steering.conflicts import Conflict
-from replicator.steering.look import Look, require_member
-from replicator.strategies.model import Choice, Mode, Standing
+from replicator.strategies.blobs import mark_of
+from replicator.strategies.model import WHOLE, Choice, Key, Mode, Standing
 from replicator.system.errors import ReplicatorError
 from replicator.system.hints import command
 
@@ -56,14 +59,14 @@ def carry_out(look: Look, picks: Picks, conflicts: dict[Key, Conflict]) -> Resol
     session = look.session
     choices = {key: pick.choice for key, pick in picks.units.items() if pick.choice}
     if any(choice.share for choice in choices.values()) or any(pick.overruled for pick in picks.units.values()):
-        require_member(session, look.given.view)
+        session.require_name(look.given.view)
     report = Report(session.name, Mode.SYNC, session.preview)
     if choices:
         subject = f"{session.name}: resolve {_subject(list(choices))}"
         request = Request(
-            dry_run=session.preview, only=frozenset(map(address_of, choices)), choices=choices, message=subject
+            only=frozenset(map(address_of, choices)), choices=choices, contents=tuple(picks.blobs), message=subject
         )
-        report = _Resolving(session, request, picks).complete()
+        report = Run(session, request, partial(_plan_if_unchanged, picks)).complete()
     outcomes = list(_outcomes(picks, report, look.versions))
     told = {key: picks.units[key] for outcome in outcomes if outcome.told and (key := (outcome.path, outcome.unit))}
     if told:
@@ -73,26 +76,20 @@ def carry_out(look: Look, picks: Picks, conflicts: dict[Key, Conflict]) -> Resol
     return Resolved(report, outcomes, [conflict for conflict in left if conflict.others])
 
 
-class _Resolving(Run):
-    def __init__(self, session: Session, request: Request, picks: Picks) -> None:
-        super().__init__(session, request)
-        self._picks = picks
-
-    def prepare(self, view: View) -> Given:
-        given = super().prepare(view)
-        versions = Versions(given)
-        for key, choice in self.request.choices.items():
-            pick = self._picks.units[key]
-            if versions.local(key) != pick.local or versions.shared(key) not in (pick.shared, choice.value):
-                raise ReplicatorError(
-                    f"{address_of(key)} changed while it was being resolved",
-                    hint=f"look again: {command('conflicts')}",
-                    state="This home keeps its newer version." if versions.local(key) != pick.local else "",
-                    kind="changed",
-                )
-        for blob in self._picks.blobs:
-            given.contents.add(blob)
-        return given
+def _plan_if_unchanged(picks: Picks, given: Given) -> Plan:
+    versions = Versions(given)
+    for key, choice in given.request.choices.items():
+        pick = picks.units[key]
+        edited_here = versions.local(key) != pick.local
+        # After a push whose answer was lost, the shared version is the chosen one already.
+        if edited_here or versions.shared(key) not in (pick.shared, choice.value):
+            raise ReplicatorError(
+                f"{address_of(key)} changed while it was being resolved",
+                hint=f"look again: {command('conflicts')}",
+                state="This home keeps its newer version." if edited_here else "",
+                kind="changed",
+            )
+    return make_plan(given)
 
 
 def _outcomes(picks: Picks, report: Report, versions: Versions) -> Iterator[Outcome]:
@@ -101,19 +98,19 @@ def _outcomes(picks: Picks, report: Report, versions: Versions) -> Iterator[Outc
     for key, pick in picks.units.items():
         after = moved.get(("in", *key), pick.local), moved.get(("out", *key), pick.shared)
         note = notes.get((key[0], WHOLE)) or notes.get(key)
-        refused = _refusal(pick.choice, *after, note, versions.kind(key[0])) if pick.choice else ""
+        refused = _refusal(pick.choice, *after, note, versions.place(key[0])) if pick.choice else ""
         shared = bool(pick.choice and pick.choice.share and not refused)
         yield Outcome(*key, pick.label, refused, shared, () if refused else tuple(pick.overruled))
 
 
-def _refusal(choice: Choice, home: str | None, shared: str | None, note: Note | None, kind: str) -> str:
+def _refusal(choice: Choice, home: str | None, shared: str | None, note: Note | None, place: Place | None) -> str:
     """Why the unit did not end up as chosen, if it did not."""
     if note and (note.standing.needs_person or note.standing is Standing.WAITING):
         return note.reason
-    # A job's or fact's value takes each home's form, and an own file has no shared side in the plan.
-    if kind in ("cron", "facts", "own"):
-        return ""
-    if home == choice.value and (shared == choice.value or not choice.share):
+    if place and place.artifact.is_own:
+        return ""  # An own file has no shared side in the plan.
+    shows = place.artifact.document.shows_choice if place and not place.artifact.is_tree else operator.eq
+    if shows(choice.value, home) and (shows(choice.value, shared) or not choice.share):
         return ""
     return note.reason if note and note.reason else "it stays on each machine"
 
@@ -131,7 +128,7 @@ def _decisions(view: View, picks: dict[Key, Pick]) -> dict[str, bytes]:
     for key, pick in picks.items():
         for name, side in pick.overruled.items():
             marks.setdefault(name, {})[key] = mark_of(side)
-    return {file_of(name): encoded_decisions(decisions_for(view, name) | new) for name, new in marks.items()}
+    return {choices_file(name): encoded_choices(choices_left_for(view, name) | new) for name, new in marks.items()}
 
 
 def _subject(keys: list[Key]) -> str:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from replicator.engine.health import Health, load_health
+from replicator.engine.observe import Look, Offline, look_even_offline
 from replicator.engine.report import Report
 from replicator.home import Home
+from replicator.operations.join import as_if_joined
 from replicator.steering.conflicts import Conflict, open_conflicts
 from replicator.steering.instances import Instance, instances
-from replicator.steering.look import Look, look, previewing
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,8 @@ class Status:
     remote: str
     joined: bool
     """If not, the rest describes a first sync with the default remote."""
-    offline: str
-    """Why the remote was not read, if it was not. The repo is then as this home last synced it."""
+    stale: Offline | None
+    """Set if the remote was not read. The repo is then as this home last synced it."""
     report: Report
     """What a sync would move, what differs here, and memory use once it has."""
     conflicts: list[Conflict]
@@ -28,6 +29,11 @@ class Status:
     health: Health
     snapshot_every: float
     """Seconds between the syncs that move memories, facts and jobs. 0 is every sync."""
+
+    @property
+    def offline(self) -> str:
+        """Why the remote was not read, if it was not."""
+        return self.stale.reason if self.stale else ""
 
     @property
     def needs_person(self) -> bool:
@@ -54,8 +60,8 @@ _OF_A_RUN = ("mode", "dry_run", "commit", "messages", "snapshots_skipped")
 
 def status(home: Home, *, offline: bool = False) -> Status:
     """Look at a home and its fleet. If the remote cannot be reached, or with `offline`, the cache stands in."""
-    with previewing(home) as session:
-        seen = look(session, offline=offline)
+    with as_if_joined(home) as session:
+        seen = look_even_offline(session, offline=offline)
         return Status(
             session.settings.remote,
             home.settings_file.exists(),
@@ -76,6 +82,7 @@ def _offered(seen: Look) -> dict[str, list[str]]:
     offered: dict[str, list[str]] = {}
     for name, files in {"remote": view.files, **{name: view.saved(name) for name in active}}.items():
         for package in sorted(set(map(versions.package, files)) - here - {""}):
-            if "/.archive/" not in package:
+            place = versions.place(f"{package}/")
+            if place and place.artifact.offered:
                 offered.setdefault(package, []).append(name)
     return offered

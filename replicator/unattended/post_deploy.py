@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 
 from replicator.banks import commands as bank_commands
 from replicator.banks.report import BanksReport
-from replicator.engine.run import Run, run
+from replicator.engine.observe import look_at, observe
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
-from replicator.operations.restore import Restored, existing, restore_in
-from replicator.plan.planner import make_plan
+from replicator.operations.restore import Restored, existing, restore_in, secrets_lacking
 from replicator.plan.request import Request
 from replicator.schedule.schedulers import reinstall
-from replicator.sealed.plaintext import is_for_local_secret
-from replicator.sealed.seal import look, seal
+from replicator.sealed.seal import seal
 from replicator.sealed.unseal import unseal
-from replicator.strategies.model import Mode, Standing
+from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
 from replicator.system.hints import command
+from replicator.system.words import listed
 from replicator.unattended.pause import set_pause
 from replicator.unattended.pre_deploy import explained
 
@@ -42,7 +42,7 @@ class Rebuilt:
         if self.failed or self.banks.failed:
             return FAILED
         report = self.restored.report
-        held = [note for note in report.standing(Standing.HELD) if self.first or not is_for_local_secret(note)]
+        held = [note for note in report.standing(Standing.HELD) if self.first or note.cause is not Cause.SECRET]
         return NEEDS_PERSON if report.displaced or held or self.banks.held else DONE
 
     @property
@@ -107,7 +107,7 @@ def _begin(session: Session, joining: Joining) -> Rebuilt:
             kind="empty-remote",
         )
     messages = join(session, joining)
-    report = run(session, Request(dry_run=session.preview, capture_all=True))
+    report = sync_in(session, Request(capture_all=True))
     report.messages[:0] = messages
     return Rebuilt(Restored(report), True, warnings=[f"{where} was empty, so there was nothing to restore"])
 
@@ -121,17 +121,14 @@ def _unseal(session: Session, identity: str | None, rebuilt: Rebuilt) -> None:
     rebuilt.warnings += unsealed.warnings
     rebuilt.failed += unsealed.failed
     if unsealed.paths:
-        present = {path: document.secrets for path, document in look(session).scan.documents.items()}
-        lacking = {path: [k for k in keys if k not in present.get(path, ())] for path, keys in restored.secrets.items()}
-        restored.secrets = {path: keys for path, keys in lacking.items() if keys}
+        restored.secrets = secrets_lacking(restored.secrets, observe(session, session.last_seen()).scan)
 
 
 def _check(session: Session) -> list[str]:
     """Scan the home anew: a second restore must find nothing left to write."""
-    given = Run(session, Request(Mode.RESTORE)).prepare(session.view(session.state.tip))
-    paths = sorted({write.path for write in make_plan(given).writes})
-    more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
-    return [f"not restored: {', '.join(paths[:5])}{more}; run post-deploy again"] if paths else []
+    plan = look_at(session, session.last_seen(), Request(Mode.RESTORE)).plan
+    paths = sorted({write.path for write in plan.writes})
+    return [f"not restored: {listed(paths)}; run post-deploy again"] if paths else []
 
 
 @contextmanager

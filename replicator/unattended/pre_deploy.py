@@ -9,18 +9,19 @@ from pathlib import Path
 
 from replicator.banks import commands as bank_commands
 from replicator.banks.report import BanksReport, reason
+from replicator.engine.observe import observe
 from replicator.engine.report import Report
-from replicator.engine.run import SAVED_FILES, Run, run
 from replicator.engine.session import Session
-from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.home import Home, default_remote
+from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.model import Given
 from replicator.plan.request import Request
+from replicator.repo.judge import judge_text
 from replicator.sealed.seal import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
-from replicator.strategies.text.secrets import find_secrets
 from replicator.system.dotenv import read_dotenv
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 from replicator.system.hints import command
@@ -77,15 +78,15 @@ def _save(home: Home, settings: Settings, now: float, dry_run: bool, allow_local
         if first:
             join(session, Joining())
         # A home that takes only additions, or nothing, is not made to take more now.
-        request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, dry_run, capture_all=True)
-        saved = Saved(run(session, request), session.settings, held=unsummarized)
+        request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, capture_all=True)
+        saved = Saved(sync_in(session, request), session.settings, held=unsummarized)
         if not saved.report.displaced:
             _snapshot_banks(session, saved, now)
         covered = _seal_and_confirm(session, request, saved)
         if saved.report.displaced:
             saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
             return saved
-        given = Run(session, request).prepare(session.view(saved.report.tip))
+        given = observe(session, session.view(saved.report.tip), request)
         _list_left_behind(session, given, saved)
         _count_as_saved(covered, saved)
         _judge_remote(home, session.store.address.path, saved, allow_local)
@@ -136,7 +137,7 @@ def _seal(session: Session, saved: Saved) -> Covered:
 def _run_again(session: Session, request: Request) -> Report:
     pushed = session.state.tip or ""
     try:
-        return run(session, request)
+        return sync_in(session, request)
     except ReplicatorError as error:
         if error.kind != "rewritten":
             raise
@@ -161,9 +162,9 @@ def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:
     for path in (f"{profile}.env" for profile in scan.profiles):
         if names := sorted(name for name, value in read_dotenv(home.root / path, expand=False).items() if value):
             saved.secrets[path] = names
-    for name in SAVED_FILES:
-        if (home.state_dir / name).exists() and find_secrets((home.state_dir / name).read_bytes(), given.view.allowed):
-            saved.held.append(f"{STATE_FOLDER}/{name}: it holds a secret; move that to .env")
+    for path, data in given.setup.items():
+        if judge_text(data, given.view.allowed):
+            saved.held.append(f"{path}: it holds a secret; move that to .env")
     for folder in sorted(scan.ignored):
         if Home(home.root / folder).settings_file.exists():
             saved.warnings.append(f"{folder} syncs by itself, so it needs a pre-deploy of its own, with --home")

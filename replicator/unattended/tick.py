@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from replicator.engine.report import Report
     from replicator.plan.notes import Note
 
-_FLEETING = ("changed during the run", "changed while it was being read", "kept it locked")
-
 
 class Failure(NamedTuple):
     step: str
@@ -101,15 +99,15 @@ class _Tick:
         from replicator.plan.request import Request
         from replicator.strategies.model import Mode
 
-        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode), self.dry_run))
+        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode)), dry_run=self.dry_run)
         self.result.news = self._news_in(self.result.report)
 
     def _save_the_rest(self, report: "Report") -> None:
         if self.settings.sealed.recipients:
-            from replicator.sealed import refresh
+            from replicator.sealed.after_sync import seal_after
 
             with self._step("sealing"):
-                refresh(self.home, replayed=report.replayed)
+                seal_after(self.home, report)
         banks = self.settings.banks
         if may_name_server(self.home, banks, self.hashes) and snapshot_due(self.home, banks, self.now):
             with self._step("banks", may_pass=True):
@@ -128,7 +126,7 @@ class _Tick:
     def _news_in(self, report: "Report") -> "Report | None":
         notes = [note for note in report.notes if note.standing.needs_person or note.standing == "agreed"]
         # Hermes writing a file just then needs nobody, unless the next tick meets it too.
-        first_met = self.reminders.news("fleeting", (_key(note) for note in notes if note.reason.endswith(_FLEETING)))
+        first_met = self.reminders.news("fleeting", (_key(note) for note in notes if note.cause.is_fleeting))
         keys = {_key(note) for note in notes} - first_met
         new = self.reminders.news("sync", keys, lambda key: report.snapshots_skipped and self._is_snapshotted(key))
         displaced = report.displaced if self.reminders.news("displaced", filter(None, [report.displaced])) else ""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.home import Home
-from replicator.repo.view import MARKER
+from replicator.repo.records import MARKER
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
 from replicator.strategies.text.secrets import find_secrets
@@ -54,7 +54,7 @@ def in_home(home: Home) -> AutocommitResult:
     from replicator.operations.sync import sync
     from replicator.plan.request import Request
 
-    request = Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE, dry_run=dry_run.is_on())
+    request = Request(mode=Mode.PUSH, only=frozenset([FILE]), message=MESSAGE)
     try:
         report = sync(home, request)
     except RemoteError as error:

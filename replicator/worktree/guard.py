@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.repo.view import FORMAT, MARKER
+from replicator.repo.records import FORMAT, MARKER
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
@@ -132,7 +132,7 @@ def _markers(repo: Repo, files: Sequence[tuple[str, str]]) -> Markers:
 def _allowed(path: str, marker: object) -> set[str]:
     if not isinstance(marker, dict):
         return set()
-    if isinstance(version := marker.get("format"), int) and version > FORMAT:
-        raise newer_format(path, version, FORMAT)
+    if isinstance(version := marker.get("format"), int) and version > FORMAT.version:
+        raise newer_format(path, version, FORMAT.version)
     listed = marker.get("allowed")
     return {item for item in listed if isinstance(item, str)} if isinstance(listed, list) else set()

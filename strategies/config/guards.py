@@ -7,17 +7,17 @@ and on neither side is a key both a value and a mapping. A guard only ever makes
 from collections.abc import Mapping
 from typing import Any
 
-from ..model import Sides, Standing, Verdict
+from ..model import Cause, Sides, Standing, Verdict, Why
 from . import policy
 from .credentials import is_wrapper, owner_of
 from .keys import Path, is_within, part_for, path_of, words_of
 from .units import MISSING, find, has_room
 from .values import BLANKS, is_blank, to_data, to_text
 
-BY_DEFAULT = "stays on each machine"
-SECRET_HERE = "this machine keeps a secret there"
-BESIDE_SECRET = "another provider or address would receive this machine's secret"
-WITH_PROVIDER = "goes with a provider or address that differs here"
+BY_DEFAULT = Why("stays on each machine", Cause.OWN_BY_DEFAULT)
+SECRET_HERE = Why("this machine keeps a secret there", Cause.SECRET_HERE)
+BESIDE_SECRET = Why("another provider or address would receive this machine's secret", Cause.BESIDE_SECRET)
+WITH_PROVIDER = Why("goes with a provider or address that differs here")
 OTHER_SHAPE = "a single value on one side and a mapping on the other"
 
 Verdicts = dict[str, Verdict]
@@ -32,12 +32,12 @@ def shielded(verdict: Verdict, sides: Sides) -> Verdict:
     if _stays(verdict, sides):
         return verdict
     for secret in map(path_of, sorted(sides.secrets)):
-        reason = _harm(path, local, verdict.home, secret) if verdict.home != local else ""
-        if not reason and verdict.shared != remote and _is_taken(path, remote, secret):
-            reason = SECRET_HERE
-        if reason:
+        why = _harm(path, local, verdict.home, secret) if verdict.home != local else None
+        if not why and verdict.shared != remote and _is_taken(path, remote, secret):
+            why = SECRET_HERE
+        if why:
             only_blanks = local is None and remote in BLANKS
-            return sides.stay(verdict.unit, Standing.OWN, BY_DEFAULT if only_blanks else reason)
+            return sides.stay(verdict.unit, Standing.OWN, *(BY_DEFAULT if only_blanks else why))
     return verdict
 
 
@@ -47,15 +47,15 @@ def keep_routes_whole(verdicts: Verdicts, sides: Sides, offered: Mapping[str, st
     for unit, verdict in verdicts.items():
         values = {verdict.home, offered[unit]}
         if len(values) > 1 and not values <= {None, *BLANKS} and _leads_route(path := path_of(unit)):
-            reasons[path[:-1]] = BY_DEFAULT if verdict.reason == BY_DEFAULT else WITH_PROVIDER
+            reasons[path[:-1]] = BY_DEFAULT if verdict.cause is Cause.OWN_BY_DEFAULT else WITH_PROVIDER
     for unit, verdict in verdicts.items():
         path = path_of(unit)
         reason = reasons.get(path[:-1]) if words_of(path[-1]) in _ROUTE else None
-        if path[0] == "providers" and reasons.get(path[:2]) == BY_DEFAULT:
+        if path[0] == "providers" and reasons.get(path[:2]) is BY_DEFAULT:
             reason = BY_DEFAULT
-        is_folded = reason == BY_DEFAULT and verdict.standing is Standing.OWN
+        is_folded = reason is BY_DEFAULT and verdict.standing is Standing.OWN
         if reason and (is_folded or not _stays(verdict, sides)):
-            verdicts[unit] = sides.stay(unit, Standing.OWN, reason)
+            verdicts[unit] = sides.stay(unit, Standing.OWN, *reason)
 
 
 def keep_shapes(verdicts: Verdicts, sides: Sides) -> None:
@@ -76,7 +76,7 @@ def keep_shapes(verdicts: Verdicts, sides: Sides) -> None:
         home = None if unit in in_home else verdicts[unit].home
         shared = None if unit in in_shared else verdicts[unit].shared
         agreed = Verdict(unit, home, shared)
-        verdicts[unit] = agreed if home == shared else agreed._replace(standing=Standing.OWN, reason=BY_DEFAULT)
+        verdicts[unit] = agreed if home == shared else Verdict(unit, home, shared, Standing.OWN, *BY_DEFAULT)
 
 
 def covering(verdicts: Verdicts, side: str) -> set[str]:
@@ -93,20 +93,20 @@ def _leads_route(path: Path) -> bool:
     return len(path) > 1 and words_of(path[-1]) in ("provider", "base_url", "url", "api")
 
 
-def _harm(path: Path, old: str | None, new: str | None, secret: Path) -> str:
+def _harm(path: Path, old: str | None, new: str | None, secret: Path) -> Why | None:
     """What changing the home's unit at `path` from `old` to `new` would do to the secret, if anything."""
     if is_within(path, secret):
         return SECRET_HERE
     before, after = (MISSING if text is None else to_data(text) for text in (old, new))
     if not is_within(secret, path):
         beside = owner_of(path) == owner_of(secret) and policy.is_address_key(path[-1])
-        return BESIDE_SECRET if beside and not {old, new} <= {None, *BLANKS} else ""
+        return BESIDE_SECRET if beside and not {old, new} <= {None, *BLANKS} else None
     if not policy.holds_entries(path):
         return SECRET_HERE
     owner = owner_of(secret)[len(path) :]
     if _addresses(find(before, owner)) != _addresses(find(after, owner)):
         return BESIDE_SECRET
-    return "" if has_room(after, secret[len(path) :]) else SECRET_HERE
+    return None if has_room(after, secret[len(path) :]) else SECRET_HERE
 
 
 def _is_taken(path: Path, value: str | None, secret: Path) -> bool:

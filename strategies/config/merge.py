@@ -4,15 +4,15 @@ The shared file records the newest `_config_version` that has written to it. A r
 the home and the remote are all at one version, which also rules out the run that follows a migration.
 """
 
-from ..model import Choice, Context, Sides, Standing, Verdict, one_sided
+from ..model import Choice, Context, Sides, Standing, Verdict, Why, one_sided
 from .guards import BY_DEFAULT, Verdicts, covering, keep_routes_whole, keep_shapes, shielded
 from .keys import is_within, path_of
 from .lists import combined
 from .policy import VERSION, is_own, is_shared
 from .values import BLANKS
 
-BOTH_CHANGED = "changed both here and in the remote"
-DIFFERS = "this machine keeps its own value"
+BOTH_CHANGED = Why("changed both here and in the remote")
+DIFFERS = Why("this machine keeps its own value")
 OTHER_VERSION = "not removed across Hermes versions"
 
 
@@ -56,26 +56,26 @@ def _decide(unit: str, sides: Sides, context: Context) -> Verdict:
     if unit == VERSION:
         return _version(sides)
     if is_own(unit, (local, remote), context):
-        return sides.stay(unit, Standing.OWN, BY_DEFAULT)
+        return sides.stay(unit, Standing.OWN, *BY_DEFAULT)
     if local == remote:
         return Verdict(unit, local, remote)
     one_is_absent = local is None or remote is None
     newly_shared = base is None and one_is_absent and is_shared(unit, context)
     if sides.before.get(unit) is Standing.OWN and not newly_shared:
-        return sides.stay(unit, Standing.OWN, BY_DEFAULT if {local, remote} <= {None, *BLANKS} else DIFFERS)
+        return sides.stay(unit, Standing.OWN, *(BY_DEFAULT if {local, remote} <= {None, *BLANKS} else DIFFERS))
     if verdict := one_sided(unit, base, local, remote):
         crosses_versions = verdict.home is None and len(set(sides.of(VERSION))) > 1
         return sides.stay(unit, Standing.OWN, OTHER_VERSION) if crosses_versions else verdict
     if local is not None and remote is not None and (both := combined(path_of(unit), base, local, remote)):
         return Verdict(unit, both, both)
-    return sides.stay(unit, Standing.OWN, BOTH_CHANGED if base is not None else DIFFERS)
+    return sides.stay(unit, Standing.OWN, *(BOTH_CHANGED if base is not None else DIFFERS))
 
 
 def _version(sides: Sides) -> Verdict:
     _, local, remote = sides.of(VERSION)
     if local == remote or _number(local) > _number(remote):
         return Verdict(VERSION, local, local)
-    return sides.stay(VERSION, Standing.OWN, BY_DEFAULT)
+    return sides.stay(VERSION, Standing.OWN, *BY_DEFAULT)
 
 
 def _number(version: str | None) -> int:
@@ -87,10 +87,10 @@ def _kept(unit: str, value: str | None, sides: Sides, context: Context) -> Verdi
     """The verdict that gives the home `value` and leaves the remote alone."""
     remote = sides.remote.get(unit)
     if (value or remote) and is_own(unit, (value, remote), context):
-        return Verdict(unit, value, remote, Standing.OWN, BY_DEFAULT)
+        return Verdict(unit, value, remote, Standing.OWN, *BY_DEFAULT)
     if value == remote:
         return Verdict(unit, value, remote)
-    return Verdict(unit, value, remote, Standing.OWN, BY_DEFAULT if unit == VERSION else DIFFERS)
+    return Verdict(unit, value, remote, Standing.OWN, *(BY_DEFAULT if unit == VERSION else DIFFERS))
 
 
 def _was_own(unit: str, sides: Sides) -> bool:

@@ -1,23 +1,21 @@
 """The strategy for config.yaml. Secrets and comments never leave a home, and no write disturbs them."""
 
 import codecs
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..model import Choice, Context, Projection, Sides, Strategy, Units, Unreadable, Verdict
-from ..text.decoding import decode_exactly
+from ..interface import Strategy
+from ..model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
+from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
 from ..text.secrets import find_secrets
-from . import merge
-from .credentials import fingerprint_of
-from .guards import BY_DEFAULT
-from .keys import name_of, part_for
+from . import merge, policy
+from .credentials import fingerprint_of, is_secret
+from .keys import name_of, part_for, path_of
+from .resets import is_reset
 from .units import MISSING, Document, find, split, with_missing, with_units
 from .values import to_data, to_text
-
-__all__ = ["BY_DEFAULT", "ConfigStrategy", "memory_limits", "setting_of", "stored_secrets", "with_secrets"]
-
-_MEMORY_LIMITS = {"MEMORY.md": ("memory_char_limit", 2200), "USER.md": ("user_char_limit", 1375)}
 
 
 def with_secrets(live: bytes | None, secrets: Units, context: Context) -> bytes:
@@ -39,23 +37,10 @@ def setting_of(units: Units, *path: str) -> Any:
     return None if value is MISSING else value
 
 
-def memory_limits(units: Units) -> dict[str, int]:
-    """The size limit of each memory file, in characters. Hermes' default stands in for an unusable value."""
-    limits = {}
-    for name, (key, default) in _MEMORY_LIMITS.items():
-        value = setting_of(units, "memory", key)
-        usable = not isinstance(value, bool) and isinstance(value, int | float) and 0 <= value < float("inf")
-        limits[name] = int(value) if usable else default
-    return limits
-
-
 class ConfigStrategy(Strategy):
     noun = ("setting", "settings")
-
-    with_secrets = staticmethod(with_secrets)
-    stored_secrets = staticmethod(stored_secrets)
-    memory_limits = staticmethod(memory_limits)
-    setting_of = staticmethod(setting_of)
+    bookkeeping = frozenset({policy.VERSION})
+    has_own_keys = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:
         document = _load(live, context)
@@ -93,6 +78,32 @@ class ConfigStrategy(Strategy):
     def restore(self, sides: Sides, context: Context) -> list[Verdict]:
         return merge.restore(sides, context)
 
+    def held_with_wipe(self, sides: Sides, outgoing: Collection[str], wiped: bool) -> set[str]:
+        """What a reset leaves is factory defaults, so every change that came with it is held, and stays held."""
+        if wiped or is_reset(sides.base, sides.local):
+            return set(outgoing)
+        return {unit for unit in outgoing if sides.before.get(unit) is Standing.HELD}
+
+    def came_with_wipe(self, unit: str, base: Units) -> bool:
+        return unit not in base
+
+    def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
+        return policy.is_own(unit, values, context)
+
+    def draft_name(self, name: str) -> str:
+        return "value.yaml"
+
+    def draft(self, unit: str, value: str) -> str:
+        import yaml
+
+        return yaml.safe_dump(to_data(value), allow_unicode=True, sort_keys=False).removesuffix("...\n")
+
+    def from_draft(self, unit: str, written: bytes, old: str | None, context: Context) -> str:
+        setting = load_yaml(decode(written), context)
+        if is_secret(path_of(unit), setting, context.allowed):
+            raise Unreadable("it holds a secret")
+        return to_text(setting)
+
     def readable(self, value: str) -> str:
         data = to_data(value)
         if not isinstance(data, str) or not data or data != data.strip():
@@ -104,12 +115,10 @@ class ConfigStrategy(Strategy):
         # Bare, the text `true` or `8` would pass for another type.
         return value
 
-    def to_data(self, value: str) -> Any:
-        """The value as Hermes would load it."""
-        return to_data(value)
+    def fields(self, unit: str, value: str) -> Mapping[str, Any]:
+        return {unit: to_data(value)}
 
     def fingerprint(self, secret: str) -> str:
-        """What `allow` needs to release a value of `Projection.secrets`."""
         return fingerprint_of(to_data(secret))
 
 

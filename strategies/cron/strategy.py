@@ -4,28 +4,17 @@ A unit is a job's id. `cron_job` has the values, `cron_rules` the merge, and `cr
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..model import Choice, Context, Projection, Sides, Strategy, Units, Verdict
+from ..interface import Strategy
+from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
+from ..text.decoding import decode
+from ..text.loading import load_json
 from . import file as cron_file
 from .choices import restored, restored_as_saved, taken
 from .job import Job, Placement, encodable
-from .rules import Case, decide
-
-__all__ = [
-    "CronStrategy",
-    "Needs",
-    "Placement",
-    "disarmed",
-    "disarms",
-    "everywhere",
-    "handed_over",
-    "moved",
-    "needs",
-    "placement",
-    "to_data",
-]
+from .rules import Case, decide, malformed
 
 
 class Needs(NamedTuple):
@@ -38,19 +27,6 @@ class Needs(NamedTuple):
 def to_data(value: str) -> Any:
     """The job as plain data, for a structural diff."""
     return json.loads(value)
-
-
-def disarms(local: str | None, home: str | None) -> bool:
-    """Whether going from `local` to `home` stops the job from firing and leaves its definition alone."""
-    if local is None or home is None:
-        return False
-    before, after = Job.read(local), Job.read(home)
-    return before.enabled and not after.enabled and before.definition == after.definition
-
-
-def disarmed(value: str) -> str:
-    """The same job, disabled."""
-    return Job.read(value)._replace(enabled=False).value
 
 
 def placement(value: str) -> Placement:
@@ -82,10 +58,9 @@ def needs(value: str) -> Needs:
 
 class CronStrategy(Strategy):
     noun = ("job", "jobs")
-
-    to_data = staticmethod(to_data)
-    disarms = staticmethod(disarms)
-    disarmed = staticmethod(disarmed)
+    repo_knows_more = True  # Only the repo's version says who owns the job.
+    titled_in_diff = True
+    sharing_notice = "Other machines keep their version of a job, and report drift, until they take the repo's."
 
     def project(self, live: bytes, context: Context) -> Projection:
         return Projection(cron_file.live_units(live, context))
@@ -116,6 +91,60 @@ class CronStrategy(Strategy):
             elif case.remote is not None:
                 verdicts.append(restored(case, case.remote))
         return verdicts
+
+    def exported(self, units: Units, context: Context) -> Units:
+        """As they would arrive in a home with no name: copies, which fire only once a person resumes them."""
+        arrived = self.merge(Sides({}, {}, units), context._replace(instance=""))
+        return {verdict.unit: verdict.home for verdict in arrived if verdict.home}
+
+    def restore_may_spare(self, local: str, restored: str) -> bool:
+        """A job is not spared if that would keep it firing where the repo says that it does not."""
+        return Job.read(restored).enabled or not Job.read(local).enabled
+
+    def overrules_undo(self, remote: str) -> bool:
+        """A move waits for the owner, so it would never end if the owner's undo could keep it out."""
+        return bool(Job.read(remote).moving_to)
+
+    def while_undone(self, local: str, merged: str | None) -> str:
+        """A merge that would only switch the job off still does, so that no undo lets it fire in two places."""
+        if merged is None:
+            return local
+        before, after = Job.read(local), Job.read(merged)
+        switched_off = before.enabled and not after.enabled and before.definition == after.definition
+        return before._replace(enabled=False).value if switched_off else local
+
+    def undo_warning(self, label: str, old: str, new: str | None) -> str:
+        still_fires = new is not None and Job.read(new).enabled
+        return f"The job {label} no longer fires here." if Job.read(old).enabled and not still_fires else ""
+
+    def same_version(self, one: str, other: str) -> bool:
+        first, second = Job.read(one), Job.read(other)
+        return first.same_as(second) and first.enabled == second.enabled
+
+    def shows_choice(self, chosen: str | None, value: str | None) -> bool:
+        """A job has one shape in the repo, one with its owner and one as a copy, so the values cannot be compared."""
+        return True
+
+    def draft_name(self, name: str) -> str:
+        return "job.json"
+
+    def draft(self, unit: str, value: str) -> str:
+        return json.dumps(Job.read(value).definition, indent=2, ensure_ascii=False) + "\n"
+
+    def from_draft(self, unit: str, written: bytes, old: str | None, context: Context) -> str:
+        """A person edits the definition. The job's id, its switch and its owner stay as they are."""
+        if old is None:
+            return super().from_draft(unit, written, old, context)
+        record = load_json(decode(written))
+        if not isinstance(record, dict):
+            raise Unreadable("a job is a JSON object")
+        job = Job.read(old)._replace(definition={**Job.from_record(record).definition, "id": unit})
+        if malformed(job):
+            raise Unreadable("its schedule and repeat must be JSON objects")
+        return job.value
+
+    def fields(self, unit: str, value: str) -> Mapping[str, Any]:
+        return dict(to_data(value))
 
     def label(self, unit: str, value: str) -> str:
         return encodable(" ".join(str(to_data(value).get("name") or "").split())) or unit

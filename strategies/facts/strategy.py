@@ -3,7 +3,8 @@
 The live bytes are a text export of the database (see `facts_text`), so nothing here touches SQLite.
 """
 
-from ..model import Choice, Context, Projection, Sides, Standing, Strategy, Units, Verdict
+from ..interface import Strategy
+from ..model import Choice, Context, Projection, Sides, Standing, Units, Verdict
 from .text import Details, Fact, Store, read_facts, write_facts
 
 _LABEL_LENGTH = 60
@@ -11,6 +12,7 @@ _LABEL_LENGTH = 60
 
 class FactsStrategy(Strategy):
     noun = ("fact", "facts")
+    named_by_content = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:
         store, facts = read_facts(live, context)
@@ -42,6 +44,10 @@ class FactsStrategy(Strategy):
         agreed = shared is not None and _completed(shared) == value
         home = local if local is not None and _is_bare(local) else value
         return Verdict(unit, home, shared, Standing.AGREED if agreed else Standing.OWN)
+
+    def shows_choice(self, chosen: str | None, value: str | None) -> bool:
+        """A fact takes the form of each home's table, so the values cannot be compared."""
+        return True
 
     def label(self, unit: str, value: str) -> str:
         text = " ".join(Fact.read(value).content.split())

@@ -1,18 +1,9 @@
 """File trees: like rsync with a memory. A unit is a path, and its value an entry."""
 
-from typing import Protocol
-
 from ..blobs import EXECUTABLE, PLAIN, blob_of, mode_of
+from ..interface import Contents
 from ..model import Context, Sides, Standing, Unreadable, Verdict, one_sided
 from ..text.merge import Clash, merge_text
-
-
-class Contents(Protocol):
-    def read(self, blob: str) -> bytes:
-        """Raises `Unreadable` if the content is no longer to be had."""
-
-    def add(self, data: bytes) -> str:
-        """Remember new content, and give its blob id."""
 
 
 def merge_files(sides: Sides, contents: Contents, context: Context) -> list[Verdict]:

@@ -4,7 +4,9 @@ The remote holds every shared entry, and a home takes what fits its limit. Nothi
 entry that waits is never read as removed, and an old wording stays in the home until the new one has entered.
 """
 
-from ..model import Choice, Context, Mode, Projection, Sides, Standing, Strategy, Units, Verdict, carried_out
+from ..config.strategy import setting_of
+from ..interface import Strategy
+from ..model import Cause, Choice, Context, Mode, Projection, Sides, Standing, Units, Verdict, Why, carried_out
 from ..text.decoding import decode
 from ..text.secrets import mask
 from ..text.validity import refuse_conflict_markers
@@ -12,16 +14,18 @@ from .entries import is_own, joined, split, usage
 from .rewording import LineMerge, is_free_form, line_merge, rewordings, shared_lines
 from .room import intake
 
-__all__ = ["MemoryStrategy", "usage"]
-
 _EXCERPT = 48
 _OWN = "it belongs to one machine"
-_OLD_WORDING = "it was reworded elsewhere, and stays here until the new wording fits"
-_BEHIND_HELD = "it waits for a held entry of this file, which may be its new wording"
+_LIMITS = {"MEMORY.md": ("memory_char_limit", 2200), "USER.md": ("user_char_limit", 1375)}
+"""By file: the key under `memory` in the config, and Hermes' default."""
+_OLD_WORDING = Why("it was reworded elsewhere, and stays here until the new wording fits", Cause.OLD_WORDING)
+_BEHIND_HELD = Why("it waits for a held entry of this file, which may be its new wording", Cause.BEHIND_HELD)
 
 
 class MemoryStrategy(Strategy):
     noun = ("memory", "memories")
+    named_by_content = True
+    shrinks_by_design = True  # The agent condenses its memory whenever it is full.
 
     def project(self, live: bytes, context: Context) -> Projection:
         return Projection(self.parse(live, context))
@@ -75,8 +79,21 @@ class MemoryStrategy(Strategy):
         gone = [unit for unit in sides.local if unit not in verdicts and _removed_elsewhere(unit, sides)]
         for unit, old in _incoming_rewordings(sides, gone, list(missing)).items():
             if unit in room.waiting:
-                verdicts[old] = sides.stay(old, Standing.DRIFT, _OLD_WORDING)
+                verdicts[old] = sides.stay(old, Standing.DRIFT, *_OLD_WORDING)
         return [verdicts[unit] for unit in {**sides.remote, **verdicts} if unit in verdicts]
+
+    def limit(self, path: str, config: Units) -> int:
+        """Hermes' default stands in for an unusable value."""
+        key, default = _LIMITS[path.rpartition("/")[2]]
+        value = setting_of(config, "memory", key)
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return int(value) if is_number and 0 <= value < float("inf") else default
+
+    def usage(self, units: Units) -> int:
+        return usage(units)
+
+    def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
+        return any(is_own(text) for text in values if text)
 
     def label(self, unit: str, value: str) -> str:
         # Masked before it is cut, since half a secret is no longer recognised.
@@ -112,7 +129,9 @@ def _unlimited(unit: str, sides: Sides) -> Verdict:
     before = sides.before.get(unit)
     if unit in sides.fixed:
         return sides.stay(unit, Standing.UNDONE if before is Standing.UNDONE else Standing.HELD)
-    if is_own(local or remote or "") or (before is Standing.OWN and (local is None) != (remote is None)):
+    if is_own(local or remote or ""):
+        return sides.stay(unit, Standing.OWN, _OWN, Cause.MARKED_OWN)
+    if before is Standing.OWN and (local is None) != (remote is None):
         return sides.stay(unit, Standing.OWN, _OWN)
     if (local is None) == (remote is None):
         return Verdict(unit, local, remote)
@@ -138,7 +157,7 @@ def _shape_outgoing(verdicts: dict[str, Verdict], sides: Sides) -> None:
     removed = [unit for unit in sides.remote if verdicts[unit].shared is None]
     unsent = [unit for unit in sides.local if unit not in sides.remote and not _removed_elsewhere(unit, sides)]
     if any(verdicts[unit].standing is Standing.HELD for unit in unsent):
-        verdicts.update({unit: sides.stay(unit, Standing.HELD, _BEHIND_HELD) for unit in removed})
+        verdicts.update({unit: sides.stay(unit, Standing.HELD, *_BEHIND_HELD) for unit in removed})
     added = [unit for unit in unsent if verdicts[unit].shared is not None]
     for unit, old in rewordings(sides.remote, sides.local, removed, added).items():
         verdicts[unit] = verdicts[unit]._replace(replaces=old)
@@ -164,10 +183,10 @@ def _fit_incoming(verdicts: dict[str, Verdict], sides: Sides, context: Context, 
             continue
         verdicts[unit] = sides.stay(unit, Standing.WAITING, room.reason)
         if unit in pairs:
-            verdicts[pairs[unit]] = sides.stay(pairs[unit], Standing.DRIFT, _OLD_WORDING)
+            verdicts[pairs[unit]] = sides.stay(pairs[unit], Standing.DRIFT, *_OLD_WORDING)
     if context.mode in (Mode.PUSH, Mode.ADD):
         kept = (unit for unit in gone if sides.before.get(unit) is Standing.DRIFT)
-        verdicts.update({unit: sides.stay(unit, Standing.DRIFT, _OLD_WORDING) for unit in kept})
+        verdicts.update({unit: sides.stay(unit, Standing.DRIFT, *_OLD_WORDING) for unit in kept})
 
 
 def _incoming_rewordings(sides: Sides, gone: list[str], incoming: list[str]) -> dict[str, str]:
@@ -241,11 +260,11 @@ def _restored(unit: str, sides: Sides, context: Context) -> Verdict | None:
     if local is None and home is not None and 0 < context.char_limit < len(home):
         return sides.stay(unit, Standing.HELD, f"it alone is over the limit; a limit of {len(home)} would fit it")
     if is_own(home or remote or ""):
-        return Verdict(unit, home, remote, Standing.OWN, _OWN)
+        return Verdict(unit, home, remote, Standing.OWN, _OWN, Cause.MARKED_OWN)
     if home is not None and remote is not None:
         return Verdict(unit, home, remote)
     if before is Standing.DRIFT:
-        return Verdict(unit, home, None, before, _OLD_WORDING) if home else None
+        return Verdict(unit, home, None, before, *_OLD_WORDING) if home else None
     if before.saved or unit in sides.saved:
         return Verdict(unit, home, remote, before if before.saved else Standing.OWN)
     return None

@@ -5,15 +5,13 @@ A factory default, a blank file and the digest block say nothing of the user's, 
 
 import hashlib
 
-from ..model import Context, Projection, Sides, Standing, Strategy, Units, Verdict, one_sided
+from ..interface import Strategy
+from ..model import WHOLE, Context, Projection, Sides, Standing, Units, Unreadable, Verdict, one_sided
 from ..text.decoding import decode, encoding_of
 from ..text.matching import edits
 from ..text.merge import Clash, merge_text
 from ..text.validity import refuse_conflict_markers
 from .block import appended, find_block, line_end_of, without_block
-
-WHOLE = ""
-"""The name of the only unit."""
 
 # SHA-256 of the stripped text: the default of 0.13 to 0.19, two older installer templates, a later default.
 _DEFAULT_SOULS = (
@@ -25,7 +23,7 @@ _DEFAULT_SOULS = (
 
 
 class _ProseStrategy(Strategy):
-    noun = ("file", "files")
+    one_unit = True
     name: str
 
     def project(self, live: bytes, context: Context) -> Projection | None:
@@ -53,6 +51,15 @@ class _ProseStrategy(Strategy):
     def label(self, unit: str, value: str) -> str:
         return self.name
 
+    def draft(self, unit: str, value: str) -> str:
+        return value
+
+    def from_draft(self, unit: str, written: bytes, old: str | None, context: Context) -> str:
+        units = self.parse(written, context)
+        if not units:
+            raise Unreadable("it has no text of your own")
+        return units[unit]
+
     def _both_changed(self, unit: str, sides: Sides, context: Context) -> Verdict:
         base, local, remote = sides.of(unit)
         if local is None or remote is None:
@@ -76,6 +83,7 @@ class _ProseStrategy(Strategy):
 
 class SoulStrategy(_ProseStrategy):
     name = "SOUL.md"
+    noun = (name, f"{name} files")
 
     def _users_text(self, text: str) -> str:
         return "" if hashlib.sha256(text.strip().encode()).hexdigest() in _DEFAULT_SOULS else text
@@ -83,6 +91,7 @@ class SoulStrategy(_ProseStrategy):
 
 class AgentsStrategy(_ProseStrategy):
     name = "AGENTS.md"
+    noun = (name, f"{name} files")
 
     def _users_text(self, text: str) -> str:
         return without_block(text).lstrip("\ufeff")

@@ -2,24 +2,16 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 from ..blobs import ancestors, enclosing
-from ..files.merge import Contents, merge_file, merge_files
+from ..files.merge import merge_file, merge_files
+from ..interface import Contents, TreeMerge, TreeStrategy
 from ..model import Context, Sides, Standing, Units, Verdict
 
-MANIFEST = "SKILL.md"
+MANIFEST = TreeStrategy.manifest
 
 
-class SkillMerge(NamedTuple):
-    verdicts: list[Verdict]
-    forgotten: list[str]
-    """Paths whose base is dropped, so that the rest of a skill stays even if this run is cut short."""
-    groups: dict[str, str]
-    """Folder to group. A group's files are removed only if nothing else in the group was skipped."""
-
-
-def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> SkillMerge:
+def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
     """`sides` needs only the paths on which the sides differ. `archived` holds the archive's folder names."""
     decided: dict[str, Verdict] = {}
     groups = {folder: folder for folder in _gone(sides.base, sides.remote)}
@@ -55,17 +47,7 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
         local=_without(sides.local, decided),
         remote=_without(sides.remote, decided),
     )
-    return SkillMerge([*decided.values(), *merge_files(rest, contents, context)], forgotten, groups)
-
-
-def skill_of(path: str, *trees: Units) -> str:
-    """The innermost skill folder around a file, or the file itself if it lies in none."""
-    for folder in ancestors(path):
-        manifest = f"{folder}/{MANIFEST}"
-        for tree in trees:
-            if manifest in tree:
-                return folder
-    return path
+    return TreeMerge([*decided.values(), *merge_files(rest, contents, context)], forgotten, groups)
 
 
 def _revived(sides: Sides, undone: Collection[str] = ()) -> Iterator[str]:

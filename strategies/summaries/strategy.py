@@ -7,7 +7,8 @@ where both sides set a single value, the remote's stands, so every instance ends
 import json
 from typing import Any
 
-from ..model import Context, Projection, Sides, Strategy, Units, Unreadable, Verdict, one_sided
+from ..interface import Strategy
+from ..model import Context, Projection, Sides, Units, Unreadable, Verdict, one_sided
 from ..text.decoding import decode
 from ..text.loading import load_json
 

@@ -25,7 +25,6 @@ from replicator.plan.request import Request
 from replicator.strategies.facts.text import Details, Fact, Store, write_facts
 from replicator.system import disk
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
-from support.haste import haste
 from support.interrupting import watching
 
 COMMANDS = ("sync", "restore", "undo", "join")
@@ -235,8 +234,7 @@ def _learn(home, *facts):
 
 
 def _join(home):
-    with haste():
-        sync(home, Request())
+    sync(home, Request())
 
 
 def _undo(home):

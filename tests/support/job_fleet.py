@@ -2,6 +2,7 @@
 
 import json
 
+from replicator.strategies.cron.job import Job
 from replicator.strategies.cron.strategy import CronStrategy
 from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
 
@@ -132,3 +133,7 @@ def fleet(**fields):
     for home in homes:
         home.sync()
     return repo, *homes
+
+
+def disabled(value):
+    return Job.read(value)._replace(enabled=False).value

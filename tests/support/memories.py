@@ -75,3 +75,7 @@ def fleet(entries, *limits):
     """A remote and one machine for each limit, all holding `entries`."""
     remote = Remote(units(*entries))
     return remote, *(Machine(remote, limit, list(entries), units(*entries)) for limit in limits)
+
+
+def memory_limits(config):
+    return {name: MemoryStrategy().limit(f"memories/{name}", config) for name in ("MEMORY.md", "USER.md")}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
-TOOLS = PROJECT / ".tools"
+TOOLS = (PROJECT / ".tools").resolve()
 
 
 def missing(what):

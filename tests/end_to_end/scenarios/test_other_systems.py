@@ -8,8 +8,6 @@ import pytest
 
 from replicator import home as homes
 from replicator.live import scan
-from replicator.plan import screening as tree_screening
-from replicator.plan import trees as plan_trees
 from replicator.system import locks
 
 TWINS = [("a/Notes.md", "a/notes.md"), ("caf\u00e9.md", "cafe\u0301.md"), ("Refs/a.md", "refs/b.md"), ("A", "a/b")]
@@ -44,7 +42,7 @@ def test_windows_holds_names_that_it_forbids_and_keeps_the_exec_bit_of_the_fleet
     (a / "scripts/run.sh").chmod(0o755)
     a.sync()
     with monkeypatch.context() as patch:
-        pretend(patch, "win32", plan_trees, tree_screening, scan)
+        pretend(patch, "win32", scan)
         assert [note["path"] for note in b.sync(expect=3)["held"]] == forbidden
         (b / "scripts/run.sh").chmod(0o644)
         b.write("scripts/run.sh", "echo two\n")

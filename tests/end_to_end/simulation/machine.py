@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from random import Random
 
@@ -14,7 +14,6 @@ from end_to_end.simulation import edits
 from end_to_end.simulation.stage import Stage
 from end_to_end.simulation.world import World
 from replicator.strategies.model import Mode
-from support.haste import haste
 from support.interrupting import folder_in_memory, replaced
 
 STEPS = 10
@@ -27,15 +26,12 @@ class FleetMachine(RuleBasedStateMachine):
     def __init__(self, stage, tally, salt):
         super().__init__()
         self.stage, self.tally, self.world, self.throws, self.failed = stage, tally, None, [salt], False
-        self.exits = ExitStack()
 
     @initialize(throw=THROWS)
     def start(self, throw):
         """A history keeps to one or two kinds of file, so that its edits collide."""
         dice = self._dice(throw)
         self.world = World(self.stage, dice.choice([3] * 8 + [4, 5]), dice.sample(edits.KINDS, dice.choice([1, 1, 2])))
-        if dice.random() < 0.5:
-            self.exits.enter_context(haste())
 
     @precondition(lambda self: self.world)
     @rule(throw=THROWS)
@@ -59,7 +55,6 @@ class FleetMachine(RuleBasedStateMachine):
                 self.tally.update(histories=1, steps=len(self.throws) - 2)
                 self.tally.update(crashes=self.world.story.count("(dead)"))
         finally:
-            self.exits.close()
             self.world.remote.close()
 
     def _dice(self, throw):

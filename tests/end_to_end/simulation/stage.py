@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from end_to_end.simulation import edits
-from replicator.engine.run import run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.request import Request
 
@@ -70,5 +70,5 @@ class Stage:
             home, joining = Home(self.folder / name), Joining(str(self.folder / "remote.git"), name)
             with Session(home, settings=settings_for(home, joining)) as session:
                 join(session, joining)
-                run(session, Request())
+                sync_in(session, Request())
             shutil.rmtree(home.state_dir / "undo", ignore_errors=True)

@@ -1,5 +1,7 @@
 """The fleet simulation: a short seeded run, and proof that its oracle notices an engine that is wrong."""
 
+from dataclasses import replace
+
 import pytest
 
 from end_to_end.simulation import edits, machine
@@ -8,10 +10,9 @@ from end_to_end.simulation.world import World
 from replicator.engine.run import Run
 from replicator.git.store import Store
 from replicator.live.scan import Scanner
-from replicator.plan import documents as plan_documents
-from replicator.plan import screening as tree_screening
-from replicator.plan import trees as plan_trees
+from replicator.plan import trees
 from replicator.plan.state import Advance
+from replicator.repo import judge
 from replicator.strategies.cron import rules as cron_rules
 
 
@@ -46,11 +47,11 @@ def base_recorded_last(patch):
     push, carry_out = Run._push, Run.carry_out
 
     def push_only(run, given, plan):
-        return push(run, given, plan.but(pushed=Advance.none()))
+        return push(run, given, replace(plan, pushed=Advance.none()))
 
-    def advance_last(run, given, plan, **options):
+    def advance_last(run, given, plan):
         writes = [write._replace(advance=Advance.none()) for write in plan.writes]
-        again = carry_out(run, given, plan.but(pushed=Advance.none(), writes=writes), **options)
+        again = carry_out(run, given, replace(plan, pushed=Advance.none(), writes=writes))
         skipped = {note.path for note in run.report.notes if note not in plan.notes and note.standing == "held"}
         for step in (plan.pushed, *(write.advance for write in plan.writes if write.path not in skipped)):
             run.session.journal.advance(step)
@@ -64,12 +65,11 @@ def base_recorded_last(patch):
 def held_read_as_absent(patch):
     scan = Scanner.run
     _favour(patch, World.unreadable)
-    patch.setattr(Scanner, "run", lambda *arguments: scan(*arguments).but(held={}))
+    patch.setattr(Scanner, "run", lambda *arguments: replace(scan(*arguments), held={}))
 
 
 def secrets_not_looked_for(patch):
-    for module in (plan_documents, tree_screening):
-        patch.setattr(module, "find_secrets", lambda *_: [])
+    patch.setattr(judge, "find_secrets", lambda *_: [])
 
 
 def jobs_arrive_enabled(patch):
@@ -77,13 +77,13 @@ def jobs_arrive_enabled(patch):
 
 
 def conflicts_go_to_the_remote(patch):
-    settle = plan_trees.settle
+    settle = trees.settle
 
     def overwriting(verdict, *rest):
         agreed = verdict._replace(home=verdict.shared, standing=type(verdict.standing).AGREED)
         return settle(agreed if verdict.standing == "conflict" else verdict, *rest)
 
-    patch.setattr(plan_trees, "settle", overwriting)
+    patch.setattr(trees, "settle", overwriting)
 
 
 PLANTED = {

@@ -9,11 +9,12 @@ from end_to_end.simulation import edits
 from end_to_end.simulation.oracle import Oracle, is_own, shared_in, subjects, words
 from end_to_end.simulation.remote import Remote
 from end_to_end.simulation.stage import NAMES, difference, read_home, write_home
-from replicator.engine.run import Run, run
+from replicator.engine.observe import observe
 from replicator.engine.session import Session
 from replicator.engine.undo_log import past_runs
 from replicator.git.store import Store
 from replicator.home import Home
+from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining
 from replicator.operations.restore import restore
 from replicator.operations.sync import sync
@@ -65,7 +66,7 @@ class World:
                 with self._running(name, f"resolve --take {side}", trouble), self._session(name) as session:
                     if choices := self._choices(session, side, dice):
                         only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
-                        run(session, Request(choices=choices, only=frozenset(only)))
+                        sync_in(session, Request(choices=choices, only=frozenset(only)))
                 return
 
     def move_job(self, name, dice):
@@ -222,7 +223,7 @@ class World:
         return changes
 
     def _choices(self, session, side, dice):
-        given = Run(session, Request()).prepare(session.fetch())
+        given = observe(session, session.fetch(), Request(), fetched=True)
         keys = sorted((path, unit) for path, units in session.state.standings.items() for unit in units)
         if not keys:
             return {}
@@ -230,7 +231,7 @@ class World:
         place = given.catalog.place(path)
         if place.artifact.is_tree:
             values = given.scan.files.get(path), (given.saved if is_own(path) else given.view.files).get(path)
-            texts = [given.contents.read(value[7:]).decode() if value else "" for value in values]
+            texts = [given.read_blob(value[7:]).decode() if value else "" for value in values]
         else:
             shared = strategy_named(place.artifact.strategy).parse(given.view.read(path) or b"", given.context)
             values = given.scan.documents[path].units.get(unit), shared.get(unit)

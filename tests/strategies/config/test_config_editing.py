@@ -4,9 +4,10 @@ import pytest
 import yaml
 
 from replicator.strategies.config import editor
-from replicator.strategies.config.strategy import memory_limits, setting_of
+from replicator.strategies.config.strategy import setting_of
 from replicator.strategies.model import Unreadable
 from support.config import CONFIG, CONTEXT, as_file, units_of
+from support.memories import memory_limits
 
 EDITS = {
     "spacing and comments": ("# é😀\na:   1  # one\n\nb: off\n", "# é😀\na:   2  # one\n\nb: off\n"),
@@ -104,7 +105,7 @@ def test_a_new_value_replaces_a_mapping_but_a_blank_does_not(outer, expected):
 def test_values_read_as_a_person_would_write_them():
     units = units_of({"a": "mono", "b": "8", "c": 8, "d": "", "e": ["x"]})
     assert [CONFIG.readable(value) for value in units.values()] == ["mono", '"8"', "8", '""', '["x"]']
-    assert CONFIG.to_data(units["e"]) == ["x"]
+    assert CONFIG.fields("e", units["e"]) == {"e": ["x"]}
 
 
 def test_lookups_reach_above_and_inside_units():

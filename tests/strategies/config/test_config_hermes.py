@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from replicator.strategies.config.strategy import memory_limits
 from support.config import CONFIG, CONTEXT, Machine, Remote, as_file, settle
+from support.memories import memory_limits
 from support.tokens import fake_password
 
 

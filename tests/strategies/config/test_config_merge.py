@@ -1,8 +1,7 @@
 import pytest
 
-from replicator.strategies.config.guards import BESIDE_SECRET, OTHER_SHAPE
+from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, OTHER_SHAPE
 from replicator.strategies.config.merge import BOTH_CHANGED, OTHER_VERSION
-from replicator.strategies.config.strategy import BY_DEFAULT
 from replicator.strategies.model import Choice, Standing
 from support.config import CONFIG, Machine, Remote, fleet, settle
 from support.tokens import fake_password
@@ -29,7 +28,7 @@ def test_local_wins_and_stays_own_until_both_agree():
     b.update(skin="slate")
     a.sync()
     b.sync()
-    assert (b.own, b.saved) == ({"skin": BOTH_CHANGED}, b"skin: slate\n")
+    assert (b.own, b.saved) == ({"skin": BOTH_CHANGED.reason}, b"skin: slate\n")
     b.update(skin="mono")
     settle(a, b)
     assert [side.data["skin"] for side in (a, b, remote)] == ["ares", "mono", "ares"]
@@ -137,7 +136,7 @@ OWN = [
 def test_own_keys_neither_go_nor_come_but_are_saved_and_restored(content):
     a = Machine(Remote(), content)
     settle(a)
-    assert (a.remote.data, set(a.own.values())) == ({}, {BY_DEFAULT})
+    assert (a.remote.data, set(a.own.values())) == ({}, {BY_DEFAULT.reason})
     rebuilt = Machine(a.remote)
     rebuilt.restore(a)
     assert rebuilt.data == content
@@ -169,7 +168,7 @@ def test_take_settles_an_own_value_either_way():
     b.take("terminal.cwd", Choice('"/srv"', share=False))
     settle(b)
     assert remote.data == {"skin": "mono", "bell": 1}
-    assert (b.data, b.own) == ({**remote.data, "terminal": {"cwd": "/srv"}}, {"terminal.cwd": BY_DEFAULT})
+    assert (b.data, b.own) == ({**remote.data, "terminal": {"cwd": "/srv"}}, {"terminal.cwd": BY_DEFAULT.reason})
 
 
 def test_a_migration_removes_nothing_elsewhere_and_the_pair_rests():
@@ -230,9 +229,9 @@ def test_no_incoming_address_is_applied_beside_a_local_secret(live, incoming):
     a.sync()
     assert a.data == {**live, "n": 1}
     [(unit, reason)] = a.own.items()
-    assert reason == BESIDE_SECRET
+    assert reason == BESIDE_SECRET.reason
     verdict = CONFIG.take(unit, Choice(remote.units.get(unit), share=False), a.sides(), a.context)
-    assert (verdict.standing, verdict.reason) == (Standing.OWN, BESIDE_SECRET)
+    assert (verdict.standing, verdict.reason) == (Standing.OWN, BESIDE_SECRET.reason)
     a.restore()
     assert a.data == {**live, "n": 1}
 

@@ -4,16 +4,13 @@ import pytest
 
 from replicator.strategies.cron.strategy import (
     Placement,
-    disarmed,
-    disarms,
     everywhere,
     handed_over,
     moved,
-    needs,
     placement,
 )
 from replicator.strategies.model import Mode, Standing
-from support.job_fleet import CRON, OVERDUE, Home, Repo, file_of, fleet, job
+from support.job_fleet import CRON, OVERDUE, Home, Repo, disabled, file_of, fleet, job
 
 
 def firing(*homes):
@@ -294,16 +291,12 @@ def test_paths_arrive_as_the_receiving_homes_and_cause_no_drift():
     assert b.sync().standing is Standing.AGREED
 
 
-def test_disarms_is_true_only_of_a_change_that_does_nothing_but_disable():
+def test_an_undone_job_follows_only_a_merge_that_does_nothing_but_disable():
     repo, a, _, _ = fleet()
     local = a.sides().local["j"]
     repo.change(handed_over, "b")
     (verdict,) = CRON.merge(a.sides(), a.context())
-    assert disarms(local, verdict.home) and disarms(local, disarmed(local))
-    others = [(local, local), (local, None), (None, local), (disarmed(local), local)]
-    assert not any(disarms(*pair) for pair in [*others, (local, disarmed(local).replace("news", "mail"))])
-
-
-def test_needs_names_the_skills_and_the_script():
-    assert needs(Repo(job(skills=["a", "b"], skill="a", script="x.py")).units["j"]) == (("a", "b"), "x.py")
-    assert needs(Repo(job(skill="old", script=None)).units["j"]) == (("old",), None)
+    off = disabled(local)
+    assert CRON.while_undone(local, verdict.home) == CRON.while_undone(local, off) == off
+    for home, merged in [(local, local), (local, None), (off, local), (local, off.replace("news", "mail"))]:
+        assert CRON.while_undone(home, merged) == home

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.cron.strategy import disarmed, to_data
+from replicator.strategies.cron.strategy import to_data
 from replicator.strategies.model import Context, Unreadable
-from support.job_fleet import CRON, OVERDUE, file_of, job
+from support.job_fleet import CRON, OVERDUE, disabled, file_of, job
 
 HERE = Context(instance="a", root="/home/a/.hermes")
 JOB = job(prompt="Caf\u00e9\tnews\nat nine")
@@ -68,7 +68,7 @@ def test_a_job_without_an_id_gets_one_that_outlasts_runs_and_edits():
     assert first != twin
     assert list(units_of(file_of(nameless | {"prompt": "New", "last_run_at": OVERDUE}))) == [first]
     assert list(units_of(file_of(nameless | {"job_id": "old"}))) == ["old"]
-    changed = {first: disarmed(units_of(file_of(nameless))[first])}
+    changed = {first: disabled(units_of(file_of(nameless))[first])}
     assert [job["id"] for job in jobs_in(CRON.embed(changed, file_of(nameless), HERE))] == [first]
 
 

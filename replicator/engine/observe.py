@@ -1,0 +1,217 @@
+"""The one way to look at a home: scan it, gather all that a plan needs, and preview that plan.
+
+A run goes on to carry the plan out. Status, diff, doctor, export and sealing stop here, and so see what a run would.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from replicator.engine.report import Report
+from replicator.engine.session import Session
+from replicator.git.model import LostBlob, MissingObject
+from replicator.home import STATE_FOLDER
+from replicator.live.model import Scan
+from replicator.live.scan import Scanner, load_catalog
+from replicator.plan.model import Given, Plan, is_wanted
+from replicator.plan.planner import make_plan
+from replicator.plan.request import Request
+from replicator.plan.versions import Versions
+from replicator.repo.view import View
+from replicator.strategies.blobs import blob_id, blob_of
+from replicator.strategies.model import Changed, Mode, Unreadable, Why
+from replicator.system.errors import RemoteError, ReplicatorError
+from replicator.system.hashes import Hashes
+from replicator.system.hints import command
+
+SETUP_FILES = ("settings.yaml", "schedule.json")
+"""Our own files that are saved with the instance, so that a rebuilt machine is set up as before."""
+EVERYTHING = Request(capture_all=True)
+OUTGOING = Request(Mode.PUSH, capture_all=True)
+"""For what may leave the home, whatever there is to receive."""
+
+_MOST_RETAINED = 56 * 10**6
+_LARGEST_RETAINED = 10**6
+
+
+@dataclass(frozen=True)
+class Offline:
+    """The remote was not read, so the repo is as this home last saw it."""
+
+    failure: str = ""
+    """Why it could not be reached. Empty if a person asked to leave it alone."""
+
+    @property
+    def reason(self) -> str:
+        return self.failure or "as asked"
+
+
+@dataclass(frozen=True)
+class Look:
+    """A home beside the repo, and the plan that a run would carry out."""
+
+    session: Session
+    given: Given
+    plan: Plan
+    offline: Offline | None = None
+
+    @cached_property
+    def report(self) -> Report:
+        report = new_report(self.session, self.given)
+        report.dry_run, report.tip = True, self.given.view.tip
+        report.changes, report.notes, report.memory = list(self.plan.changes), list(self.plan.notes), self.plan.memory
+        return report
+
+    @cached_property
+    def versions(self) -> Versions:
+        return Versions(self.given)
+
+
+def look_now(session: Session, request: Request = EVERYTHING) -> Look:
+    """Against the remote as it is now, on which any choice must rest."""
+    return session.healing(lambda: look_at(session, session.fetch(), request, fetched=True))
+
+
+def look_at(session: Session, view: View, request: Request = EVERYTHING, *, fetched: bool = False) -> Look:
+    """Against a view that is at hand. The remote is contacted only if the view was `fetched` from it just now."""
+    given = observe(session, view, request, fetched=fetched)
+    return Look(session, given, make_plan(given))
+
+
+def look_even_offline(session: Session, request: Request = EVERYTHING, *, offline: bool = False) -> Look:
+    """As `look_now`, but against the cache if the remote cannot be reached, or with `offline`."""
+
+    def attempt() -> Look:
+        view, stale = latest(session, offline=offline)
+        given = observe(session, view, request, fetched=stale is None)
+        return Look(session, given, make_plan(given), stale)
+
+    # A damaged cache is thrown away only where it can be fetched again.
+    return attempt() if offline else session.healing(attempt)
+
+
+def latest(session: Session, *, offline: bool = False) -> tuple[View, Offline | None]:
+    """The remote's tip, else the repo as this home last saw it."""
+    stale = Offline()
+    if not offline:
+        try:
+            return session.fetch(), None
+        except RemoteError as error:
+            stale = Offline(error.message)
+    try:
+        return session.last_seen(), stale
+    except MissingObject as error:
+        raise ReplicatorError(
+            f"offline ({stale.reason}), and {error.message}", hint=f"when online: {command('sync')}", kind=error.kind
+        ) from None
+
+
+def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetched: bool = False) -> Given:
+    """Scan the home, and gather all that a plan against `view` needs. Planning then asks nothing of the remote."""
+    mode = Mode.PULL if request.mode.sends and session.displacement(view) else request.mode
+    context = session.context(view, mode)._replace(allow_deletes=request.allow_deletes)
+    # A home without a name must switch its jobs off at once, whatever the cadence of snapshots.
+    snapshots_due = _snapshots_due(session, request) or not context.instance
+
+    catalog, hashes = load_catalog(session.home, session.settings), hashes_of(session)
+    scanner = Scanner(session.home, session.settings, catalog, hashes, context)
+    scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
+    hashes.save(complete=snapshots_due and not request.only)
+    if mode is not Mode.RESTORE:
+        scan.held |= _owed_by_restore(session)
+
+    given = Given(
+        request=request,
+        catalog=catalog,
+        scan=scan,
+        view=view,
+        state=session.state,
+        context=context,
+        read_blob=BlobReader(scan, view).read,
+        name=session.name,
+        home_id=session.identity.id,
+        snapshots_due=snapshots_due,
+        setup=_setup(session),
+    )
+    if fetched:
+        session.store.fetch_older(_bases_to_merge_from(given))
+    return given
+
+
+def new_report(session: Session, given: Given) -> Report:
+    """The part of a report that is known before the plan."""
+    report = Report(session.name, given.request.mode, session.preview)
+    report.displaced, report.snapshots_skipped = session.displacement(given.view), not given.snapshots_due
+    return report
+
+
+def hashes_of(session: Session) -> Hashes:
+    return Hashes(session.folder / "hashes")
+
+
+class BlobReader:
+    """Gives a blob from the home if a scanned file has it, and else from the cache."""
+
+    def __init__(self, scan: Scan, view: View) -> None:
+        self._scan, self._view = scan, view
+        self._retained: dict[str, bytes] = {}
+        self._room = _MOST_RETAINED
+
+    def read(self, blob: str) -> bytes:
+        """A file is read to be screened and again to be sent or written, so it is retained while there is room."""
+        if blob in self._retained:
+            return self._retained[blob]
+        data = self._from_home(blob) if blob in self._paths else self._from_cache(blob)
+        if len(data) <= min(self._room, _LARGEST_RETAINED):
+            self._retained[blob] = data
+            self._room -= len(data)
+        return data
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        trees = (self._scan.files, *self._scan.stock.values())
+        return {blob_of(entry): path for tree in trees for path, entry in tree.items()}
+
+    def _from_home(self, blob: str) -> bytes:
+        path = self._paths[blob]
+        try:
+            data = Path(self._scan.root, path).read_bytes()
+        except OSError:
+            data = None
+        if data is None or blob_id(data) != blob:
+            raise Changed(f"{path} changed during the run")
+        return data
+
+    def _from_cache(self, blob: str) -> bytes:
+        try:
+            return self._view.read_blob(blob)
+        except LostBlob:
+            # No commit has it: it was a base that only the cache kept, and the cache has been rebuilt since.
+            raise Unreadable("its base is lost") from None
+
+
+def _snapshots_due(session: Session, request: Request) -> bool:
+    if request.capture_all or request.only or request.choices or request.mode in (Mode.ADD, Mode.RESTORE):
+        return True
+    since = time.time() - session.state.snapshot_at
+    return not 0 <= since < session.settings.snapshot_every  # Negative if the clock was set back.
+
+
+def _owed_by_restore(session: Session) -> dict[str, Why]:
+    """Files that a restore could not write. A sync would take their absence for an edit, and drop the saved side."""
+    unwritten = (session.state.unfinished or {}).get("unwritten", {})
+    return {path: Why(f"a restore has yet to put it back: {reason}") for path, reason in unwritten.items()}
+
+
+def _setup(session: Session) -> dict[str, bytes]:
+    files = (session.home.state_dir / name for name in SETUP_FILES)
+    return {f"{STATE_FOLDER}/{file.name}": file.read_bytes() for file in files if file.exists()}
+
+
+def _bases_to_merge_from(given: Given) -> Iterator[str]:
+    """The base of each file that both sides have changed. No file has it any more, so only history does."""
+    for path, base in given.state.files.items() - given.scan.files.items():
+        if base not in (given.view.files.get(path), given.saved.get(path)):
+            yield blob_of(base)

@@ -1,0 +1,74 @@
+"""A home as a scan found it. These are plain values, and all that a plan knows of a home."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from replicator.catalog import Place
+from replicator.strategies.blobs import enclosing
+from replicator.strategies.model import Projection, Units, Why
+
+
+class Document(NamedTuple):
+    place: Place
+    location: str
+    """The absolute path of the live file."""
+    live: bytes | None = None
+    projection: Projection | None = None
+    """`None` if the file is missing or a factory default."""
+    broken: str = ""
+    """Why the file does not parse, if it does not."""
+
+    @property
+    def units(self) -> Units:
+        return self.projection.units if self.projection else {}
+
+    @property
+    def secrets(self) -> Units:
+        return self.projection.secrets if self.projection else {}
+
+
+@dataclass
+class Scan:
+    """Each path is present, absent or held. Paths are relative to `root`."""
+
+    root: str
+    files: dict[str, str] = field(default_factory=dict)
+    """The entry of each file in a tree, untouched stock skills aside."""
+    stock: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The files of each untouched bundled or hub skill, by its folder."""
+    documents: dict[str, Document] = field(default_factory=dict)
+    held: dict[str, Why] = field(default_factory=dict)
+    """Files and folders that could not be read."""
+    ignored: set[str] = field(default_factory=set)
+    """Folders that are left alone for what they are: virtual environments, and profiles that sync by themselves."""
+    missing: set[str] = field(default_factory=set)
+    """Trees whose top file or folder is not there."""
+    links: set[str] = field(default_factory=set)
+    """Folders that are links and were followed."""
+    stamps: dict[str, tuple[int, int, int, int]] = field(default_factory=dict)
+    """Of each file and folder in a tree."""
+    consulted: set[str] = field(default_factory=set)
+    """The absolute path of everything else on which the scan depended, whether or not it exists."""
+    profiles: list[str] = field(default_factory=lambda: [""])
+    archived: dict[str, list[str]] = field(default_factory=dict)
+    """By tree: the folder names in its archive."""
+    hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By profile: the name and hub identifier of each skill that was installed from the hub."""
+    managed: bool = False
+    """Hermes is installed so that nothing may write its config."""
+    case_blind: bool = False
+    windows: bool = False
+    """Files here have no exec bit, and some names are forbidden."""
+
+    def entry(self, path: str) -> str | None:
+        """Of a file in a tree, whether or not it is stock."""
+        folder = enclosing(path, self.stock)
+        return self.stock[folder].get(path) if folder else self.files.get(path)
+
+    def document(self, place: Place) -> Document:
+        """A document that was not scanned, as in a profile that this home lacks, counts as missing."""
+        return self.documents.get(place.path) or Document(place, f"{self.root}/{place.path}")
+
+    def units(self, path: str) -> Units:
+        """Of a document. One that is missing or was not scanned has none."""
+        return self.documents[path].units if path in self.documents else {}

@@ -1,0 +1,44 @@
+"""What the planners of documents and of trees share: the standings to remember, and what to tell a person."""
+
+from replicator.catalog import Place
+from replicator.plan.model import Change
+from replicator.strategies.model import Cause, Mode, Standing, Why
+from replicator.strategies.settle import Settled
+
+MISSING = Why("it is missing here; a two-way sync puts this home's own version back")
+UNDONE = Why("undone here")
+
+
+def standings_after(settled: Settled, before: Standing | None) -> tuple[Standing | None, Standing | None]:
+    """The standing to remember once the push has landed, and once the apply is done. `None` is agreed."""
+    final = _final_standing(settled, before)
+    # Until the home is written, a crash must find the unit as it stood.
+    return (before if settled.receives else final), final
+
+
+def changes_of(settled: Settled, place: Place, path: str, unit: str, label: str) -> list[Change]:
+    changes = []
+    if settled.sends:
+        changes.append(Change("out", place, path, unit, label, settled.remote, settled.verdict.shared))
+    if settled.receives:
+        changes.append(Change("in", place, path, unit, label, settled.local, settled.verdict.home))
+    return changes
+
+
+def concerns_run(settled: Settled, mode: Mode) -> bool:
+    """A run that only adds has nothing to say about a unit that the home already has."""
+    return mode is not Mode.ADD or settled.local is None
+
+
+def _final_standing(settled: Settled, before: Standing | None) -> Standing | None:
+    verdict = settled.verdict
+    if verdict.standing is Standing.HELD:
+        # Only the guard's hold is remembered. Any other is found again by the next run, if it still applies.
+        return Standing.HELD if verdict.cause is Cause.WIPE else before
+    if verdict.standing is not Standing.AGREED:
+        return verdict.standing
+    left_unapplied = verdict.home != settled.local and not settled.receives
+    if left_unapplied and before is not Standing.CONFLICT:
+        # A push-only run does not write the home, so a person's earlier choice must still hold for the next sync.
+        return before
+    return None

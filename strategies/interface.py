@@ -1,0 +1,232 @@
+"""What the rest of the program may ask of a component. It never asks which component it has in hand.
+
+A document is one file that is split into units: implement `Strategy`. A tree is a folder whose files are the units:
+implement `TreeStrategy`. Only the abstract methods are required. The others have defaults that suit a plain list of
+named values, and a component overrides one where its units have a life of their own.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from .blobs import ancestors
+from .model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
+
+
+class Strategy(ABC):
+    """How one kind of file is split into units and merged. Any method may raise `Unreadable`."""
+
+    noun: tuple[str, str]
+    """What people call one unit, and several."""
+    one_unit: bool = False
+    """The whole text is one unit, `WHOLE`. A file without it says nothing, so the file goes when the unit does."""
+    named_by_content: bool = False
+    """A unit's name is the hash of its text, so a rewording looks like one removal and one addition."""
+    bookkeeping: frozenset[str] = frozenset()
+    """Units that Hermes keeps for itself. No person chooses one, and it does not count as content that survived."""
+
+    # The forms of a file.
+
+    @abstractmethod
+    def project(self, live: bytes, context: Context) -> Projection | None:
+        """Live file to portable units: no secrets, run state or generated text. `None` for a factory default."""
+
+    @abstractmethod
+    def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
+        """The live file that projects to `units` and keeps all that `project` leaves out of `live`."""
+
+    @abstractmethod
+    def parse(self, stored: bytes, context: Context) -> Units:
+        """The units of a file in the repo, which a person may have written or copied from a live home."""
+
+    @abstractmethod
+    def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
+        """The repo's file for `units`, the inverse of `parse`. `stored` is the file that it replaces."""
+
+    def exported(self, units: Units, context: Context) -> Units:
+        """The units as they may be handed to a home that is no member of the fleet."""
+        return units
+
+    # Verdicts.
+
+    @abstractmethod
+    def merge(self, sides: Sides, context: Context) -> list[Verdict]:
+        """One verdict for each unit that any side knows."""
+
+    def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
+        """The verdict for a person's choice. The value comes from any side, or from history."""
+        shared = choice.value if choice.share else sides.remote.get(unit)
+        return Verdict(unit, choice.value, shared, Standing.AGREED if choice.value == shared else Standing.OWN)
+
+    def restore(self, sides: Sides, context: Context) -> list[Verdict]:
+        """The repo wins: this instance's saved values, then the shared ones. Local-only units are kept."""
+        verdicts = []
+        for unit in {**sides.remote, **sides.saved, **sides.before}:
+            standing = sides.before.get(unit, Standing.AGREED)
+            if standing.saved:
+                # The instance differed from the fleet here, so it gets its own version back, or its lack of one.
+                verdict = self.take(unit, Choice(sides.saved.get(unit), share=False), sides, context)
+                verdicts.append(verdict._replace(standing=standing))
+            elif unit in sides.remote:
+                verdicts.append(self.take(unit, Choice(sides.remote[unit], share=False), sides, context))
+        return verdicts
+
+    def restore_may_spare(self, local: str, restored: str) -> bool:
+        """Whether a restore may leave `local` in place of `restored`, as it does when the home has the only copy."""
+        return True
+
+    # A file with a size limit.
+
+    def limit(self, path: str, config: Units) -> int | None:
+        """How much the file at `path` may hold, by the config of its profile. It arrives as `Context.char_limit`."""
+        return None
+
+    def usage(self, units: Units) -> int:
+        """How much of that limit these units take."""
+        return sum(map(len, units.values()))
+
+    # The deletion guard.
+
+    shrinks_by_design: bool = False
+    """Removing a large share of the units is ordinary work, so only the loss of all of them is held."""
+
+    def held_with_wipe(self, sides: Sides, outgoing: Collection[str], wiped: bool) -> set[str]:
+        """Which `outgoing` changes to hold beside the removals. `wiped` says whether the guard holds any of those."""
+        return set()
+
+    def came_with_wipe(self, unit: str, base: Units) -> bool:
+        """Whether a held unit may be something that the wipe itself put there, which is not to be shared."""
+        return False
+
+    repo_knows_more: bool = False
+    """The repo's value says things that a home's does not, so a unit that the repo lost comes back from history."""
+
+    # Undo.
+
+    def overrules_undo(self, remote: str) -> bool:
+        """Whether this shared value must reach even a home in which the unit was undone."""
+        return False
+
+    def while_undone(self, local: str, merged: str | None) -> str:
+        """What an undone unit holds, where a merge would have made it `merged`."""
+        return local
+
+    def undo_warning(self, label: str, old: str, new: str | None) -> str:
+        """What a person must know when an undo has changed the unit in this way."""
+        return ""
+
+    # A person's choices.
+
+    has_own_keys: bool = False
+    """Some units are own by default. When a person shares one, the repo's marker tells the other homes to take it."""
+    sharing_notice: str = ""
+    """What a person must know after sharing a version."""
+
+    def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
+        """Whether a unit with these versions belongs to one machine by design."""
+        return False
+
+    def same_version(self, one: str, other: str) -> bool:
+        """Whether an instance's saved value and the shared one leave nothing to settle."""
+        return one == other
+
+    def shows_choice(self, chosen: str | None, value: str | None) -> bool:
+        """Whether `value` is what became of a choice of `chosen`."""
+        return value == chosen
+
+    def draft_name(self, name: str) -> str:
+        """The name of the copy that `resolve --edit` opens, for a document called `name`."""
+        return name
+
+    def draft(self, unit: str, value: str) -> str:
+        """The value as a person would edit it."""
+        raise Unreadable(_NOT_EDITABLE)
+
+    def from_draft(self, unit: str, written: bytes, old: str | None, context: Context) -> str:
+        """The value for what a person wrote in place of `old`."""
+        raise Unreadable(_NOT_EDITABLE)
+
+    # What people see.
+
+    titled_in_diff: bool = False
+    """A unit's difference does not say which unit it is, so it gets a heading."""
+
+    def label(self, unit: str, value: str) -> str:
+        """A short name by which a person knows the unit."""
+        return unit
+
+    def readable(self, value: str) -> str:
+        """The value as a person would read it, which is also the text that is scanned for secrets."""
+        return value
+
+    def fields(self, unit: str, value: str) -> Mapping[str, Any] | None:
+        """The value as plain data, if two versions are best compared key by key."""
+        return None
+
+    def fingerprint(self, secret: str) -> str:
+        """What `allow` needs to release a value of `Projection.secrets`."""
+        from .text.secrets import fingerprint
+
+        return fingerprint(secret)
+
+
+_NOT_EDITABLE = "an entry is changed in Hermes, where its new wording becomes a new entry"
+
+
+class Contents(Protocol):
+    """The content of files, by blob id."""
+
+    def read(self, blob: str) -> bytes:
+        """Raises `Unreadable` if the content is no longer to be had."""
+
+    def add(self, data: bytes) -> str:
+        """Remember new content, and give its blob id."""
+
+
+class TreeMerge(NamedTuple):
+    verdicts: list[Verdict]
+    forgotten: Collection[str] = ()
+    """Paths whose base is dropped, so that they stay even if this run is cut short."""
+    groups: Mapping[str, str] = {}
+    """Folder to group. A group's files are removed only if nothing else in the group was skipped."""
+
+
+class TreeStrategy(ABC):
+    """How the files of a folder are merged. A unit is a path, and its value an entry."""
+
+    own: bool = False
+    """Each instance keeps its own files. The remote side of a merge is then that instance's folder in the repo."""
+    counts_folders: bool = False
+    """People count its folders that have a manifest, rather than its files."""
+    manifest: str = "SKILL.md"
+    """The file that makes Hermes load a folder. It arrives last and goes first, so that no half folder is loaded."""
+
+    @abstractmethod
+    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
+        """`sides` has only the paths on which the sides differ. `archived` names the folders in the tree's archive."""
+
+    def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
+        """Those of the last run's standings that still hold, given the home's files and this instance's saved ones."""
+        return before
+
+    def may_add(self, path: str, whole: Sides) -> bool:
+        """Whether a run that only adds may bring this new file. `whole` has every file of every side."""
+        return True
+
+    def label(self, path: str, *trees: Units) -> str:
+        """What a person calls the thing that the file is part of."""
+        return path
+
+    def is_manifest(self, path: str) -> bool:
+        return path.endswith(f"/{self.manifest}")
+
+    def manifest_in(self, folder: str) -> str:
+        return f"{folder}/{self.manifest}"
+
+    def loaded_folder(self, path: str, *trees: Units) -> str:
+        """The innermost folder around a file that has a manifest in any of the trees, else the file itself."""
+        for folder in ancestors(path):
+            manifest = self.manifest_in(folder)
+            if any(manifest in tree for tree in trees):
+                return folder
+        return path

@@ -1,0 +1,31 @@
+"""The strategy for the skills folder."""
+
+from collections.abc import Collection, Mapping
+
+from ..blobs import enclosing
+from ..interface import Contents, TreeMerge, TreeStrategy
+from ..model import Context, Sides, Standing, Units
+from .merge import merge_skills
+
+
+class SkillsStrategy(TreeStrategy):
+    counts_folders = True
+
+    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
+        return merge_skills(sides, archived, contents, context)
+
+    def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
+        """A skill that is back from the archive is no longer own, and merges again."""
+        own = {path for path, standing in before.items() if standing is Standing.OWN}
+        # An own version that a person chose to keep would be in `saved`. An archived skill saves nothing.
+        unsaved_here = (path for path in own if path in local and path not in saved)
+        back = {path.rpartition("/")[0] for path in unsaved_here if self.is_manifest(path)}
+        return {path: standing for path, standing in before.items() if not (path in own and enclosing(path, back))}
+
+    def may_add(self, path: str, whole: Sides) -> bool:
+        """No file is added to a skill of which the home has another version, since that would mix the two."""
+        _, local, remote = whole.of(self.manifest_in(self.loaded_folder(path, whole.remote)))
+        return local in (None, remote)
+
+    def label(self, path: str, *trees: Units) -> str:
+        return self.loaded_folder(path, *trees)
