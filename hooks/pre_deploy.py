@@ -3,9 +3,9 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import account
 from replicator.cli.banks import lines as bank_lines
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import account
 from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command

@@ -52,14 +52,14 @@ def _news(ticked: Ticked) -> list[Block]:
         )
         blocks.append(Line(text, "warning", True))
     if ticked.news:
-        from replicator.cli.account import differences, problems
+        from replicator.cli.report_lines import differences, problems
 
         blocks += [*problems(ticked.news), *differences(ticked.news)]
     return blocks + [Line(f"held: {reason}", "warning", True) for reason in ticked.bank_news]
 
 
 def _preview(ticked: Ticked) -> list[Block]:
-    from replicator.cli.account import account
+    from replicator.cli.report_lines import account
 
     return account(ticked.report) if ticked.report else [f"Would do nothing: {ticked.skipped}."] * bool(ticked.skipped)
 

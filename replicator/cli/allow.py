@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli import account
-from replicator.cli.looking import offline_lines
+from replicator.cli import report_lines
+from replicator.cli.formatting import offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.observe import look_even_offline
 from replicator.engine.session import PERSON_WAIT, Session
@@ -47,7 +47,7 @@ def _allowed(done: Allowed) -> list[Block]:
         places = ", ".join(_title(suspect) for suspect in done.released if suspect.fingerprint == fingerprint)
         verb = "would allow" if report.dry_run else "allowed"
         blocks.append(Line(f"{verb} {fingerprint}: {places or 'it holds nothing on this machine'}", "good"))
-    return blocks + ([report.account] if report.account else []) + account.problems(report)
+    return blocks + ([report.account] if report.account else []) + report_lines.problems(report)
 
 
 def _revoked(done: Allowed) -> list[Block]:
@@ -65,7 +65,7 @@ def _listing(home: Home) -> Reply:
     blocks = offline_lines(seen.offline)
     blocks.append(Table(("fingerprint", "state", "where"), rows) if rows else "Nothing is held or allowed.")
     if held := [one for one in found if one.held]:
-        blocks += account.steps(
+        blocks += report_lines.steps(
             {f"if {'the first' if held[1:] else 'it'} is no secret": command("allow", held[0].fingerprint)},
             urgent=False,
         )

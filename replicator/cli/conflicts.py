@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import steps
-from replicator.cli.looking import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
+from replicator.cli.formatting import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import steps
 from replicator.engine.observe import look_even_offline
 from replicator.operations.join import as_if_joined
 from replicator.steering.addresses import in_home

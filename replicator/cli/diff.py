@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from itertools import groupby
 
-from replicator.cli import account
-from replicator.cli.looking import add_offline, coloured, offline_lines
+from replicator.cli import report_lines
+from replicator.cli.formatting import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.observe import look_even_offline
 from replicator.operations.join import as_if_joined
@@ -53,7 +53,7 @@ def run(args: Namespace) -> Reply:
     for _, group in groupby(report.changes, key=lambda change: (change.direction, change.path)):
         blocks += _file({change: rows[change] for change in group})
     blocks.append(f"would move {report.account}" if report.changes else "Nothing would move.")
-    blocks += [*account.not_due(report), *account.problems(report)]
+    blocks += [*report_lines.not_due(report), *report_lines.problems(report)]
     data = report.data()
     for direction in _SIDES:
         for item, change in zip(data[direction], report.going(direction), strict=True):

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import account
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import account
 from replicator.engine.observe import look_now
 from replicator.engine.report import Report
 from replicator.engine.session import Session

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli import account
-from replicator.cli.looking import add_offline, offline_lines
+from replicator.cli import report_lines
+from replicator.cli.formatting import add_offline, offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.observe import look_even_offline
 from replicator.engine.session import PERSON_WAIT, Session
@@ -58,7 +58,7 @@ def _listing(args: Namespace) -> Reply:
     with as_if_joined(args.home) as session:
         seen = look_even_offline(session, offline=args.offline)
         found = jobs.listed(seen)
-    drifted = {(note.path, note.unit) for note in account.drifted(seen.report)}
+    drifted = {(note.path, note.unit) for note in report_lines.drifted(seen.report)}
     rows = [
         (job.id, _name(job), job.schedule, _placement(job), _here(job, (job.path, job.id) in drifted)) for job in found
     ]
@@ -94,7 +94,7 @@ def _reply(changed: Changed, retired: str) -> Reply:
         warning = f"If {name} still runs, it too fires {', '.join(firing)} until its next sync."
         blocks += [Line(warning, "warning", True), Line(f"  Sync {name} now, or stop Hermes there.", "", True)]
     notes = [note for note in report.notes if note.standing.needs_person]
-    return Reply(changed.data(), blocks + account.note_lines(notes), NEEDS_PERSON if notes else DONE)
+    return Reply(changed.data(), blocks + report_lines.note_lines(notes), NEEDS_PERSON if notes else DONE)
 
 
 def _outlook(job: Listed, here: str) -> str:

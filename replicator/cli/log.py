@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from itertools import islice
 
-from replicator.cli.account import SIGNS, steps
-from replicator.cli.looking import add_offline, coloured, moment, offline_lines, shortened
+from replicator.cli.formatting import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import SIGNS, steps
 from replicator.engine.observe import latest
 from replicator.operations.join import as_if_joined
 from replicator.plan.notes import address_of

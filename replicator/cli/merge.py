@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import account, reply_for
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import account, reply_for
 from replicator.operations.merge import merge_source
 from replicator.operations.sync import sync
 from replicator.plan.request import Request

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from replicator.cli import account
-from replicator.cli.looking import conflict_heading, conflict_steps, shortened
+from replicator.cli import report_lines
+from replicator.cli.formatting import conflict_heading, conflict_steps, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.steering import resolve
 from replicator.steering.addresses import in_home, titled
-from replicator.steering.resolving import Outcome, Resolved
+from replicator.steering.carry_out import Outcome, Resolved
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
@@ -64,10 +64,10 @@ def _reply(resolved: Resolved) -> Reply:
     for outcome in refused:
         if (outcome.path, outcome.unit) not in held:
             blocks.append(Line(f"not resolved: {_title(outcome)}: {outcome.refused}", "warning", True))
-    blocks += account.problems(report)
+    blocks += report_lines.problems(report)
     for conflict in resolved.still_open:
         blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
-    blocks += account.hermes_needs(report)
+    blocks += report_lines.hermes_needs(report)
     unsettled = refused or resolved.still_open or report.needs_person
     return Reply(resolved.data(), blocks or ["There is nothing to resolve."], NEEDS_PERSON if unsettled else DONE)
 

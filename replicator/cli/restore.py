@@ -3,9 +3,9 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import reply_for
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
+from replicator.cli.report_lines import reply_for
 from replicator.operations.restore import Restored, restore
 
 EXAMPLES = """

@@ -4,10 +4,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from replicator.cli import account
-from replicator.cli.account import steps, taking
-from replicator.cli.looking import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
+from replicator.cli import report_lines
+from replicator.cli.formatting import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table
+from replicator.cli.report_lines import steps, taking
 from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.steering.instances import Instance
@@ -68,18 +68,21 @@ class _Screen:
     def moving(self) -> list[Block]:
         if not self.report.changes:
             return [Line("Nothing to send." if self.status.offline else "Nothing to send or receive.", "good")]
-        blocks = [Line(f"would move {self.report.account}", "heading"), *self._few(account.changes(self.report), 8)]
+        blocks = [
+            Line(f"would move {self.report.account}", "heading"),
+            *self._few(report_lines.changes(self.report), 8),
+        ]
         if self.status.snapshot_every:
             blocks.append(Line(f"  memories, facts and jobs move once in {span(self.status.snapshot_every)}", "quiet"))
         return blocks + steps({"look": command("diff"), "do it": command("sync")}, urgent=False)
 
     def problems(self) -> list[Block]:
-        blocks = account.displacement(self.report)
+        blocks = report_lines.displacement(self.report)
         for conflict in self.status.conflicts[: None if self.everything else _FEW]:
             blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
         if count := len(self.status.conflicts):
             blocks += steps({"see the sides" if count == 1 else f"see all {count:,}": command("conflicts")})
-        return blocks + account.note_lines(self.report.standing(Standing.HELD))
+        return blocks + report_lines.note_lines(self.report.standing(Standing.HELD))
 
     def apart(self) -> list[Block]:
         own = self.report.standing(Standing.OWN)
@@ -87,7 +90,7 @@ class _Screen:
         blocks = self._notes(
             "undone here", self.report.standing(Standing.UNDONE), "bring it back", "undo it everywhere"
         )
-        blocks += self._notes("job drift", account.drifted(self.report), "take the repo's", "share ours")
+        blocks += self._notes("job drift", report_lines.drifted(self.report), "take the repo's", "share ours")
         blocks += self._notes("own values", listed, "take the repo's", "share ours")
         if usual := len(own) - len(listed):
             self.folded = True
@@ -120,7 +123,7 @@ class _Screen:
         counts = (one.undone, one.waiting, one.drifted)
         if one.here:
             undone, waiting = (len(self.report.standing(kind)) for kind in (Standing.UNDONE, Standing.WAITING))
-            counts = (undone, waiting, len(account.drifted(self.report)))
+            counts = (undone, waiting, len(report_lines.drifted(self.report)))
         words = [
             f"{count:,} {word}" for count, word in zip(counts, ("undone", "waiting", "drifted"), strict=True) if count
         ]
@@ -131,7 +134,8 @@ class _Screen:
         if not notes:
             return []
         heading = Line(
-            account.explained(f"  {counted(len(notes), 'entry waits', 'entries wait')}", notes[-1].reason), "warning"
+            report_lines.explained(f"  {counted(len(notes), 'entry waits', 'entries wait')}", notes[-1].reason),
+            "warning",
         )
         return [heading, *self._few([f"    - {note.label}" for note in notes], 3)]
 
@@ -152,9 +156,9 @@ class _Screen:
 
 
 def _note_line(note: Note) -> str:
-    name = f"  {account.named(note)}"
+    name = f"  {report_lines.named(note)}"
     said_by_the_heading = note.standing is Standing.UNDONE
-    return account.explained(name, note.reason) if note.reason and not said_by_the_heading else name
+    return report_lines.explained(name, note.reason) if note.reason and not said_by_the_heading else name
 
 
 def _state(one: Instance) -> Line:

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from replicator.cli.account import reply_for
 from replicator.cli.reply import Reply
+from replicator.cli.report_lines import reply_for
 from replicator.operations.sync import sync
 from replicator.plan.request import Request
 from replicator.sealed.after_sync import seal_after

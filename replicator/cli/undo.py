@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from replicator.cli import account
-from replicator.cli.looking import moment, shortened
+from replicator.cli import report_lines
+from replicator.cli.formatting import moment, shortened
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.engine.session import PERSON_WAIT, Session
 from replicator.engine.undo_log import PastRun, past_runs
@@ -45,8 +45,8 @@ def run(args: Namespace) -> Reply:
         blocks.append(f"Only {counted(len(undone), 'run')} can be taken back. For older versions: {command('log')}")
     if any(one.report.standing(Standing.UNDONE) for one in undone) and not args.dry_run:
         blocks.append("This stays on this machine: a sync neither spreads it nor reverses it.")
-        blocks += account.steps({"to decide either way": command("status")}, urgent=False)
-    blocks += dict.fromkeys(block for one in undone for block in account.hermes_needs(one.report))
+        blocks += report_lines.steps({"to decide either way": command("status")}, urgent=False)
+    blocks += dict.fromkeys(block for one in undone for block in report_lines.hermes_needs(one.report))
     data = {"dry_run": args.dry_run, "undone": [one.report.data() | _run(one.run) for one in undone]}
     return Reply(data, blocks, NEEDS_PERSON if any(map(_held, undone)) else DONE)
 
@@ -55,12 +55,15 @@ def _account(undone: Undone) -> list[Block]:
     past, report, resealed = undone
     verb = "Would take" if report.dry_run else "Took"
     blocks: list[Block] = [Line(f"{verb} back the {past.command} of {moment(past.when)}.", "good")]
-    lines = [*account.changes(report, directions=False), *(f"  - the unsealed secrets in {path}" for path in resealed)]
+    lines = [
+        *report_lines.changes(report, directions=False),
+        *(f"  - the unsealed secrets in {path}" for path in resealed),
+    ]
     nothing = "  Nothing changed: what it did was edited since, or would make a job fire in two places."
     blocks += shortened(lines, _MOST_LINES) or [nothing]
     kept = [*report.standing(Standing.AGREED), *report.standing(Standing.WAITING)]
     blocks += [Line(warning, "warning", True) for warning in map(_warning, report.changes) if warning]
-    return blocks + account.notices(kept) + account.note_lines(report.standing(Standing.HELD))
+    return blocks + report_lines.notices(kept) + report_lines.note_lines(report.standing(Standing.HELD))
 
 
 def _warning(change: Change) -> str:

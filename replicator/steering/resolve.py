@@ -13,10 +13,9 @@ from replicator.operations.full_sync import sync_in
 from replicator.operations.resume import resume
 from replicator.plan.notes import address_of
 from replicator.plan.request import Request
-from replicator.steering import edit as editing
-from replicator.steering import repair as repairing
+from replicator.steering import drafts, put_back
+from replicator.steering.carry_out import Resolved, carry_out
 from replicator.steering.choices import LOCAL, Chooser, Pick, Picks
-from replicator.steering.resolving import Resolved, carry_out
 from replicator.strategies.model import Choice, Key, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
@@ -26,13 +25,13 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
     """Take the version of `local`, `remote` or an instance. With no address, in every open conflict."""
     with _choosing(home, dry_run) as chooser:
         look = chooser.look
-        unusable = repairing.unusable_documents(look, addresses) if source == LOCAL else []
+        unusable = put_back.unusable_documents(look, addresses) if source == LOCAL else []
         if not unusable:
             return carry_out(look, chooser.taking(addresses, source), chooser.conflicts)
         if len(addresses) > len(unusable):
             raise UsageError(f"resolve {unusable[0].path} by itself: the remote's version cannot be read")
         for place in unusable:
-            repairing.put_back(look, place)
+            put_back.put_back(look, place)
         report = sync_in(look.session, Request(only=frozenset(addresses)))
         verb = "Would put" if dry_run else "Put"
         report.messages += [
@@ -44,10 +43,10 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
 def keep(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved:
     """Call off deletions that are held as a wipe. With no address, all of them."""
     with _choosing(home, dry_run) as chooser:
-        picks, profiles = repairing.keeping(chooser, addresses)
+        picks, profiles = put_back.keeping(chooser, addresses)
         resolved = carry_out(chooser.look, picks, {})
         if profiles:
-            restored = repairing.restore_profiles(chooser.look, profiles)
+            restored = put_back.restore_profiles(chooser.look, profiles)
             resolved.report.changes += restored.changes
             resolved.report.notes += restored.notes
         return resolved
@@ -59,20 +58,20 @@ def edit(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved
         keys = chooser.select(addresses) if addresses else list(chooser.conflicts)
         for key in keys:
             chooser.require_synced(key, ("out",))
-        drafts = {key: editing.draft(chooser, key) for key in keys}
+        texts = {key: drafts.draft(chooser, key) for key in keys}
         seen = {key: chooser.pick(key, None, overrule=True) for key in keys}
     folder = Path(mkdtemp(prefix="hermes-replicator-"))
-    copies = {key: folder / str(number) / name for number, (key, (name, _)) in enumerate(drafts.items(), 1)}
+    copies = {key: folder / str(number) / name for number, (key, (name, _)) in enumerate(texts.items(), 1)}
     for key, copy in copies.items():
         copy.parent.mkdir()
-        copy.write_bytes(drafts[key][1].encode())
+        copy.write_bytes(texts[key][1].encode())
     try:
         for copy in copies.values():
-            editing.open_editor(copy)
+            drafts.open_editor(copy)
         resolved = _write(home, copies, seen, dry_run)
     except ReplicatorError as error:
         written = {
-            key: copy for key, copy in copies.items() if copy.exists() and copy.read_bytes() != drafts[key][1].encode()
+            key: copy for key, copy in copies.items() if copy.exists() and copy.read_bytes() != texts[key][1].encode()
         }
         if written:
             again = (command("resolve", address_of(key), "--file", str(copy)) for key, copy in written.items())
@@ -109,7 +108,7 @@ def _written(chooser: Chooser, files: Mapping[Key, Path], seen: Mapping[Key, Pic
     for key, file in files.items():
         picks.blobs.append(data := file.read_bytes())
         try:
-            value = editing.value_of(chooser.versions, key, data)
+            value = drafts.value_of(chooser.versions, key, data)
         except Unreadable as error:
             raise ReplicatorError(
                 f"your version of {address_of(key)} is not used: {error}",

@@ -4,8 +4,8 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from replicator.cli.account import explained, steps, taking
 from replicator.cli.reply import Block, Line, Style
+from replicator.cli.report_lines import explained, steps, taking
 from replicator.engine.observe import Offline
 from replicator.steering.addresses import titled
 from replicator.steering.conflicts import Conflict
