@@ -81,6 +81,10 @@ class Strategy(ABC):
         """How much the file at `path` may hold, by the config of its profile. It arrives as `Context.char_limit`."""
         return None
 
+    def limit_setting(self, path: str) -> str:
+        """The dotted key in the config by which a person raises that limit."""
+        return ""
+
     def usage(self, units: Units) -> int:
         """How much of that limit these units take."""
         return sum(map(len, units.values()))

@@ -151,6 +151,12 @@ def make_link(path: StrPath, target: str) -> None:
         os.symlink(target, path)
 
 
+def make_hard_link(path: StrPath, existing: StrPath) -> None:
+    """Give a file a second name. Unlike `rename`, it fails if that name is taken."""
+    if not dry_run.drops(path):
+        os.link(existing, path)
+
+
 def remove_empty_folder(folder: StrPath) -> None:
     if not dry_run.drops(folder):
         os.rmdir(folder)
@@ -169,6 +175,15 @@ def scratch_folder() -> Iterator[Path]:
     with TemporaryDirectory(prefix="hermes-replicator-") as folder:
         dry_run.allow(folder)
         yield Path(folder)
+
+
+def lasting_scratch_folder() -> Path:
+    """A `scratch_folder` that stays until the caller removes it, for work that a person must not lose."""
+    from tempfile import mkdtemp
+
+    folder = mkdtemp(prefix="hermes-replicator-")
+    dry_run.allow(folder)
+    return Path(folder)
 
 
 def give_to_owner(path: StrPath, like: os.stat_result) -> None:

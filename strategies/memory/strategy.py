@@ -89,6 +89,10 @@ class MemoryStrategy(Strategy):
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         return int(value) if is_number and 0 <= value < float("inf") else default
 
+    def limit_setting(self, path: str) -> str:
+        key, _ = _LIMITS[path.rpartition("/")[2]]
+        return f"memory.{key}"
+
     def usage(self, units: Units) -> int:
         return usage(units)
 
