@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from replicator.cli import output
-from replicator.cli.parser import PROGRAM, module_of, overview, parser_for
+from replicator.cli.parser import PROGRAM, module_of, overview, parse
 from replicator.cli.reply import Line, Reply
 from replicator.home import find_home
 from replicator.system import dry_run, hints, progress
@@ -18,20 +18,15 @@ _INTERRUPTED = 130
 
 
 def program() -> NoReturn:
-    """Run the command line and end the process. Taking the interpreter apart would be a thirtieth of a run."""
+    """The entry point: run the command line as a process of its own."""
+    # A run is short, and builds large tables without cycles. Searching those for garbage would be a tenth of it.
+    gc.set_threshold(200_000)
     code = main()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            code = FAILED
-    os._exit(code)
+    gc.freeze()  # Nor need the interpreter search them as it ends.
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:
-        # As a process of its own, a run is short and builds large tables without cycles: collecting is a tenth of it.
-        gc.set_threshold(200_000)
     words = _command_first(list(sys.argv[1:] if argv is None else argv))
     try:
         return _respond(words)
@@ -45,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def execute(words: Sequence[str]) -> Reply:
     """Run a command without printing. Every expected failure is a `ReplicatorError`."""
-    args = parser_for(words[0]).parse_intermixed_args(words[1:])
+    args = parse(words[0], words[1:])
     named, args.home = args.home, find_home(args.home)
     hints.named_home.set(str(args.home.root) if named else "")
     progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
@@ -72,13 +67,17 @@ def _respond(words: list[str]) -> int:
             output.show_json({"error": {"kind": error.kind, "message": error.message, "hint": error.hint}})
         output.show(output.error_lines(error), sys.stderr)
         return error.exit_code
+    _show(reply, flags)
+    return reply.code
+
+
+def _show(reply: Reply, flags: list[str]) -> None:
     if "--json" in flags:
         output.show_json(reply.data)
     elif "--quiet" in flags:
         output.show([block for block in reply.blocks if isinstance(block, Line) and block.urgent], sys.stdout)
     else:
         output.show(reply.blocks, sys.stdout)
-    return reply.code
 
 
 def _command_first(words: list[str]) -> list[str]:

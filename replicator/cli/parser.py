@@ -1,6 +1,8 @@
 """Builds the argument parser of one command, and the help that lists them all."""
 
 import argparse
+from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -35,13 +37,23 @@ def module_of(name: str) -> ModuleType:
     return import_module(f"replicator.{COMMANDS[name].module}")
 
 
+def parse(name: str, words: Sequence[str]) -> argparse.Namespace:
+    """The arguments of a command, from the words that follow its name."""
+    if any(word.startswith(("-h", "--help")) for word in words):
+        return parser_for(name).parse_intermixed_args(words)
+    # argparse measures the terminal and lays out the usage even if it prints neither: a twentieth of an idle run.
+    no_layout = partial(argparse.HelpFormatter, width=80)
+    parser = Parser(prog=f"{PROGRAM} {name}", usage="", formatter_class=no_layout, allow_abbrev=False)
+    return parser_for(name, parser).parse_intermixed_args(words)
+
+
 def parser_for(name: str, parser: argparse.ArgumentParser | None = None) -> argparse.ArgumentParser:
     """Fill `parser`, or a new one, with the arguments of a command."""
     module = module_of(name)
     command = COMMANDS[name]
-    parser = parser or Parser(prog=f"{PROGRAM} {name}", allow_abbrev=False)
+    if parser is None:
+        parser = Parser(f"{PROGRAM} {name}", formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
     examples = getattr(module, "EXAMPLES", "").strip("\n")
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.description = f"{command.summary[0].upper()}{command.summary[1:]}."
     parser.epilog = f"examples:\n{examples}\n\n{EXIT_CODES}" if examples else EXIT_CODES
     module.configure(parser)
