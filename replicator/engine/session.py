@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 
+from replicator.engine import health
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
 from replicator.engine.journal import Journal
 from replicator.engine.report import Displacement
@@ -90,8 +91,17 @@ class Session:
             if kind is None or issubclass(kind, RemoteError):
                 self.journal.checkpoint()
             if kind is None and not self.imagined:
-                with suppress(OSError, ReplicatorError):  # The work is done, and a later run can tidy up.
-                    self.store.upkeep()
+                self._merge_packs()
+
+    def _merge_packs(self) -> None:
+        """The run's own work is done. But a remote that proves to be damaged is the only copy, so that is an error."""
+        with health.recording(self.home, success=False):
+            try:
+                self.store.upkeep()
+            except MissingObject:
+                self.store.reset()  # The damage is in the cache, which the next run fetches again.
+            except OSError:
+                return  # A full disk, say. Nothing was deleted, and a later run tries again.
 
     def _open_folder(self, stack: ExitStack) -> None:
         self.folder = self.home.state_dir
