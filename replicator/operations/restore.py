@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 from typing import Any
 
-from replicator.catalog import Place
+from replicator.catalog import Place, profile_of
 from replicator.engine import health
 from replicator.engine.observe import observe
 from replicator.engine.report import Report
@@ -73,24 +73,14 @@ def existing(home: Home, *, dry_run: bool) -> Iterator[Home]:
 
 def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[str, ...] = ()) -> Restored:
     """`restore` in an open session, whose settings come from `settings_for` unless `only` is given."""
-    request, found = Request(Mode.RESTORE, only=frozenset(only)), AsFound(session)
-    if at and session.home.settings_file.exists():
-        view_at(session, at)  # A mistyped date must fail before the name is claimed.
-    # If this run is killed after the join, the next one finishes it as a plain restore: it cannot know of `at` or
-    # `only`. So until those are recorded, nothing is noted as found, and that run would replace nothing.
+    found = AsFound(session)
     if at or only:
-        found.forget()
+        view, request, messages = _begin_in_part(session, joining, found, at, only)
     else:
+        request = Request(Mode.RESTORE)
         found.note(_scan(session, request))
-    messages = [] if only else join(session, replace(joining, restoring=True))
-    view = view_at(session, at) if at else session.fetch()
-    if at or only:
-        choices = _values_in(session, view, request)
-        _require_something_at(only, choices, at)
-        found.note(_scan(session, request))
-        # The tip's values need no choices: taking them is what a restore does.
-        request = request._replace(choices=choices if at else {})
-
+        messages = join(session, replace(joining, restoring=True))
+        view = session.fetch()
     restoring = _Restoring(session, request, found, view.tip if at else None)
     report = restoring.finish()
     report.messages[:0] = messages
@@ -101,6 +91,24 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     known = bool(view.saved(session.name).keys() - {RECORD})
     record, scan = view.record(session.name) or Record(), restoring.given.scan
     return Restored(report, known, secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan))
+
+
+def _begin_in_part(
+    session: Session, joining: Joining, found: AsFound, at: str, only: tuple[str, ...]
+) -> tuple[View, Request, list[str]]:
+    """The view and the request for a restore of some paths or from history, and what the join had to say."""
+    if at and session.home.settings_file.exists():
+        view_at(session, at)  # A mistyped date must fail before the name is claimed.
+    # If this run is killed after the join, the next one finishes it as a plain restore: it cannot know of `at`.
+    # So until that is recorded, nothing is noted as found, and such a run would replace nothing.
+    found.forget()
+    messages = [] if only else join(session, replace(joining, restoring=True))
+    view, request = view_at(session, at) if at else session.fetch(), Request(Mode.RESTORE, only=frozenset(only))
+    choices = _values_in(session, view, request)
+    _require_something_at(only, choices, at)
+    found.note(_scan(session, request))
+    # The tip's values need no choices: taking them is what a restore does.
+    return view, request._replace(choices=choices if at else {}), messages
 
 
 def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
@@ -238,12 +246,11 @@ def _require_something_at(selectors: tuple[str, ...], choices: dict[Key, Choice]
 
 
 def _hub_skills_lacking(record: Record, scan: Scan) -> dict[str, str]:
-    return {
-        f"{folder}/{name}": identifier
-        for folder, installed in record.hub_skills.items()
-        for name, identifier in installed.items()
-        if name not in scan.hub_skills.get(folder.removesuffix("skills"), {})
-    }
+    lacking: dict[str, str] = {}
+    for folder, installed in record.hub_skills.items():
+        present = scan.hub_skills.get(profile_of(folder), {})
+        lacking |= {f"{folder}/{name}": identifier for name, identifier in installed.items() if name not in present}
+    return lacking
 
 
 def _scan(session: Session, request: Request) -> Scan:
