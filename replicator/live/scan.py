@@ -99,7 +99,7 @@ class Scanner:
         if place.artifact.is_database:
             location = fact_database(self._at(place.profile).rstrip("/"), self._root, self._scan.units(place.config))
             # SQLite's newest rows are in a log beside the real file.
-            self._scan.consulted |= {location, f"{os.path.realpath(location)}-wal"}
+            self._scan.consulted |= {self._at(place.path), location, f"{os.path.realpath(location)}-wal"}
         else:
             location = self._consult(place.path)
             if os.path.exists(location):
