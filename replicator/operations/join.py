@@ -126,7 +126,9 @@ def _save_membership(session: Session, identity: Identity, setup: dict[str, byte
 
 def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
     """The remote's tip, and whether the base says nothing about it. The state is left as it is if that fails."""
-    if not forget:
+    path = session.store.address.path
+    would_be_made = session.preview and path is not None and not (path.is_dir() and any(path.iterdir()))
+    if not forget and not (moved and would_be_made):
         try:
             return session.fetch(), False
         except ReplicatorError as error:
@@ -134,8 +136,7 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
             if not (moved and error.kind in ("rewritten", "no-repo")):
                 raise
     session.store.reset()
-    path = session.store.address.path
-    if session.preview and path and not (path.is_dir() and any(path.iterdir())):
+    if would_be_made:
         # A real join would have made this local remote just now.
         session.imagined = session.view(None)
         return session.view(None), True
