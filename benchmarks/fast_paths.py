@@ -87,16 +87,7 @@ def _with_the_store(files: dict[str, bytes], folder: Path, way: str, timed: Time
 def _whole_runs(home: Path, folder: Path, timed: Timer) -> None:
     tool = Replicator(folder, "")
     shell(f"mkdir -p {folder}; cp -r {home} {folder}/a; {tool.first_backup('a')}")
-    ways = {
-        "file by file": "import replicator.engine.tree_screening as module; module.WORTH_HASTE = 10**9",
-        "whole folders, one process": "import replicator.parallel as module; module._MOST_WORKERS = 1",
-        "ours": "pass",
-    }
-    for name, (way, setting) in zip("dcb", ways.items(), strict=True):
-        shell(f"mkdir {folder / name}; {tool.command(name, f'init {tool.url} --name {name}')}")
-        with timed("The sync of a join", way):
-            shell(f"python -P -c '{setting}; import replicator.__main__' sync --home {folder / name}")
-    shell(f"{tool.sync('b')}; {tool.sync('b')}; rm {folder}/b/.replicator/rest")
+    shell(f"{tool.join('b')}; {tool.sync('b')}; {tool.sync('b')}; rm {folder}/b/.replicator/rest")
     for way in ("a full plan", "ours"):
         with timed("An idle run", way):
             shell(tool.sync("b"))
