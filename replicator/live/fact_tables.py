@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from replicator.strategies.facts.text import Details, Export, Fact, Store
+from replicator.strategies.facts.text import Details, Fact, FactExport, FactStore
 from replicator.strategies.model import Unreadable
 
 from .fact_vectors import entities, vector
@@ -71,15 +71,15 @@ class Tables:
                 "its tables are neither those of Hermes' fact store nor a `memory` table with a `content` column"
             )
 
-    def read(self) -> Export:
+    def read(self) -> FactExport:
         facts: dict[str, Fact] = {}
         for row in self._rows():
             facts.setdefault(row.content, Fact(row.content, row.details))
         for text in self._plain_texts():
             facts.setdefault(text.strip(), Fact(text.strip()))
         if self._plain:
-            return Export(Store.HERMES if self._hermes else Store.PLAIN, facts)
-        return Export(Store.HERMES if facts or self._was_used() else Store.UNUSED, facts)
+            return FactExport(FactStore.HERMES if self._hermes else FactStore.PLAIN, facts)
+        return FactExport(FactStore.HERMES if facts or self._was_used() else FactStore.UNUSED, facts)
 
     def write(self, wanted: Mapping[str, Fact], derived: Mapping[str, Derived], dim: int) -> None:
         """Make the tables hold `wanted`. `derived` covers the facts that are new to Hermes' tables."""

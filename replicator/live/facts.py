@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from replicator.strategies.facts.text import Store, read_facts, write_facts
+from replicator.strategies.facts.text import FactStore, read_facts, write_facts
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
 
@@ -47,7 +47,7 @@ def import_facts(
     store, present = read_facts(before or b"")
     wanted = read_facts(after).facts
     # The slow part comes before the lock, so that Hermes does not wait for it.
-    new = () if store is Store.PLAIN else wanted.keys() - present.keys()
+    new = () if store is FactStore.PLAIN else wanted.keys() - present.keys()
     derived = {content: Derived.of(content, dim) for content in new}
     if before is None:
         return _create(db, lambda tables: tables.write(wanted, derived, dim), commit)

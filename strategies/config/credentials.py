@@ -5,7 +5,7 @@ from collections.abc import Container
 from typing import Any
 
 from ..text.secrets import find_secrets, fingerprint
-from .keys import Path, words_of
+from .keys import KeyPath, words_of
 from .values import to_text
 
 _SECRET_KEY = re.compile(
@@ -35,7 +35,7 @@ _IN_TEXT = re.compile(
 )
 
 
-def is_secret(path: Path, value: Any, allowed: Container[str]) -> bool:
+def is_secret(path: KeyPath, value: Any, allowed: Container[str]) -> bool:
     """Whether `value`, taken whole, is or holds a secret."""
     if isinstance(value, dict):
         found = any(
@@ -69,7 +69,7 @@ def fingerprint_of(value: Any) -> str:
     return fingerprint(value if isinstance(value, str) else to_text(value))
 
 
-def owner_of(path: Path) -> Path:
+def owner_of(path: KeyPath) -> KeyPath:
     """The provider, server or platform that a key belongs to: its parent, looking through `env`, `extra` and such."""
     inner = (index for index, part in enumerate(path[:-1]) if index and is_wrapper(part))
     return path[: next(inner, len(path) - 1)]
@@ -79,7 +79,7 @@ def is_wrapper(part: str) -> bool:
     return part in _WRAPPERS or bool(_BAG.search(words_of(part)))
 
 
-def _is_secret_text(path: Path, text: str, allowed: Container[str]) -> bool:
+def _is_secret_text(path: KeyPath, text: str, allowed: Container[str]) -> bool:
     literal = _REFERENCE.sub("", text)
     if _SCHEME_ALONE.fullmatch(literal):
         return False

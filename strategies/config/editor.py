@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ..model import Context, Unreadable
 from ..text.loading import load_yaml
 from .syntax import MERGE, Node, Style, line_start, next_line, outline
-from .units import MISSING, Document
+from .units import MISSING, ConfigData
 from .values import to_text
 
 _GAP = r"(?:\s|#[^\r\n]*+)*+"
@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"(?<![^\r\n])[ \t]*#[^\r\n]*")
 _DEEPEST_FALLBACK = 6
 
 
-def edited(text: str, old: Document, new: Document, context: Context) -> str:
+def edited(text: str, old: ConfigData, new: ConfigData, context: Context) -> str:
     """`text`, which holds `old`, changed to hold `new`."""
     wanted = to_text(new)
     for attempt in _attempts(text, old, new, context):
@@ -35,7 +35,7 @@ def edited(text: str, old: Document, new: Document, context: Context) -> str:
     raise Unreadable("its layout cannot be changed safely; simplify it, or let `hermes config set` rewrite it")
 
 
-def _attempts(text: str, old: Document, new: Document, context: Context) -> Iterator[str]:
+def _attempts(text: str, old: ConfigData, new: ConfigData, context: Context) -> Iterator[str]:
     """The finest edit first, then ones that rewrite ever larger blocks around each change."""
     style = Style.of(text)
     ending = "" if not text or text.endswith(("\n", "\r")) else style.newline
@@ -54,7 +54,7 @@ class _Unusual(Exception):
     """A collection is written in a way that cannot be edited in place."""
 
 
-class _Edit(NamedTuple):
+class _Splice(NamedTuple):
     start: int
     end: int
     text: str = ""
@@ -73,11 +73,11 @@ class _Item(NamedTuple):
 class _Editor:
     def __init__(self, text: str, style: Style, depth: int) -> None:
         self.text, self.style, self.depth = text, style, depth
-        self.edits: list[_Edit] = []
+        self.edits: list[_Splice] = []
         self.stale: set[str] = set()
         """Anchors whose value changed or went, so that their aliases must be spelled out."""
 
-    def run(self, old: Document, new: Document) -> str:
+    def run(self, old: ConfigData, new: ConfigData) -> str:
         root = outline(self.text)
         # A root in flow style that keeps none of its keys has nothing to edit in place.
         if root and root.children and (new if root.is_block else old.keys() & new.keys()):
@@ -91,12 +91,12 @@ class _Editor:
             position = max(position, edit.end)
         return "".join([*pieces, self.text[position:]])
 
-    def _rewrite_root(self, root: Node | None, new: Document) -> None:
+    def _rewrite_root(self, root: Node | None, new: ConfigData) -> None:
         start, end = (root.start, root.end) if root else (len(self.text), len(self.text))
         after = next_line(self.text, end) if end > start else end
         alone = not (self.text[line_start(self.text, start) : start] + self.text[end:after]).strip()
-        self.edits.append(_Edit(start, after if alone else end, self._comments(root) if root else ""))
-        self.edits.append(_Edit(after, after, self._block(self.style.lines(new), 0)))
+        self.edits.append(_Splice(start, after if alone else end, self._comments(root) if root else ""))
+        self.edits.append(_Splice(after, after, self._block(self.style.lines(new), 0)))
 
     def _collection(self, node: Node, old: Any, new: Any, depth: int) -> None:
         items, additions = self._mapping(node, old, new) if node.is_mapping else self._sequence(node, old, new)
@@ -110,7 +110,7 @@ class _Editor:
         else:
             self._reshape_flow(items, additions)
 
-    def _mapping(self, node: Node, old: Document, new: Document) -> tuple[list[_Item], dict[int, Any]]:
+    def _mapping(self, node: Node, old: ConfigData, new: ConfigData) -> tuple[list[_Item], dict[int, Any]]:
         pairs = [(key.as_key(), key, value) for key, value in node.pairs]
         merged = [value for name, _, value in pairs if name is MERGE]
         inherited = {name for value in merged for name in value.keys()}  # noqa: SIM118
@@ -166,7 +166,7 @@ class _Editor:
         if in_block:
             self._rewrite(item)
         else:
-            self.edits.append(_Edit(node.start, node.end, self.style.inline(item.new)))
+            self.edits.append(_Splice(node.start, node.end, self.style.inline(item.new)))
 
     def _rewrite(self, item: _Item) -> None:
         """Replace a value in a block. Its key, and the comment at the end of its line, stay."""
@@ -177,11 +177,11 @@ class _Editor:
         if node.children and not node.is_block and isinstance(item.new, dict | list):
             head, rest = " " + self.style.inline(item.new), []
         if node.is_block or node.start == node.end or not head or rest:
-            self.edits.append(_Edit(opening, max(opening, node.end), head))
+            self.edits.append(_Splice(opening, max(opening, node.end), head))
         else:
-            self.edits.append(_Edit(node.start, node.end, head.lstrip()))
+            self.edits.append(_Splice(node.start, node.end, head.lstrip()))
         after = next_line(self.text, node.end)
-        self.edits.append(_Edit(after, after, self._block(rest, self._column(item)) + self._comments(node, opening)))
+        self.edits.append(_Splice(after, after, self._block(rest, self._column(item)) + self._comments(node, opening)))
 
     def _reshape_block(self, items: list[_Item], additions: dict[int, Any]) -> None:
         for item, following in zip_longest(items, items[1:]):
@@ -189,10 +189,10 @@ class _Editor:
                 continue
             start, after = line_start(self.text, item.start), next_line(self.text, item.value.end)
             if not self.text[start : item.start].strip():
-                self.edits.append(_Edit(start, after, self._comments(item.value, item.start)))
+                self.edits.append(_Splice(start, after, self._comments(item.value, item.start)))
             elif following and following.new is not MISSING:
                 # The first key of a list entry shares its line with the dash.
-                self.edits.append(_Edit(item.start, len(self.text) - len(self.text[after:].lstrip())))
+                self.edits.append(_Splice(item.start, len(self.text) - len(self.text[after:].lstrip())))
             else:
                 raise _Unusual
         column = self._column(items[0])
@@ -200,7 +200,7 @@ class _Editor:
             at = next_line(self.text, items[index - 1].value.end) if index else items[0].start - column
             if not index and self.text[at : items[0].start].strip():
                 raise _Unusual
-            self.edits.append(_Edit(at, at, self._block(self.style.lines(values), column)))
+            self.edits.append(_Splice(at, at, self._block(self.style.lines(values), column)))
 
     def _reshape_flow(self, items: list[_Item], additions: dict[int, Any]) -> None:
         kept = [index for index, item in enumerate(items) if item.new is not MISSING]
@@ -208,14 +208,14 @@ class _Editor:
             raise _Unusual
         for index, item in enumerate(items):
             if item.new is MISSING:
-                self.edits.append(_Edit(item.start, item.value.end))
+                self.edits.append(_Splice(item.start, item.value.end))
             needless = item.new is MISSING or index == kept[-1] < len(items) - 1
             if needless and (comma := _COMMA.match(self.text, item.value.end)):
-                self.edits.append(_Edit(*comma.span(1)))
+                self.edits.append(_Splice(*comma.span(1)))
         for index, values in additions.items():
             text = self.style.inline(values)[1:-1]
             at = items[index].start if index <= kept[-1] else items[kept[-1]].value.end
-            self.edits.append(_Edit(at, at, f"{text}, " if index <= kept[-1] else f", {text}"))
+            self.edits.append(_Splice(at, at, f"{text}, " if index <= kept[-1] else f", {text}"))
 
     def _retire(self, node: Node) -> None:
         self.stale.update(inner.event.anchor for inner in node.walk() if inner.event.anchor and not inner.target)

@@ -10,7 +10,7 @@ from typing import Any
 from ..model import Cause, Sides, Standing, Verdict, Why
 from . import policy
 from .credentials import is_wrapper, owner_of
-from .keys import Path, is_within, part_for, path_of, words_of
+from .keys import KeyPath, is_within, part_for, path_of, words_of
 from .units import MISSING, find, has_room
 from .values import BLANKS, is_blank, to_data, to_text
 
@@ -89,11 +89,11 @@ def _stays(verdict: Verdict, sides: Sides) -> bool:
     return (verdict.home, verdict.shared) == sides.of(verdict.unit)[1:]
 
 
-def _leads_route(path: Path) -> bool:
+def _leads_route(path: KeyPath) -> bool:
     return len(path) > 1 and words_of(path[-1]) in ("provider", "base_url", "url", "api")
 
 
-def _harm(path: Path, old: str | None, new: str | None, secret: Path) -> Why | None:
+def _harm(path: KeyPath, old: str | None, new: str | None, secret: KeyPath) -> Why | None:
     """What changing the home's unit at `path` from `old` to `new` would do to the secret, if anything."""
     if is_within(path, secret):
         return SECRET_HERE
@@ -109,7 +109,7 @@ def _harm(path: Path, old: str | None, new: str | None, secret: Path) -> Why | N
     return None if has_room(after, secret[len(path) :]) else SECRET_HERE
 
 
-def _is_taken(path: Path, value: str | None, secret: Path) -> bool:
+def _is_taken(path: KeyPath, value: str | None, secret: KeyPath) -> bool:
     """Whether `value` has something, such as a `${VAR}` reference, where this home has the secret."""
     if value is None:
         return False
@@ -118,8 +118,8 @@ def _is_taken(path: Path, value: str | None, secret: Path) -> bool:
     )
 
 
-def _addresses(entry: Any) -> dict[Path, str]:
-    found: dict[Path, str] = {}
+def _addresses(entry: Any) -> dict[KeyPath, str]:
+    found: dict[KeyPath, str] = {}
     for key, value in entry.items() if isinstance(entry, dict) else ():
         part = part_for(key)
         if is_wrapper(part):

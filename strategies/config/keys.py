@@ -12,7 +12,7 @@ from typing import Any
 
 from .values import to_data, to_text
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 """The parts of a name, each as it is spelled there."""
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -42,20 +42,20 @@ def is_entry(part: str) -> bool:
     return part.startswith("[")
 
 
-def name_of(path: Path) -> str:
+def name_of(path: KeyPath) -> str:
     return "".join(part if is_entry(part) or not index else f".{part}" for index, part in enumerate(path))
 
 
 @lru_cache(maxsize=4096)
-def path_of(name: str) -> Path:
+def path_of(name: str) -> KeyPath:
     return tuple(_PART.findall(name))
 
 
-def is_within(path: Path, outer: Path) -> bool:
+def is_within(path: KeyPath, outer: KeyPath) -> bool:
     return path[: len(outer)] == outer
 
 
-def covers(pattern: Path, path: Path) -> bool:
+def covers(pattern: KeyPath, path: KeyPath) -> bool:
     """Whether `path` is the key that `pattern` names, or lies under it. `*` stands for any one part."""
     return 0 < len(pattern) <= len(path) and all(
         wanted in ("*", part) or (wanted == "[*]" and is_entry(part))

@@ -5,14 +5,14 @@ from typing import Any
 
 from ..model import one_sided
 from . import policy
-from .keys import Path, is_entry
+from .keys import KeyPath, is_entry
 from .values import to_data, to_text
 
 Items = Mapping[str, str]
 """The parts of a value, in order: identity to text."""
 
 
-def combined(path: Path, base: str | None, local: str, remote: str) -> str | None:
+def combined(path: KeyPath, base: str | None, local: str, remote: str) -> str | None:
     """A value with the changes of both sides, or `None` when they collide or the value is indivisible."""
     values = [None if text is None else to_data(text) for text in (base, local, remote)]
     if is_entry(path[-1]):
@@ -27,7 +27,7 @@ def combined(path: Path, base: str | None, local: str, remote: str) -> str | Non
     return None if order is None else to_text([to_data(items[name]) for name in order if name in items])
 
 
-def _items(path: Path, value: Any) -> Items | None:
+def _items(path: KeyPath, value: Any) -> Items | None:
     if not isinstance(value, list):
         return None
     items = {_identity(item): to_text(item) for item in value}

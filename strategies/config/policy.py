@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..model import Context
-from .keys import Path, covers, is_entry, path_of, words_of
+from .keys import KeyPath, covers, is_entry, path_of, words_of
 from .values import to_data
 
 VERSION = "_config_version"
 NAMED_LIST = ("custom_providers",)
 
 
-def _patterns(names: str) -> tuple[Path, ...]:
+def _patterns(names: str) -> tuple[KeyPath, ...]:
     return tuple(path_of(name) for name in names.split())
 
 
@@ -47,25 +47,25 @@ _LOOPBACK = re.compile(
 )
 
 
-def moves_as_one(path: Path) -> bool:
+def moves_as_one(path: KeyPath) -> bool:
     """Whether the mapping at `path` is one unit, because its fields make sense only together."""
     return path in (("model",), ("fallback_model",)) or is_entry(path[-1])
 
 
-def is_set(path: Path) -> bool:
+def is_set(path: KeyPath) -> bool:
     return _is_one_of(_SETS, path)
 
 
-def is_ordered(path: Path) -> bool:
+def is_ordered(path: KeyPath) -> bool:
     return _is_one_of(_ORDERED, path)
 
 
-def is_chain(path: Path) -> bool:
+def is_chain(path: KeyPath) -> bool:
     """Whether `path` is a list of models, each known by its provider and name."""
     return _is_one_of(_CHAINS, path)
 
 
-def holds_entries(path: Path) -> bool:
+def holds_entries(path: KeyPath) -> bool:
     """Whether the unit at `path` can travel without the secret fields inside it."""
     return moves_as_one(path) or is_chain(path)
 
@@ -95,7 +95,7 @@ def is_shared(unit: str, context: Context) -> bool:
     return any(covers(path_of(pattern), path_of(unit)) for pattern in context.shared_keys)
 
 
-def _is_own_by_default(path: Path, values: tuple[str | None, ...]) -> bool:
+def _is_own_by_default(path: KeyPath, values: tuple[str | None, ...]) -> bool:
     if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
         return True
     return any(
@@ -117,5 +117,5 @@ def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:
             yield from _fields(key, item)
 
 
-def _is_one_of(patterns: tuple[Path, ...], path: Path) -> bool:
+def _is_one_of(patterns: tuple[KeyPath, ...], path: KeyPath) -> bool:
     return any(len(pattern) == len(path) and covers(pattern, path) for pattern in patterns)

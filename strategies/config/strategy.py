@@ -14,7 +14,7 @@ from . import merge, policy
 from .credentials import fingerprint_of, is_secret
 from .keys import name_of, part_for, path_of
 from .resets import is_reset
-from .units import MISSING, Document, find, split, with_missing, with_units
+from .units import MISSING, ConfigData, find, split, with_missing, with_units
 from .values import to_data, to_text
 
 
@@ -122,7 +122,7 @@ class ConfigStrategy(Strategy):
         return fingerprint_of(to_data(secret))
 
 
-def _load(data: bytes | None, context: Context) -> Document | None:
+def _load(data: bytes | None, context: Context) -> ConfigData | None:
     """The file's mapping, or `None` when the file says nothing."""
     document = load_yaml(decode_exactly(data), context) if data else None
     if document is not None and not isinstance(document, dict):
@@ -134,7 +134,7 @@ def _load(data: bytes | None, context: Context) -> Document | None:
     return document
 
 
-def _written(data: bytes | None, old: Document, new: Document, context: Context) -> bytes:
+def _written(data: bytes | None, old: ConfigData, new: ConfigData, context: Context) -> bytes:
     if data and to_text(old) == to_text(new):
         return data
     from .editor import edited
@@ -143,7 +143,7 @@ def _written(data: bytes | None, old: Document, new: Document, context: Context)
     return mark + edited(decode_exactly(data or b""), old, new, context).encode()
 
 
-def _leaks(result: bytes, old: Document, context: Context) -> bool:
+def _leaks(result: bytes, old: ConfigData, context: Context) -> bool:
     """Whether a secret of a hand-written file may have survived the edit, in a comment or a shadowed key."""
     values = (value for value in split(old, context).secrets.values() if isinstance(value, str))
     return bool(find_secrets(result, context.allowed)) or any(value.encode() in result for value in values)

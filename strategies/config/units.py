@@ -8,19 +8,19 @@ from ..model import Context, Units, Unreadable
 from ..text.paths import to_live, to_portable
 from . import policy
 from .credentials import fingerprint_of, is_secret, is_secret_key, is_secret_name
-from .keys import Path, entry_part, is_entry, is_within, key_for, name_of, part_for, path_of
+from .keys import KeyPath, entry_part, is_entry, is_within, key_for, name_of, part_for, path_of
 from .values import BLANKS, copied, is_blank, to_data, to_text
 
-Document = dict[Any, Any]
+ConfigData = dict[Any, Any]
 MISSING: Any = object()
 
 
 class Split(NamedTuple):
     units: dict[str, str]
-    secrets: dict[Path, Any]
+    secrets: dict[KeyPath, Any]
 
 
-def split(document: Document, context: Context) -> Split:
+def split(document: ConfigData, context: Context) -> Split:
     result = Split({}, {})
     if _has_secret_name(document, context.allowed):
         raise Unreadable("a top-level key is itself a token; remove it from the file")
@@ -30,11 +30,11 @@ def split(document: Document, context: Context) -> Split:
     return result
 
 
-def with_units(document: Document, units: Units, context: Context) -> Document:
+def with_units(document: ConfigData, units: Units, context: Context) -> ConfigData:
     """`document` changed to hold `units`. A change that would overwrite or drop a secret is left out."""
     old, secrets = split(document, context)
     wanted = _without_clashes(units, old)
-    result: Document = copied(document)
+    result: ConfigData = copied(document)
     arrivals = {path_of(unit): text for unit, text in wanted.items() if old.get(unit) != text}
     departures = [path_of(unit) for unit in old if unit not in wanted]
     for path in departures:
@@ -49,15 +49,15 @@ def with_units(document: Document, units: Units, context: Context) -> Document:
     return result
 
 
-def with_missing(document: Document, values: Units) -> Document:
+def with_missing(document: ConfigData, values: Units) -> ConfigData:
     """`document` with each of `values` whose place is free or blank."""
-    result: Document = copied(document)
+    result: ConfigData = copied(document)
     for name, text in values.items():
         _fill(result, path_of(name), to_data(text))
     return result
 
 
-def find(value: Any, path: Path) -> Any:
+def find(value: Any, path: KeyPath) -> Any:
     """The value at `path`, or MISSING."""
     for part in path:
         slot = _slot(value, part)
@@ -67,7 +67,7 @@ def find(value: Any, path: Path) -> Any:
     return value
 
 
-def has_room(value: Any, path: Path) -> bool:
+def has_room(value: Any, path: KeyPath) -> bool:
     """Whether a secret can be put at `path` in `value`, and taken out again, leaving `value` as it was."""
     for index, part in enumerate(path):
         if not isinstance(value, list if is_entry(part) else dict) or not value:
@@ -90,12 +90,12 @@ def entry_parts(entries: list[Any]) -> list[str]:
     return parts
 
 
-def _collect(path: Path, value: Any, result: Split, context: Context) -> None:
+def _collect(path: KeyPath, value: Any, result: Split, context: Context) -> None:
     if children := _children(path, value, context.allowed):
         for part, child in children:
             _collect((*path, part), child, result, context)
         return
-    secrets: dict[Path, Any] = {}
+    secrets: dict[KeyPath, Any] = {}
     portable = value
     if (isinstance(value, dict) and policy.moves_as_one(path)) or policy.is_chain(path):
         portable = _stripped(path, value, secrets, context.allowed)
@@ -111,7 +111,7 @@ def _collect(path: Path, value: Any, result: Split, context: Context) -> None:
         result.units[name_of(path)] = to_text(to_portable(portable, context.root))
 
 
-def _withhold_copies(document: Document, result: Split) -> None:
+def _withhold_copies(document: ConfigData, result: Split) -> None:
     """A credential is as secret under a harmless key, where an alias or a paste may have put it."""
     known = (value for path, value in result.secrets.items() if isinstance(value, str) and is_secret_key(path[-1]))
     spellings = {to_text(value)[1:-1] for value in known if len(value) >= 16}
@@ -123,7 +123,7 @@ def _withhold_copies(document: Document, result: Split) -> None:
         del result.units[unit]
 
 
-def _children(path: Path, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
+def _children(path: KeyPath, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
     """The parts of `value` that merge on their own. None when it is one unit."""
     if path == policy.NAMED_LIST:
         names = (
@@ -137,7 +137,7 @@ def _children(path: Path, value: Any, allowed: Container[str]) -> list[tuple[str
     return []
 
 
-def _stripped(path: Path, value: Any, secrets: dict[Path, Any], allowed: Container[str]) -> Any:
+def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: Container[str]) -> Any:
     """An entry, or a list of them, less its secret fields, which go to `secrets`. MISSING when nothing is left."""
     if isinstance(value, list):
         entries = [
@@ -162,7 +162,7 @@ def _stripped(path: Path, value: Any, secrets: dict[Path, Any], allowed: Contain
     return kept or MISSING
 
 
-def _has_secret_name(mapping: Document, allowed: Container[str]) -> bool:
+def _has_secret_name(mapping: ConfigData, allowed: Container[str]) -> bool:
     return any(is_secret_name(key, allowed) for key in mapping)
 
 
@@ -177,7 +177,7 @@ def _without_clashes(units: Units, old: Units) -> dict[str, str]:
     return {unit: text for unit, text in units.items() if unit not in dropped}
 
 
-def _replace(document: Document, path: Path, value: Any, secrets: dict[Path, Any]) -> None:
+def _replace(document: ConfigData, path: KeyPath, value: Any, secrets: dict[KeyPath, Any]) -> None:
     """Set the unit at `path` to `value`, or remove it, and carry over the secrets that it holds."""
     if any(is_within(path, secret) for secret in secrets):
         return
@@ -194,7 +194,7 @@ def _replace(document: Document, path: Path, value: Any, secrets: dict[Path, Any
         _put(document, path, value)
 
 
-def _fill(document: Any, path: Path, value: Any) -> bool:
+def _fill(document: Any, path: KeyPath, value: Any) -> bool:
     """Put `value` at `path` unless that would replace something or invent a list entry."""
     if not isinstance(document, list if is_entry(path[0]) else dict):
         return False
@@ -207,7 +207,7 @@ def _fill(document: Any, path: Path, value: Any) -> bool:
     return True
 
 
-def _put(container: Any, path: Path, value: Any) -> None:
+def _put(container: Any, path: KeyPath, value: Any) -> None:
     if len(path) > 1:
         kind = list if is_entry(path[1]) else dict
         inner = find(container, path[:1])
@@ -222,7 +222,7 @@ def _put(container: Any, path: Path, value: Any) -> None:
         container[slot] = value
 
 
-def _remove(document: Document, path: Path) -> None:
+def _remove(document: ConfigData, path: KeyPath) -> None:
     container = find(document, path[:-1])
     del container[_slot(container, path[-1])]
 

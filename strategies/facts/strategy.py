@@ -5,7 +5,7 @@ The live bytes are a text export of the database (see `facts_text`), so nothing 
 
 from ..interface import Strategy
 from ..model import Choice, Context, Projection, Sides, Standing, Units, Verdict
-from .text import Details, Fact, Store, read_facts, write_facts
+from .text import Details, Fact, FactStore, read_facts, write_facts
 
 _LABEL_LENGTH = 60
 
@@ -16,14 +16,14 @@ class FactsStrategy(Strategy):
 
     def project(self, live: bytes, context: Context) -> Projection | None:
         store, facts = read_facts(live, context)
-        return None if store is Store.UNUSED else Projection({fact.unit: fact.value for fact in facts.values()})
+        return None if store is FactStore.UNUSED else Projection({fact.unit: fact.value for fact in facts.values()})
 
     def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
         """The export to import. A plain table takes content alone, so it projects to `units` less their details."""
         facts = [Fact.read(value) for value in units.values()]
-        if live is not None and read_facts(live, context).store is Store.PLAIN:
-            return write_facts((Fact(fact.content) for fact in facts), Store.PLAIN)
-        return write_facts(facts, Store.HERMES)
+        if live is not None and read_facts(live, context).store is FactStore.PLAIN:
+            return write_facts((Fact(fact.content) for fact in facts), FactStore.PLAIN)
+        return write_facts(facts, FactStore.HERMES)
 
     def parse(self, stored: bytes, context: Context) -> Units:
         return {fact.unit: fact.value for fact in read_facts(stored, context).facts.values()}

@@ -19,7 +19,7 @@ FORMAT = 1
 _DEFAULTS = Context()
 
 
-class Store(StrEnum):
+class FactStore(StrEnum):
     """What an export was read from."""
 
     HERMES = "hermes"
@@ -66,21 +66,21 @@ class Fact(NamedTuple):
         return json.dumps(record, ensure_ascii=False)
 
 
-class Export(NamedTuple):
-    store: Store
+class FactExport(NamedTuple):
+    store: FactStore
     facts: dict[str, Fact]
     """By content."""
 
 
-def write_facts(facts: Iterable[Fact], store: Store | None = None) -> bytes:
+def write_facts(facts: Iterable[Fact], store: FactStore | None = None) -> bytes:
     header = {"format": FORMAT} | ({"store": store.value} if store else {})
     lines = [json.dumps(header), *(fact.value for fact in sorted(facts, key=lambda fact: fact.content))]
     return ("\n".join(lines) + "\n").encode()
 
 
-def read_facts(data: bytes, context: Context = _DEFAULTS) -> Export:
+def read_facts(data: bytes, context: Context = _DEFAULTS) -> FactExport:
     """Of two lines with the same content, the first counts."""
-    store = Store.HERMES
+    store = FactStore.HERMES
     facts: dict[str, Fact] = {}
     for number, line in enumerate(decode(data).split("\n"), 1):
         if not line.strip():
@@ -97,13 +97,13 @@ def read_facts(data: bytes, context: Context = _DEFAULTS) -> Export:
                 facts.setdefault(fact.content, fact)
         except ValueError as error:
             raise Unreadable(f"line {number} {error}") from None
-    return Export(store, facts)
+    return FactExport(store, facts)
 
 
-def _store(header: dict[str, Any]) -> Store:
+def _store(header: dict[str, Any]) -> FactStore:
     if header["format"] != FORMAT:
         raise ValueError("names a format from a newer hermes-replicator; upgrade this machine")
-    return next((store for store in Store if store == header.get("store")), Store.HERMES)
+    return next((store for store in FactStore if store == header.get("store")), FactStore.HERMES)
 
 
 def _fact(record: Any) -> Fact:

@@ -14,7 +14,7 @@ class Overlap(Exception):
         super().__init__(f"both sides changed the text near line {line}")
 
 
-class _Change(NamedTuple):
+class _Stretch(NamedTuple):
     """A stretch of the base that at least one side changed, and what each side has in its place."""
 
     start: int
@@ -43,7 +43,7 @@ def merge_lines(base: list[str], local: list[str], remote: list[str], *, markdow
     return merged + base[done:]
 
 
-def _changes(local: Sequence[Edit], remote: Sequence[Edit]) -> Iterator[_Change]:
+def _changes(local: Sequence[Edit], remote: Sequence[Edit]) -> Iterator[_Stretch]:
     """Both sides' edits, grouped where they overlap or touch."""
     pending = sorted([(edit, 0) for edit in local] + [(edit, 1) for edit in remote], reverse=True)
     shift = [0, 0]
@@ -54,4 +54,4 @@ def _changes(local: Sequence[Edit], remote: Sequence[Edit]) -> Iterator[_Change]
             edit, side = pending.pop()
             end = max(end, edit.end)
             shift[side] = edit.new_end - edit.end
-        yield _Change(start, end, slice(start + before[0], end + shift[0]), slice(start + before[1], end + shift[1]))
+        yield _Stretch(start, end, slice(start + before[0], end + shift[0]), slice(start + before[1], end + shift[1]))

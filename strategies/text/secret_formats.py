@@ -10,7 +10,7 @@ from typing import NamedTuple
 MARGIN = 48
 
 
-class Format(NamedTuple):
+class TokenFormat(NamedTuple):
     kind: str
     signs: tuple[bytes, ...]
     """The pattern is tried only on text that holds one of these."""
@@ -20,14 +20,14 @@ class Format(NamedTuple):
     """Whether a real body may be letters of one case alone."""
 
 
-def _prefixed(kind: str, prefixes: str, body: str, infix: str = "", wordlike: bool = False) -> list[Format]:
+def _prefixed(kind: str, prefixes: str, body: str, infix: str = "", wordlike: bool = False) -> list[TokenFormat]:
     """One format for each prefix, since a pattern that starts with a literal is searched for much faster."""
     formats = []
     for prefix in prefixes.split():
         literal = prefix.replace(".", r"\.")
         # A token may follow an escape such as `\n` or `%3D`, but may not be the end of a word.
         start = rf"{literal}(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal})|(?<=%[0-9A-F]{{2}}{literal}))"
-        formats.append(Format(kind, (prefix.encode(),), f"{start}{infix}(?P<body>{body})", wordlike))
+        formats.append(TokenFormat(kind, (prefix.encode(),), f"{start}{infix}(?P<body>{body})", wordlike))
     return formats
 
 
@@ -79,24 +79,24 @@ FORMATS = (
     *_prefixed("Vault token", "hvs.", _B64 + "{24,}"),
     *_prefixed("Supabase key", "sbp_ sb_secret_", _B64 + "{30,}"),
     *_prefixed("age key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58}"),
-    Format(
+    TokenFormat(
         "JSON web token",
         (b"eyJ",),
         rf"eyJ(?:(?<!{_B64}eyJ)|(?<=\\[nrt]eyJ)){_B64}{{10,}}+\.eyJ{_B64}{{10,}}+\.(?P<body>{_B64}{{20,}})",
     ),
-    Format("Telegram bot token", (b":AA",), rf":AA(?<=\d{{6}}:AA)(?P<body>{_B64}{{32,}})"),
-    Format(
+    TokenFormat("Telegram bot token", (b":AA",), rf":AA(?<=\d{{6}}:AA)(?P<body>{_B64}{{32,}})"),
+    TokenFormat(
         "Discord bot token",
         (b".G", b".X", b".Y"),
         rf"\.(?<={_B64}{{23}}\.)[GXY]{_B64}{{5}}\.(?P<body>{_B64}{{27,40}})(?!{_B64})",
     ),
-    Format("Discord webhook", (b"webhooks/",), rf"/api/webhooks/\d{{17,20}}/(?P<body>{_B64}{{60,}})"),
-    Format(
+    TokenFormat("Discord webhook", (b"webhooks/",), rf"/api/webhooks/\d{{17,20}}/(?P<body>{_B64}{{60,}})"),
+    TokenFormat(
         "Slack webhook",
         (b"/B0", b"/B1"),
         rf"hooks\.slack\.com/services/T\w{{8,12}}/B\w{{8,12}}/(?P<body>{_B62}{{24}})",
     ),
-    Format(
+    TokenFormat(
         "AWS secret key",
         (b"ss_key", b"SS_KEY"),
         r"""_(?:access_key|ACCESS_KEY)["']?[ \t]{0,8}[=:][ \t]{0,8}["']?(?P<body>[A-Za-z0-9+/]{40})(?![\w+/])""",

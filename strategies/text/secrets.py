@@ -30,7 +30,7 @@ _STAND_IN_PASSWORD = (
 _STAND_IN_HOST = rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$"
 
 
-class Finding(NamedTuple):
+class FoundSecret(NamedTuple):
     kind: str
     line: int
     fingerprint: str
@@ -42,7 +42,7 @@ class _Span(NamedTuple):
     kind: str
 
 
-def find_secrets(data: bytes | str, allowed: Container[str] = ()) -> list[Finding]:
+def find_secrets(data: bytes | str, allowed: Container[str] = ()) -> list[FoundSecret]:
     """The secrets in `data`, in order, except those whose fingerprint is in `allowed`."""
     text = _encoded(data)
     shape = text.translate(_SHAPE)
@@ -78,14 +78,14 @@ def _encoded(data: bytes | str) -> bytes:
     return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
 
-def _findings(text: bytes, shape: bytes) -> Iterator[Finding]:
+def _findings(text: bytes, shape: bytes) -> Iterator[FoundSecret]:
     line, position = 1, 0
     for span in _spans(text, shape):
         line += text.count(b"\n", position, span.start)
         position = span.start
         # A key's line ends and indent depend on where it was saved.
         value = b"".join(text[span.start : span.end].replace(b"\\n", b"").replace(b"\\r", b"").split())
-        yield Finding(span.kind, line, fingerprint(value))
+        yield FoundSecret(span.kind, line, fingerprint(value))
 
 
 def _spans(text: bytes, shape: bytes) -> list[_Span]:

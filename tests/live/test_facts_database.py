@@ -10,7 +10,7 @@ import pytest
 
 from replicator.live import facts
 from replicator.live.facts import export_facts, import_facts
-from replicator.strategies.facts.text import Details, Fact, Store, read_facts, write_facts
+from replicator.strategies.facts.text import Details, Fact, FactStore, read_facts, write_facts
 from replicator.strategies.model import Unreadable
 
 
@@ -19,7 +19,7 @@ def fact(content, category="general", tags="", trust=0.5):
 
 
 def export(*held):
-    return write_facts(held, Store.HERMES)
+    return write_facts(held, FactStore.HERMES)
 
 
 def sql(db, *statements):
@@ -130,7 +130,7 @@ def test_a_linked_database_stays_a_link(filled, tmp_path):
 
 
 def test_an_unused_database_differs_from_an_emptied_one(empty):
-    assert read_facts(export_facts(empty)).store is Store.UNUSED
+    assert read_facts(export_facts(empty)).store is FactStore.UNUSED
     for after in (export(TEA), export()):
         assert import_facts(empty, export_facts(empty), after)
         assert export_facts(empty) == after
@@ -143,8 +143,8 @@ def test_a_plain_table_takes_content_and_keeps_its_other_columns(empty):
         "INSERT INTO memory (content, source) VALUES ('Keep ', 'chat'), ('keep ', ''), (' keep', ''), (NULL, '')",
     )
     before = export_facts(empty)
-    assert before == write_facts([Fact("Keep"), Fact("keep")], Store.PLAIN)
-    assert import_facts(empty, before, write_facts([Fact("Keep"), Fact("It's new")], Store.PLAIN))
+    assert before == write_facts([Fact("Keep"), Fact("keep")], FactStore.PLAIN)
+    assert import_facts(empty, before, write_facts([Fact("Keep"), Fact("It's new")], FactStore.PLAIN))
     assert sql(empty, "SELECT content, source FROM memory") == [("Keep ", "chat"), (None, ""), ("It's new", None)]
 
 

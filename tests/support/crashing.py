@@ -22,7 +22,7 @@ from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
 from replicator.plan.request import Request
-from replicator.strategies.facts.text import Details, Fact, Store, write_facts
+from replicator.strategies.facts.text import Details, Fact, FactStore, write_facts
 from replicator.system import disk
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
 from support.interrupting import watching
@@ -229,7 +229,7 @@ def _diverged(fleet):
 
 
 def _learn(home, *facts):
-    wanted = write_facts([Fact(text, Details.of("general", "", 0.5)) for text in facts], Store.HERMES)
+    wanted = write_facts([Fact(text, Details.of("general", "", 0.5)) for text in facts], FactStore.HERMES)
     assert import_facts(home / FACTS, export_facts(home / FACTS), wanted)
 
 

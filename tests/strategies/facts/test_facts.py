@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replicator.strategies.facts.strategy import FactsStrategy
-from replicator.strategies.facts.text import Details, Fact, Store, write_facts
+from replicator.strategies.facts.text import Details, Fact, FactStore, write_facts
 from replicator.strategies.model import Choice, Context, Mode, Sides, Standing, Unreadable
 
 FACTS = FactsStrategy()
@@ -67,7 +67,7 @@ def test_pull_only_runs_do_not_count_feedback_twice():
 def test_a_plain_table_neither_strips_details_nor_churns():
     rich = units(fact(tags="drink", trust=0.9))
     arrived, _ = merged({}, {}, rich)
-    live = FACTS.embed(arrived, write_facts([], Store.PLAIN), HERE)
+    live = FACTS.embed(arrived, write_facts([], FactStore.PLAIN), HERE)
     assert FACTS.project(live, HERE).units == units(BARE)
     for base in ({}, arrived, units(BARE)):
         assert merged(base, units(BARE), rich) == (units(BARE), rich)
@@ -82,8 +82,8 @@ def test_a_plain_table_adds_and_deletes_like_any_other():
 
 
 def test_a_database_that_never_held_a_fact_is_a_factory_default():
-    assert FACTS.project(write_facts([], Store.UNUSED), HERE) is None
-    assert FACTS.project(write_facts([], Store.HERMES), HERE).units == {}
+    assert FACTS.project(write_facts([], FactStore.UNUSED), HERE) is None
+    assert FACTS.project(write_facts([], FactStore.HERMES), HERE).units == {}
 
 
 def test_the_repos_file_is_sorted_text_with_a_line_for_each_fact():
