@@ -10,7 +10,8 @@ from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
 from replicator.live.model import Document
 from replicator.plan.model import Given, Plan
-from replicator.strategies.cron.strategy import needs, placement
+from replicator.strategies.cron.handover import placement
+from replicator.strategies.cron.strategy import needs
 from replicator.strategies.model import Standing
 from replicator.strategies.registry import strategy_named
 from replicator.strategies.text.paths import to_live

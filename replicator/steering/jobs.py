@@ -18,14 +18,15 @@ from replicator.plan.request import Request
 from replicator.repo.records import RECORD, Record, encoded, folder_of
 from replicator.repo.view import View
 from replicator.steering.addresses import named
-from replicator.strategies.cron import strategy as cron
+from replicator.strategies.cron import handover
 from replicator.strategies.cron.job import Job
+from replicator.strategies.cron.strategy import CronStrategy
 from replicator.strategies.model import Key, Mode, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
 JOBS = "cron/jobs.json"
-_STRATEGY = cron.CronStrategy()
+_STRATEGY = CronStrategy()
 
 
 class Listed(NamedTuple):
@@ -73,7 +74,9 @@ def move(session: Session, words: list[str], to: str) -> Changed:
         _require_active(view, to)
         if key not in keys:
             return value
-        return (cron.moved if _is_active(view, cron.placement(value).owner) else cron.handed_over)(value, to)
+        if _is_active(view, handover.placement(value).owner):
+            return handover.moved(value, to)
+        return handover.handed_over(value, to)
 
     return _change(look, keys, edit, f"move {_named(keys)} to {to}")
 
@@ -82,7 +85,7 @@ def everywhere(session: Session, words: list[str], *, on: bool) -> Changed:
     look = _member_look(session)
     keys = [_find(look, word) for word in words]
     subject = f"run {_named(keys)} {'everywhere' if on else 'at its owner alone'}"
-    return _change(look, keys, lambda _, key, value: cron.everywhere(value, on) if key in keys else value, subject)
+    return _change(look, keys, lambda _, key, value: handover.everywhere(value, on) if key in keys else value, subject)
 
 
 def retire(session: Session, name: str, heir: str = "") -> Changed:
@@ -103,10 +106,10 @@ def retire(session: Session, name: str, heir: str = "") -> Changed:
         _save_and_hand_on(session, heir)
 
     def edit(_: View, key: Key, value: str) -> str:
-        at = cron.placement(value)
+        at = handover.placement(value)
         if at.owner == name:
-            return cron.handed_over(value, at.moving_to or heir)
-        return cron.moved(value, at.owner) if at.moving_to == name else value
+            return handover.handed_over(value, at.moving_to or heir)
+        return handover.moved(value, at.owner) if at.moving_to == name else value
 
     changed = _change(look, [(job.path, job.id) for job in owned], edit, f"retire {name}", retiring=name)
     if not here and (firing := [job.name for job in owned if job.enabled]):
@@ -151,7 +154,7 @@ def _change(
     report.commit = report.commit or commit
     changed = Changed(report, [job for job in listed(look_now(session)) if (job.path, job.id) in keys])
     for job in changed.jobs:
-        before = cron.placement(value) if (value := versions.shared((job.path, job.id))) else None
+        before = handover.placement(value) if (value := versions.shared((job.path, job.id))) else None
         record = versions.records.get(before.owner) if before else None
         if before and before.enabled and record and record.retired and job.owner != before.owner and not retiring:
             changed.overlap.setdefault(before.owner, []).append(job.name)
@@ -202,7 +205,7 @@ def _listed(look: Look, key: Key, shared: str | None) -> Listed:
 
 
 def _as_first_shared(look: Look, key: Key) -> str:
-    return cron.handed_over(look.versions.local(key) or "", look.session.name)
+    return handover.handed_over(look.versions.local(key) or "", look.session.name)
 
 
 def _find(look: Look, word: str) -> Key:

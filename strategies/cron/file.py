@@ -87,7 +87,7 @@ def _is_ours(record: Record) -> bool:
 
 
 def _derived_id(record: Record, seen: set[str], context: Context) -> str:
-    """The same on every machine, and through edits if the job has a name or a creation time."""
+    """An id for a job without one. It is the same on every machine, and a name or a creation time keeps it stable."""
     definition = to_portable(Job.from_record(record).meaning, context.root)
     identity = {key: definition[key] for key in ("name", "created_at") if key in definition} or definition
     candidates = (Job({"of": identity, "twin": twin}, False).fingerprint[:12] for twin in range(len(seen) + 1))
@@ -107,17 +107,16 @@ def _projected(unit: str, record: Record, context: Context) -> Job:
 
 
 def _live_record(job: Job, old: Record, context: Context) -> Record:
+    """The job as Hermes keeps it. It takes the run state and the order of fields from `old`, which it replaces."""
     job = job._replace(definition=to_live(job.definition, context.root))
     record = job.record() | {key: item for key, item in old.items() if key in RUN_STATE}
     if isinstance(repeat := record.get("repeat"), dict):
-        counted = old["repeat"].get("completed", 0) if isinstance(old.get("repeat"), dict) else 0
-        record["repeat"] = {**repeat, "completed": job.runs if job.limit else counted}
+        record["repeat"] = {**repeat, "completed": _completed_runs(job, old)}
     switched = not old or job.enabled != bool(old.get("enabled", True))
-    if switched and job.enabled:
-        record |= {"state": "scheduled", "paused_at": None, "paused_reason": None}
-    elif switched:
-        record |= {"state": "paused", "paused_at": context.now or None, "paused_reason": None}
-    if not job.enabled and (job.marker or FIELD in old):
+    if switched:
+        record |= _state_after_switch(job, context)
+    is_or_was_copy = job.marker is not None or FIELD in old
+    if is_or_was_copy and not job.enabled:
         record["paused_reason"] = _pause_reason(job)
     # Hermes fires at once when it finds a time that has passed, and works out a new one when it finds none.
     if switched or record.get("schedule") != old.get("schedule"):
@@ -125,7 +124,23 @@ def _live_record(job: Job, old: Record, context: Context) -> Record:
     return {key: record[key] for key in (*old, *record) if key in record}
 
 
+def _completed_runs(job: Job, old: Record) -> Any:
+    """The count travels with a job that has a limit. Otherwise it is this home's own."""
+    if job.limit:
+        return job.runs
+    repeat = old.get("repeat")
+    return repeat.get("completed", 0) if isinstance(repeat, dict) else 0
+
+
+def _state_after_switch(job: Job, context: Context) -> Record:
+    if job.enabled:
+        return {"state": "scheduled", "paused_at": None, "paused_reason": None}
+    return {"state": "paused", "paused_at": context.now or None, "paused_reason": None}
+
+
 def _pause_reason(job: Job) -> str | None:
     if job.marker is None:
         return None
-    return f"{OUR_NAME}: " + (f"a copy of {job.marker.copy_of}'s job" if job.marker.copy_of else "a copy with no owner")
+    if job.marker.copy_of:
+        return f"{OUR_NAME}: a copy of {job.marker.copy_of}'s job"
+    return f"{OUR_NAME}: a copy with no owner"

@@ -38,7 +38,7 @@ RUN_STATE = frozenset(
 _NOT_DEFINING = RUN_STATE | {"enabled", FIELD}
 
 
-class Marker(NamedTuple):
+class CopyMarker(NamedTuple):
     """What makes a live job a copy. Hermes keeps it through saves, pauses and edits."""
 
     copy_of: str
@@ -48,20 +48,11 @@ class Marker(NamedTuple):
     """We enabled the copy because the job runs everywhere, so we may disable it again."""
 
 
-class Placement(NamedTuple):
-    """Where the repo says that a job fires. An empty name means nobody."""
-
-    owner: str
-    everywhere: bool
-    moving_to: str
-    enabled: bool
-
-
 class Job(NamedTuple):
     definition: Mapping[str, Any]
     enabled: bool
     runs: int = 0
-    marker: Marker | None = None
+    marker: CopyMarker | None = None
     owner: str = ""
     everywhere: bool = False
     moving_to: str = ""
@@ -79,7 +70,7 @@ class Job(NamedTuple):
             return job
         anywhere = ours.get("everywhere") is True
         if "copy_of" in ours:
-            return job._replace(marker=Marker(_text(ours["copy_of"]), _text(ours.get("arrived_as")), anywhere))
+            return job._replace(marker=CopyMarker(_text(ours["copy_of"]), _text(ours.get("arrived_as")), anywhere))
         return job._replace(owner=_text(ours.get("owner")), everywhere=anywhere, moving_to=_text(ours.get("moving_to")))
 
     @classmethod
@@ -115,8 +106,11 @@ class Job(NamedTuple):
     @property
     def skills(self) -> tuple[str, ...]:
         named = self.definition.get("skills")
-        named = self.definition.get("skill") if named is None else named
-        names = (str(name).strip() for name in (named if isinstance(named, list) else [named]) if name)
+        if named is None:
+            named = self.definition.get("skill")
+        if not isinstance(named, list):
+            named = [named]
+        names = (str(name).strip() for name in named if name)
         return tuple(dict.fromkeys(filter(None, names)))
 
     @property
@@ -134,19 +128,26 @@ class Job(NamedTuple):
         """Whether this is a copy whose definition nobody has edited."""
         return self.marker is not None and self.marker.arrived_as == self.fingerprint
 
+    @property
+    def resumed_by_person(self) -> bool:
+        """Whether this is a copy that a person enabled, rather than one that we did because it runs everywhere."""
+        return self.marker is not None and self.enabled and not self.marker.everywhere
+
     def same_as(self, other: "Job") -> bool:
         return self.fingerprint == other.fingerprint
 
     def differences(self, other: "Job") -> list[str]:
         """The names of the definition's fields that differ."""
         ours, theirs = self.meaning, other.meaning
-        keys = {*ours, *theirs} if dump(ours, True) != dump(theirs, True) else ()
-        return sorted(key for key in keys if dump(ours.get(key), True) != dump(theirs.get(key), True))
+        if dump(ours, True) == dump(theirs, True):
+            return []
+        return sorted(key for key in {*ours, *theirs} if dump(ours.get(key), True) != dump(theirs.get(key), True))
 
     def with_edits(self, before: "Job", after: "Job") -> "Job":
         """This job with the fields that changed between two versions. Its other fields stay."""
         edited = after.differences(before)
-        edited += ["skill"] if "skills" in edited else []
+        if "skills" in edited:
+            edited.append("skill")  # Hermes repeats the first skill in this field.
         kept = {key: item for key, item in self.definition.items() if key not in edited}
         return self._replace(
             definition=kept | {key: after.definition[key] for key in edited if key in after.definition}
@@ -157,8 +158,17 @@ class Job(NamedTuple):
         job = Job(self.definition, enabled, max(self.runs, runs))
         return job._replace(enabled=False) if job.spent else job
 
-    def as_copy(self, marker: Marker, enabled: bool = False) -> "Job":
+    def as_copy(self, marker: CopyMarker, enabled: bool = False) -> "Job":
         return Job(self.definition, enabled, self.runs, marker)
+
+
+def malformed(job: Job) -> str:
+    """Why Hermes could not list or run its jobs with this one among them, if so."""
+    if not isinstance(job.definition.get("schedule"), dict):
+        return "its schedule in the repo is not a JSON object, so Hermes could not load it"
+    if not isinstance(job.definition.get("repeat") or {}, dict):
+        return "its repeat in the repo is not a JSON object, so Hermes could not load it"
+    return ""
 
 
 def dump(data: Any, sort_keys: bool = False, indent: int | None = None) -> str:

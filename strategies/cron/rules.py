@@ -1,228 +1,199 @@
-"""Who fires a job, decided one job at a time.
+"""The merge of jobs: who fires a job, and whose definition the repo holds, decided one job at a time.
 
 A home enables a job only when the fetched repo already names it as the owner, and gives a job up only when it
-has scanned that job disabled. So no crash, lost race or one-way run leaves two homes firing it.
+has scanned that job disabled. So no crash, lost race or one-way run leaves two homes firing it. The steps of a move
+between machines are in `handover`.
 
-The base has the shape of the home's value. It tells the owner's edits from edits made in the repo, and a
-deleted copy from a removed job.
+A job's base is a value that this home held: its own job, or its copy. It tells the owner's edits from edits made in
+the repo, and a copy that was deleted here from a job that its owner removed.
 """
 
-from typing import NamedTuple
+from ..model import Mode, Standing, Verdict
+from . import handover
+from .case import JobCase
+from .job import CopyMarker, Job, malformed
 
-from ..model import Context, Mode, Sides, Standing, Verdict
-from ..text.paths import to_portable
-from .job import Job, Marker
-
-
-class Case(NamedTuple):
-    """One job as each side has it."""
-
-    unit: str
-    base: Job | None
-    local: Job | None
-    remote: Job | None
-    context: Context
-    before: Standing | None = None
-    fixed: bool = False
-
-    @classmethod
-    def of(cls, unit: str, sides: Sides, context: Context) -> "Case":
-        base, local, remote = (None if value is None else Job.read(value) for value in sides.of(unit))
-        return cls(unit, base, local, remote, context, sides.before.get(unit), unit in sides.fixed)
-
-    @property
-    def mine(self) -> bool:
-        """Whether the repo names this home as the owner."""
-        return self.remote is not None and bool(self.me) and self.remote.owner == self.me
-
-    @property
-    def me(self) -> str:
-        return self.context.instance
-
-    def here(self, job: Job) -> Job:
-        """A job from elsewhere as this home would project it, since it may spell out this home's path."""
-        return job._replace(definition=to_portable(job.definition, self.context.root))
-
-    def runs_everywhere(self, shared: Job) -> bool:
-        named = bool(self.me) and self.context.mode is not Mode.ADD
-        return named and shared.everywhere and shared.enabled and not shared.spent and not self.mine
-
-    def fresh_copy(self, shared: Job) -> Job:
-        job, enabled = self.here(shared), self.runs_everywhere(shared)
-        return job.as_copy(Marker(shared.owner, job.fingerprint, enabled), enabled)
-
-    def verdict(
-        self,
-        home: Job | None,
-        shared: Job | None,
-        reason: str = "",
-        standing: Standing = Standing.AGREED,
-        again: bool = False,
-    ) -> Verdict:
-        # A run that cannot carry the verdict out would only meet it again.
-        again = again and self.context.mode is Mode.SYNC and not self.fixed
-        return Verdict(
-            self.unit, home.value if home else None, shared.value if shared else None, standing, reason, again=again
-        )
-
-    def stay(self, standing: Standing, reason: str = "") -> Verdict:
-        return self.verdict(self.local, self.remote, reason, standing)
+_DELETED_COPY = "this copy was deleted here, and does not return"
 
 
-def decide(case: Case) -> Verdict:
+def decide(case: JobCase) -> Verdict:
     local, remote = case.local, case.remote
     if remote is None:
-        return case.verdict(None, None) if local is None else _not_in_repo(case, local)
+        if local is None:
+            return case.verdict(None, None)
+        if local.marker is None:
+            return _own_job_not_in_repo(case, local)
+        return _copy_not_in_repo(case, local, local.marker)
     if local is None:
         return _not_in_home(case, remote)
     if case.mine:
-        return _as_owner(case, local, remote) if local.marker is None else _copy_of_mine(case, local, remote)
+        if local.marker is None:
+            return _as_owner(case, local, remote)
+        # The owner holds a copy only at the two ends of a move.
+        if remote.moving_to:
+            return handover.release(case, local, remote)
+        return handover.take_over(case, local, remote)
     if case.me and not remote.owner and (claim := _claim(case, local, remote)):
         return claim
-    return _give_way(case, local, remote) if local.marker is None else _as_copy(case, local, local.marker, remote)
+    if local.marker is None:
+        return _give_way(case, local, remote)
+    return _as_copy(case, local, local.marker, remote)
 
 
-def malformed(job: Job) -> str:
-    """Why Hermes could not list or run its jobs with this one among them, if so."""
-    if not isinstance(job.definition.get("schedule"), dict):
-        return "its schedule in the repo is not a JSON object, so Hermes could not load it"
-    if not isinstance(job.definition.get("repeat") or {}, dict):
-        return "its repeat in the repo is not a JSON object, so Hermes could not load it"
-    return ""
+# One side lacks the job.
 
 
-def _not_in_repo(case: Case, local: Job) -> Verdict:
-    base, marker = case.base, local.marker
-    if marker is None:
-        if base is not None and local.same_as(base):
-            return case.verdict(None, None, "removed, as it was in the repo")
-        if not case.me:
-            return case.stay(Standing.OWN, "not shared, because this home has no name in the fleet")
-        return case.verdict(local, local._replace(owner=case.me))
-    if base is None:
+def _own_job_not_in_repo(case: JobCase, local: Job) -> Verdict:
+    if case.base is not None and local.same_as(case.base):
+        return case.verdict(None, None, "removed, as it was in the repo")
+    if not case.me:
+        return case.stay(Standing.OWN, "not shared, because this home has no name in the fleet")
+    # The job is new, or was edited here while it was removed from the repo. An edit beats a deletion.
+    return case.verdict(local, local._replace(owner=case.me))
+
+
+def _copy_not_in_repo(case: JobCase, local: Job, marker: CopyMarker) -> Verdict:
+    if case.base is None:
         # It came from a backup, and enabling it is how a person says where it belongs.
-        if local.enabled and case.me and not marker.everywhere:
+        if local.resumed_by_person and case.me:
             return case.verdict(local, Job(local.definition, True, local.runs, owner=case.me), again=True)
         reason = "a copy that is not in the repo; resume it to make it this machine's job"
-    elif local.untouched and (marker.everywhere or not local.enabled):
+    elif local.untouched and not local.resumed_by_person:
+        # Its owner removed the job, and nobody here has shown an interest in the copy.
         return case.verdict(None, None)
     else:
         reason = "its owner removed it; this copy stays because it was edited or enabled here"
     if marker.everywhere:
+        # We enabled it because the repo said so, and the repo no longer does.
         local = local.as_copy(marker._replace(everywhere=False))
     return case.verdict(local, None, reason, Standing.OWN)
 
 
-def _not_in_home(case: Case, remote: Job) -> Verdict:
+def _not_in_home(case: JobCase, remote: Job) -> Verdict:
     base = case.base
-    deleted = case.stay(Standing.OWN, "this copy was deleted here, and does not return")
+    known_as_deleted = case.before is Standing.OWN
     if not case.mine:
-        if base is not None or case.before in (Standing.OWN, Standing.DRIFT):
-            return deleted
-    elif base is not None and base.marker is None and case.before is not Standing.OWN:
-        if case.before is Standing.CONFLICT or not base.same_as(case.here(remote)):
-            return case.stay(Standing.CONFLICT, "removed here, but edited in the repo; it does not fire here")
-        return case.verdict(None, None)
+        had_a_copy = base is not None or known_as_deleted or case.before is Standing.DRIFT
+        if had_a_copy:
+            return case.stay(Standing.OWN, _DELETED_COPY)
+    elif base is not None and base.marker is None and not known_as_deleted:
+        return _removed_by_owner(case, base, remote)
     elif remote.moving_to:
-        handed = case.verdict(None, _handed_on(remote, base))
-        # A base that went with the hand-over would let the deleted copy return.
-        return handed if base is None else deleted._replace(shared=handed.shared)
-    elif case.before is Standing.OWN and not case.context.mode.receives:
-        return deleted
+        # The job is to move on, and cannot fire in a home that lacks it, so it is released at once.
+        shared = handover.released(remote, base)
+        if base is None:
+            return case.verdict(None, shared)
+        # An agreed verdict would drop the base, and the next run would bring the deleted copy back as a new one.
+        return case.verdict(None, shared, _DELETED_COPY, Standing.OWN)
+    elif known_as_deleted and not case.context.mode.receives:
+        # The job was moved to a home that had deleted its copy. It arrives with the next run that writes the home.
+        return case.stay(Standing.OWN, _DELETED_COPY)
+    return _arriving(case, remote)
+
+
+def _removed_by_owner(case: JobCase, base: Job, remote: Job) -> Verdict:
+    if case.before is Standing.CONFLICT or not base.same_as(case.here(remote)):
+        return case.stay(Standing.CONFLICT, "removed here, but edited in the repo; it does not fire here")
+    return case.verdict(None, None)
+
+
+def _arriving(case: JobCase, remote: Job) -> Verdict:
     if problem := malformed(remote):
         return case.stay(Standing.HELD, problem)
     if case.mine and case.context.mode is not Mode.ADD:
         return case.verdict(case.here(remote).as_own(remote.enabled), remote, "this machine owns it")
     copy = case.fresh_copy(remote)
-    return case.verdict(copy, remote, "runs on every machine" if copy.enabled else f"disabled here: {_owned(remote)}")
+    return case.verdict(copy, remote, _why_switched(copy, remote))
 
 
-def _as_owner(case: Case, local: Job, remote: Job) -> Verdict:
+# This home is the owner.
+
+
+def _as_owner(case: JobCase, local: Job, remote: Job) -> Verdict:
     if clashing := _edited_on_both_sides(case.base, local, case.here(remote)):
         return case.stay(Standing.CONFLICT, f"edited here and in the repo: {', '.join(clashing)}")
     shared = _with_owners_edits(case, local, remote)
-    theirs = case.here(shared)
-    # Only a two-way run can finish what it starts. Until then the job keeps firing here.
-    if remote.moving_to and case.context.mode is Mode.SYNC and not case.fixed:
-        copy = local.as_copy(Marker(remote.moving_to, theirs.fingerprint))
-        return case.verdict(copy, shared, f"disabled here: it is moving to {remote.moving_to}", again=True)
-    differences = local.differences(theirs) + (["enabled"] if local.enabled != shared.enabled else [])
+    if handover.is_due_to_disable(case, remote):
+        return handover.disable(case, local, shared)
+    differences = local.differences(case.here(shared))
+    if local.enabled != shared.enabled:
+        differences.append("enabled")
     if not differences:
         return case.verdict(local, shared)
     if case.base is None:
+        # The base was lost, or never made, so nothing says which side was edited.
         reason = f"this machine owns it, but the repo's version differs in {', '.join(differences)}"
         return case.stay(Standing.CONFLICT, reason)
     if shared != remote:
-        # The base must record what was sent. The next run reports the drift that is left.
+        # Each side edited other fields. The base must record what was sent, and only an agreed verdict moves it.
+        # The next run reports the repo's edit as drift.
         return case.verdict(local, shared, again=True)
     return case.stay(Standing.DRIFT, f"edited in the repo, not here: {', '.join(differences)}")
 
 
 def _edited_on_both_sides(base: Job | None, local: Job, theirs: Job) -> list[str]:
-    edited = set(base.differences(local)) & set(base.differences(theirs)) if base else ()
+    """The fields that the two sides changed to different values."""
+    if base is None:
+        return []
+    edited = set(base.differences(local)) & set(base.differences(theirs))
     return [field for field in local.differences(theirs) if field in edited]
 
 
-def _with_owners_edits(case: Case, local: Job, remote: Job) -> Job:
+def _with_owners_edits(case: JobCase, local: Job, remote: Job) -> Job:
+    """The repo's job with what this home has changed since the base."""
     base = case.base
     shared = remote if base is None else remote.with_edits(base, local)
     if base is None or base.enabled != local.enabled:
         shared = shared._replace(enabled=local.enabled)
     if shared.same_as(remote) and shared.enabled == remote.enabled:
         return remote
-    # The count rides along with a real change, and never makes a commit by itself.
+    # The count of runs is sent along with a real change, and never makes a commit by itself.
     return shared._replace(runs=local.runs)
 
 
-def _copy_of_mine(case: Case, local: Job, remote: Job) -> Verdict:
-    """The two ends of a move: the old owner has disabled the job, or the new owner has yet to enable it."""
-    if remote.moving_to and local.enabled:
-        reason = f"disabled here: it is moving to {remote.moving_to}"
-        return case.verdict(local._replace(enabled=False), remote, reason, again=True)
-    if remote.moving_to:
-        return case.verdict(local, _handed_on(remote, local))
-    if local.enabled and not remote.enabled and not (local.marker and local.marker.everywhere):
-        return case.verdict(local, remote._replace(enabled=True), again=True)
-    # It is the job that moves, not the older version that this home happened to receive.
-    current = case.here(remote)
-    job = current if local.untouched and not malformed(remote) else local
-    own = job.as_own(remote.enabled, max(local.runs, remote.runs))
-    return case.verdict(own, remote, "this machine now owns it", again=not own.same_as(current))
+# Another home is the owner, or none is.
 
 
-def _handed_on(remote: Job, last_seen: Job | None) -> Job:
-    runs = max(remote.runs, last_seen.runs if last_seen else 0)
-    return remote._replace(owner=remote.moving_to, moving_to="", runs=runs)
-
-
-def _claim(case: Case, local: Job, remote: Job) -> Verdict | None:
+def _claim(case: JobCase, local: Job, remote: Job) -> Verdict | None:
     """A job with no owner goes to the first home that pushes while it runs the job. Nothing gets enabled."""
     if local.marker is not None:
-        chosen = local.enabled and not local.marker.everywhere
-        return case.verdict(local, remote._replace(owner=case.me, enabled=True), again=True) if chosen else None
+        if not local.resumed_by_person:
+            return None
+        return case.verdict(local, remote._replace(owner=case.me, enabled=True), again=True)
     if remote.enabled and not local.enabled:
+        # The home that the repo's version came from may be running it.
         return case.stay(Standing.DRIFT, "paused here and enabled in the repo; it has no owner")
     shared = _with_owners_edits(case, local, remote)._replace(owner=case.me, enabled=local.enabled)
-    return case.verdict(local, shared, again=bool(shared.moving_to) or not local.same_as(case.here(shared)))
+    more_to_do = bool(shared.moving_to) or not local.same_as(case.here(shared))
+    return case.verdict(local, shared, again=more_to_do)
 
 
-def _give_way(case: Case, local: Job, remote: Job) -> Verdict:
-    """This home took the job for its own, and the repo says otherwise."""
+def _give_way(case: JobCase, local: Job, remote: Job) -> Verdict:
+    """This home holds the job as its own, but the repo does not name it as the owner. The job becomes a copy."""
     if not case.context.mode.receives:
         return case.stay(Standing.DRIFT, f"{_owned(remote)}; the next two-way sync makes this one a copy")
     theirs = case.here(remote)
-    known = local if case.base is not None and local.same_as(case.base) else theirs
+    # A job that has not changed since the base counts as an untouched copy, even if the repo's has moved on.
+    unedited = case.base is not None and local.same_as(case.base)
+    arrived_as = local.fingerprint if unedited else theirs.fingerprint
     everywhere = case.runs_everywhere(remote)
-    copy = local.as_copy(Marker(remote.owner, known.fingerprint, everywhere), everywhere and local.enabled)
-    reason = f"disabled here, so that it fires once: {_owned(remote)}" if local.enabled and not copy.enabled else ""
+    copy = local.as_copy(CopyMarker(remote.owner, arrived_as, everywhere), everywhere and local.enabled)
+    reason = ""
+    if local.enabled and not copy.enabled:
+        reason = f"disabled here, so that it fires once: {_owned(remote)}"
     return case.verdict(copy, remote, reason, again=not local.same_as(theirs))
 
 
-def _as_copy(case: Case, local: Job, marker: Marker, remote: Job) -> Verdict:
+def _as_copy(case: JobCase, local: Job, marker: CopyMarker, remote: Job) -> Verdict:
+    """A copy keeps its definition. Only its marker follows the repo, and its switch when `everywhere` changes."""
     everywhere, theirs = case.runs_everywhere(remote), case.here(remote)
-    enabled = local.enabled if everywhere == marker.everywhere else everywhere and not local.spent
+    enabled = local.enabled
+    if everywhere != marker.everywhere:
+        # Since the last run, the job has begun or ceased to run on every machine.
+        enabled = everywhere and not local.spent
     arrived_as = theirs.fingerprint if local.same_as(theirs) else marker.arrived_as
-    copy = local.as_copy(Marker(remote.owner, arrived_as, everywhere), enabled)
+    copy = local.as_copy(CopyMarker(remote.owner, arrived_as, everywhere), enabled)
+
     notes = []
     if enabled != everywhere:
         notes.append(f"enabled here too: {_owned(remote)}" if enabled else "paused here, though it runs everywhere")
@@ -232,7 +203,11 @@ def _as_copy(case: Case, local: Job, marker: Marker, remote: Job) -> Verdict:
         return case.verdict(copy, remote, "; ".join(notes), Standing.DRIFT if differences else Standing.OWN)
     if enabled == local.enabled:
         return case.verdict(copy, remote)
-    return case.verdict(copy, remote, "runs on every machine" if enabled else f"disabled here: {_owned(remote)}")
+    return case.verdict(copy, remote, _why_switched(copy, remote))
+
+
+def _why_switched(copy: Job, remote: Job) -> str:
+    return "runs on every machine" if copy.enabled else f"disabled here: {_owned(remote)}"
 
 
 def _owned(remote: Job) -> str:

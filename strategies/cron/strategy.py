@@ -1,6 +1,7 @@
 """Cron jobs: every home has each job, and one home fires it unless a person chose otherwise.
 
-A unit is a job's id. `cron_job` has the values, `cron_rules` the merge, and `cron_choices` take and restore.
+A unit is a job's id. `job` has a job's value, `file` the format of jobs.json, `rules` the merge, `handover` the move of
+a job to another machine, and `choices` a person's choice and a restore.
 """
 
 import json
@@ -11,10 +12,11 @@ from ..interface import Strategy
 from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
 from ..text.decoding import decode
 from ..text.loading import load_json
-from . import file as cron_file
+from .case import JobCase
 from .choices import restored, restored_as_saved, taken
-from .job import Job, Placement, encodable
-from .rules import Case, decide, malformed
+from .file import live_file, live_units, stored_file, stored_units
+from .job import Job, encodable, malformed
+from .rules import decide
 
 
 class Needs(NamedTuple):
@@ -22,33 +24,6 @@ class Needs(NamedTuple):
 
     skills: tuple[str, ...]
     script: str | None
-
-
-def to_data(value: str) -> Any:
-    """The job as plain data, for a structural diff."""
-    return json.loads(value)
-
-
-def placement(value: str) -> Placement:
-    job = Job.read(value)
-    return Placement(job.owner, job.everywhere, job.moving_to, job.enabled)
-
-
-def moved(value: str, to: str) -> str:
-    """Ask the owner to hand the job to another instance. Naming the owner calls a move off."""
-    job = Job.read(value)
-    if job.owner in ("", to):
-        return handed_over(value, to)
-    return job._replace(moving_to=to).value
-
-
-def handed_over(value: str, to: str) -> str:
-    """Change the owner at once. Safe only when the old owner no longer runs."""
-    return Job.read(value)._replace(owner=to, moving_to="", marker=None).value
-
-
-def everywhere(value: str, on: bool) -> str:
-    return Job.read(value)._replace(everywhere=on, marker=None).value
 
 
 def needs(value: str) -> Needs:
@@ -63,28 +38,28 @@ class CronStrategy(Strategy):
     sharing_notice = "Other machines keep their version of a job, and report drift, until they take the repo's."
 
     def project(self, live: bytes, context: Context) -> Projection:
-        return Projection(cron_file.live_units(live, context))
+        return Projection(live_units(live, context))
 
     def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
-        return cron_file.live_file(units, live, context)
+        return live_file(units, live, context)
 
     def parse(self, stored: bytes, context: Context) -> Units:
-        return cron_file.stored_units(stored, context)
+        return stored_units(stored, context)
 
     def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
-        return cron_file.stored_file(units)
+        return stored_file(units)
 
     def merge(self, sides: Sides, context: Context) -> list[Verdict]:
-        return [decide(Case.of(unit, sides, context)) for unit in sides.names()]
+        return [decide(JobCase.of(unit, sides, context)) for unit in sides.names()]
 
     def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
         wanted = None if choice.value is None else Job.read(choice.value)
-        return taken(Case.of(unit, sides, context), wanted, choice.share)
+        return taken(JobCase.of(unit, sides, context), wanted, choice.share)
 
     def restore(self, sides: Sides, context: Context) -> list[Verdict]:
         verdicts = []
         for unit in {**sides.remote, **sides.saved, **sides.before}:
-            case = Case.of(unit, sides, context)
+            case = JobCase.of(unit, sides, context)
             if case.before is not None and case.before.saved:
                 saved = Job.read(sides.saved[unit]) if unit in sides.saved else None
                 verdicts.append(restored_as_saved(case, saved, case.before))
@@ -144,14 +119,14 @@ class CronStrategy(Strategy):
         return job.value
 
     def fields(self, unit: str, value: str) -> Mapping[str, Any]:
-        return dict(to_data(value))
+        return dict(json.loads(value))
 
     def label(self, unit: str, value: str) -> str:
-        return encodable(" ".join(str(to_data(value).get("name") or "").split())) or unit
+        return encodable(" ".join(str(json.loads(value).get("name") or "").split())) or unit
 
     def readable(self, value: str) -> str:
         """One `field: text` line for each value, without JSON's escapes, which would hide a secret from a scan."""
-        return encodable("\n".join(_lines("", to_data(value)))) + "\n"
+        return encodable("\n".join(_lines("", json.loads(value)))) + "\n"
 
 
 def _lines(path: str, data: Any) -> Iterator[str]:

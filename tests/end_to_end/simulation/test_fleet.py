@@ -13,7 +13,7 @@ from replicator.live.scan import Scanner
 from replicator.plan import trees
 from replicator.plan.state import Advance
 from replicator.repo import judge
-from replicator.strategies.cron import rules as cron_rules
+from replicator.strategies.cron.case import JobCase
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def secrets_not_looked_for(patch):
 
 
 def jobs_arrive_enabled(patch):
-    patch.setattr(cron_rules.Case, "runs_everywhere", lambda *_: True)
+    patch.setattr(JobCase, "runs_everywhere", lambda *_: True)
 
 
 def conflicts_go_to_the_remote(patch):

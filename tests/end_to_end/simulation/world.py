@@ -20,7 +20,7 @@ from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
 from replicator.plan.request import Request
-from replicator.strategies.cron import strategy as cron
+from replicator.strategies.cron import handover
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named
 from replicator.system.errors import RemoteError
@@ -76,7 +76,7 @@ class World:
             strategy, context = strategy_named("cron"), session.context(view)
             units = dict(strategy.parse(view.read(JOBS), context))
             for unit in dice.sample(sorted(units), min(1, len(units))):
-                units[unit] = cron.moved(units[unit], name)
+                units[unit] = handover.moved(units[unit], name)
             return {JOBS: strategy.render(units, None, context)}
 
         if name not in self._rebuilding:

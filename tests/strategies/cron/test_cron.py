@@ -2,7 +2,7 @@
 
 import pytest
 
-from replicator.strategies.cron.strategy import (
+from replicator.strategies.cron.handover import (
     Placement,
     everywhere,
     handed_over,

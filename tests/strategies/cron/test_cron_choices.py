@@ -2,7 +2,7 @@
 
 import pytest
 
-from replicator.strategies.cron.strategy import handed_over, moved, placement
+from replicator.strategies.cron.handover import handed_over, moved, placement
 from replicator.strategies.model import Choice, Standing
 from support.job_fleet import OVERDUE, fleet
 

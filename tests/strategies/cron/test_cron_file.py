@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.cron.strategy import to_data
 from replicator.strategies.model import Context, Unreadable
 from support.job_fleet import CRON, OVERDUE, disabled, file_of, job
 
@@ -89,7 +88,7 @@ def test_a_rewritten_job_keeps_its_run_state():
 def test_the_readable_form_shows_text_without_escapes():
     (value,) = units_of(file_of(job(prompt='Use\nKEY="abc"', origin={"chat_id": "42"}))).values()
     assert {'KEY="abc"', "origin.chat_id: 42"} <= set(CRON.readable(value).splitlines())
-    assert (CRON.label("j", value), to_data(value)["origin"]) == ("Digest", {"chat_id": "42"})
+    assert (CRON.label("j", value), json.loads(value)["origin"]) == ("Digest", {"chat_id": "42"})
 
 
 texts = st.text(max_size=8) | st.sampled_from(["/home/a/.hermes/x", "\ud83d", "\u2028"])

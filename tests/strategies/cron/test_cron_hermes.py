@@ -2,7 +2,7 @@
 
 import json
 
-from replicator.strategies.cron.strategy import moved
+from replicator.strategies.cron.handover import moved
 from replicator.strategies.model import Standing
 from support.job_fleet import OVERDUE, Home, Repo
 

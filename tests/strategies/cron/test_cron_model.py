@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.cron.strategy import moved, placement
+from replicator.strategies.cron.handover import moved, placement
 from replicator.strategies.model import Choice, Mode
 from support.job_fleet import Home, Repo, job
 
