@@ -1,9 +1,7 @@
 """The tools that are compared, each as the shell commands that a person would run."""
 
 import os
-import re
 import shlex
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -23,27 +21,6 @@ def shell(script: str) -> Cost:
     if status:
         sys.exit(f"failed: {script}")
     return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
-
-
-def summed_peak_mb(script: str) -> float:
-    """The peak of a whole command with all its processes. A page that they share counts once (PSS)."""
-
-    def kilobytes(pid: int | str) -> int:
-        try:
-            own = re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
-            children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        except OSError:  # It has ended.
-            return 0
-        return sum(map(int, own)) + sum(map(kilobytes, children))
-
-    peak = 0
-    with subprocess.Popen(["sh", "-ec", script], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, kilobytes(process.pid))
-            time.sleep(0.005)
-    if process.returncode:
-        sys.exit(f"failed: {script}")
-    return peak / 1000
 
 
 class Contender:

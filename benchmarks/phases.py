@@ -12,17 +12,17 @@ from pkgutil import resolve_name
 PHASES = {
     "git.graph:objects_of": "Walking the tip's trees",
     "git.cache:Cache.files": "Walking the tip's trees",
-    "git.writing:copy_objects": "Copying the tip into the cache, and flushing it",
-    "engine.run:make_plan": "Planning",
-    "engine.new_folders:mapped": "Inflating, checking, scanning and writing the files",
-    "disk:flush_tree": "Flushing them",
-    "engine.run:Run.carry_out": "Journal, undo data, documents and the base",
+    "git.packs.writing:copy_objects": "Copying the tip into the cache, and flushing it",
+    "plan.planner:plan_trees": "Inflating, checking and scanning the files, and planning",
+    "engine.apply:Applier._stage_files": "Writing them aside",
+    "system.disk:flush_all": "Flushing them",
+    "engine.run:Run.carry_out": "Renaming them; journal, undo data, documents and the base",
 }
 REST = "Starting Python twice, imports, settings and the report"
 
 
 def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
-    from contenders import PlainGit, Replicator, shell, summed_peak_mb
+    from contenders import PlainGit, Replicator, shell
 
     ours, git, figures = Replicator(folder / "ours", ""), PlainGit(folder / "git", ""), []
     for tool in (ours, git):
@@ -38,8 +38,7 @@ def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
         figures.append({**spent, REST: total - spent.total(), "All of git clone": shell(git.join(name)).seconds})
     medians = {phase: statistics.median(each[phase] for each in figures) for phase in figures[0]}
     lines = (f"| {phase} | {seconds / medians['All of git clone']:.2f} |" for phase, seconds in medians.items())
-    memory = f"\nA join with its workers peaks at {summed_peak_mb(ours.join('c')):.0f} MB."
-    return "\n".join(["\n| Phase of a join | Over git clone |", "|---|---|", *lines, memory])
+    return "\n".join(["\n| Phase of a join | Over git clone |", "|---|---|", *lines])
 
 
 def main() -> None:

@@ -28,3 +28,15 @@ def test_every_link_leads_to_a_file_and_the_readme_links_every_page():
     links = {page: re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()) for page in PAGES}
     assert [(page.name, link) for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
     assert {PROJECT / link for link in links[PAGES[0]]} >= set(PAGES[1:])
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    text = (PROJECT / "docs/architecture.md").read_text()
+    parts = [path for path in (PROJECT / "replicator").iterdir() if not path.name.startswith(("_", "py.typed"))]
+    assert [path.name for path in parts if f"`{path.name}{'/' * path.is_dir()}`" not in text] == []
+    named = set(re.findall(r"`([\w/]+/\w+\.py)`", text))
+    assert (
+        named
+        and [name for name in named if not ((PROJECT / name).exists() or (PROJECT / "replicator" / name).exists())]
+        == []
+    )
