@@ -42,12 +42,15 @@ def run(args: Namespace) -> Reply:
 
 
 def _allowed(done: Allowed) -> list[Block]:
-    report, blocks = done.report, list[Block]()
+    report = done.report
+    verb = "would allow" if report.dry_run else "allowed"
+    blocks: list[Block] = []
     for fingerprint in done.fingerprints:
         places = ", ".join(_title(suspect) for suspect in done.released if suspect.fingerprint == fingerprint)
-        verb = "would allow" if report.dry_run else "allowed"
         blocks.append(Line(f"{verb} {fingerprint}: {places or 'it holds nothing on this machine'}", "good"))
-    return blocks + ([report.account] if report.account else []) + report_lines.problems(report)
+    if report.account:
+        blocks.append(report.account)
+    return blocks + report_lines.problems(report)
 
 
 def _revoked(done: Allowed) -> list[Block]:
@@ -58,19 +61,25 @@ def _revoked(done: Allowed) -> list[Block]:
 
 def _listing(home: Home) -> Reply:
     with as_if_joined(home) as session:
-        seen = look_even_offline(session)
-        found, allowed = suspects(seen), sorted(seen.given.view.allowed)
-    rows = [(one.fingerprint, "held" if one.held else "kept here", _title(one)) for one in found]
+        look = look_even_offline(session)
+        found, allowed = suspects(look), sorted(look.given.view.allowed)
+    held = [suspect for suspect in found if suspect.held]
+    blocks = [*offline_lines(look.offline), _table(found, allowed)]
+    if held:
+        purpose = "if it is no secret" if len(held) == 1 else "if the first is no secret"
+        blocks += report_lines.steps({purpose: command("allow", held[0].fingerprint)}, urgent=False)
+    data = {
+        "held": [suspect._asdict() for suspect in held],
+        "kept": [suspect._asdict() for suspect in found if not suspect.held],
+        "allowed": allowed,
+    }
+    return Reply(data, blocks)
+
+
+def _table(found: list[Suspect], allowed: list[str]) -> Block:
+    rows = [(suspect.fingerprint, "held" if suspect.held else "kept here", _title(suspect)) for suspect in found]
     rows += [(fingerprint, "allowed", "") for fingerprint in allowed]
-    blocks = offline_lines(seen.offline)
-    blocks.append(Table(("fingerprint", "state", "where"), rows) if rows else "Nothing is held or allowed.")
-    if held := [one for one in found if one.held]:
-        blocks += report_lines.steps(
-            {f"if {'the first' if held[1:] else 'it'} is no secret": command("allow", held[0].fingerprint)},
-            urgent=False,
-        )
-    data = {"held": [one._asdict() for one in held], "kept": [one._asdict() for one in found if not one.held]}
-    return Reply(data | {"allowed": allowed}, blocks)
+    return Table(("fingerprint", "state", "where"), rows) if rows else "Nothing is held or allowed."
 
 
 def _title(suspect: Suspect) -> str:

@@ -1,14 +1,16 @@
 """`conflicts`: the open conflicts of the whole fleet, with each side."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
-from replicator.cli.formatting import add_offline, coloured, conflict_heading, conflict_steps, offline_lines
+from replicator.cli.formatting import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import steps
+from replicator.cli.report_lines import explained, steps, taking
 from replicator.engine.observe import look_even_offline
 from replicator.operations.join import as_if_joined
-from replicator.steering.addresses import in_home
-from replicator.steering.conflicts import open_conflicts, sides_of
+from replicator.steering.addresses import in_home, titled
+from replicator.steering.conflicts import Conflict, open_conflicts, sides_of
+from replicator.steering.differences import DiffRow, as_patch
 from replicator.strategies.blobs import enclosing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
@@ -27,19 +29,47 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Reply:
     paths = [in_home(args.home, path) for path in args.paths]
     with as_if_joined(args.home) as session:
-        seen = look_even_offline(session, offline=args.offline)
-        found = [one for one in open_conflicts(seen) if not paths or one.address in paths or enclosing(one.path, paths)]
-        sides = {conflict: sides_of(seen, conflict) for conflict in found}
-    blocks: list[Block] = offline_lines(seen.offline)
+        look = look_even_offline(session, offline=args.offline)
+        found = open_conflicts(look)
+        if paths:
+            found = [conflict for conflict in found if conflict.address in paths or enclosing(conflict.path, paths)]
+        sides = {conflict: sides_of(look, conflict) for conflict in found}
+    blocks = offline_lines(look.offline)
     for conflict in found:
-        blocks += ["", conflict_heading(conflict)] if conflict is not found[0] else [conflict_heading(conflict)]
-        for name, rows in sides[conflict].items():
-            blocks += [Line("--- remote", "quiet"), Line(f"+++ {name}", "quiet"), *coloured(rows)]
-        blocks += [*conflict_steps(conflict), *steps({"combine them": command("resolve", conflict.address, "--edit")})]
-    data = [
-        conflict.data()
-        | {"sides": {name: "".join(f"{row}\n" for row in rows) for name, rows in sides[conflict].items()}}
-        for conflict in found
-    ]
-    blocks += [] if found else [Line("No open conflicts.", "good")]
-    return Reply({"conflicts": data, "offline": bool(seen.offline)}, blocks, NEEDS_PERSON if found else DONE)
+        if conflict is not found[0]:
+            blocks.append("")
+        blocks += _with_sides(conflict, sides[conflict])
+    if not found:
+        blocks.append(Line("No open conflicts.", "good"))
+    data = {"conflicts": [_data(conflict, sides[conflict]) for conflict in found], "offline": bool(look.offline)}
+    return Reply(data, blocks, NEEDS_PERSON if found else DONE)
+
+
+def conflict_heading(conflict: Conflict) -> Line:
+    places = []
+    if conflict.here:
+        places.append("here")
+    if conflict.others:
+        places.append(f"on {', '.join(conflict.others)}")
+    subject = f"conflict {' and '.join(places)}: {titled(conflict.key, conflict.label)}"
+    return Line(explained(subject, conflict.reason), "warning", True)
+
+
+def conflict_steps(conflict: Conflict) -> list[Block]:
+    """The command that takes each side."""
+    sides = {"keep ours": "local"} if conflict.here else {}
+    sides |= {f"take {name}'s": name for name in conflict.others}
+    sides["take the repo's"] = "remote"
+    return steps({purpose: taking(conflict.address, source) for purpose, source in sides.items()})
+
+
+def _with_sides(conflict: Conflict, sides: dict[str, list[DiffRow]]) -> list[Block]:
+    blocks: list[Block] = [conflict_heading(conflict)]
+    for name, rows in sides.items():
+        blocks += [Line("--- remote", "quiet"), Line(f"+++ {name}", "quiet"), *coloured(rows)]
+    combine = steps({"combine them": command("resolve", conflict.address, "--edit")})
+    return [*blocks, *conflict_steps(conflict), *combine]
+
+
+def _data(conflict: Conflict, sides: dict[str, list[DiffRow]]) -> dict[str, Any]:
+    return conflict.data() | {"sides": {name: as_patch(rows) for name, rows in sides.items()}}

@@ -2,16 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 from itertools import groupby
+from typing import Any
 
 from replicator.cli import report_lines
 from replicator.cli.formatting import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.observe import look_even_offline
+from replicator.engine.report import Report
 from replicator.operations.join import as_if_joined
 from replicator.plan.model import Change
 from replicator.plan.request import Request
 from replicator.steering.addresses import in_home, selects
-from replicator.steering.differences import Row, difference
+from replicator.steering.differences import DiffRow, as_patch, difference
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON
@@ -35,33 +37,42 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    mode = Mode.of(pull_only=args.pull_only, push_only=args.push_only)
+    request = Request(Mode.of(pull_only=args.pull_only, push_only=args.push_only), allow_deletes=args.allow_deletes)
     addresses = [in_home(args.home, path) for path in args.paths]
     with as_if_joined(args.home) as session:
-        seen = look_even_offline(session, Request(mode, allow_deletes=args.allow_deletes), offline=args.offline)
-        report, read = seen.report, seen.plan.contents.read
-        if addresses:
-            report.changes = [change for change in report.changes if any(selects(a, change) for a in addresses)]
-            report.notes = [
-                note for note in report.notes if note.address in addresses or enclosing(note.path, addresses)
-            ]
-        report.changes.sort(key=lambda change: (change.direction, change.path))
-        rows = {
-            change: difference(change.place, change.unit, change.old, change.new, read) for change in report.changes
-        }
-    blocks = offline_lines(seen.offline)
-    for _, group in groupby(report.changes, key=lambda change: (change.direction, change.path)):
+        look = look_even_offline(session, request, offline=args.offline)
+        report = _limited(look.report, addresses) if addresses else look.report
+        report.changes.sort(key=_file_of)
+        read = look.plan.contents.read
+        rows = {one: difference(one.place, one.unit, one.old, one.new, read) for one in report.changes}
+    blocks = offline_lines(look.offline)
+    for _, group in groupby(report.changes, key=_file_of):
         blocks += _file({change: rows[change] for change in group})
     blocks.append(f"would move {report.account}" if report.changes else "Nothing would move.")
     blocks += [*report_lines.not_due(report), *report_lines.problems(report)]
+    data = _data(report, rows) | {"offline": bool(look.offline)}
+    return Reply(data, blocks, NEEDS_PERSON if report.needs_person else DONE)
+
+
+def _limited(report: Report, addresses: list[str]) -> Report:
+    changes = [change for change in report.changes if any(selects(address, change) for address in addresses)]
+    notes = [note for note in report.notes if note.address in addresses or enclosing(note.path, addresses)]
+    return report.but(changes=changes, notes=notes)
+
+
+def _file_of(change: Change) -> tuple[str, str]:
+    return change.direction, change.path
+
+
+def _data(report: Report, rows: dict[Change, list[DiffRow]]) -> dict[str, Any]:
     data = report.data()
     for direction in _SIDES:
         for item, change in zip(data[direction], report.going(direction), strict=True):
-            item["diff"] = "".join(f"{row}\n" for row in rows[change])
-    return Reply(data | {"offline": bool(seen.offline)}, blocks, NEEDS_PERSON if report.needs_person else DONE)
+            item["diff"] = as_patch(rows[change])
+    return data
 
 
-def _file(changes: dict[Change, list[Row]]) -> list[Block]:
+def _file(changes: dict[Change, list[DiffRow]]) -> list[Block]:
     first = next(iter(changes))
     blocks: list[Block] = [Line(f"{first.direction}: {first.path}", "heading")]
     if not first.unit:

@@ -1,6 +1,7 @@
 """`doctor`: check the set-up, and name or apply the fixes."""
 
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from typing import Any
 
 from replicator.cli.reply import Block, Line, Reply, Style
@@ -29,18 +30,27 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    findings = treat(args.home) if args.fix and not args.dry_run else examine(args.home)
-    problems, warnings = (sum(each.grade is grade for each in findings) for grade in (Grade.PROBLEM, Grade.WARNING))
-    blocks = [line for finding in findings for line in _lines(finding, args.fix and args.dry_run)]
-    total = f"{counted(problems, 'problem')}, {counted(warnings, 'warning')}."
-    blocks += ["", Line(total, "heading") if problems or warnings else Line("All is well.", "good")]
-    return Reply({"findings": [_data(each) for each in findings]}, blocks, NEEDS_PERSON if problems else DONE)
+    # A fix counts only if a second look confirms it, so a dry run just names those that it would try.
+    would_fix = args.fix and args.dry_run
+    findings = treat(args.home) if args.fix and not would_fix else examine(args.home)
+    grades = Counter(finding.grade for finding in findings)
+    blocks = [line for finding in findings for line in _lines(finding, would_fix)]
+    blocks += ["", _total(grades[Grade.PROBLEM], grades[Grade.WARNING])]
+    return Reply({"findings": list(map(_data, findings))}, blocks, NEEDS_PERSON if grades[Grade.PROBLEM] else DONE)
 
 
-def _lines(finding: Finding, previewing: bool) -> list[Block]:
+def _total(problems: int, warnings: int) -> Line:
+    if not (problems or warnings):
+        return Line("All is well.", "good")
+    return Line(f"{counted(problems, 'problem')}, {counted(warnings, 'warning')}.", "heading")
+
+
+def _lines(finding: Finding, would_fix: bool) -> list[Block]:
     # What was fixed stays urgent: a secret that has left the tip must still be rotated.
     urgent = finding.grade in (Grade.PROBLEM, Grade.FIXED)
-    fix = "would be fixed" if previewing and finding.repair else finding.fix and f"fix: {finding.fix}"
+    fix = f"fix: {finding.fix}" if finding.fix else ""
+    if would_fix and finding.repair:
+        fix = "would be fixed"
     return [
         Line(f"{finding.grade:<8} {finding.check:<9} {finding.message}", _STYLES[finding.grade], urgent),
         *(Line(f"    {text}", "", urgent) for text in (*finding.details, fix) if text),

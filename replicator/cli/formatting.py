@@ -1,15 +1,12 @@
-"""Words and options that the looking commands share."""
+"""Small pieces of output that several commands share: times, coloured diffs, long lists, and the offline notice."""
 
 import time
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from replicator.cli.reply import Block, Line, Style
-from replicator.cli.report_lines import explained, steps, taking
 from replicator.engine.observe import Offline
-from replicator.steering.addresses import titled
-from replicator.steering.conflicts import Conflict
-from replicator.steering.differences import Row
+from replicator.steering.differences import DiffRow
 from replicator.system.words import counted
 
 _SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -29,11 +26,12 @@ def offline_lines(offline: Offline | None) -> list[Block]:
     return [Line(said, "warning", True), Line(f"  {offline.failure}", "", True)]
 
 
-def coloured(rows: list[Row], indent: str = "") -> list[Block]:
+def coloured(rows: list[DiffRow], indent: str = "") -> list[Block]:
     return [Line(f"{indent}{row}", _STYLES.get(row.sign, "")) for row in rows]
 
 
 def shortened(lines: Sequence[Block], most: int) -> list[Block]:
+    """The first `most` lines and a count of the rest. A single further line is shown rather than counted."""
     if len(lines) <= most + 1:
         return list(lines)
     return [*lines[:most], Line(f"  and {len(lines) - most:,} more", "quiet")]
@@ -51,18 +49,3 @@ def ago(when: float) -> str:
 def moment(when: float) -> str:
     """Local time, in the form that `restore --at` takes."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
-
-
-def conflict_heading(conflict: Conflict) -> Line:
-    where = " and ".join(
-        [*["here"] * conflict.here, *([f"on {', '.join(conflict.others)}"] if conflict.others else [])]
-    )
-    return Line(
-        explained(f"conflict {where}: {titled(conflict.key, conflict.label)}", conflict.reason), "warning", True
-    )
-
-
-def conflict_steps(conflict: Conflict) -> list[Block]:
-    sides = {"keep ours": "local"} if conflict.here else {}
-    sides |= {f"take {name}'s": name for name in conflict.others} | {"take the repo's": "remote"}
-    return steps({purpose: taking(conflict.address, source) for purpose, source in sides.items()})

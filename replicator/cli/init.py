@@ -44,6 +44,7 @@ def run(args: Namespace) -> Reply:
         settings = session.settings
         preview = _next_sync(session) if args.dry_run else None
     if args.rejoin and not args.dry_run:
+        # After a rejoin the next sync may move much, so a person is shown it even without --dry-run.
         with Session(args.home, preview=True) as session:
             preview = _next_sync(session)
     data = {name: getattr(settings, name) for name in ("name", "remote", "branch", "subdir")}

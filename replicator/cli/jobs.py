@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from replicator.catalog import profile_of
 from replicator.cli import report_lines
 from replicator.cli.formatting import add_offline, offline_lines
 from replicator.cli.reply import Block, Line, Reply, Table
@@ -9,7 +10,7 @@ from replicator.engine.observe import look_even_offline
 from replicator.engine.session import PERSON_WAIT, Session
 from replicator.operations.join import as_if_joined
 from replicator.steering import jobs
-from replicator.steering.jobs import JOBS, Changed, Listed
+from replicator.steering.jobs import JobsChanged, ListedJob
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
@@ -46,8 +47,13 @@ def run(args: Namespace) -> Reply:
 
 def _check(args: Namespace) -> None:
     action, hint = args.action, f"see {command('jobs', '--help')}"
-    if bool(args.names) == (action == "list") or (action == "retire" and len(args.names) > 1):
-        wanted = {"list": "no name", "retire": "one instance's name"}.get(action, "a job's id or name")
+    if action == "list":
+        fits, wanted = not args.names, "no name"
+    elif action == "retire":
+        fits, wanted = len(args.names) == 1, "one instance's name"
+    else:
+        fits, wanted = bool(args.names), "a job's id or name"
+    if not fits:
         raise UsageError(f"jobs {action} takes {wanted}", hint=hint)
     for option, actions in (("to", ("move", "retire")), ("off", ("everywhere",)), ("offline", ("list",))):
         if getattr(args, option) and action not in actions:
@@ -56,35 +62,39 @@ def _check(args: Namespace) -> None:
 
 def _listing(args: Namespace) -> Reply:
     with as_if_joined(args.home) as session:
-        seen = look_even_offline(session, offline=args.offline)
-        found = jobs.listed(seen)
-    drifted = {(note.path, note.unit) for note in report_lines.drifted(seen.report)}
-    rows = [
-        (job.id, _name(job), job.schedule, _placement(job), _here(job, (job.path, job.id) in drifted)) for job in found
-    ]
+        look = look_even_offline(session, offline=args.offline)
+        found = jobs.list_jobs(look)
+    drifted = {(note.path, note.unit) for note in report_lines.drifted(look.report)}
+    rows = [(job.id, _name(job), job.schedule, _placement(job), _here(job, job.key in drifted)) for job in found]
     table = Table(("id", "job", "schedule", "owner", "here"), rows) if rows else "There are no cron jobs."
-    data = [job._asdict() | {"drift": (job.path, job.id) in drifted} for job in found]
-    return Reply({"jobs": data, "offline": bool(seen.offline)}, [*offline_lines(seen.offline), table])
+    data = [job._asdict() | {"drift": job.key in drifted} for job in found]
+    return Reply({"jobs": data, "offline": bool(look.offline)}, [*offline_lines(look.offline), table])
 
 
-def _name(job: Listed) -> str:
-    return job.name if job.path == JOBS else f"{job.name} (profile {job.path.split('/')[1]})"
+def _name(job: ListedJob) -> str:
+    profile = profile_of(job.path)
+    return f"{job.name} (profile {profile.split('/')[1]})" if profile else job.name
 
 
-def _placement(job: Listed) -> str:
+def _placement(job: ListedJob) -> str:
     words = [job.owner or ("nobody" if job.in_repo else "not shared")]
-    words += [f"moving to {job.moving_to}"] if job.moving_to else []
-    words += ["runs everywhere"] if job.everywhere else []
-    words += ["paused"] if job.in_repo and not job.enabled else []
+    if job.moving_to:
+        words.append(f"moving to {job.moving_to}")
+    if job.everywhere:
+        words.append("runs everywhere")
+    if job.in_repo and not job.enabled:
+        words.append("paused")
     return ", ".join(words + [f"also on {name}" for name in job.also_fires_on])
 
 
-def _here(job: Listed, drifted: bool) -> Line:
+def _here(job: ListedJob, drifted: bool) -> Line:
     text = "fires" if job.fires_here else "off"
-    return Line(f"{text}, drifted", "warning") if drifted else Line(text, "good" if job.fires_here else "quiet")
+    if drifted:
+        return Line(f"{text}, drifted", "warning")
+    return Line(text, "good" if job.fires_here else "quiet")
 
 
-def _reply(changed: Changed, retired: str) -> Reply:
+def _reply(changed: JobsChanged, retired: str) -> Reply:
     report = changed.report
     blocks: list[Block] = [Line("A dry run: this is what would be.", "quiet")] if report.dry_run else []
     if retired:
@@ -97,7 +107,7 @@ def _reply(changed: Changed, retired: str) -> Reply:
     return Reply(changed.data(), blocks + report_lines.note_lines(notes), NEEDS_PERSON if notes else DONE)
 
 
-def _outlook(job: Listed, here: str) -> str:
+def _outlook(job: ListedJob, here: str) -> str:
     if job.moving_to:
         return f"{job.owner} hands it to {job.moving_to} at its next sync, and fires it until then."
     if not job.enabled:

@@ -5,14 +5,15 @@ from itertools import islice
 
 from replicator.cli.formatting import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import SIGNS, steps
+from replicator.cli.report_lines import sign_of, steps
 from replicator.engine.observe import latest
+from replicator.engine.session import Session
 from replicator.operations.join import as_if_joined
 from replicator.plan.notes import address_of
 from replicator.repo.view import View
 from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
-from replicator.steering.history import Entry, Event, History
+from replicator.steering.history import History, LoggedChange, LoggedCommit
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
@@ -38,69 +39,79 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Reply:
     if args.limit < 0:
         raise UsageError("--limit cannot be negative", hint="give 0 for all")
-    address = in_home(args.home, args.path)
     with as_if_joined(args.home) as session:
-
-        def reply() -> Reply:
-            view, offline = latest(session, offline=args.offline)
-            found = History(session, view, address).entries(offline=bool(offline))
-            entries = list(islice(found, args.limit or None))
-            blocks = offline_lines(offline)
-            for entry in entries:
-                blocks += [_heading(entry), *(_patch(entry, view) if args.patch else _summary(entry, bool(address)))]
-            blocks += (
-                _way_back(entries) if entries else [f"No changes{f' to {address}' if address else ''} in the repo."]
-            )
-            return Reply({"commits": [entry.data() for entry in entries], "offline": bool(offline)}, blocks)
-
-        return reply() if args.offline else session.healing(reply)
+        if args.offline:
+            return _log(session, args)  # A damaged cache is thrown away only where it can be fetched again.
+        return session.healing(lambda: _log(session, args))
 
 
-def _heading(entry: Entry) -> Line:
-    who = entry.instance or f"{entry.commit.author} (by hand)"
-    return Line(f"{moment(entry.commit.when)}  {entry.commit.id[:_SHORT_ID]}  {who}", "heading")
+def _log(session: Session, args: Namespace) -> Reply:
+    address = in_home(args.home, args.path)
+    view, offline = latest(session, offline=args.offline)
+    found = History(session, view, address).commits(offline=bool(offline))
+    commits = list(islice(found, args.limit or None))
+    blocks = offline_lines(offline)
+    for logged_commit in commits:
+        blocks.append(_heading(logged_commit))
+        blocks += _patch(logged_commit, view) if args.patch else _summary(logged_commit, whole=bool(address))
+    if commits:
+        blocks += _way_back(commits)
+    else:
+        blocks.append(f"No changes to {address} in the repo." if address else "No changes in the repo.")
+    return Reply({"commits": [logged_commit.data() for logged_commit in commits], "offline": bool(offline)}, blocks)
 
 
-def _summary(entry: Entry, whole: bool) -> list[Block]:
+def _heading(logged_commit: LoggedCommit) -> Line:
+    who = logged_commit.instance or f"{logged_commit.commit.author} (by hand)"
+    return Line(f"{moment(logged_commit.commit.when)}  {logged_commit.commit.id[:_SHORT_ID]}  {who}", "heading")
+
+
+def _summary(logged_commit: LoggedCommit, *, whole: bool) -> list[Block]:
+    """A line for each skill, logged_commit, key or job. With `whole`, a line for each file, and none is left out."""
     actions: dict[str, set[str]] = {}
-    for event in entry.events:
-        actions.setdefault(_title(event, by_file=whole), set()).add(event.change.action)
-    lines: list[Block] = [
-        f"  {SIGNS[did.pop() if len(did) == 1 else 'update']} {title}" for title, did in actions.items()
-    ]
+    for logged in logged_commit.changes:
+        actions.setdefault(_title(logged, by_file=whole), set()).add(logged.change.action)
+    lines: list[Block] = [f"  {sign_of(done)} {title}" for title, done in actions.items()]
     return lines if whole else shortened(lines, _MOST_LINES)
 
 
-def _patch(entry: Entry, view: View) -> list[Block]:
+def _patch(logged_commit: LoggedCommit, view: View) -> list[Block]:
     blocks: list[Block] = []
-    for event in entry.events:
-        change = event.change
-        blocks.append(f"  {SIGNS[change.action]} {_title(event, by_file=True)}")
-        if not event.unreadable:
+    for logged in logged_commit.changes:
+        change = logged.change
+        blocks.append(f"  {sign_of({change.action})} {_title(logged, by_file=True)}")
+        if not logged.unreadable:
             blocks += coloured(difference(change.place, change.unit, change.old, change.new, view.read_blob), "    ")
     return blocks
 
 
-def _title(event: Event, *, by_file: bool) -> str:
-    change = event.change
-    name = f"{change.path}: {change.label}" if change.unit else change.path if by_file else change.label
-    remark = " (one version cannot be read)" if event.unreadable else ""
-    return name + remark + (f" (saved for {event.saved_for})" if event.saved_for else "")
+def _title(logged: LoggedChange, *, by_file: bool) -> str:
+    change = logged.change
+    title = change.label
+    if change.unit:
+        title = f"{change.path}: {change.label}"
+    elif by_file:
+        title = change.path
+    if logged.unreadable:
+        title += " (one version cannot be read)"
+    if logged.saved_for:
+        title += f" (saved for {logged.saved_for})"
+    return title
 
 
-def _way_back(entries: list[Entry]) -> list[Block]:
-    """The command for the newest change that replaced or removed something."""
-    for entry in entries:
-        for change, saved_for, unreadable in entry.events:
-            if (
-                change.old
-                and entry.commit.parents
-                and not (saved_for or unreadable or change.unit == "_config_version")
-            ):
-                at, only = entry.commit.parents[0][:_SHORT_ID], address_of((change.path, change.unit))
-                return [
-                    "",
-                    "To bring back an earlier version:",
-                    *steps({"for example": command("restore", "--at", at, "--only", only)}, urgent=False),
-                ]
+def _way_back(commits: list[LoggedCommit]) -> list[Block]:
+    """The command that takes back the newest change which replaced or removed something."""
+    for logged_commit in commits:
+        logged = next(filter(_can_be_restored, logged_commit.changes), None)
+        if logged and logged_commit.commit.parents:
+            at, only = logged_commit.commit.parents[0][:_SHORT_ID], address_of((logged.change.path, logged.change.unit))
+            example = steps({"for example": command("restore", "--at", at, "--only", only)}, urgent=False)
+            return ["", "To bring back an earlier version:", *example]
     return []
+
+
+def _can_be_restored(logged: LoggedChange) -> bool:
+    change, artifact = logged.change, logged.change.place.artifact
+    if not change.old or logged.saved_for or logged.unreadable:
+        return False
+    return artifact.is_tree or change.unit not in artifact.document.bookkeeping

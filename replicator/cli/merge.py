@@ -11,7 +11,7 @@ from replicator.sources.source import Source
 from replicator.strategies.model import Mode
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
-from replicator.system.words import counted
+from replicator.system.words import counted, listed
 
 EXAMPLES = """
   hermes-replicator merge
@@ -45,14 +45,12 @@ def run(args: Namespace) -> Reply:
     return Reply(data, blocks, NEEDS_PERSON if merged.refused else DONE)
 
 
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def reasons(outcome: str, by_path: dict[str, str]) -> list[Block]:
+    """A warning for each path that was left out, up to a limit."""
     lines = [f"{outcome}: {path}: {reason}" for path, reason in by_path.items()]
-    rest = [f"{outcome}: {len(lines) - _SHOWN:,} more (see --json)"] * (len(lines) > _SHOWN)
-    return [Line(line, "warning", True) for line in (*lines[:_SHOWN], *rest)]
+    if len(lines) > _SHOWN:
+        lines[_SHOWN:] = [f"{outcome}: {len(lines) - _SHOWN:,} more (see --json)"]
+    return [Line(line, "warning", True) for line in lines]
 
 
 def _from_remote(args: Namespace) -> Reply:

@@ -8,9 +8,9 @@ from replicator.plan.notes import Note
 from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
-from replicator.system.words import counted
+from replicator.system.words import counted, listed
 
-SIGNS = {"add": "+", "update": "~", "remove": "-"}
+_SIGNS = {"add": "+", "update": "~", "remove": "-"}
 WIDTH = 80
 _NEEDS = {
     "restart": "Restart Hermes (or its gateway) so that it sees all that arrived.",
@@ -28,15 +28,21 @@ def reply_for(report: Report) -> Reply:
 
 
 def account(report: Report) -> list[Block]:
-    blocks: list[Block] = [*report.messages]
-    if report.dry_run:
-        blocks += [f"would move {report.account}" if report.account else "Nothing would move.", *changes(report)]
-    else:
-        idle = "Up to date." if report.mode is Mode.SYNC and not report.needs_person else "Nothing moved."
-        blocks.append(Line(report.account or idle, "good"))
-        if report.removed:
-            blocks.append(f"of that, removed here: {report.removed}; to take it back: {command('undo')}")
-    return [*blocks, *not_due(report), *problems(report), *differences(report), *hermes_needs(report)]
+    """All that a run has to say."""
+    moved = _would_move(report) if report.dry_run else _moved(report)
+    return [*report.messages, *moved, *not_due(report), *problems(report), *differences(report), *hermes_needs(report)]
+
+
+def _would_move(report: Report) -> list[Block]:
+    return [f"would move {report.account}" if report.account else "Nothing would move.", *changes(report)]
+
+
+def _moved(report: Report) -> list[Block]:
+    nothing = "Up to date." if report.mode is Mode.SYNC and not report.needs_person else "Nothing moved."
+    blocks: list[Block] = [Line(report.account or nothing, "good")]
+    if report.removed:
+        blocks.append(f"of that, removed here: {report.removed}; to take it back: {command('undo')}")
+    return blocks
 
 
 def not_due(report: Report) -> list[Block]:
@@ -49,14 +55,19 @@ def hermes_needs(report: Report) -> list[Block]:
 
 
 def changes(report: Report, *, directions: bool = True) -> list[Block]:
-    """One line for each skill, entry, key or job that moves."""
-    lines: dict[str, set[str]] = {}
+    """One line for each skill, entry, key or job that moves. What comes in is listed first."""
+    actions: dict[tuple[str, str], set[str]] = {}
     for change in report.changes:
         name = f"{change.path}: {change.label}" if change.unit else change.label
         way = f"{change.direction:<4}" if directions else ""
-        lines.setdefault(f"{way}{{}} {name}", set()).add(change.action)
-    signs = {line: SIGNS[actions.pop() if len(actions) == 1 else "update"] for line, actions in lines.items()}
-    return ["  " + line.replace("{}", sign, 1) for line, sign in sorted(signs.items(), key=lambda item: item[0][0])]
+        actions.setdefault((way, name), set()).add(change.action)
+    in_order = sorted(actions, key=lambda way_and_name: way_and_name[0])
+    return [f"  {way}{sign_of(actions[way, name])} {name}" for way, name in in_order]
+
+
+def sign_of(actions: set[str]) -> str:
+    """The sign for what happened to one thing. A skill that both gained and lost files was updated."""
+    return _SIGNS[next(iter(actions)) if len(actions) == 1 else "update"]
 
 
 def problems(report: Report) -> list[Block]:
@@ -77,6 +88,7 @@ def displacement(report: Report) -> list[Block]:
 
 
 def note_lines(notes: Iterable[Note]) -> list[Block]:
+    """Each conflict or held unit with its commands. The many units of a held wipe are told of together."""
     blocks: list[Block] = []
     wipes: dict[str, list[Note]] = {}
     for note in notes:
@@ -97,7 +109,7 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
 
 
 def steps(ways: Mapping[str, str], *, urgent: bool = True) -> list[Block]:
-    """Each way on: its purpose, then a command that runs to the end of the line and is never broken."""
+    """Commands to run next, each after its purpose. A command ends its line, so that it can be copied."""
     lines = [f"  {purpose}: {way}" for purpose, way in ways.items()]
     if any(len(line) > WIDTH for line in lines) and all(len(way) + 4 <= WIDTH for way in ways.values()):
         lines = [line for purpose, way in ways.items() for line in (f"  {purpose}:", f"    {way}")]
@@ -114,24 +126,27 @@ def differences(report: Report) -> list[Block]:
     """What differs from the fleet and needs nobody."""
     blocks = notices(report.standing(Standing.AGREED)) + waiting(report)
     blocks += [explained(f"drift: {named(note)}", note.reason) for note in drifted(report)]
-    kept = [
-        f"{counted(len(notes), *nouns)}"
-        for standing, nouns in ((Standing.OWN, ("own value",)), (Standing.UNDONE, ("undone change",)))
-        if (notes := report.standing(standing))
-    ]
+    kept = []
+    if own := report.standing(Standing.OWN):
+        kept.append(counted(len(own), "own value"))
+    if undone := report.standing(Standing.UNDONE):
+        kept.append(counted(len(undone), "undone change"))
     if kept:
         blocks.append(Line(f"kept on this machine: {', '.join(kept)} (see status)", "quiet"))
     return blocks
 
 
 def notices(notes: Iterable[Note]) -> list[Block]:
-    """Many with one path and reason, as when a home joins and every job arrives disabled, make one line."""
+    """A line for each. Many with one path and reason share a line, as when a new home's jobs all arrive disabled."""
     alike: dict[tuple[str, str], list[Note]] = {}
     for note in notes:
         alike.setdefault((note.path, note.reason), []).append(note)
     blocks: list[Block] = []
     for (path, reason), group in alike.items():
-        subjects = map(named, group) if len(group) <= 3 else [f"{path} ({group[0].label} and {len(group) - 1:,} more)"]
+        if len(group) <= 3:
+            subjects = [named(note) for note in group]
+        else:
+            subjects = [f"{path} ({listed([note.label for note in group], 1)})"]
         blocks += [Line(explained(f"note: {subject}", reason), "", True) for subject in subjects]
     return blocks
 
@@ -147,7 +162,7 @@ def waiting(report: Report) -> list[Block]:
 
 
 def drifted(report: Report) -> list[Note]:
-    """An old wording whose new one waits has the same standing, and is told of as a waiting entry."""
+    """Without the old wordings of entries that wait. Those stand as drift too, but are reported as waiting."""
     return [note for note in report.standing(Standing.DRIFT) if note.cause is not Cause.OLD_WORDING]
 
 
@@ -173,5 +188,6 @@ def taking(address: str, source: str) -> str:
 
 
 def _top(path: str) -> str:
+    """The file or folder at the top of the home, or of a profile, that holds the path."""
     parts = path.split("/")
     return "/".join(parts[: 3 if parts[0] == "profiles" else 1])

@@ -4,11 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from replicator.cli import report_lines
-from replicator.cli.formatting import conflict_heading, conflict_steps, shortened
+from replicator.cli.conflicts import conflict_heading, conflict_steps
+from replicator.cli.formatting import shortened
 from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.report import Report
 from replicator.steering import resolve
 from replicator.steering.addresses import in_home, titled
-from replicator.steering.carry_out import Outcome, Resolved
+from replicator.steering.carry_out import ChoiceResult, Resolved
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
@@ -44,27 +46,19 @@ def run(args: Namespace) -> Reply:
         resolved = resolve.take_file(args.home, addresses[0], args.file, dry_run=args.dry_run)
     elif args.take is not None:
         resolved = resolve.take(args.home, addresses, args.take, dry_run=args.dry_run)
+    elif args.edit:
+        resolved = resolve.edit(args.home, addresses, dry_run=args.dry_run)
     else:
-        resolved = (resolve.edit if args.edit else resolve.keep)(args.home, addresses, dry_run=args.dry_run)
+        resolved = resolve.keep(args.home, addresses, dry_run=args.dry_run)
     return _reply(resolved)
 
 
 def _reply(resolved: Resolved) -> Reply:
     report = resolved.report
-    done = [outcome for outcome in resolved.outcomes if not outcome.refused]
-    refused = [outcome for outcome in resolved.outcomes if outcome.refused]
-    blocks: list[Block] = [*report.messages, *shortened([_done(one, report.dry_run) for one in done], _MOST)]
-    if report.account:
-        blocks.append(f"would move {report.account}" if report.dry_run else report.account)
-    for name in sorted({name for outcome in done for name in outcome.told}):
-        blocks.append(f"{name} follows at its next sync, unless it has edited its side since.")
-    shared = (change.place.artifact for change in report.going("out") if not change.place.artifact.is_tree)
-    blocks += filter(None, dict.fromkeys(artifact.document.sharing_notice for artifact in shared))
-    held = {(note.path, note.unit) for note in report.notes if note.standing.needs_person}
-    for outcome in refused:
-        if (outcome.path, outcome.unit) not in held:
-            blocks.append(Line(f"not resolved: {_title(outcome)}: {outcome.refused}", "warning", True))
-    blocks += report_lines.problems(report)
+    done = [result for result in resolved.results if not result.refused]
+    refused = [result for result in resolved.results if result.refused]
+    blocks: list[Block] = [*report.messages, *_done_lines(done, report), *_sharing_notices(report)]
+    blocks += [*_refusals(refused, report), *report_lines.problems(report)]
     for conflict in resolved.still_open:
         blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
     blocks += report_lines.hermes_needs(report)
@@ -72,10 +66,34 @@ def _reply(resolved: Resolved) -> Reply:
     return Reply(resolved.data(), blocks or ["There is nothing to resolve."], NEEDS_PERSON if unsettled else DONE)
 
 
-def _done(outcome: Outcome, dry_run: bool) -> Line:
-    verbs = ("would resolve", "would resolve and share") if dry_run else ("resolved", "resolved and shared")
-    return Line(f"{verbs[outcome.shared]}: {_title(outcome)}", "good")
+def _done_lines(done: list[ChoiceResult], report: Report) -> list[Block]:
+    blocks = shortened([_done(result, report.dry_run) for result in done], _MOST)
+    if report.account:
+        blocks.append(f"would move {report.account}" if report.dry_run else report.account)
+    told = {name for result in done for name in result.told}
+    return blocks + [f"{name} follows at its next sync, unless it has edited its side since." for name in sorted(told)]
 
 
-def _title(outcome: Outcome) -> str:
-    return titled((outcome.path, outcome.unit), outcome.label)
+def _sharing_notices(report: Report) -> list[str]:
+    sent = (change.place.artifact for change in report.going("out"))
+    notices = dict.fromkeys(artifact.document.sharing_notice for artifact in sent if not artifact.is_tree)
+    return [notice for notice in notices if notice]
+
+
+def _refusals(refused: list[ChoiceResult], report: Report) -> list[Line]:
+    """Without the units that are held or in conflict, which get lines of their own."""
+    held = {(note.path, note.unit) for note in report.notes if note.standing.needs_person}
+    unexplained = (result for result in refused if result.key not in held)
+    return [Line(f"not resolved: {_title(result)}: {result.refused}", "warning", True) for result in unexplained]
+
+
+def _done(result: ChoiceResult, dry_run: bool) -> Line:
+    if result.shared:
+        verb = "would resolve and share" if dry_run else "resolved and shared"
+    else:
+        verb = "would resolve" if dry_run else "resolved"
+    return Line(f"{verb}: {_title(result)}", "good")
+
+
+def _title(result: ChoiceResult) -> str:
+    return titled(result.key, result.label)

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from replicator.cli import report_lines
-from replicator.cli.formatting import add_offline, ago, conflict_heading, conflict_steps, offline_lines, shortened, span
+from replicator.cli.conflicts import conflict_heading, conflict_steps
+from replicator.cli.formatting import add_offline, ago, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.cli.report_lines import steps, taking
 from replicator.engine.report import Report
@@ -24,7 +25,7 @@ EXAMPLES = """
 """
 
 _FEW = 5
-_FIXED = (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.SECRET_HERE, Cause.BESIDE_SECRET)
+_MEANT_TO_STAY_OWN = (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.SECRET_HERE, Cause.BESIDE_SECRET)
 """Causes for which a value is meant to stay own, so that no command is suggested."""
 
 
@@ -35,18 +36,25 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     found = status(args.home, offline=args.offline)
-    screen = _Screen(found, args.all)
+    screen = _StatusScreen(found, args.all)
     sections = (screen.heading(), screen.moving(), screen.problems(), screen.apart(), screen.memory(), screen.fleet())
-    blocks = [block for section in sections if section for block in ("", *section)][1:]
+    blocks: list[Block] = []
+    for section in filter(None, sections):
+        if blocks:
+            blocks.append("")
+        blocks += section
     if screen.folded:
         blocks.append(Line(f"See the rest: {command('status', '--all')}", "quiet"))
     return Reply(found.data(), blocks, NEEDS_PERSON if found.needs_person else DONE)
 
 
-class _Screen:
+class _StatusScreen:
+    """The sections of the output."""
+
     def __init__(self, found: Status, everything: bool) -> None:
         self.status, self.report, self.everything = found, found.report, everything
         self.folded = False
+        """Whether something was left out that --all would show."""
 
     def heading(self) -> list[Block]:
         found, health = self.status, self.status.health
@@ -78,13 +86,15 @@ class _Screen:
 
     def problems(self) -> list[Block]:
         blocks = report_lines.displacement(self.report)
-        for conflict in self.status.conflicts[: None if self.everything else _FEW]:
+        shown = self.status.conflicts if self.everything else self.status.conflicts[:_FEW]
+        for conflict in shown:
             blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
         if count := len(self.status.conflicts):
             blocks += steps({"see the sides" if count == 1 else f"see all {count:,}": command("conflicts")})
         return blocks + report_lines.note_lines(self.report.standing(Standing.HELD))
 
     def apart(self) -> list[Block]:
+        """What differs from the fleet and needs nobody."""
         own = self.report.standing(Standing.OWN)
         listed = [note for note in own if self.everything or note.cause is not Cause.OWN_BY_DEFAULT]
         blocks = self._notes(
@@ -119,15 +129,18 @@ class _Screen:
         return [Table(columns, rows)] if rows else []
 
     def _remarks(self, one: Instance) -> str:
-        conflicts = sum(one.name in found.others or (one.here and found.here) for found in self.status.conflicts)
-        counts = (one.undone, one.waiting, one.drifted)
+        words = []
+        if conflicts := sum(one.name in found.others or (one.here and found.here) for found in self.status.conflicts):
+            words.append(counted(conflicts, "conflict"))
+        counts = {"undone": one.undone, "waiting": one.waiting, "drifted": one.drifted}
         if one.here:
-            undone, waiting = (len(self.report.standing(kind)) for kind in (Standing.UNDONE, Standing.WAITING))
-            counts = (undone, waiting, len(report_lines.drifted(self.report)))
-        words = [
-            f"{count:,} {word}" for count, word in zip(counts, ("undone", "waiting", "drifted"), strict=True) if count
-        ]
-        return ", ".join([counted(conflicts, "conflict")] * bool(conflicts) + words)
+            # The repo's record of this home is as old as its last push.
+            counts = {
+                "undone": len(self.report.standing(Standing.UNDONE)),
+                "waiting": len(self.report.standing(Standing.WAITING)),
+                "drifted": len(report_lines.drifted(self.report)),
+            }
+        return ", ".join(words + [f"{count:,} {word}" for word, count in counts.items() if count])
 
     def _waiting(self, report: Report, path: str) -> list[Block]:
         notes = [note for note in report.standing(Standing.WAITING) if note.path == path]
@@ -140,11 +153,11 @@ class _Screen:
         return [heading, *self._few([f"    - {note.label}" for note in notes], 3)]
 
     def _notes(self, title: str, notes: list[Note], taken: str, shared: str) -> list[Block]:
-        """The commands are given for the first, and differ for the others only in the address."""
+        """A list, with the commands that settle its first note. `taken` and `shared` say what each is for."""
         if not notes:
             return []
         lines = list(map(_note_line, notes))
-        usual = (note for note in notes if note.cause not in _FIXED)
+        usual = (note for note in notes if note.cause not in _MEANT_TO_STAY_OWN)
         first = next(usual, None)
         ways = {taken: taking(first.address, "remote"), shared: taking(first.address, "local")} if first else {}
         return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]

@@ -15,7 +15,7 @@ from replicator.sealed.unseal import distrust_ledger
 from replicator.strategies.model import Standing
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
-from replicator.system.words import counted
+from replicator.system.words import counted, listed
 
 EXAMPLES = """
   hermes-replicator undo
@@ -43,12 +43,19 @@ def run(args: Namespace) -> Reply:
     blocks = [block for one in undone for block in _account(one)]
     if len(undone) < args.count:
         blocks.append(f"Only {counted(len(undone), 'run')} can be taken back. For older versions: {command('log')}")
-    if any(one.report.standing(Standing.UNDONE) for one in undone) and not args.dry_run:
+    if not args.dry_run:
+        blocks += _what_follows(undone)
+    data = {"dry_run": args.dry_run, "undone": [one.report.data() | _run(one.run) for one in undone]}
+    return Reply(data, blocks, NEEDS_PERSON if any(map(_held, undone)) else DONE)
+
+
+def _what_follows(undone: list[Undone]) -> list[Block]:
+    blocks: list[Block] = []
+    if any(one.report.standing(Standing.UNDONE) for one in undone):
         blocks.append("This stays on this machine: a sync neither spreads it nor reverses it.")
         blocks += report_lines.steps({"to decide either way": command("status")}, urgent=False)
     blocks += dict.fromkeys(block for one in undone for block in report_lines.hermes_needs(one.report))
-    data = {"dry_run": args.dry_run, "undone": [one.report.data() | _run(one.run) for one in undone]}
-    return Reply(data, blocks, NEEDS_PERSON if any(map(_held, undone)) else DONE)
+    return blocks
 
 
 def _account(undone: Undone) -> list[Block]:
@@ -85,9 +92,7 @@ def _listing(home: Home) -> Reply:
 
 
 def _paths(past: PastRun) -> str:
-    paths = sorted(past.paths)
-    rest = len(paths) - _NAMED_PATHS
-    return ", ".join(paths[:_NAMED_PATHS]) + (f" and {rest:,} more" if rest > 0 else "")
+    return listed(sorted(past.paths), _NAMED_PATHS)
 
 
 def _run(past: PastRun) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Seeing and steering: what differs in the fleet, and a person's decisions about it."""
+"""Seeing and steering: what differs in the fleet, and a person's choices about it."""

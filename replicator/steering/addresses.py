@@ -12,7 +12,7 @@ from replicator.system.errors import UsageError
 
 
 def in_home(home: Home, address: str) -> str:
-    """An address as a shell may complete it, made relative to the home."""
+    """The address relative to the home. A shell may have completed it to a full path, or with a final slash."""
     address = address.replace(os.sep, "/").removeprefix(f"{home.root.as_posix()}/").removeprefix("./")
     return address if "#" in address else address.rstrip("/")
 
@@ -25,26 +25,21 @@ def under(address: str, keys: Collection[Key]) -> list[Key]:
 def named(address: str, keys: Collection[Key], label: Callable[[Key], str]) -> list[Key]:
     """The one unit that `PATH#UNIT` gives by its name, its label, or the start of either. Empty if none."""
     path, _, word = address.partition("#")
-    names = {key: (key[1], label(key).casefold()) for key in keys if key[0] == path and key[1] and word}
-    folded = word.casefold()
-    matches = (
-        [key for key in names if key[1] == word]
-        or [key for key, (_, title) in names.items() if title == folded]
-        or [key for key, (unit, title) in names.items() if unit.startswith(word) or _starts(title, folded)]
-    )
+    if not word:
+        return []
+    matches = _best_matches(word, {key: label(key) for key in keys if key[0] == path and key[1]})
     if len(matches) > 1:
-        listed = ", ".join(titled(key, label(key)) for key in sorted(matches)[:8])
-        raise UsageError(f"{address} could mean {len(matches)} units: {listed}", hint="name one of them")
+        some = ", ".join(titled(key, label(key)) for key in sorted(matches)[:8])
+        raise UsageError(f"{address} could mean {len(matches)} units: {some}", hint="name one of them")
     return matches
 
 
 def selects(address: str, change: Change) -> bool:
-    """For a filter, which may match many units: a config key also stands for the keys under it."""
+    """Whether a filter matches the change. It may match many: a config key also stands for the keys under it."""
     path, _, word = address.partition("#")
     if enclosing(change.path, (address,)):
         return True
-    is_near = change.unit.startswith(word) or _starts(change.label.casefold(), word.casefold())
-    return change.path == path and is_near
+    return change.path == path and _starts(change.unit, change.label, word)
 
 
 def titled(key: Key, label: str) -> str:
@@ -52,6 +47,19 @@ def titled(key: Key, label: str) -> str:
     return f"{address_of(key)} ({label})" if key[1] and label != key[1] else address_of(key)
 
 
-def _starts(title: str, word: str) -> bool:
-    """A long entry's label is cut short, so the words given may also go on past it."""
-    return title.startswith(word) or (title.endswith("…") and word.startswith(title[:-1]))
+def _best_matches(word: str, labels: dict[Key, str]) -> list[Key]:
+    """A whole name wins over a whole label, and that over the start of either. The case of a label is ignored."""
+    if by_name := [key for key in labels if key[1] == word]:
+        return by_name
+    if by_label := [key for key, label in labels.items() if label.casefold() == word.casefold()]:
+        return by_label
+    return [key for key, label in labels.items() if _starts(key[1], label, word)]
+
+
+def _starts(unit: str, label: str, word: str) -> bool:
+    """Whether `word` is the start of a unit's name or label."""
+    if unit.startswith(word):
+        return True
+    label, word = label.casefold(), word.casefold()
+    # A long entry's label is cut short, so the words given may also go on past it.
+    return label.startswith(word) or (label.endswith("…") and word.startswith(label[:-1]))

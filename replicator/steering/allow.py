@@ -19,6 +19,8 @@ _KEPT_HERE = "it stays on this machine as a secret"
 
 
 class Suspect(NamedTuple):
+    """A value in this home that is taken for a secret."""
+
     fingerprint: str
     path: str
     unit: str
@@ -54,6 +56,7 @@ def allow(session: Session, words: list[str]) -> Allowed:
     released = [suspect for suspect in suspects(look) if suspect.fingerprint in fingerprints]
     commit = _publish(look, fingerprints, allowed=True)
     report = Report(session.name, Mode.SYNC, session.preview)
+    # A dry run has allowed nothing, so its sync would report the very same values as held.
     if released and not session.preview:
         report = sync_in(session, Request(only=frozenset(suspect.path for suspect in released)))
     report.commit = report.commit or commit
@@ -81,7 +84,7 @@ def _publish(look: Look, fingerprints: list[str], *, allowed: bool) -> str | Non
 
 
 def _checked(words: list[str]) -> list[str]:
-    """A wrong word is not repeated, since it may be the secret itself."""
+    """The words as fingerprints. The error does not repeat a wrong one, since it may be the secret itself."""
     if not all(re.fullmatch("[0-9a-fA-F]{12}", word) for word in words):
         raise UsageError("a fingerprint is 12 hex digits", hint=f"they are listed by {command('allow')}")
     return list(dict.fromkeys(word.lower() for word in words))

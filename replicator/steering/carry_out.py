@@ -1,9 +1,8 @@
-"""Carries a person's picks out, and says what truly became of each.
+"""Carries a person's choices out, and says what became of each.
 
-A pick holds only for the versions that it rests on: if either moved meanwhile, nothing is changed.
+A choice holds only for the versions that the person saw: if either has changed meanwhile, nothing is done.
 """
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +12,7 @@ from replicator.catalog import Place
 from replicator.engine.observe import Look
 from replicator.engine.report import Report
 from replicator.engine.run import Run
+from replicator.engine.session import Session
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import Note, address_of
 from replicator.plan.planner import make_plan
@@ -20,15 +20,16 @@ from replicator.plan.request import Request
 from replicator.plan.versions import Versions
 from replicator.repo.choices import choices_file, choices_left_for, encoded_choices
 from replicator.repo.view import View
-from replicator.steering.choices import Pick, Picks
+from replicator.steering.choices import Choices, UnitChoice
 from replicator.steering.conflicts import Conflict
 from replicator.strategies.blobs import mark_of
 from replicator.strategies.model import WHOLE, Choice, Key, Mode, Standing
 from replicator.system.errors import ReplicatorError
 from replicator.system.hints import command
+from replicator.system.words import counted
 
 
-class Outcome(NamedTuple):
+class ChoiceResult(NamedTuple):
     path: str
     unit: str
     label: str
@@ -39,50 +40,60 @@ class Outcome(NamedTuple):
     told: tuple[str, ...]
     """The instances whose side gives way at their next sync."""
 
+    @property
+    def key(self) -> Key:
+        return self.path, self.unit
+
 
 @dataclass
 class Resolved:
     report: Report
-    outcomes: list[Outcome] = field(default_factory=list)
+    results: list[ChoiceResult] = field(default_factory=list)
     still_open: list[Conflict] = field(default_factory=list)
     """Other instances' sides of the same units."""
 
     def data(self) -> dict[str, Any]:
         return self.report.data() | {
-            "resolved": [outcome._asdict() for outcome in self.outcomes if not outcome.refused],
-            "refused": [outcome._asdict() for outcome in self.outcomes if outcome.refused],
+            "resolved": [result._asdict() for result in self.results if not result.refused],
+            "refused": [result._asdict() for result in self.results if result.refused],
             "still_open": [conflict.data() for conflict in self.still_open],
         }
 
 
-def carry_out(look: Look, picks: Picks, conflicts: dict[Key, Conflict]) -> Resolved:
+def carry_out(look: Look, choices: Choices, conflicts: dict[Key, Conflict]) -> Resolved:
+    """First in this home and the shared tree; then the instances that are to give way are told."""
     session = look.session
-    choices = {key: pick.choice for key, pick in picks.units.items() if pick.choice}
-    if any(choice.share for choice in choices.values()) or any(pick.overruled for pick in picks.units.values()):
+    if any(choice.is_shared or choice.overruled for choice in choices.units.values()):
         session.require_name(look.given.view)
-    report = Report(session.name, Mode.SYNC, session.preview)
-    if choices:
-        subject = f"{session.name}: resolve {_subject(list(choices))}"
-        request = Request(
-            only=frozenset(map(address_of, choices)), choices=choices, contents=tuple(picks.blobs), message=subject
-        )
-        report = Run(session, request, partial(_plan_if_unchanged, picks)).complete()
-    outcomes = list(_outcomes(picks, report, look.versions))
-    told = {key: picks.units[key] for outcome in outcomes if outcome.told and (key := (outcome.path, outcome.unit))}
-    if told:
-        subject = f"{session.name}: resolve {_subject(list(told))}"
-        report.commit = session.publish(lambda view: _decisions(view, told), subject) or report.commit
-    left = (_left_open(conflicts[key], pick, look.versions) for key, pick in picks.units.items() if key in conflicts)
-    return Resolved(report, outcomes, [conflict for conflict in left if conflict.others])
+    report = _run_here(session, choices)
+    results = list(_results(choices, report, look.versions))
+    if overruling := {result.key: choices.units[result.key] for result in results if result.told}:
+        commit = session.publish(partial(_files_for_others, overruling), _subject(session, list(overruling)))
+        report.commit = commit or report.commit
+    left = (_left_open(conflicts[key], one, look.versions) for key, one in choices.units.items() if key in conflicts)
+    return Resolved(report, results, [conflict for conflict in left if conflict.others])
 
 
-def _plan_if_unchanged(picks: Picks, given: Given) -> Plan:
+def _run_here(session: Session, choices: Choices) -> Report:
+    here = {key: choice.here for key, choice in choices.units.items() if choice.here}
+    if not here:
+        return Report(session.name, Mode.SYNC, session.preview)
+    request = Request(
+        only=frozenset(map(address_of, here)),
+        choices=here,
+        contents=tuple(choices.blobs),
+        message=_subject(session, list(here)),
+    )
+    return Run(session, request, partial(_plan_if_unchanged, choices)).complete()
+
+
+def _plan_if_unchanged(choices: Choices, given: Given) -> Plan:
     versions = Versions(given)
     for key, choice in given.request.choices.items():
-        pick = picks.units[key]
-        edited_here = versions.local(key) != pick.local
+        seen = choices.units[key]
+        edited_here = versions.local(key) != seen.local
         # After a push whose answer was lost, the shared version is the chosen one already.
-        if edited_here or versions.shared(key) not in (pick.shared, choice.value):
+        if edited_here or versions.shared(key) not in (seen.shared, choice.value):
             raise ReplicatorError(
                 f"{address_of(key)} changed while it was being resolved",
                 hint=f"look again: {command('conflicts')}",
@@ -92,44 +103,58 @@ def _plan_if_unchanged(picks: Picks, given: Given) -> Plan:
     return make_plan(given)
 
 
-def _outcomes(picks: Picks, report: Report, versions: Versions) -> Iterator[Outcome]:
+def _results(choices: Choices, report: Report, versions: Versions) -> Iterator[ChoiceResult]:
     notes = {(note.path, note.unit): note for note in report.notes if note.standing is not Standing.AGREED}
     moved = {(change.direction, change.path, change.unit): change.new for change in report.changes}
-    for key, pick in picks.units.items():
-        after = moved.get(("in", *key), pick.local), moved.get(("out", *key), pick.shared)
-        note = notes.get((key[0], WHOLE)) or notes.get(key)
-        refused = _refusal(pick.choice, *after, note, versions.place(key[0])) if pick.choice else ""
-        shared = bool(pick.choice and pick.choice.share and not refused)
-        yield Outcome(*key, pick.label, refused, shared, () if refused else tuple(pick.overruled))
+    for key, choice in choices.units.items():
+        refused = ""
+        if choice.here:
+            home, shared = moved.get(("in", *key), choice.local), moved.get(("out", *key), choice.shared)
+            note = notes.get((key[0], WHOLE)) or notes.get(key)
+            refused = _refusal(choice.here, home, shared, note, versions.place(key[0]))
+        if refused:
+            yield ChoiceResult(*key, choice.label, refused, shared=False, told=())
+        else:
+            yield ChoiceResult(*key, choice.label, "", choice.is_shared, tuple(choice.overruled))
 
 
 def _refusal(choice: Choice, home: str | None, shared: str | None, note: Note | None, place: Place | None) -> str:
-    """Why the unit did not end up as chosen, if it did not."""
+    """Why the unit did not end up as chosen, given its values after the run. Empty if it did."""
     if note and (note.standing.needs_person or note.standing is Standing.WAITING):
         return note.reason
-    if place and place.artifact.is_own:
-        return ""  # An own file has no shared side in the plan.
-    shows = place.artifact.document.shows_choice if place and not place.artifact.is_tree else operator.eq
-    if shows(choice.value, home) and (shows(choice.value, shared) or not choice.share):
+    if _shows(choice, home, shared, place):
         return ""
     return note.reason if note and note.reason else "it stays on each machine"
 
 
-def _left_open(conflict: Conflict, pick: Pick, versions: Versions) -> Conflict:
-    value = pick.choice.value if pick.choice else pick.shared
-    others = (
-        name for name in conflict.others if name not in pick.overruled and versions.of(name, conflict.key) != value
-    )
-    return conflict._replace(here=False, others=tuple(others))
+def _shows(choice: Choice, home: str | None, shared: str | None, place: Place | None) -> bool:
+    values = [home, shared] if choice.share else [home]
+    if place and place.artifact.is_own:
+        return True  # An own file has no shared side in the plan.
+    if place and not place.artifact.is_tree:
+        return all(place.artifact.document.shows_choice(choice.value, value) for value in values)
+    return all(value == choice.value for value in values)
 
 
-def _decisions(view: View, picks: dict[Key, Pick]) -> dict[str, bytes]:
+def _left_open(conflict: Conflict, choice: UnitChoice, versions: Versions) -> Conflict:
+    """The conflict with only those sides that neither give way nor equal what was chosen."""
+    value = choice.here.value if choice.here else choice.shared
+    staying = (name for name in conflict.others if name not in choice.overruled)
+    others = tuple(name for name in staying if versions.of(name, conflict.key) != value)
+    return conflict._replace(here=False, others=others)
+
+
+def _files_for_others(choices: dict[Key, UnitChoice], view: View) -> dict[str, bytes]:
+    """The file of choices of each overruled instance, with these added to any that wait there already."""
     marks: dict[str, dict[Key, str]] = {}
-    for key, pick in picks.items():
-        for name, side in pick.overruled.items():
+    for key, choice in choices.items():
+        for name, side in choice.overruled.items():
             marks.setdefault(name, {})[key] = mark_of(side)
     return {choices_file(name): encoded_choices(choices_left_for(view, name) | new) for name, new in marks.items()}
 
 
-def _subject(keys: list[Key]) -> str:
-    return ascii(keys[0][0])[1:-1] if len({path for path, _ in keys}) == 1 else f"{len(keys):,} units"
+def _subject(session: Session, keys: list[Key]) -> str:
+    """Of the commit."""
+    in_one_file = len({path for path, _ in keys}) == 1
+    what = ascii(keys[0][0])[1:-1] if in_one_file else counted(len(keys), "unit")
+    return f"{session.name}: resolve {what}"

@@ -1,9 +1,11 @@
-"""Turns `resolve`'s words into a choice for each unit. It reads, and changes nothing.
+"""Turns `resolve`'s arguments into a choice for each unit. It reads, and changes nothing.
 
-What is apart by design (a machine's own keys, `[local]` entries, entries that wait) moves only when it is named,
-and so does a unit that the source merely lacks.
+Naming a file or folder selects what is open in it. Two kinds of unit are left out unless they are named one by one:
+those that differ by design (a machine's own keys, `[local]` entries, entries that wait), and those that the source
+merely lacks.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,43 +21,51 @@ from replicator.system.hints import command
 LOCAL, REMOTE = "local", "remote"
 
 
-class Pick(NamedTuple):
-    """A decision on one unit, with the versions that it rests on."""
+class UnitChoice(NamedTuple):
+    """A person's choice for one unit, with the versions that they saw when they made it."""
 
     label: str
-    choice: Choice | None
-    """`None` leaves this home out of it."""
+    here: Choice | None
+    """What this home does. `None` if it has no side in the conflict, and only other instances give way."""
     local: str | None
     shared: str | None
     overruled: dict[str, str | None]
     """The side of each other instance that is to give way."""
 
+    @property
+    def is_shared(self) -> bool:
+        return self.here is not None and self.here.share
+
 
 @dataclass
-class Picks:
-    units: dict[Key, Pick] = field(default_factory=dict)
+class Choices:
+    units: dict[Key, UnitChoice] = field(default_factory=dict)
     blobs: list[bytes] = field(default_factory=list)
     """Content that a person wrote, and that is nowhere else yet."""
 
 
 class Chooser:
+    """Knows what is open in one look at the home, and makes choices that rest on that look."""
+
     def __init__(self, look: Look) -> None:
         self.look, self.versions = look, look.versions
         self.conflicts = {conflict.key: conflict for conflict in open_conflicts(look)}
         self.notes = {(n.path, n.unit): n for n in look.report.notes if n.standing is not Standing.AGREED}
         self._moving = {(change.direction, change.path, change.unit) for change in look.report.changes}
 
-    def taking(self, addresses: list[str], source: str) -> Picks:
-        """With no address, every open conflict in which `source` has a side."""
+    def taking(self, addresses: list[str], source: str) -> Choices:
+        """Choose the version of `source`. With no address, in every open conflict in which it has a side."""
         source = self._source(source)
         if addresses:
             keys = self.select(addresses, source)
         else:
             keys = [key for key, found in self.conflicts.items() if source in (LOCAL, REMOTE, *found.others)]
-        picks = {key: self._take(key, source, everyone=not addresses) for key in keys}
-        return Picks({key: self.pick(key, Choice(None, share=True)) for key in self._in_the_way(picks)} | picks)
+        taken = {key: self._take(key, source, everyone=not addresses) for key in keys}
+        removals = {key: self.choose(key, Choice(None, share=True)) for key in self._in_the_way(taken)}
+        return Choices(removals | taken)
 
     def select(self, addresses: list[str], source: str = LOCAL) -> list[Key]:
+        """The units that the addresses mean. An address that means none is an error."""
         open_keys, found = self._open(source), []
         for address in addresses:
             inside = under(address, open_keys)
@@ -66,18 +76,21 @@ class Chooser:
             found += keys
         return list(dict.fromkeys(found))
 
-    def pick(self, key: Key, choice: Choice | None, *, overrule: bool = False) -> Pick:
+    def choose(self, key: Key, choice: Choice | None, *, overrule: bool = False) -> UnitChoice:
+        """With `overrule`, every other instance that has a side in the unit's conflict gives way."""
         versions, conflict = self.versions, self.conflicts.get(key)
-        sides = {name: versions.of(name, key) for name in conflict.others} if conflict and overrule else {}
+        overruled = {}
+        if conflict and overrule:
+            overruled = {name: versions.of(name, key) for name in conflict.others}
         label = versions.label(key, choice.value if choice else None)
-        return Pick(label, choice, versions.local(key), versions.shared(key), sides)
+        return UnitChoice(label, choice, versions.local(key), versions.shared(key), overruled)
 
     def is_shared(self, key: Key, value: str | None = None) -> bool:
-        """Whether a version that is taken here goes to the fleet, as all does that is not own by design."""
+        """Whether a version that is taken here goes to the fleet. It does, unless the unit is own by design."""
         return not self.versions.is_own_file(key[0]) and not self._is_own(key, value)
 
     def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
-        """A change that merely has not travelled yet is no side of a conflict, and must not be lost to one."""
+        """Refuse if the unit has an ordinary change that has yet to sync, since the choice would overwrite it."""
         if key not in self.notes and any((direction, *key) in self._moving for direction in directions):
             raise ReplicatorError(
                 f"{address_of(key)} has a change that is not synced yet",
@@ -94,49 +107,66 @@ class Chooser:
         known = ", ".join((LOCAL, REMOTE, *self.versions.others))
         raise UsageError(f"there is no instance {source}", hint=f"--take one of: {known}")
 
-    def _take(self, key: Key, source: str, *, everyone: bool) -> Pick:
-        """Settling this home's side leaves a third machine's open: the person may not have seen it."""
+    def _take(self, key: Key, source: str, *, everyone: bool) -> UnitChoice:
         versions, own_file = self.versions, self.versions.is_own_file(key[0])
-        overrule = everyone or (key not in self.notes and source in (LOCAL, REMOTE))
+        differs_here = key in self.notes
+        # Settling this home's side leaves a third machine's open, since the person may not have seen it. But if
+        # this home has no side, taking `local` or `remote` can only be meant for the sides of the others.
+        overrule = everyone or (not differs_here and source in (LOCAL, REMOTE))
         if source == LOCAL:
             self.require_synced(key, ("in",))
-            return self.pick(key, Choice(versions.local(key), share=True), overrule=overrule)
+            return self.choose(key, Choice(versions.local(key), share=True), overrule=overrule)
         if source == REMOTE:
-            involved = key in self.notes or own_file
-            return self.pick(key, Choice(versions.shared(key), share=False) if involved else None, overrule=overrule)
-        self.require_synced(key, () if own_file else ("out",))
+            here = Choice(versions.shared(key), share=False) if differs_here or own_file else None
+            return self.choose(key, here, overrule=overrule)
+        if not own_file:
+            self.require_synced(key, ("out",))
         value = versions.of(source, key)
-        pick = self.pick(key, Choice(value, self.is_shared(key, value)), overrule=overrule)
-        return pick._replace(overruled={name: side for name, side in pick.overruled.items() if name != source})
+        choice = self.choose(key, Choice(value, self.is_shared(key, value)), overrule=overrule)
+        choice.overruled.pop(source, None)  # Its side is the one that wins.
+        return choice
 
-    def _in_the_way(self, picks: dict[Key, Pick]) -> list[Key]:
-        """Shared files that stand where a chosen file, or a folder of one, is to be."""
-        shared = (key for key, pick in picks.items() if pick.choice and pick.choice.share and pick.choice.value)
-        new = {key[0] for key in shared if key in self.conflicts and picks[key].shared is None}
+    def _in_the_way(self, choices: dict[Key, UnitChoice]) -> list[Key]:
+        """The shared files that must go, because one side has a file where the other has a folder."""
+        new = set()
+        for key, choice in choices.items():
+            is_sent = choice.here is not None and choice.here.share and choice.here.value
+            if is_sent and key in self.conflicts and choice.shared is None:
+                new.add(key[0])
+        if not new:
+            return []
         folders = {folder for path in new for folder in ancestors(path)}
-        files = self.look.given.view.files if new else {}
-        return [(path, WHOLE) for path in files if path in folders or enclosing(path, new)]
+        return [(path, WHOLE) for path in self.look.given.view.files if path in folders or enclosing(path, new)]
 
     def _open(self, source: str) -> set[Key]:
         """Every unit of which `source` could have a version worth taking."""
-        given, versions = self.look.given, self.versions
+        versions = self.versions
         if source in (LOCAL, REMOTE):
             keys = {*self.notes, *self.conflicts}
-            theirs, ours = (given.scan.files, given.view.files)[:: 1 if source == LOCAL else -1]
         else:
             keys = {key for key, standing in versions.apart(source).items() if standing.saved}
             keys |= {key for key in self.notes if versions.of(source, key) is not None}
-            theirs, ours = given.view.saved(source), given.scan.files
-        # A hook or plugin is taken whole, from a source that has it, so the files that the source lacks go.
-        keys = {key for key in keys if not versions.is_own_file(key[0])}
-        packages = set(map(versions.package, theirs)) - {""}
-        keys |= (
-            {(path, WHOLE) for path in (*theirs, *ours) if versions.package(path) in packages} if packages else set()
-        )
-        return {key for key in keys if self._is_unit(key)}
+        keys = {key for key in keys if not versions.is_own_file(key[0])} | self._own_files(source)
+        return set(filter(self._is_unit, keys))
+
+    def _own_files(self, source: str) -> set[Key]:
+        """The files of each hook or plugin that `source` has. It is taken whole, so those that `source` lacks go."""
+        given, package_of = self.look.given, self.versions.package
+        taken: Mapping[str, str]
+        replaced: Mapping[str, str]
+        if source == LOCAL:
+            taken, replaced = given.scan.files, given.view.files
+        elif source == REMOTE:
+            taken, replaced = given.view.files, given.scan.files
+        else:
+            taken, replaced = given.view.saved(source), given.scan.files
+        packages = set(map(package_of, taken)) - {""}
+        if not packages:
+            return set()
+        return {(path, WHOLE) for path in (*taken, *replaced) if package_of(path) in packages}
 
     def _is_unit(self, key: Key) -> bool:
-        """A file or folder that could not be read is held as a whole, and has no versions to choose from."""
+        """Whether it has versions to choose from. A file or folder that could not be read has none."""
         given, note = self.look.given, self.notes.get(key)
         if key[0] in given.scan.held or not self.versions.place(key[0]):
             return False
@@ -145,25 +175,31 @@ class Chooser:
             return False
         whole_document = key[0] in given.scan.documents and key[1] == WHOLE
         if whole_document and note and note.standing is Standing.HELD:
+            # With fingerprints it is a text that holds a secret. Without, the document does not parse.
             return bool(note.fingerprints)
         return True
 
     def _needs_naming(self, key: Key, source: str) -> bool:
-        note = self.notes.get(key)
+        """Whether naming the unit's file or folder is not enough to select it."""
         if key in self.conflicts or self.versions.is_own_file(key[0]):
             return False
-        if note and (note.standing is Standing.WAITING or (note.cause is Cause.WIPE and source == LOCAL)):
-            return True
-        if note and note.cause is Cause.OLD_WORDING:
-            return True
-        if note and note.standing is Standing.UNDONE:
-            return source == LOCAL and self._is_own(key, None)
+        if note := self.notes.get(key):
+            if note.standing is Standing.WAITING or note.cause is Cause.OLD_WORDING:
+                return True  # The file is full, and taking this home's side would remove the entry everywhere.
+            if note.cause is Cause.WIPE and source == LOCAL:
+                return True  # That would carry out a deletion which the guard holds.
+            if note.standing is Standing.UNDONE:
+                # An undone addition is absent here, and sharing that absence is what the person means.
+                return source == LOCAL and self._is_own(key, None)
         value = self._version(key, source)
-        return self._is_own(key, value) or (value is None and source != REMOTE)
+        source_lacks_it = value is None and source != REMOTE
+        return source_lacks_it or self._is_own(key, value)
 
     def _version(self, key: Key, source: str) -> str | None:
-        if source in (LOCAL, REMOTE):
-            return self.versions.local(key) if source == LOCAL else self.versions.shared(key)
+        if source == LOCAL:
+            return self.versions.local(key)
+        if source == REMOTE:
+            return self.versions.shared(key)
         return self.versions.of(source, key)
 
     def _is_own(self, key: Key, value: str | None) -> bool:
@@ -175,13 +211,12 @@ class Chooser:
         return self.versions.label(key, self._version(key, source))
 
     def _nothing_at(self, address: str, unnamed: list[Key], source: str) -> ReplicatorError:
-        held = next(
-            (note for key in under(address, self.notes) if (note := self.notes[key]).standing.needs_person), None
-        )
+        """Say why an address selects nothing. `unnamed` has the units in it that would have to be named."""
+        notes = (self.notes[key] for key in under(address, self.notes))
+        held = next((note for note in notes if note.standing.needs_person), None)
         if unnamed:
-            message = (
-                f"what differs in {address} moves only when it is named: {', '.join(map(address_of, unnamed[:8]))}"
-            )
+            some = ", ".join(map(address_of, unnamed[:8]))
+            message = f"what differs in {address} moves only when it is named: {some}"
             hint = f"for example: {command('resolve', address_of(unnamed[0]), '--take', source)}"
         elif held:
             message, hint = f"{held.address} is held: {held.reason}", f"see {command('status')}"

@@ -1,11 +1,12 @@
 """The open conflicts of the whole fleet: this home's from its plan, the others' from their folders in the repo."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from replicator.engine.observe import Look
 from replicator.plan.notes import address_of
 from replicator.repo.choices import choices_left_for
-from replicator.steering.differences import Row, difference
+from replicator.steering.differences import DiffRow, difference
 from replicator.strategies.blobs import mark_of
 from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Key, Standing
@@ -34,29 +35,37 @@ class Conflict(NamedTuple):
 
 
 def open_conflicts(look: Look) -> list[Conflict]:
-    """A side that was decided on, or that the shared tree now equals, only awaits its instance's next sync."""
-    versions = look.versions
     found = {
         (note.path, note.unit): Conflict(note.path, note.unit, note.label, note.reason, True, ())
         for note in look.report.standing(Standing.CONFLICT)
     }
-    for name in versions.others:
-        decided = choices_left_for(look.given.view, name)
-        for key in (key for key, standing in versions.apart(name).items() if standing is Standing.CONFLICT):
-            side = versions.of(name, key)
-            if decided.get(key) != mark_of(side) and not _agree(versions.strategy(key[0]), side, versions.shared(key)):
-                known = found.get(key) or Conflict(*key, versions.label(key, side), "both sides changed it", False, ())
-                found[key] = known._replace(others=(*known.others, name))
+    for name in look.versions.others:
+        for key, side in _open_sides(look, name):
+            if key not in found:
+                found[key] = Conflict(*key, look.versions.label(key, side), "both sides changed it", False, ())
+            found[key] = found[key]._replace(others=(*found[key].others, name))
     return sorted(found.values())
 
 
-def sides_of(look: Look, conflict: Conflict) -> dict[str, list[Row]]:
+def sides_of(look: Look, conflict: Conflict) -> dict[str, list[DiffRow]]:
     """How each side, `local` or an instance's, differs from the remote's."""
     versions, key = look.versions, conflict.key
     values = {"local": versions.local(key)} if conflict.here else {}
     values |= {name: versions.of(name, key) for name in conflict.others}
     place, read = versions.place(conflict.path), look.plan.contents.read
     return {name: difference(place, key[1], versions.shared(key), side, read) for name, side in values.items() if place}
+
+
+def _open_sides(look: Look, name: str) -> Iterator[tuple[Key, str | None]]:
+    """Another instance's side in each of its conflicts, without those that its next sync will settle."""
+    versions, chosen = look.versions, choices_left_for(look.given.view, name)
+    for key, standing in versions.apart(name).items():
+        if standing is not Standing.CONFLICT:
+            continue
+        side = versions.of(name, key)
+        gives_way = chosen.get(key) == mark_of(side)
+        if not gives_way and not _agree(versions.strategy(key[0]), side, versions.shared(key)):
+            yield key, side
 
 
 def _agree(strategy: Strategy | None, side: str | None, shared: str | None) -> bool:

@@ -1,23 +1,45 @@
-"""Which instance changed which skill, entry, key or job, and when. It is read from the commits, not their messages."""
+"""The repo's history: a walk through its commits, and which instance changed which skill, entry, key or job in each.
+
+What changed is read from a commit's files, not from its message.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from replicator.catalog import Place
 from replicator.engine.report import nouns_of
-from replicator.engine.session import Session
-from replicator.git.store import Commit
+from replicator.engine.session import TRAILER, Session
+from replicator.git.store import Commit, MissingObject, Store
 from replicator.live.scan import load_catalog
 from replicator.plan.model import Change
 from replicator.repo.records import split_instance
 from replicator.repo.view import View
 from replicator.steering.addresses import selects
-from replicator.steering.commits import instance_of, walk
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Units, Unreadable
 
+Files = dict[str, tuple[str | None, str | None]]
+"""By path in the repo: the entry before and after."""
 
-class Event(NamedTuple):
+
+def walk(store: Store, tip: str | None, *, offline: bool = False) -> Iterator[tuple[Commit, Files]]:
+    """Each commit with what it changed, newest first. Offline, the walk ends where the cache does."""
+    if not tip:
+        return
+    for commit in store.history(tip):
+        parent = commit.parents[0] if commit.parents else None
+        if offline and parent and not _is_cached(store, parent):
+            return
+        yield commit, store.changes(parent, commit.id)
+
+
+def instance_of(commit: Commit) -> str:
+    """The instance that made a commit. Empty if a person did."""
+    last = commit.message.rstrip().rpartition("\n")[2]
+    return last.removeprefix(TRAILER) if last.startswith(TRAILER) else ""
+
+
+class LoggedChange(NamedTuple):
     change: Change
     saved_for: str
     """The instance whose own value or conflicting side this is. Empty in the shared tree."""
@@ -29,54 +51,70 @@ class Event(NamedTuple):
         return where | {"action": change.action, "saved_for": self.saved_for or None}
 
 
-class Entry(NamedTuple):
+class LoggedCommit(NamedTuple):
     commit: Commit
     instance: str
     """Empty if a person made the commit."""
-    events: list[Event]
+    changes: list[LoggedChange]
 
     def data(self) -> dict[str, Any]:
         commit = self.commit
         who = {"instance": self.instance or None, "author": commit.author}
-        return {"commit": commit.id, "when": commit.when, **who, "changes": [event.data() for event in self.events]}
+        return {"commit": commit.id, "when": commit.when, **who, "changes": [logged.data() for logged in self.changes]}
 
 
 class History:
+    """The log, limited to a `PATH[#UNIT]` if one is given."""
+
     def __init__(self, session: Session, view: View, address: str = "") -> None:
         self._session, self._view, self._address = session, view, address
         self._catalog, self._context = load_catalog(session.home, session.settings), session.context(view)
 
-    def entries(self, *, offline: bool = False) -> Iterator[Entry]:
+    def commits(self, *, offline: bool = False) -> Iterator[LoggedCommit]:
         """The commits that changed something at the address, newest first."""
         for commit, files in walk(self._session.store, self._view.tip, offline=offline):
-            touched = {path: new or old or "" for path, (old, new) in files.items()}
-            events = (event for stored in sorted(files) for event in self._events(stored, *files[stored], touched))
-            wanted = [event for event in events if not self._address or selects(self._address, event.change)]
-            if wanted:
-                yield Entry(commit, instance_of(commit), sorted(wanted, key=lambda event: event.saved_for))
+            if changes := self._changes_at_address(files):
+                yield LoggedCommit(commit, instance_of(commit), sorted(changes, key=lambda logged: logged.saved_for))
 
-    def _events(self, stored: str, old: str | None, new: str | None, touched: Units) -> Iterator[Event]:
+    def _changes_at_address(self, files: Files) -> list[LoggedChange]:
+        touched = {path: new or old or "" for path, (old, new) in files.items()}
+        changes: list[LoggedChange] = []
+        for stored in sorted(files):
+            changes += self._changes(stored, *files[stored], touched)
+        if not self._address:
+            return changes
+        return [logged for logged in changes if selects(self._address, logged.change)]
+
+    def _changes(self, stored: str, old: str | None, new: str | None, touched: Units) -> Iterator[LoggedChange]:
+        """Of one file. `touched` has all of the commit's files, by which a skill that is gone still gets its name."""
         name, inner = split_instance(stored)
         place = self._catalog.place_of_stored(inner)
         if place is None:
             return
         if place.artifact.is_tree:
             label = place.artifact.tree.label(inner, self._view.files, touched)
-            yield Event(Change("out", place, inner, WHOLE, label, old, new), name)
-        elif f"{place.path}/".startswith(f"{self._address.partition('#')[0]}/") or not self._address:
-            yield from self._unit_events(place, name, old, new)
+            yield LoggedChange(Change("out", place, inner, WHOLE, label, old, new), name)
+        elif self._may_be_at_address(place):
+            yield from self._unit_changes(place, name, old, new)
 
-    def _unit_events(self, place: Place, name: str, old: str | None, new: str | None) -> Iterator[Event]:
+    def _may_be_at_address(self, place: Place) -> bool:
+        """Parsing a document is slow, so one that the address rules out is not parsed."""
+        path = self._address.partition("#")[0]
+        return not self._address or f"{place.path}/".startswith(f"{path}/")
+
+    def _unit_changes(self, place: Place, name: str, old: str | None, new: str | None) -> Iterator[LoggedChange]:
         try:
             before, after = self._units(place, old), self._units(place, new)
         except Unreadable:
-            yield Event(Change("out", place, place.path, WHOLE, place.path, old, new), name, unreadable=True)
+            yield LoggedChange(Change("out", place, place.path, WHOLE, place.path, old, new), name, unreadable=True)
             return
         label = place.artifact.document.label
         for unit, value in {**before, **after}.items():
             if before.get(unit) != after.get(unit):
                 title = label(unit, value) if unit else place.path
-                yield Event(Change("out", place, place.path, unit, title, before.get(unit), after.get(unit)), name)
+                yield LoggedChange(
+                    Change("out", place, place.path, unit, title, before.get(unit), after.get(unit)), name
+                )
 
     def _units(self, place: Place, entry: str | None) -> Units:
         if entry is None:
@@ -84,3 +122,11 @@ class History:
         if not is_file(entry):
             raise Unreadable("it is a link or a submodule")
         return place.artifact.document.parse(self._view.read_blob(blob_of(entry)), self._context)
+
+
+def _is_cached(store: Store, commit: str) -> bool:
+    try:
+        store.size(commit)
+    except MissingObject:
+        return False
+    return True

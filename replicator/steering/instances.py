@@ -1,11 +1,15 @@
-"""Every instance and how far behind it is, from the mark that each sync moves without making a commit."""
+"""Every instance, and how far behind it is.
+
+Each sync moves that instance's mark in the remote to the commit that it has reached, without making a commit.
+"""
 
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
 from replicator.engine.observe import Look
-from replicator.steering.commits import instance_of, walk
+from replicator.git.store import Commit
+from replicator.steering.history import instance_of, walk
 from replicator.strategies.model import Standing
 
 _MOST_COMMITS = 500
@@ -27,44 +31,79 @@ class Instance(NamedTuple):
 
 
 def instances(look: Look) -> list[Instance]:
-    missed, accuracy = _missed(look)
+    lag = _Lag(look)
     found = []
     for name, record in look.versions.records.items():
         apart = look.versions.apart(name)
         counts = Counter(standing for (path, _), standing in apart.items() if not _is_old_wording(look, path, standing))
-        times, here = missed.get(name, []), name == look.given.context.instance
-        tallies = counts[Standing.UNDONE], counts[Standing.WAITING], counts[Standing.DRIFT]
-        found.append(
-            Instance(name, here, record.retired, len(times), min(times, default=None), accuracy[name], *tallies)
+        missed = lag.missed.get(name, [])
+        instance = Instance(
+            name=name,
+            here=name == look.given.context.instance,
+            retired=record.retired,
+            behind=len(missed),
+            since=min(missed, default=None),
+            accuracy=lag.accuracy(name),
+            undone=counts[Standing.UNDONE],
+            waiting=counts[Standing.WAITING],
+            drifted=counts[Standing.DRIFT],
         )
+        found.append(instance)
     return found
 
 
 def _is_old_wording(look: Look, path: str, standing: Standing) -> bool:
+    """An entry that stays until its new wording fits is not drift. The new wording counts, as waiting."""
     strategy = look.versions.strategy(path)
     return standing is Standing.DRIFT and strategy is not None and strategy.named_by_content
 
 
-def _missed(look: Look) -> tuple[dict[str, list[int]], dict[str, str]]:
-    """For each instance, the times of the commits that it lacks, and how sure that is."""
-    store, records, tip = look.session.store, look.versions.records, look.given.view.tip
-    seen = store.seen()
-    if not look.report.going("in"):
-        seen = seen | {look.given.context.instance: tip or ""}
-    pending = {name for name, record in records.items() if not record.retired and seen.get(name) != tip}
-    missed: dict[str, list[int]] = {name: [] for name in pending}
-    for commit, files in islice(walk(store, tip, offline=bool(look.offline)), _MOST_COMMITS if pending else 0):
+class _Lag:
+    """Walks back from the tip, until it has met for each instance the last commit that the instance has."""
+
+    def __init__(self, look: Look) -> None:
+        self._look, tip = look, look.given.view.tip
+        self._marks = dict(look.session.store.seen())
+        if not look.report.going("in"):
+            # This home has nothing to receive, so it is up to date wherever its mark is.
+            self._marks[look.given.context.instance] = tip or ""
+        active = (name for name, record in look.versions.records.items() if not record.retired)
+        self._sought = {name for name in active if self._marks.get(name) != tip}
+        """The instances whose last commit the walk has not met."""
+        self.missed: dict[str, list[int]] = {name: [] for name in self._sought}
+        """By instance: the time of each commit that it lacks."""
+        if self._sought:
+            self._walk()
+
+    def accuracy(self, name: str) -> str:
+        if name in self._sought:
+            return "at least"
+        if name not in self._marks and self.missed.get(name):
+            return "at most"
+        return "exact"
+
+    def _walk(self) -> None:
+        look = self._look
+        commits = walk(look.session.store, look.given.view.tip, offline=bool(look.offline))
+        for commit, files in islice(commits, _MOST_COMMITS):
+            self._sought -= self._marked_at(commit.id)
+            if any(look.given.catalog.place_of_stored(path) for path in files):
+                self._count_shared_change(commit)
+            if commit.parents:
+                # Offline, the walk may never come to the parent itself.
+                self._sought -= self._marked_at(commit.parents[0])
+            else:
+                self._sought.clear()  # All of the history has been counted.
+            if not self._sought:
+                return
+
+    def _count_shared_change(self, commit: Commit) -> None:
         author = instance_of(commit)
-        shared = any(look.given.catalog.place_of_stored(path) for path in files)
-        pending -= {
-            name for name in pending if seen.get(name) == commit.id or (name not in seen and name == author and shared)
-        }
-        for name in pending - {author} if shared else ():
-            missed[name].append(commit.when)
-        if commit.parents:
-            pending -= {name for name in pending if seen.get(name) == commit.parents[0]}
-        if not (pending and commit.parents):
-            pending = set()
-            break
-    vague = {name: "at most" for name in missed if name not in seen and missed[name]}
-    return missed, dict.fromkeys(records, "exact") | vague | dict.fromkeys(pending, "at least")
+        if author not in self._marks:
+            # The remote keeps no mark for it, so its own last change is the latest that it is known to have.
+            self._sought.discard(author)
+        for name in self._sought - {author}:
+            self.missed[name].append(commit.when)
+
+    def _marked_at(self, commit: str) -> set[str]:
+        return {name for name, mark in self._marks.items() if mark == commit}

@@ -1,35 +1,39 @@
-"""Where each cron job fires, and a person's changes to that.
+"""The `jobs` command's work: where each cron job fires, and a person's changes to that.
 
-A change is made in the repo, and each home follows at its next sync; this one follows at once. A move goes by
-way of its owner, who disables the job before naming the next one, so it never fires in two places.
+A change is made in the repo, and each home follows at its next sync; this one follows at once. A move only asks the
+job's owner to hand it over. The owner disables it before naming the next one, so it never fires in two places. The
+rules of that hand-over are in `strategies.cron.handover`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from replicator.catalog import profile_of
+from replicator.catalog import ARTIFACTS, profile_of
 from replicator.engine.observe import Look, look_now
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.operations.full_sync import sync_in
 from replicator.plan.notes import address_of
 from replicator.plan.request import Request
+from replicator.plan.versions import Versions
 from replicator.repo.records import RECORD, Record, encoded, folder_of
 from replicator.repo.view import View
 from replicator.steering.addresses import named
 from replicator.strategies.cron import handover
 from replicator.strategies.cron.job import Job
-from replicator.strategies.cron.strategy import CronStrategy
 from replicator.strategies.model import Key, Mode, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
+from replicator.system.words import counted
 
-JOBS = "cron/jobs.json"
-_STRATEGY = CronStrategy()
+_JOBS = next(row for row in ARTIFACTS if row.strategy == "cron")
+
+_JobEdit = Callable[[View, Key, str], str]
+"""Gives the new value of a job in the repo. It is asked about every job, and again if the push loses a race."""
 
 
-class Listed(NamedTuple):
+class ListedJob(NamedTuple):
     path: str
     id: str
     name: str
@@ -44,11 +48,15 @@ class Listed(NamedTuple):
     also_fires_on: tuple[str, ...]
     """Other instances on which a person enabled the copy."""
 
+    @property
+    def key(self) -> Key:
+        return self.path, self.id
+
 
 @dataclass
-class Changed:
+class JobsChanged:
     report: Report
-    jobs: list[Listed] = field(default_factory=list)
+    jobs: list[ListedJob] = field(default_factory=list)
     """The jobs whose placement changed, as they stand now."""
     overlap: dict[str, list[str]] = field(default_factory=dict)
     """By retired instance: the jobs that it still fires, if it runs, until its next sync."""
@@ -57,15 +65,18 @@ class Changed:
         return self.report.data() | {"jobs": [job._asdict() for job in self.jobs], "fires_until_sync": self.overlap}
 
 
-def listed(look: Look) -> list[Listed]:
-    versions, documents = look.versions, look.given.scan.documents
-    paths = sorted({*_job_files(look.given.view), *(path for path in documents if _is_job_file(path))})
-    units = {path: {**versions.stored(path), **(documents[path].units if path in documents else {})} for path in paths}
-    keys = [(path, id) for path in paths if versions.place(path) for id in units[path]]
-    return [_listed(look, key, versions.shared(key)) for key in keys]
+def list_jobs(look: Look) -> list[ListedJob]:
+    """The jobs in the repo and in this home, of every profile that this home syncs."""
+    versions, scan = look.versions, look.given.scan
+    paths = {*_job_files(look.given.view), *filter(_is_job_file, scan.documents)}
+    jobs = []
+    for path in sorted(filter(versions.place, paths)):
+        for id in {**versions.stored(path), **scan.units(path)}:
+            jobs.append(_listed(look, (path, id), versions.shared((path, id))))
+    return jobs
 
 
-def move(session: Session, words: list[str], to: str) -> Changed:
+def move(session: Session, words: list[str], to: str) -> JobsChanged:
     look = _member_look(session)
     _require_active(look.given.view, to)
     keys = [_find(look, word) for word in words]
@@ -76,45 +87,59 @@ def move(session: Session, words: list[str], to: str) -> Changed:
             return value
         if _is_active(view, handover.placement(value).owner):
             return handover.moved(value, to)
-        return handover.handed_over(value, to)
+        return handover.handed_over(value, to)  # Its owner is retired or unknown, and would never hand it over.
 
     return _change(look, keys, edit, f"move {_named(keys)} to {to}")
 
 
-def everywhere(session: Session, words: list[str], *, on: bool) -> Changed:
+def everywhere(session: Session, words: list[str], *, on: bool) -> JobsChanged:
     look = _member_look(session)
     keys = [_find(look, word) for word in words]
     subject = f"run {_named(keys)} {'everywhere' if on else 'at its owner alone'}"
     return _change(look, keys, lambda _, key, value: handover.everywhere(value, on) if key in keys else value, subject)
 
 
-def retire(session: Session, name: str, heir: str = "") -> Changed:
+def retire(session: Session, name: str, heir: str = "") -> JobsChanged:
     """Give up an instance's name and hand its jobs on. What it saved stays in the repo."""
     look = _member_look(session)
     view, here = look.given.view, name == session.name
     if view.record(name) is None:
         raise UsageError(f"there is no instance {name}", hint=f"the fleet has: {', '.join(view.instances())}")
-    heir = heir or ("" if here else session.name)
-    owned = [job for job in listed(look) if job.owner == name or (here and not job.in_repo and job.fires_here)]
-    if heir == name or (owned and not heir):
+    if not here:
+        heir = heir or session.name
+    owned = _owned_by(look, name)
+    _require_heir(view, name, heir, needed=bool(owned))
+    # A dry run would send nothing, so it would then find the home as unsettled as before.
+    if here and not session.preview:
+        _save_and_hand_on(session, heir)
+
+    def edit(_: View, key: Key, value: str) -> str:
+        placement = handover.placement(value)
+        if placement.owner == name:
+            return handover.handed_over(value, placement.moving_to or heir)
+        if placement.moving_to == name:
+            return handover.moved(value, placement.owner)  # This calls the move off.
+        return value
+
+    changed = _change(look, [job.key for job in owned], edit, f"retire {name}", retiring=name)
+    if not here and (firing := [job.name for job in owned if job.enabled]):
+        changed.overlap[name] = firing
+    return changed
+
+
+def _owned_by(look: Look, name: str) -> list[ListedJob]:
+    """This home also owns the jobs that it fires and has not sent yet."""
+    here = name == look.session.name
+    return [job for job in list_jobs(look) if job.owner == name or (here and job.fires_here and not job.in_repo)]
+
+
+def _require_heir(view: View, name: str, heir: str, *, needed: bool) -> None:
+    if heir == name or (needed and not heir):
         others = [other for other in view.instances() if other != name and _is_active(view, other)]
         hint = command("jobs", "retire", name, "--to", others[0]) if others else "join another machine first"
         raise UsageError(f"{name}'s jobs need another instance to go to", hint=hint)
     if heir:
         _require_active(view, heir)
-    if here and not session.preview:
-        _save_and_hand_on(session, heir)
-
-    def edit(_: View, key: Key, value: str) -> str:
-        at = handover.placement(value)
-        if at.owner == name:
-            return handover.handed_over(value, at.moving_to or heir)
-        return handover.moved(value, at.owner) if at.moving_to == name else value
-
-    changed = _change(look, [(job.path, job.id) for job in owned], edit, f"retire {name}", retiring=name)
-    if not here and (firing := [job.name for job in owned if job.enabled]):
-        changed.overlap[name] = firing
-    return changed
 
 
 def _save_and_hand_on(session: Session, heir: str) -> None:
@@ -125,19 +150,17 @@ def _save_and_hand_on(session: Session, heir: str) -> None:
             hint=f"settle those first: {command('status')}",
             kind="unsettled",
         )
-    mine = [job for job in listed(look_now(session)) if job.owner == session.name and not job.moving_to]
+    mine = [job for job in list_jobs(look_now(session)) if job.owner == session.name and not job.moving_to]
     if mine:
-        move(session, [address_of((job.path, job.id)) for job in mine], heir)
+        move(session, [address_of(job.key) for job in mine], heir)
 
 
-def _change(
-    look: Look, keys: list[Key], edit: Callable[[View, Key, str], str], subject: str, retiring: str = ""
-) -> Changed:
-    session, versions = look.session, look.versions
-    paths = tuple({*_job_files(look.given.view), *(path for path, _ in keys)})
-    follow = Request(only=frozenset(paths))
-    if any(versions.shared(key) is None for key in keys) and not session.preview:
-        sync_in(session, follow)
+def _change(look: Look, keys: list[Key], edit: _JobEdit, subject: str, retiring: str = "") -> JobsChanged:
+    """Edit the jobs in the repo, and have this home follow. `keys` has those to report on."""
+    session = look.session
+    paths = frozenset({*_job_files(look.given.view), *(path for path, _ in keys)})
+    if any(look.versions.shared(key) is None for key in keys):
+        sync_in(session, Request(only=paths))  # A job that is new here must be in the repo before it can be placed.
 
     def files(view: View) -> dict[str, bytes]:
         edited = _edited_files(session, view, edit)
@@ -147,26 +170,42 @@ def _change(
 
     commit = session.publish(files, f"{session.name}: {subject}")
     if session.preview:
-        values = {key: versions.shared(key) or _as_first_shared(look, key) for key in keys}
-        jobs = [_listed(look, key, edit(look.given.view, key, value)) for key, value in values.items()]
-        return Changed(Report(session.name, Mode.SYNC, dry_run=True), jobs)
-    report = sync_in(session, follow) if paths else Report(session.name, Mode.SYNC)
+        return _as_it_would_be(look, keys, edit)  # The repo is as before, so a second look would show no change.
+    report = sync_in(session, Request(only=paths)) if paths else Report(session.name, Mode.SYNC)
     report.commit = report.commit or commit
-    changed = Changed(report, [job for job in listed(look_now(session)) if (job.path, job.id) in keys])
-    for job in changed.jobs:
-        before = handover.placement(value) if (value := versions.shared((job.path, job.id))) else None
-        record = versions.records.get(before.owner) if before else None
-        if before and before.enabled and record and record.retired and job.owner != before.owner and not retiring:
-            changed.overlap.setdefault(before.owner, []).append(job.name)
-    return changed
+    jobs = [job for job in list_jobs(look_now(session)) if job.key in keys]
+    return JobsChanged(report, jobs, {} if retiring else _taken_from_retired(look, jobs))
 
 
-def _edited_files(session: Session, view: View, edit: Callable[[View, Key, str], str]) -> dict[str, bytes]:
+def _as_it_would_be(look: Look, keys: list[Key], edit: _JobEdit) -> JobsChanged:
+    jobs = []
+    for key in dict.fromkeys(keys):
+        # A job that is new here would first reach the repo as this home's.
+        value = look.versions.shared(key) or handover.handed_over(look.versions.local(key) or "", look.session.name)
+        jobs.append(_listed(look, key, edit(look.given.view, key, value)))
+    return JobsChanged(Report(look.session.name, Mode.SYNC, dry_run=True), jobs)
+
+
+def _taken_from_retired(before: Look, jobs: list[ListedJob]) -> dict[str, list[str]]:
+    """By retired instance: the enabled jobs that it has lost without a hand-over."""
+    taken: dict[str, list[str]] = {}
+    for job in jobs:
+        value = before.versions.shared(job.key)
+        if not value:
+            continue
+        old = handover.placement(value)
+        record = before.versions.records.get(old.owner)
+        if record and record.retired and old.enabled and job.owner != old.owner:
+            taken.setdefault(old.owner, []).append(job.name)
+    return taken
+
+
+def _edited_files(session: Session, view: View, edit: _JobEdit) -> dict[str, bytes]:
     files, context = {}, session.context(view)
     for path in _job_files(view):
         try:
             stored = view.read(path)
-            units = _STRATEGY.parse(stored or b"", context)
+            units = _JOBS.document.parse(stored or b"", context)
         except Unreadable as error:
             raise ReplicatorError(
                 f"the remote's {path} cannot be read: {error}",
@@ -176,51 +215,63 @@ def _edited_files(session: Session, view: View, edit: Callable[[View, Key, str],
             ) from None
         edited = {id: edit(view, (path, id), value) for id, value in units.items()}
         if edited != units:
-            files[path] = _STRATEGY.render(edited, stored, context)
+            files[path] = _JOBS.document.render(edited, stored, context)
     return files
 
 
-def _listed(look: Look, key: Key, shared: str | None) -> Listed:
-    versions = look.versions
-    local = versions.local(key)
+def _listed(look: Look, key: Key, shared: str | None) -> ListedJob:
+    local = look.versions.local(key)
     value = shared or local or ""
-    job, schedule = Job.read(value), Job.read(value).definition.get("schedule")
-    when = schedule.get("display") or schedule.get("expr") or schedule.get("kind") if isinstance(schedule, dict) else ""
-    copies = (name for name in versions.others if name != job.owner and not versions.records[name].retired)
-    saved = {name: versions.stored(key[0], folder_of(name)).get(key[1]) for name in copies}
-    also = tuple(name for name, copy in saved.items() if copy and Job.read(copy).enabled and not job.everywhere)
-    return Listed(
+    job = Job.read(value)
+    return ListedJob(
         path=key[0],
         id=key[1],
-        name=_STRATEGY.label(key[1], value),
-        schedule=str(when or ""),
+        name=_JOBS.document.label(key[1], value),
+        schedule=_schedule_of(job),
         owner=job.owner,
         moving_to=job.moving_to,
         everywhere=job.everywhere,
         enabled=job.enabled,
         in_repo=shared is not None,
         fires_here=bool(local and Job.read(local).enabled),
-        also_fires_on=also,
+        also_fires_on=_enabled_copies(look.versions, key, job),
     )
 
 
-def _as_first_shared(look: Look, key: Key) -> str:
-    return handover.handed_over(look.versions.local(key) or "", look.session.name)
+def _schedule_of(job: Job) -> str:
+    schedule = job.definition.get("schedule")
+    if not isinstance(schedule, dict):
+        return ""
+    return str(schedule.get("display") or schedule.get("expr") or schedule.get("kind") or "")
+
+
+def _enabled_copies(versions: Versions, key: Key, job: Job) -> tuple[str, ...]:
+    """The other instances that fire a job which is not theirs to fire."""
+    if job.everywhere:
+        return ()
+    names = []
+    for name in versions.others:
+        if name == job.owner or versions.records[name].retired:
+            continue
+        copy = versions.stored(key[0], folder_of(name)).get(key[1])
+        if copy and Job.read(copy).enabled:
+            names.append(name)
+    return tuple(names)
 
 
 def _find(look: Look, word: str) -> Key:
     """A job by its id, its name or the start of either; with `PATH#` before it, in that file alone."""
-    jobs = {(job.path, job.id): job for job in listed(look)}
+    jobs = {job.key: job for job in list_jobs(look)}
+    paths = sorted({path for path, _ in jobs})
     path, _, rest = word.partition("#")
-    if any(path == key[0] for key in jobs):
-        jobs, word = {key: job for key, job in jobs.items() if key[0] == path}, rest
-    paths = sorted({key[0] for key in jobs})
+    if path in paths:
+        paths, word = [path], rest
     found = [key for path in paths for key in named(f"{path}#{word}", jobs, lambda key: jobs[key].name)]
     if len(found) > 1:
         raise UsageError(f"{word} could mean {' or '.join(map(address_of, found))}", hint="name one of them")
     if not found:
         raise ReplicatorError(f"there is no job {word}", hint=f"see {command('jobs')}", state=UNCHANGED, kind="no-job")
-    if not jobs[found[0]].in_repo and not any((c.path, c.unit) == found[0] for c in look.report.going("out")):
+    if not _is_or_will_be_shared(look, jobs[found[0]]):
         raise ReplicatorError(
             f"the job {word} is not shared, so it cannot be placed",
             hint=f"see why: {command('status')}",
@@ -230,18 +281,24 @@ def _find(look: Look, word: str) -> Key:
     return found[0]
 
 
+def _is_or_will_be_shared(look: Look, job: ListedJob) -> bool:
+    return job.in_repo or any((change.path, change.unit) == job.key for change in look.report.going("out"))
+
+
 def _member_look(session: Session) -> Look:
+    """A look, from a home that may change the repo."""
     look = look_now(session)
     session.require_name(look.given.view)
     return look
 
 
 def _job_files(view: View) -> list[str]:
+    """Also those of profiles that this home does not sync, in which a retired instance may own jobs."""
     return list(filter(_is_job_file, view.files))
 
 
 def _is_job_file(path: str) -> bool:
-    return path.endswith(JOBS) and path == profile_of(path) + JOBS
+    return path == profile_of(path) + _JOBS.path
 
 
 def _is_active(view: View, name: str) -> bool:
@@ -257,4 +314,4 @@ def _require_active(view: View, name: str) -> None:
 
 
 def _named(keys: list[Key]) -> str:
-    return f"job {ascii(keys[0][1])[1:-1]}" if len(keys) == 1 else f"{len(keys):,} jobs"
+    return f"job {ascii(keys[0][1])[1:-1]}" if len(keys) == 1 else counted(len(keys), "job")

@@ -3,36 +3,30 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from replicator.catalog import Place
+from replicator.catalog import Place, profile_of
 from replicator.engine.observe import Look
 from replicator.engine.report import Report
+from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining
 from replicator.operations.restore import restore_in
+from replicator.plan.request import Request
 from replicator.repo.records import folder_of
+from replicator.repo.view import View
 from replicator.steering.addresses import named, under
-from replicator.steering.choices import Chooser, Picks
-from replicator.steering.commits import walk
+from replicator.steering.choices import Choices, Chooser
+from replicator.steering.history import walk
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing, Units, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 
 
-def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Picks, list[str]]:
-    """The picks that call off held deletions, and the deleted profiles among them. With no address, all."""
-    held = {key for key, note in chooser.notes.items() if note.cause is Cause.WIPE}
-    keys = [] if addresses else sorted(held)
-    for address in addresses:
-        if not (found := under(address, held) or named(address, held, chooser.versions.label)):
-            raise ReplicatorError(
-                f"no deletion is held at {address}",
-                hint=f"see {command('status')}",
-                state=UNCHANGED,
-                kind="nothing-to-resolve",
-            )
-        keys += found
-    profiles = [path for path, _ in keys if path.startswith("profiles/") and path.count("/") == 1]
-    return Picks({key: chooser.pick(key, _kept(chooser.look, key)) for key in keys if key[0] not in profiles}), profiles
+def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]:
+    """The choices that call off held deletions, and the deleted profiles among them. With no address, all."""
+    keys = _held_deletions(chooser, addresses)
+    profiles = [path for path, _ in keys if profile_of(f"{path}/") == f"{path}/"]
+    choices = {key: chooser.choose(key, _kept(chooser.look, key)) for key in keys if key[0] not in profiles}
+    return Choices(choices), profiles
 
 
 def restore_profiles(look: Look, profiles: list[str]) -> Report:
@@ -46,30 +40,73 @@ def unusable_documents(look: Look, addresses: list[str]) -> list[Place]:
     return [place for path in paths if (place := look.versions.place(path)) and not place.artifact.is_tree]
 
 
-def put_back(look: Look, place: Place) -> None:
-    """Replace the shared version with the last readable one. This home's would drop what it has not received."""
-    session, broken = look.session, look.given.view.files.get(place.stored)
+def last_readable(look: Look, places: list[Place]) -> Report:
+    """Replace each shared document with its last readable version, and merge with that.
+
+    Sending this home's version instead would drop whatever it had not received yet.
+    """
+    session = look.session
     session.require_name(look.given.view)
+    for place in places:
+        _publish_last_readable(look, place)
+    report = sync_in(session, Request(only=frozenset(place.path for place in places)))
+    verb = "Would put" if session.preview else "Put"
+    report.messages += [f"{verb} back the repo's last readable {place.stored}, to merge with." for place in places]
+    return report
+
+
+def _publish_last_readable(look: Look, place: Place) -> None:
+    broken = look.given.view.files.get(place.stored)
     good = next((data for data, _ in _earlier(look, place)), None)
-    session.publish(
-        lambda view: {place.stored: good} if view.files.get(place.stored) == broken else {},
-        f"{session.name}: put back a readable {place.stored}",
-    )
+
+    def edit(view: View) -> dict[str, bytes | None]:
+        if view.files.get(place.stored) != broken:
+            return {}  # Someone has corrected it meanwhile.
+        return {place.stored: good}
+
+    look.session.publish(edit, f"{look.session.name}: put back a readable {place.stored}")
+
+
+def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
+    held = {key for key, note in chooser.notes.items() if note.cause is Cause.WIPE}
+    if not addresses:
+        return sorted(held)
+    keys = []
+    for address in addresses:
+        found = under(address, held) or named(address, held, chooser.versions.label)
+        if not found:
+            raise ReplicatorError(
+                f"no deletion is held at {address}",
+                hint=f"see {command('status')}",
+                state=UNCHANGED,
+                kind="nothing-to-resolve",
+            )
+        keys += found
+    return keys
 
 
 def _kept(look: Look, key: Key) -> Choice:
-    versions, place = look.versions, look.versions.place(key[0])
-    strategy = versions.strategy(key[0])
-    if versions.is_own_file(key[0]):
-        return Choice(versions.stored(key[0], folder_of(look.session.name)).get(WHOLE), share=False)
+    """The choice that keeps a unit whose deletion is held."""
+    (path, unit), versions = key, look.versions
+    if versions.is_own_file(path):
+        # It is gone from this home, and only this instance's folder in the repo has it.
+        return Choice(versions.stored(path, folder_of(look.session.name)).get(WHOLE), share=False)
     if (shared := versions.shared(key)) is not None:
+        # This home was wiped, so it takes the repo's version.
         return Choice(shared, share=False)
-    if strategy and strategy.came_with_wipe(key[1], look.given.state.units.get(key[0], {})):
-        return Choice(versions.local(key), share=False)  # It came with the reset, and may be a factory default.
-    if place and strategy and strategy.repo_knows_more:
-        last = next((units[key[1]] for _, units in _earlier(look, place) if key[1] in units), None)
-        return Choice(last or versions.local(key), share=True)
-    return Choice(versions.local(key), share=True)
+    # The repo lacks it, so this home's version goes back there, with two exceptions in documents.
+    place, value = versions.place(path), versions.local(key)
+    if place and not place.artifact.is_tree:
+        strategy = place.artifact.document
+        if strategy.came_with_wipe(unit, look.given.state.units.get(path, {})):
+            return Choice(value, share=False)  # It came with the reset, and may be a factory default.
+        if strategy.repo_knows_more:
+            value = _last_shared(look, place, unit) or value
+    return Choice(value, share=True)
+
+
+def _last_shared(look: Look, place: Place, unit: str) -> str | None:
+    return next((units[unit] for _, units in _earlier(look, place) if unit in units), None)
 
 
 def _earlier(look: Look, place: Place) -> Iterator[tuple[bytes, Units]]:

@@ -56,29 +56,30 @@ class Status:
 
 
 _OF_A_RUN = ("mode", "dry_run", "commit", "messages", "snapshots_skipped")
+"""The fields of a report that say nothing in a status, since no run took place."""
 
 
 def status(home: Home, *, offline: bool = False) -> Status:
     """Look at a home and its fleet. If the remote cannot be reached, or with `offline`, the cache stands in."""
     with as_if_joined(home) as session:
-        seen = look_even_offline(session, offline=offline)
+        look = look_even_offline(session, offline=offline)
         return Status(
             session.settings.remote,
             home.settings_file.exists(),
-            seen.offline,
-            seen.report,
-            open_conflicts(seen),
-            instances(seen),
-            _offered(seen),
+            look.offline,
+            look.report,
+            open_conflicts(look),
+            instances(look),
+            _offered(look),
             load_health(home),
             session.settings.snapshot_every,
         )
 
 
-def _offered(seen: Look) -> dict[str, list[str]]:
-    versions, view = seen.versions, seen.given.view
+def _offered(look: Look) -> dict[str, list[str]]:
+    versions, view = look.versions, look.given.view
     active = [name for name in versions.others if not versions.records[name].retired]
-    here = set(map(versions.package, seen.given.scan.files))
+    here = set(map(versions.package, look.given.scan.files))
     offered: dict[str, list[str]] = {}
     for name, files in {"remote": view.files, **{name: view.saved(name) for name in active}}.items():
         for package in sorted(set(map(versions.package, files)) - here - {""}):
