@@ -1,4 +1,7 @@
-"""`post-deploy`: make a new or overwritten home the instance that pre-deploy saved."""
+"""`post-deploy`: make a new or overwritten home the instance that pre-deploy saved.
+
+This file has only the arguments and the wording. The work is in `replicator/unattended/post_deploy.py`.
+"""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,7 +10,7 @@ from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.restore import restored_reply
 from replicator.system.hints import command
-from replicator.unattended.post_deploy import Rebuilt, post_deploy
+from replicator.unattended.post_deploy import PostDeployResult, post_deploy
 
 EXAMPLES = """
   hermes-replicator post-deploy git@example.com:me/agent.git --name server
@@ -38,11 +41,9 @@ def run(args: Namespace) -> Reply:
     return Reply(data, [*restored.blocks, *_lines(rebuilt, args.dry_run)], rebuilt.code)
 
 
-def _lines(rebuilt: Rebuilt, dry_run: bool) -> list[Block]:
-    replaced = ", ".join(rebuilt.replaced)
-    undo = f"replaced: {replaced}; to take that back: {command('undo')}"
+def _lines(rebuilt: PostDeployResult, dry_run: bool) -> list[Block]:
     return [
-        *([f"would replace: {replaced}" if dry_run else undo] if replaced else []),
+        *_replaced(rebuilt, dry_run),
         *(f"{'would unseal' if dry_run else 'unsealed'}: {name}" for name in rebuilt.unsealed),
         *(f"secrets are sealed for: {key}" for key in rebuilt.recipients),
         *bank_lines(rebuilt.banks),
@@ -50,3 +51,13 @@ def _lines(rebuilt: Rebuilt, dry_run: bool) -> list[Block]:
         *(Line(f"warning: {text}", "warning", True) for text in rebuilt.warnings),
         *(Line(f"failed: {text}", "bad", True) for text in rebuilt.failed),
     ]
+
+
+def _replaced(rebuilt: PostDeployResult, dry_run: bool) -> list[Block]:
+    if not rebuilt.replaced:
+        return []
+    names = ", ".join(rebuilt.replaced)
+    if dry_run:
+        return [f"would replace: {names}"]
+    undo = command("undo") if rebuilt.runs == 1 else command("undo", str(rebuilt.runs))
+    return [f"replaced: {names}; to take that back: {undo}"]

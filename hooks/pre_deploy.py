@@ -1,4 +1,7 @@
-"""`pre-deploy`: exit code 0 says that this machine may be destroyed."""
+"""`pre-deploy`: exit code 0 says that this machine may be destroyed.
+
+This file has only the arguments and the wording. The work is in `replicator/unattended/pre_deploy.py`.
+"""
 
 import time
 from argparse import ArgumentParser, Namespace
@@ -10,8 +13,7 @@ from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
 from replicator.system.words import utc_minute
-from replicator.unattended.pause import load_pause, set_pause
-from replicator.unattended.pre_deploy import Saved, pre_deploy
+from replicator.unattended.pre_deploy import PreDeployResult, cancel, pre_deploy
 
 EXAMPLES = """
   hermes-replicator pre-deploy && ./deploy.sh
@@ -43,14 +45,12 @@ def run(args: Namespace) -> Reply:
 
 
 def _cancel(args: Namespace) -> Reply:
-    found = load_pause(args.home.require()) is not None
-    if not args.dry_run:
-        set_pause(args.home, None)
+    found = cancel(args.home, dry_run=args.dry_run)
     ended = "Would end the pause." if args.dry_run else "The pause has ended."
     return Reply({"cancelled": found, "dry_run": args.dry_run}, [ended if found else "There is no pause."])
 
 
-def _findings(saved: Saved) -> list[Block]:
+def _findings(saved: PreDeployResult) -> list[Block]:
     return [
         *account(saved.report),
         *bank_lines(saved.banks),
@@ -62,7 +62,7 @@ def _findings(saved: Saved) -> list[Block]:
     ]
 
 
-def _verdict(saved: Saved) -> list[Block]:
+def _verdict(saved: PreDeployResult) -> list[Block]:
     if saved.code == FAILED:
         return [Line("Do not deploy: this home is not safely saved.", "bad", True)]
     blocks: list[Block] = []
@@ -78,5 +78,8 @@ def _verdict(saved: Saved) -> list[Block]:
 
 def _post_deploy_command(settings: Settings) -> str:
     words = ["post-deploy", settings.remote, "--name", settings.name]
-    words += ["--branch", settings.branch] * (settings.branch != Settings().branch)
-    return command(*words, *["--subdir", settings.subdir] * bool(settings.subdir))
+    if settings.branch != Settings().branch:
+        words += ["--branch", settings.branch]
+    if settings.subdir:
+        words += ["--subdir", settings.subdir]
+    return command(*words)

@@ -1,4 +1,7 @@
-"""`tick`: the periodic job. Hermes sends any output, and any failing exit code, to its person's phone."""
+"""`tick`: the periodic job. Hermes sends any output, and any failing exit code, to its person's phone.
+
+This file has only the arguments and the wording. The work is in `replicator/unattended/tick.py`.
+"""
 
 import os
 import sys
@@ -8,7 +11,7 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.reply import Block, Line, Reply
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import utc_minute
-from replicator.unattended.tick import Failure, Ticked, tick
+from replicator.unattended.tick import StepFailure, TickResult, tick
 
 EXAMPLES = """
   hermes-replicator tick
@@ -23,9 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Reply:
     now = time.time()
     ticked = tick(args.home, now, dry_run=args.dry_run, heard=_is_heard())
-    watched = args.dry_run or sys.stderr.isatty()
     blocks = _preview(ticked) if args.dry_run else _news(ticked)
-    if due := [each for each in ticked.failures if each.due or (watched and each.error.kind != "busy")]:
+    if due := _to_report(ticked.failures, watched=args.dry_run or sys.stderr.isatty()):
         raise _error(due, blocks, now)
     data = {
         **(ticked.report.data() if ticked.report else {}),
@@ -37,14 +39,20 @@ def run(args: Namespace) -> Reply:
     return Reply(data, blocks)
 
 
+def _to_report(failures: list[StepFailure], *, watched: bool) -> list[StepFailure]:
+    """A person who is watching is told of a failure at once, unless it is only that another run has the lock."""
+    return [failure for failure in failures if failure.due or (watched and failure.error.kind != "busy")]
+
+
 def _is_heard() -> bool:
+    """Whether the output goes anywhere but the null device."""
     try:
         return not all(os.path.samestat(os.fstat(s.fileno()), os.stat(os.devnull)) for s in (sys.stdout, sys.stderr))
     except (OSError, ValueError):
         return True
 
 
-def _news(ticked: Ticked) -> list[Block]:
+def _news(ticked: TickResult) -> list[Block]:
     blocks: list[Block] = []
     if ticked.timed_out:
         text = (
@@ -52,22 +60,27 @@ def _news(ticked: Ticked) -> list[Block]:
         )
         blocks.append(Line(text, "warning", True))
     if ticked.news:
+        # Imported late for start-up time: an idle tick has nothing to word.
         from replicator.cli.report_lines import differences, problems
 
         blocks += [*problems(ticked.news), *differences(ticked.news)]
     return blocks + [Line(f"held: {reason}", "warning", True) for reason in ticked.bank_news]
 
 
-def _preview(ticked: Ticked) -> list[Block]:
+def _preview(ticked: TickResult) -> list[Block]:
     from replicator.cli.report_lines import account
 
-    return account(ticked.report) if ticked.report else [f"Would do nothing: {ticked.skipped}."] * bool(ticked.skipped)
+    if ticked.report:
+        return account(ticked.report)
+    return [f"Would do nothing: {ticked.skipped}."] if ticked.skipped else []
 
 
-def _error(due: list[Failure], news: list[Block], now: float) -> ReplicatorError:
+def _error(due: list[StepFailure], news: list[Block], now: float) -> ReplicatorError:
     """One error that carries all there is to say, since none of it is said again."""
     first, *others = due
-    lines = [f"The {first.step} step has failed since {utc_minute(first.since)}."] * (first.since < now)
+    lines = []
+    if first.since < now:
+        lines.append(f"The {first.step} step has failed since {utc_minute(first.since)}.")
     lines += [first.error.state, *(f"also failed: {each.step}: {each.error.message}" for each in others)]
     lines += [block.text if isinstance(block, Line) else str(block) for block in news]
     state = "\n".join(filter(None, lines))

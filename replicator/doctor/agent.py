@@ -5,15 +5,15 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from replicator.catalog import profile_of
+from replicator.catalog import CONFIG, profile_of
 from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
 from replicator.live.model import Document
 from replicator.plan.model import Given, Plan
+from replicator.plan.versions import Versions
 from replicator.strategies.cron.handover import placement
-from replicator.strategies.cron.strategy import needs
+from replicator.strategies.cron.strategy import CronStrategy, Needs, needs
 from replicator.strategies.model import Standing
-from replicator.strategies.registry import strategy_named
 from replicator.strategies.text.paths import to_live
 from replicator.system.hints import command
 
@@ -34,14 +34,13 @@ def check_units(given: Given, plan: Plan) -> Iterator[Finding]:
 
 def check_memory(given: Given, plan: Plan) -> Iterator[Finding]:
     for path, (used, limit) in plan.memory.items():
-        key = "user_char_limit" if path.endswith("USER.md") else "memory_char_limit"
-        fix = f"shorten entries, or raise the limit: {_hermes(path)} config set memory.{key} N"
         waiting = [note for note in plan.notes if note.path == path and note.standing is Standing.WAITING]
         usage = f"{path}: {used:,} of {limit:,} characters"
         if used > limit:
-            yield Finding("memory", Grade.PROBLEM, f"{usage}, so Hermes can add nothing", fix)
+            yield Finding("memory", Grade.PROBLEM, f"{usage}, so Hermes can add nothing", _making_room(given, path))
         elif waiting:
-            yield Finding("memory", Grade.WARNING, f"{usage}, {len(waiting):,} waiting", fix, [waiting[-1].reason])
+            message = f"{usage}, {len(waiting):,} waiting"
+            yield Finding("memory", Grade.WARNING, message, _making_room(given, path), [waiting[-1].reason])
         elif used:
             yield Finding("memory", Grade.OK, usage)
     if not any(used for used, _ in plan.memory.values()):
@@ -49,30 +48,44 @@ def check_memory(given: Given, plan: Plan) -> Iterator[Finding]:
 
 
 def check_jobs(given: Given, plan: Plan) -> Iterator[Finding]:
-    files = [file for file in given.scan.documents.values() if file.place.artifact.strategy == "cron"]
-    findings = [finding for file in files for finding in _lacking(given, file)]
+    files = [file for file in given.scan.documents.values() if isinstance(file.place.artifact.document, CronStrategy)]
+    findings = [finding for file in files for finding in _incomplete_jobs(given, file)]
     yield from findings or [Finding("jobs", Grade.OK, "none names a missing skill or script")]
 
 
-def _lacking(given: Given, file: Document) -> Iterator[Finding]:
+def _making_room(given: Given, path: str) -> str:
+    strategy = Versions(given).strategy(path)
+    key = strategy.limit_setting(path) if strategy else ""
+    return f"shorten entries, or raise the limit: {_hermes(path)} config set {key} N"
+
+
+def _incomplete_jobs(given: Given, file: Document) -> Iterator[Finding]:
     profile, root = file.place.profile, given.scan.root
-    folder, config = Path(root, profile), given.scan.documents.get(f"{profile}config.yaml")
     wanted = {unit: needs(value) for unit, value in file.units.items()}
-    known = skill_names(folder, config.live if config else None) if any(w.skills for w in wanted.values()) else set()
-    for unit, (skills, script) in wanted.items():
-        # A name with a colon is a plugin's skill, which only a running Hermes can look up.
-        names = (to_live(name, root) for name in skills if ":" not in name)
-        missing = [f"skill {name}" for name in names if not {name, name.strip("/")} & known]
-        if script and not (folder / "scripts" / os.path.expanduser(to_live(script, root))).is_file():
-            missing.append(f"script {to_live(script, root)}")
-        if missing:
-            fires = placement(file.units[unit]).enabled
-            label = strategy_named("cron").label(unit, file.units[unit])
-            message = f"{profile}{label}{'' if fires else ' (disabled here)'} lacks the {' and the '.join(missing)}"
+    skills: set[str] = set()
+    if any(job.skills for job in wanted.values()):  # Listing them reads every skill, so it is done only if needed.
+        skills = skill_names(root, profile, given.scan.units(profile + CONFIG))
+    for unit, value in file.units.items():
+        if missing := _missing(wanted[unit], skills, root, profile):
+            name, grade = profile + file.place.label(unit, value), Grade.PROBLEM
+            if not placement(value).enabled:
+                name, grade = f"{name} (disabled here)", Grade.WARNING
             fix = f"sync or install what it lacks, or: {_hermes(profile)} cron edit {shlex.quote(unit)}"
-            yield Finding("jobs", Grade.PROBLEM if fires else Grade.WARNING, message, fix)
+            yield Finding("jobs", grade, f"{name} lacks the {' and the '.join(missing)}", fix)
+
+
+def _missing(wanted: Needs, skills: set[str], root: str, profile: str) -> list[str]:
+    # A name with a colon is a plugin's skill, which only a running Hermes can look up.
+    names = (to_live(name, root) for name in wanted.skills if ":" not in name)
+    missing = [f"skill {name}" for name in names if skills.isdisjoint((name, name.strip("/")))]
+    if wanted.script:
+        script = to_live(wanted.script, root)
+        if not Path(root, profile, "scripts", os.path.expanduser(script)).is_file():
+            missing.append(f"script {script}")
+    return missing
 
 
 def _hermes(path: str) -> str:
+    """The command that runs Hermes in the profile of this path."""
     profile = profile_of(path)
     return f"hermes -p {profile.split('/')[1]}" if profile else "hermes"

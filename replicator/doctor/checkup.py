@@ -26,16 +26,25 @@ def treat(home: Home) -> list[Finding]:
     """Apply the safe fixes. A finding counts as fixed only if a second look no longer finds it."""
     before = examine(home)
     treated = [finding for finding in before if finding.repair]
+    if not treated:
+        return before
+    failures = _repair(treated)
+    after = examine(home)
+    unconfirmed = {finding.check for finding in after if finding.repair or finding.grade is Grade.SKIPPED}
+    fixed = [each._replace(grade=Grade.FIXED, fix="", repair=None) for each in treated if each.check not in unconfirmed]
+    return _in_order([*fixed, *after, *failures])
+
+
+def _repair(findings: list[Finding]) -> list[Finding]:
+    """Run one repair for each check, which mends all of that check's findings. Returns the failures."""
+    repairs = {finding.check: finding.repair for finding in findings if finding.repair}
     failures = []
-    for check, repair in {each.check: each.repair for each in before if each.repair}.items():
+    for check, repair in repairs.items():
         try:
             repair()
         except (ReplicatorError, OSError) as error:
             failures.append(failed(check, error))
-    after = examine(home) if treated else before
-    unwell = {finding.check for finding in after if finding.repair or finding.grade is Grade.SKIPPED}
-    fixed = [each._replace(grade=Grade.FIXED, fix="", repair=None) for each in treated if each.check not in unwell]
-    return _in_order([*fixed, *after, *failures])
+    return failures
 
 
 def _findings(home: Home) -> Iterator[Finding]:
@@ -65,7 +74,7 @@ def _with_session(home: Home) -> Iterator[Finding]:
 
 
 def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding]]) -> list[Finding]:
-    """Damage to the cache is reported once, and does not hide what else is wrong."""
+    """Run a check, on a rebuilt cache if it meets damage. The check of the cache has reported that damage already."""
     try:
         return list(check(session, session.last_seen()))
     except MissingObject:
@@ -74,7 +83,7 @@ def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding
 
 
 def _offline(session: Session) -> list[Finding]:
-    """The home's own checks go by the last fetch, if the cache still has it."""
+    """Without the remote, the home is checked against the last fetch, if the cache still has that."""
     try:
         return list(_of_plan(session, session.last_seen(), fetched=False))
     except ReplicatorError:
@@ -90,6 +99,7 @@ def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[
 
 
 def _guarded(name: str, check: Callable[..., Iterable[Finding]], *arguments: object) -> list[Finding]:
+    """Run a check. If it fails, that is its finding."""
     try:
         return list(check(*arguments))
     except BusyError:

@@ -23,7 +23,7 @@ class Finding(NamedTuple):
     fix: str = ""
     details: Sequence[str] = ()
     repair: Callable[[], object] | None = None
-    """Carries out the fix. Only a fix that loses nothing and needs no decision has one."""
+    """Carries out the fix. Only a fix that loses nothing and needs no choice of a person's has one."""
 
 
 def failed(check: str, error: ReplicatorError | OSError) -> Finding:

@@ -6,37 +6,43 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from replicator.strategies.model import Unreadable
+from replicator.live.stock import declared_name
+from replicator.strategies.config.strategy import setting_of
+from replicator.strategies.model import Units, Unreadable
 from replicator.strategies.text.decoding import decode
-from replicator.strategies.text.loading import load_yaml
+from replicator.strategies.text.paths import to_live
 
 _SKIPPED = {".git", ".hub", ".archive", ".curator_backups", "node_modules", ".venv"}
 
 
-def skill_names(folder: Path, config: bytes | None) -> set[str]:
+def skill_names(root: str, profile: str, config: Units) -> set[str]:
     """Of a home or profile: its skills, those in `skills.external_dirs`, and its bundles."""
-    names = set()
-    for top in (folder / "skills", *_external(folder, config)):
+    folder, names = Path(root, profile), set()
+    external = (folder / path for path in _external_dirs(root, config))
+    for top in (folder / "skills", *external):
         for file in _markdown_under(top):
-            place = file.parent if file.name == "SKILL.md" else file.with_suffix("")
-            names |= {place.name, place.relative_to(top).as_posix(), str(place)}
-            if file.name == "SKILL.md":
-                names.add(_declared_name(file))
+            is_manifest = file.name == "SKILL.md"
+            skill = file.parent if is_manifest else file.with_suffix("")
+            names |= {skill.name, skill.relative_to(top).as_posix(), str(skill)}
+            if is_manifest:
+                names.add(_name_in(file))
     for file in (folder / "skill-bundles").glob("*.y*ml"):
-        name = _declared_name(file)
+        name = _name_in(file)
         names |= {file.stem, name, re.sub(r"[ _]+", "-", name.lower())}
     return names
 
 
-def _external(folder: Path, config: bytes | None) -> list[Path]:
-    with suppress(Unreadable, LookupError, TypeError):
-        listed = load_yaml(decode(config or b""))["skills"]["external_dirs"]
-        paths = [listed] if isinstance(listed, str) else listed
-        return [folder / os.path.expanduser(os.path.expandvars(str(path))) for path in paths]
-    return []
+def _external_dirs(root: str, config: Units) -> list[str]:
+    setting = setting_of(config, "skills", "external_dirs")
+    if isinstance(setting, str):
+        setting = [setting]
+    if not isinstance(setting, list):
+        return []
+    return [os.path.expanduser(os.path.expandvars(to_live(str(path), root))) for path in setting]
 
 
 def _markdown_under(top: Path) -> Iterator[Path]:
+    """Links are followed, as Hermes follows them, but no folder is entered twice."""
     seen = set()
     for where, folders, files in os.walk(top, followlinks=True):
         real = os.path.realpath(where)
@@ -45,8 +51,10 @@ def _markdown_under(top: Path) -> Iterator[Path]:
         yield from (Path(where, name) for name in files if name.endswith(".md"))
 
 
-def _declared_name(file: Path) -> str:
+def _name_in(file: Path) -> str:
+    """The name that a skill or bundle gives itself. Hermes looks it up as YAML, in which a comment may follow it."""
     with suppress(OSError, Unreadable):
-        if file.is_file() and (match := re.search(r"^name:(.*)", decode(file.read_bytes()), re.MULTILINE)):
-            return match[1].partition(" #")[0].strip().strip("\"'")
+        if file.is_file():
+            name = declared_name(decode(file.read_bytes()).encode())
+            return name.partition(" #")[0].strip().strip("\"'")
     return ""

@@ -84,19 +84,9 @@ class Tables:
     def write(self, wanted: Mapping[str, Fact], derived: Mapping[str, Derived], dim: int) -> None:
         """Make the tables hold `wanted`. `derived` covers the facts that are new to Hermes' tables."""
         if not self._hermes and not self._plain:
-            for statement in _SCHEMA:
-                self._sql(statement)
-            self._names |= set(_HERMES_COLUMNS)
-            self._hermes = True
+            self._create()
         present = self.read().facts
-        for text in self._plain_texts():
-            if text.strip() not in wanted:
-                self._sql("DELETE FROM memory WHERE CAST(content AS TEXT) = ? COLLATE BINARY", (text,))
-        for row in self._rows():
-            if row.content not in wanted:
-                self._remove(row)
-            elif (details := wanted[row.content].details) and details != present[row.content].details:
-                self._update(row, details)
+        self._change_present(present, wanted)
         new = [fact for content, fact in wanted.items() if content not in present]
         if self._hermes:
             known = self._entities()
@@ -106,12 +96,30 @@ class Tables:
             for fact in new:
                 self._sql("INSERT INTO memory (content) VALUES (?)", (fact.content,))
 
+    def _create(self) -> None:
+        for statement in _SCHEMA:
+            self._sql(statement)
+        self._names |= set(_HERMES_COLUMNS)
+        self._hermes = True
+
+    def _change_present(self, present: Mapping[str, Fact], wanted: Mapping[str, Fact]) -> None:
+        """Remove the rows that are not wanted, and update those whose details differ."""
+        for text in self._plain_texts():
+            if text.strip() not in wanted:
+                self._sql("DELETE FROM memory WHERE CAST(content AS TEXT) = ? COLLATE BINARY", (text,))
+        for row in self._rows():
+            if row.content not in wanted:
+                self._remove(row)
+            elif (details := wanted[row.content].details) and details != present[row.content].details:
+                self._update(row, details)
+
     def _columns(self, table: str) -> set[str]:
         if table not in self._names:
             return set()
         return {column[1].lower() for column in self._sql(f"PRAGMA table_info({table})")}
 
     def _was_used(self) -> bool:
+        """Whether it ever held a fact. That tells an emptied store from one that Hermes has only just created."""
         if "sqlite_sequence" not in self._names:
             return self._hermes
         return self._sql("SELECT 1 FROM sqlite_sequence WHERE name = 'facts'").fetchone() is not None
@@ -138,11 +146,8 @@ class Tables:
         return aliased | {name.lower(): (key, name) for key, name, _ in rows}
 
     def _add(self, fact: Fact, derived: Derived, known: dict[str, tuple[int, str]], dim: int) -> None:
-        for name in derived.names:
-            if name.lower() not in known:
-                key = self._sql("INSERT INTO entities (name) VALUES (?)", (name,)).lastrowid
-                known[name.lower()] = (key or 0, name)
-        linked = dict(known[name.lower()] for name in derived.names)
+        linked = dict(self._entity(name, known) for name in derived.names)
+        # The vector was worked out for the names in the text. If one is an alias, it is needed for the real name.
         same_names = [name.lower() for name in linked.values()] == [name.lower() for name in derived.names]
         category, tags, trust = fact.details or Details()
         row = {"content": fact.content, "category": category, "tags": ",".join(sorted(tags)), "trust_score": trust}
@@ -154,6 +159,13 @@ class Tables:
         for entity_id in linked:
             self._sql("INSERT OR IGNORE INTO fact_entities (fact_id, entity_id) VALUES (?, ?)", (fact_id, entity_id))
         self._drop_bank(category)
+
+    def _entity(self, name: str, known: dict[str, tuple[int, str]]) -> tuple[int, str]:
+        """The id and stored name of an entity, which is added if it is not `known`."""
+        if name.lower() not in known:
+            key = self._sql("INSERT INTO entities (name) VALUES (?)", (name,)).lastrowid
+            known[name.lower()] = (key or 0, name)
+        return known[name.lower()]
 
     def _update(self, row: _Row, details: Details) -> None:
         # Tags that are the same set keep the order and spacing that they were written with.

@@ -46,6 +46,7 @@ def vector(content: str, names: Iterable[str], dim: int) -> bytes:
 
 @lru_cache(maxsize=2048)
 def _atom(word: str, dim: int) -> Sequence[complex]:
+    """A word's vector, derived from its hash so that every machine has the same."""
     stem = word.encode()
     digests = b"".join([sha256(b"%b:%d" % (stem, block)).digest() for block in range(math.ceil(dim / _PER_DIGEST))])
     return tuple(map(_phasors().__getitem__, struct.unpack_from(f"<{dim}H", digests)))

@@ -41,7 +41,8 @@ def import_facts(
 
     `commit` is called just before the change takes effect; if it raises, nothing does. Raises `Unreadable`.
     """
-    if _exists(db) == (before is None):
+    existed = before is not None
+    if _exists(db) != existed:
         return False
     db = db.resolve()
     store, present = read_facts(before or b"")
@@ -91,6 +92,7 @@ def _reading_mode(db: Path) -> str:
 
 
 def _create(db: Path, fill: Callable[[Tables], None], commit: Callable[[], None]) -> bool:
+    """Build a database beside its place, so that Hermes never opens half of one."""
     temp = db.with_name(disk.TEMP_PREFIX + db.name)
     disk.make_folders(db.parent)
     disk.remove(temp)
@@ -118,7 +120,7 @@ def _publish(temp: Path, db: Path) -> bool:
         if os.path.exists(companion) and not db.exists():
             disk.remove(companion)
     try:
-        os.link(temp, db)
+        disk.make_hard_link(db, temp)
     except OSError:
         if db.exists():
             return False
@@ -137,7 +139,7 @@ def _opened(db: Path, mode: str) -> Iterator[sqlite3.Connection]:
             connection.text_factory = _text
             yield connection
     except sqlite3.Error as error:
-        raise Unreadable(_cause(error)) from None
+        raise Unreadable(_reason_for(error)) from None
 
 
 def _text(data: bytes) -> str:
@@ -148,7 +150,7 @@ def _text(data: bytes) -> str:
         raise Unreadable("one of its rows holds text that is not valid UTF-8; fix or delete that row") from None
 
 
-def _cause(error: sqlite3.Error) -> str:
+def _reason_for(error: sqlite3.Error) -> str:
     match getattr(error, "sqlite_errorcode", 0) & 0xFF:
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
             return "another program keeps it locked; the next sync tries again"

@@ -11,11 +11,14 @@ _FORMAT = Format()
 
 def seal_after(home: Home, report: Report, *, allow_deletes: bool = False) -> None:
     """The remote is contacted only if a sealed file has changed."""
-    if report.dry_run or report.displaced or not report.mode.sends:
+    if report.displaced or not report.mode.sends:
         return
-    # A sync that took the idle path found the home as that path's record has it. So if all was sealed under that
-    # very record, it still is.
-    note, record = home.state_dir / "sealed-at-rest.json", {"rest": str(stamp_at(str(home.state_dir / RECORD_FILE)))}
+    if report.dry_run:
+        return  # Sealing builds on the sync's fetch and join, and a dry run has recorded neither.
+    # The idle path is taken only while the home is as its record describes it. The note says which record stood
+    # when all was last sealed. If that record still stands, no secret has changed since.
+    note = home.state_dir / "sealed-at-rest.json"
+    record = {"rest": str(stamp_at(str(home.state_dir / RECORD_FILE)))}
     if report.replayed and _FORMAT.load_if_readable(note) == record:
         return
     from replicator.settings.file import load_settings

@@ -56,6 +56,7 @@ class Identities:
 
 
 def find_identities(option: str | None, setting: str) -> Identities | None:
+    """The private keys from the first source that gives any: the option, the environment, the settings."""
     sources = {"--identity": option, IDENTITY_VARIABLE: os.environ.get(IDENTITY_VARIABLE), "sealed.identity": setting}
     return next((Identities(value, source) for source, value in sources.items() if value), None)
 

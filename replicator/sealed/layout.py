@@ -10,8 +10,10 @@ sealed or opened. Any other may be the only copy of a secret: it moves to `earli
 import hashlib
 import re
 from contextlib import suppress
+from enum import StrEnum
 from typing import Any, NamedTuple
 
+from replicator.catalog import CONFIG
 from replicator.home import Home
 from replicator.repo.records import folder_of
 from replicator.repo.view import View
@@ -28,48 +30,70 @@ INDEX = "sealed/index.json"
 _NAME = re.compile(r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|held)\.age")
 
 
+class SealedKind(StrEnum):
+    ENV = "env"
+    CONFIG = "config"
+    HELD = "held"
+    """The files and units that are held because they hold a secret."""
+
+
 class Slot(NamedTuple):
+    """The place of one sealed file."""
+
     profile: str
-    kind: str
+    kind: SealedKind
     earlier: int = 0
     """0 for the current file. Among earlier ones, a higher number is newer."""
 
     @property
     def path(self) -> str:
-        return f"sealed/{f'earlier/{self.earlier}/' if self.earlier else ''}{self.profile}{self.kind}.age"
+        folder = f"sealed/earlier/{self.earlier}/" if self.earlier else "sealed/"
+        return f"{folder}{self.profile}{self.kind}.age"
+
+    @property
+    def source(self) -> str:
+        """The file in the home whose secrets it holds. Empty for held units, which come from many."""
+        if self.kind is SealedKind.HELD:
+            return ""
+        return self.profile + (".env" if self.kind is SealedKind.ENV else CONFIG)
 
     @property
     def current(self) -> "Slot":
         return self._replace(earlier=0)
 
 
-class Known(NamedTuple):
-    """A line of the ledger. It stays in the home, since a digest could be used to guess a weak password."""
+class LedgerLine(NamedTuple):
+    """What the ledger says of one sealed file."""
 
     entry: str
+    """Of the ciphertext in the repo."""
     digest: str
+    """Of the plaintext. It could be used to guess a weak password, so the ledger never leaves the home."""
     names: list[str]
     """The variables, keys or paths in it."""
 
 
 def slots_in(view: View, name: str) -> dict[Slot, str]:
     """The entry of each sealed file of an instance, newest first."""
-    matches = ((match, entry) for path, entry in view.saved(name).items() if (match := _NAME.fullmatch(path)))
-    found = {Slot(match[2] or "", match[3], int(match[1] or 0)): entry for match, entry in matches}
+    found = {}
+    for path, entry in view.saved(name).items():
+        if match := _NAME.fullmatch(path):
+            earlier, profile, kind = match.groups("")
+            found[Slot(profile, SealedKind(kind), int(earlier or 0))] = entry
     return {slot: found[slot] for slot in sorted(found, key=lambda slot: (bool(slot.earlier), -slot.earlier, slot))}
 
 
-def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, Known]:
+def load_ledger(home: Home, entries: dict[Slot, str]) -> dict[Slot, LedgerLine]:
     """Only the lines that still describe what is in the repo."""
     lines, ledger = _LEDGER.load_if_readable(home.state_dir / "sealed.json"), {}
     for slot, entry in entries.items():
         with suppress(KeyError, TypeError):
-            if (known := Known(*lines[slot.path])).entry == entry:
+            if (known := LedgerLine(*lines[slot.path])).entry == entry:
                 ledger[slot] = known
     return ledger
 
 
-def save_ledger(home: Home, ledger: dict[Slot, Known]) -> None:
+def save_ledger(home: Home, ledger: dict[Slot, LedgerLine]) -> None:
     _LEDGER.save(home.state_dir / "sealed.json", {slot.path: known for slot, known in ledger.items()})
 
 

@@ -10,7 +10,7 @@ from replicator.sealed.keys import Recipients
 from replicator.sealed.layout import (
     FORMAT,
     INDEX,
-    Known,
+    LedgerLine,
     Slot,
     digest_of,
     load_index,
@@ -18,7 +18,7 @@ from replicator.sealed.layout import (
     save_ledger,
     slots_in,
 )
-from replicator.sealed.plaintext import Gathered, Plain
+from replicator.sealed.plaintext import Plaintext, Plaintexts
 from replicator.strategies.blobs import entry_of
 from replicator.strategies.model import Key, Unreadable
 from replicator.system.errors import ReplicatorError
@@ -33,30 +33,29 @@ class Covered(NamedTuple):
 
 
 def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
-    """Call it after a run, whose fetch it builds on."""
+    """Bring the sealed files up to date. Call it after a run, whose fetch it builds on."""
     if not session.settings.sealed.recipients:
         return Covered()
     recipients = Recipients(session.settings.sealed.recipients)
     try:
-        gathered = Gathered(session)
-        edit = _Sealing(session, gathered, recipients, allow_deletes)
-        if edit(gathered.view):
+        plaintexts = Plaintexts(session)
+        edit = _Sealing(session, plaintexts, recipients, allow_deletes)
+        if edit(plaintexts.view):  # Tried on the cache first, so that the remote is left alone if nothing has changed.
             session.publish(edit, f"{session.name}: sealed secrets")
             save_ledger(session.home, edit.ledger)
     except Unreadable as error:
         raise ReplicatorError(
             f"the secrets were not sealed: {error}", hint="check the home's .env files and run again", kind="sealing"
         ) from None
-    names = {"env": ".env", "config": "config.yaml"}
-    files = (slot.profile + names[slot.kind] for slot in gathered.plain if slot.kind in names)
-    return Covered(frozenset(files), frozenset(gathered.units))
+    files = (slot.source for slot in plaintexts.plain if slot.source)
+    return Covered(frozenset(files), frozenset(plaintexts.units))
 
 
 class _Sealing:
     """The changes to the repo for a given tip, and the ledger that holds once they have landed."""
 
-    def __init__(self, session: Session, gathered: Gathered, recipients: Recipients, allow_deletes: bool) -> None:
-        self._session, self._gathered = session, gathered
+    def __init__(self, session: Session, plaintexts: Plaintexts, recipients: Recipients, allow_deletes: bool) -> None:
+        self._session, self._plaintexts = session, plaintexts
         self._recipients, self._allow_deletes = recipients, allow_deletes
         self._folder = folder_of(session.name)
 
@@ -68,21 +67,22 @@ class _Sealing:
         self._changes: dict[str, bytes | None] = {}
         if not session.holds(view.record(session.name)):
             return {}
-        for slot in [slot for slot in self.ledger if slot not in self._gathered.plain and self._may_go(slot)]:
+        for slot in [slot for slot in self.ledger if slot not in self._plaintexts.plain and self._may_go(slot)]:
             self._changes[slot.path] = None
             del self.ledger[slot]
             self._index.pop(slot.path, None)
-        for slot, plain in self._gathered.plain.items():
+        for slot, plain in self._plaintexts.plain.items():
             self._put(slot, plain)
         if self._changes:
             self._changes[INDEX] = FORMAT.encode({"recipients": self._index}) if self._index else None
         return {self._folder + path: data for path, data in self._changes.items()}
 
     def _may_go(self, slot: Slot) -> bool:
+        """Whether the file may be removed or replaced: this home knows its content, and has not lost that in a wipe."""
         known = self.ledger.get(slot)
-        return known is not None and (self._allow_deletes or not self._gathered.merely_lacks(slot, known.names))
+        return known is not None and (self._allow_deletes or not self._plaintexts.looks_wiped(slot, known.names))
 
-    def _put(self, slot: Slot, plain: Plain) -> None:
+    def _put(self, slot: Slot, plain: Plaintext) -> None:
         known, digest = self.ledger.get(slot), digest_of(plain.data)
         unchanged = known is not None and known.digest == digest
         if unchanged and self._index.get(slot.path) == self._recipients.names:
@@ -91,9 +91,10 @@ class _Sealing:
             self._set_aside(slot)
         ciphertext = self._changes[slot.path] = self._recipients.encrypt(plain.data)
         self._index[slot.path] = self._recipients.names
-        self.ledger[slot] = Known(entry_of(ciphertext), digest, plain.names)
+        self.ledger[slot] = LedgerLine(entry_of(ciphertext), digest, plain.names)
 
     def _set_aside(self, slot: Slot) -> None:
+        """Keep the file under `earlier/`, since it may be the only copy of a secret."""
         aside = slot._replace(earlier=1 + max(other.earlier for other in self._entries))
         self._changes[aside.path] = self._view.read(self._folder + slot.path)
         self._index[aside.path] = self._index.get(slot.path, [])

@@ -11,15 +11,16 @@ from typing import Any
 from replicator.engine.apply import apply_plan
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
-from replicator.engine.undo_log import PastRun, UndoLog
-from replicator.plan.model import Contents, Plan, SecretWrite, Write
+from replicator.engine.undo_log import PastRun, UndoLog, past_runs
+from replicator.plan.model import Contents, Given, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.judge import judge_content, judge_unit
 from replicator.repo.records import folder_of
 from replicator.sealed.keys import IDENTITY_VARIABLE, Identities, find_identities
 from replicator.sealed.layout import (
     FORMAT,
-    Known,
+    LedgerLine,
+    SealedKind,
     Slot,
     digest_of,
     forget_ledger,
@@ -28,11 +29,11 @@ from replicator.sealed.layout import (
     save_ledger,
     slots_in,
 )
-from replicator.sealed.plaintext import Gathered, redirects
+from replicator.sealed.plaintext import Plaintexts, redirects
 from replicator.sealed.variables import completed, filled_in
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_of
 from replicator.strategies.config.strategy import with_secrets
-from replicator.strategies.model import Unreadable
+from replicator.strategies.model import Units, Unreadable, Why
 from replicator.system.errors import ReplicatorError
 from replicator.system.regular import read_regular
 
@@ -45,9 +46,12 @@ class Unsealed:
     """The files of the home that received a secret."""
     warnings: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
+    runs: int = 0
+    """How many runs this has added to the undo log."""
 
 
 def unseal(session: Session, identity: str | None) -> Unsealed:
+    """Open each sealed file whose content the home is not known to have."""
     view = session.last_seen()
     entries, result = slots_in(view, session.name), Unsealed()
     if not entries:
@@ -62,59 +66,87 @@ def unseal(session: Session, identity: str | None) -> Unsealed:
                 f"sealed secrets stay closed; run post-deploy again with --identity FILE or {IDENTITY_VARIABLE}"
             )
         return result
-    # Whole files and units are undone in different ways, so each kind is a run of its own in the undo log.
-    for slots in ([s for s in closed if s.kind != "held"], [s for s in closed if s.kind == "held"]):
-        undo = UndoLog(session.folder, _COMMAND)
-        for slot in slots:
-            if known := _Opening(session, slot, result, undo).run(identities, entries[slot]):
-                ledger[slot] = known
+    runs_before, writer = len(past_runs(session.folder)), _Writer(session)
+    for slot in sorted(closed, key=lambda slot: slot.kind is SealedKind.HELD):
+        if line := _Opening(session, slot, result, writer).run(identities, entries[slot]):
+            ledger[slot] = line
+    result.runs = len(past_runs(session.folder)) - runs_before
     save_ledger(session.home, ledger)
     result.paths = list(dict.fromkeys(result.paths))
     return result
 
 
 def distrust_ledger(session: Session, undone: Iterable[PastRun]) -> None:
-    """Before runs are taken back. If one unsealed secrets, their sealed files are the only copy again."""
+    """Call it before runs are taken back. If one of them unsealed secrets, the sealed files become their only copy.
+
+    Without the ledger, the next sync neither replaces nor removes those files.
+    """
     if any(run.command == _COMMAND for run in undone):
         forget_ledger(session.home)
 
 
-def _still_true(session: Session, ledger: dict[Slot, Known]) -> dict[Slot, Known]:
-    """A deploy may have overwritten secrets. Their sealed file must then outlive the next tick, opened or not."""
-    if ledger:
-        plain = Gathered(session).plain
-        ledger = {s: known for s, known in ledger.items() if s in plain and digest_of(plain[s].data) == known.digest}
-        save_ledger(session.home, ledger)
+def _still_true(session: Session, ledger: dict[Slot, LedgerLine]) -> dict[Slot, LedgerLine]:
+    """Drop the lines about secrets that the home does not have any more, since a deploy may have overwritten them.
+
+    This is saved at once, so that their sealed file outlives the next tick even if it cannot be opened here.
+    """
+    if not ledger:
+        return ledger
+    digests = {slot: digest_of(plain.data) for slot, plain in Plaintexts(session).plain.items()}
+    ledger = {slot: line for slot, line in ledger.items() if digests.get(slot) == line.digest}
+    save_ledger(session.home, ledger)
     return ledger
 
 
+class _Writer:
+    """Applies the plans of all sealed files as one run in the undo log, so that one `undo` takes all secrets out."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._undo = UndoLog(session.folder, _COMMAND)
+        self._written_whole: set[str] = set()
+
+    def apply(self, given: Given, plan: Plan) -> dict[str, Why]:
+        """Returns the paths that were skipped."""
+        if any(write.path in self._written_whole for write in plan.writes):
+            # A config has had its secrets back, and gets a held unit too. One run cannot undo a file both as a
+            # whole and by unit, so this takes a second.
+            self._undo, self._written_whole = UndoLog(self._session.folder, _COMMAND), set()
+        self._written_whole.update(write.path for write in plan.secret_writes)
+        return apply_plan(self._session, given, plan, self._undo)
+
+
 class _Opening:
-    def __init__(self, session: Session, slot: Slot, result: Unsealed, undo: UndoLog) -> None:
-        self.session, self.slot, self.result, self.undo = session, slot, result, undo
+    """Opens one sealed file, and writes into the home what the home lacks of it."""
+
+    def __init__(self, session: Session, slot: Slot, result: Unsealed, writer: _Writer) -> None:
+        self.session, self.slot, self.result, self.writer = session, slot, result, writer
         self.given = observe(session, session.last_seen())
         self.plan = Plan(Contents(self.given.read_blob))
         self.stored = folder_of(session.name) + slot.path
         self.whole = True
+        """Whether nothing in the file had to be left out."""
 
-    def run(self, identities: Identities, entry: str) -> Known | None:
+    def run(self, identities: Identities, entry: str) -> LedgerLine | None:
         """The ledger's line, if the home now has all that the file holds, or values of its own in their place."""
         slot = self.slot
         if not self.given.catalog.covers_profile(slot.profile):
             return None
         try:
             plaintext = identities.decrypt(self.given.view.read(self.stored) or b"")
-            names = {"env": self._env, "config": self._config, "held": self._held}[slot.kind](plaintext)
+            planners = {SealedKind.ENV: self._env, SealedKind.CONFIG: self._config, SealedKind.HELD: self._held}
+            names = planners[slot.kind](plaintext)
             self._apply()
         except (Unreadable, ReplicatorError, OSError) as error:
             self._trouble(str(error))
         except (ValueError, TypeError, LookupError, AttributeError):
             self._trouble("its content has the wrong form")
         else:
-            return Known(entry, digest_of(plaintext), names) if self.whole else None
+            return LedgerLine(entry, digest_of(plaintext), names) if self.whole else None
         return None
 
     def _apply(self) -> None:
-        skipped = apply_plan(self.session, self.given, self.plan, self.undo)
+        skipped = self.writer.apply(self.given, self.plan)
         paths = [write.path for write in self.plan.writes] + [write.path for write in self.plan.secret_writes]
         for path in paths:
             if path in skipped:
@@ -124,30 +156,37 @@ class _Opening:
 
     def _trouble(self, why: str) -> None:
         self.whole = False
-        (self.result.warnings if self.slot.earlier else self.result.failed).append(f"{self.stored}: {why}")
+        if self.slot.earlier:
+            # It may have been sealed for a key that is long gone, which must not fail every deploy.
+            self.result.warnings.append(f"{self.stored}: {why}")
+        else:
+            self.result.failed.append(f"{self.stored}: {why}")
+
+    # Each of these plans the writes for one kind of plaintext, and returns the names that it holds.
 
     def _env(self, plaintext: bytes) -> list[str]:
-        path = f"{self.slot.profile}.env"
+        path = self.slot.source
         live = read_regular(f"{self.given.scan.root}/{path}", self.session.settings.limits.file_size)
         self._write(path, live, completed(live or b"", plaintext))
         return sorted(filled_in(plaintext))
 
     def _config(self, plaintext: bytes) -> list[str]:
-        content, path = FORMAT.decode(plaintext, self.stored), f"{self.slot.profile}config.yaml"
-        document, context = self.given.scan.documents.get(path), self.given.context
-        if document is None and self.slot.profile in self.given.scan.profiles:
+        content, path, scan = FORMAT.decode(plaintext, self.stored), self.slot.source, self.given.scan
+        document = scan.documents.get(path)
+        if document is None and self.slot.profile in scan.profiles:
             raise Unreadable(f"{path} is held or left out")
-        units, present, live = (document.units, document.secrets, document.live) if document else ({}, {}, None)
-        then, wanted = content["addresses"], {k: v for k, v in content["secrets"].items() if k not in present}
-        moved = [key for key in wanted if any(redirects(key, then, u, units.get(u)) for u in {**then, **units})]
-        if safe := {key: value for key, value in wanted.items() if key not in moved}:
-            if self.given.scan.managed:
+        live, present = (document.live, document.secrets) if document else (None, {})
+        wanted = {key: value for key, value in content["secrets"].items() if key not in present}
+        redirected = _redirected(wanted, content["addresses"], scan.units(path))
+        if safe := {key: value for key, value in wanted.items() if key not in redirected}:
+            if scan.managed:
                 raise Unreadable("this Hermes is managed, so its config cannot be written")
-            self._write(path, live, with_secrets(live, safe, context))
-        if moved and not self.session.preview:
+            self._write(path, live, with_secrets(live, safe, self.given.context))
+        # A dry run has not restored the config, so every address would seem to have changed.
+        if redirected and not self.session.preview:
             self.whole = False
             why = "the provider or address has changed since it was sealed"
-            self.result.warnings.append(f"{path}: {', '.join(moved)} stays sealed: {why}")
+            self.result.warnings.append(f"{path}: {', '.join(redirected)} stays sealed: {why}")
         return sorted(content["secrets"])
 
     def _held(self, plaintext: bytes) -> list[str]:
@@ -165,7 +204,7 @@ class _Opening:
             return None
         local = given.scan.files.get(path)
         if local and judge_content([given.read_blob(blob_of(local))], given.context.allowed):
-            return None
+            return None  # The home's file has a secret of its own.
         data = saved["text"].encode() if "text" in saved else base64.b64decode(saved["base64"])
         entry = f"{EXECUTABLE if saved['executable'] else PLAIN} {self.plan.contents.add(data)}"
         base = {} if place.artifact.is_own else {path: _text_or_none(saved["base"])}
@@ -182,17 +221,27 @@ class _Opening:
         for item in saved:
             unit = item["unit"]
             if unit in local and judge_unit(strategy, local[unit], given.context.allowed):
-                continue
-            for table, value in ((units, item["value"]), (base, item["base"])):
-                if (text := _text_or_none(value)) is None:
-                    table.pop(unit, None)
-                else:
-                    table[unit] = text
+                continue  # The home's unit has a secret of its own.
+            _set(units, unit, _text_or_none(item["value"]))
+            _set(base, unit, _text_or_none(item["base"]))
         return None if units == local else Write(place, path, Advance({}, {path: base}, {}), units=units)
 
     def _write(self, path: str, old: bytes | None, new: bytes) -> None:
         if new != (old or b""):
             self.plan.secret_writes.append(SecretWrite(path, old, new))
+
+
+def _redirected(keys: Iterable[str], then: Units, now: Units) -> list[str]:
+    """Those secrets that the config would send to another server `now` than when they were sealed."""
+    units = {**then, **now}
+    return [key for key in keys if any(redirects(key, then, unit, now.get(unit)) for unit in units)]
+
+
+def _set(units: dict[str, str], unit: str, value: str | None) -> None:
+    if value is None:
+        units.pop(unit, None)
+    else:
+        units[unit] = value
 
 
 def _text_or_none(value: object) -> str | None:

@@ -1,1 +1,1 @@
-"""What the unattended callers do: the periodic tick, and the two sides of a deploy."""
+"""The work of the commands that run without a person: tick, pre-deploy and post-deploy. `hooks/` has their wording."""

@@ -22,7 +22,7 @@ class Pause(NamedTuple):
     until: float
 
     def holds(self, now: float) -> bool:
-        """A clock that was set back cannot stretch it without end."""
+        """Whether it is still in force. It also times out backwards, in case the clock was set back."""
         return abs(now - self.since) < self.until - self.since
 
 

@@ -1,4 +1,7 @@
-"""After a deploy: join, restore, check, and put the schedule back. Once the home is back, no step stops another."""
+"""Post-deploy: join, restore, check, unseal, and put the banks and the schedule back.
+
+Once the home is restored, a step that fails does not stop the others.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +20,7 @@ from replicator.schedule.schedulers import reinstall
 from replicator.sealed.seal import seal
 from replicator.sealed.unseal import unseal
 from replicator.strategies.model import Cause, Mode, Standing
+from replicator.system.dry_run import active
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 from replicator.system.words import listed
@@ -25,12 +29,14 @@ from replicator.unattended.pre_deploy import explained
 
 
 @dataclass
-class Rebuilt:
+class PostDeployResult:
     restored: Restored
     first: bool = False
     """The remote was empty, so this home became its first instance."""
     banks: BanksReport = field(default_factory=BanksReport)
     unsealed: list[str] = field(default_factory=list)
+    runs: int = 1
+    """How many runs `undo` must take back to reach what was replaced: the restore, and any unsealing after it."""
     recipients: tuple[str, ...] = ()
     """Shown because they may have come from the repo, with the saved settings."""
     scheduled: list[str] = field(default_factory=list)
@@ -42,6 +48,7 @@ class Rebuilt:
         if self.failed or self.banks.failed:
             return FAILED
         report = self.restored.report
+        # After a restore, a unit with a secret is the home's own or was unsealed, and is as it should be.
         held = [note for note in report.standing(Standing.HELD) if self.first or note.cause is not Cause.SECRET]
         return NEEDS_PERSON if report.displaced or held or self.banks.held else DONE
 
@@ -52,41 +59,43 @@ class Rebuilt:
         return sorted({change.path if change.unit else change.label for change in changes})
 
 
-def post_deploy(home: Home, joining: Joining, *, identity: str | None = None, dry_run: bool = False) -> Rebuilt:
-    with existing(home, dry_run=dry_run) as target:
-        return _rebuild(target, joining, identity, dry_run)
+def post_deploy(
+    home: Home, joining: Joining, *, identity: str | None = None, dry_run: bool = False
+) -> PostDeployResult:
+    with active(dry_run), existing(home, dry_run=dry_run) as target:
+        return _rebuild(target, joining, identity)
 
 
-def _rebuild(home: Home, joining: Joining, identity: str | None, dry_run: bool) -> Rebuilt:
+def _rebuild(home: Home, joining: Joining, identity: str | None) -> PostDeployResult:
     settings = settings_for(home, joining)
-    with Session(home, settings.deploy.wait, preview=dry_run, settings=settings) as session:
+    with Session(home, settings.deploy.wait, settings=settings) as session:
         rebuilt = _restore(session, joining)
-        if not (dry_run or rebuilt.first):
+        if not (session.preview or rebuilt.first):  # Neither of those has restored anything that could be checked.
             rebuilt.failed += _check(session)
         rebuilt.recipients = session.settings.sealed.recipients
-        whole = not rebuilt.failed
+        is_restored = not rebuilt.failed
         # Before the banks, whose server and key are named in .env.
         with _step(rebuilt, "sealed secrets"):
             _unseal(session, identity, rebuilt)
         with _step(rebuilt, "the banks were not restored"):
             rebuilt.banks = bank_commands.restore(session)
-    if not dry_run:
-        if whole:
-            set_pause(home, None)
+    if is_restored:
+        set_pause(home, None)
+    if not session.preview:  # The schedule's record comes with the restore, so a dry run does not have it.
         with _step(rebuilt, "the schedule was not put back"):
             rebuilt.scheduled = reinstall(home)
     return rebuilt
 
 
-def _restore(session: Session, joining: Joining) -> Rebuilt:
+def _restore(session: Session, joining: Joining) -> PostDeployResult:
     if joining.subdir and not session.state.tip and not session.view(session.store.fetch(None)).files:
-        return _begin(session, joining)
+        return _first_deploy(session, joining)  # The project's repo has no folder for the agent yet.
     try:
-        rebuilt = Rebuilt(restore_in(session, joining))
+        rebuilt = PostDeployResult(restore_in(session, joining))
     except ReplicatorError as error:
         if error.kind != "empty-remote":
             raise
-        return _begin(session, joining)
+        return _first_deploy(session, joining)
     others = [name for name in session.view(rebuilt.restored.report.tip).instances() if name != session.name]
     if others and not rebuilt.restored.known:
         rebuilt.warnings.append(
@@ -95,10 +104,12 @@ def _restore(session: Session, joining: Joining) -> Rebuilt:
     return rebuilt
 
 
-def _begin(session: Session, joining: Joining) -> Rebuilt:
-    """The very first deploy runs the same script as every later one."""
+def _first_deploy(session: Session, joining: Joining) -> PostDeployResult:
+    """Join an empty remote and push, so that the very first deploy can run the same script as every later one."""
     settings = session.settings
-    where = f"{settings.subdir}/ on " * bool(settings.subdir) + f"branch {settings.branch} of {settings.remote}"
+    where = f"branch {settings.branch} of {settings.remote}"
+    if settings.subdir:
+        where = f"{settings.subdir}/ on {where}"
     if session.name in session.store.seen():
         raise ReplicatorError(
             f"{where} is empty, although {session.name} has synced with this repo before",
@@ -109,15 +120,16 @@ def _begin(session: Session, joining: Joining) -> Rebuilt:
     messages = join(session, joining)
     report = sync_in(session, Request(capture_all=True))
     report.messages[:0] = messages
-    return Rebuilt(Restored(report), True, warnings=[f"{where} was empty, so there was nothing to restore"])
+    return PostDeployResult(Restored(report), True, warnings=[f"{where} was empty, so there was nothing to restore"])
 
 
-def _unseal(session: Session, identity: str | None, rebuilt: Rebuilt) -> None:
+def _unseal(session: Session, identity: str | None, rebuilt: PostDeployResult) -> None:
     if rebuilt.first:
         seal(session)
         return
     unsealed, restored = unseal(session, identity), rebuilt.restored
     rebuilt.unsealed = unsealed.paths
+    rebuilt.runs += unsealed.runs
     rebuilt.warnings += unsealed.warnings
     rebuilt.failed += unsealed.failed
     if unsealed.paths:
@@ -132,7 +144,7 @@ def _check(session: Session) -> list[str]:
 
 
 @contextmanager
-def _step(rebuilt: Rebuilt, otherwise: str) -> Iterator[None]:
+def _step(rebuilt: PostDeployResult, otherwise: str) -> Iterator[None]:
     try:
         yield
     except (ReplicatorError, OSError) as error:

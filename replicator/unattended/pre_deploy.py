@@ -1,4 +1,4 @@
-"""Before a deploy: push all that the tiers cover, and say whether a restore would bring all of it back.
+"""Pre-deploy: push all that the tiers cover, and say whether a restore would bring all of it back.
 
 Nothing counts as saved until a later fetch has shown it in the remote.
 """
@@ -13,6 +13,7 @@ from replicator.engine.observe import observe
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import Home, default_remote
+from replicator.live.model import Scan
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.model import Given
@@ -23,6 +24,7 @@ from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.model import Mode, Standing
 from replicator.system.dotenv import read_dotenv
+from replicator.system.dry_run import active, is_on
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
 from replicator.system.hints import command
 from replicator.unattended.pause import Pause, load_pause, set_pause
@@ -31,7 +33,7 @@ _ROUNDS = 4
 
 
 @dataclass
-class Saved:
+class PreDeployResult:
     report: Report
     settings: Settings
     banks: BanksReport = field(default_factory=BanksReport)
@@ -52,34 +54,43 @@ class Saved:
         return NEEDS_PERSON if self.held or self.banks.held or self.report.standing(Standing.HELD) else DONE
 
 
-def pre_deploy(home: Home, now: float, *, dry_run: bool = False, allow_local: bool = False) -> Saved:
-    """After a failure the deploy must not go ahead, so the pause is taken back and tick keeps trying."""
+def pre_deploy(home: Home, now: float, *, dry_run: bool = False, allow_local: bool = False) -> PreDeployResult:
+    """Pause tick, and save. After a failure the deploy must not go ahead, so the pause is taken back."""
     settings = load_settings(home.require())
-    if dry_run:
-        return _save(home, settings, now, dry_run, allow_local)
-    earlier, pause = load_pause(home), Pause(now, now + settings.deploy.pause) if settings.deploy.pause else None
-    set_pause(home, pause)  # First, so that no tick can start behind this run.
-    try:
-        saved = _save(home, settings, now, dry_run, allow_local)
-    except BaseException:
-        set_pause(home, earlier)
-        raise
-    if saved.code == FAILED:
-        set_pause(home, earlier)
-    else:
-        saved.pause = pause
+    earlier = load_pause(home)
+    pause = Pause(now, now + settings.deploy.pause) if settings.deploy.pause else None
+    with active(dry_run):
+        set_pause(home, pause)  # First, so that no tick can start behind this run.
+        try:
+            saved = _save(home, settings, now, allow_local)
+        except BaseException:
+            set_pause(home, earlier)
+            raise
+        if saved.code == FAILED:
+            set_pause(home, earlier)
+        elif not is_on():
+            saved.pause = pause  # A dry run has paused nothing, and must not say that it has.
     return saved
 
 
-def _save(home: Home, settings: Settings, now: float, dry_run: bool, allow_local: bool) -> Saved:
-    unsummarized = [] if dry_run else _summarize(home, settings)
+def cancel(home: Home, *, dry_run: bool = False) -> bool:
+    """End the pause, since the deploy is off. Returns whether there was one."""
+    found = load_pause(home.require()) is not None
+    with active(dry_run):
+        set_pause(home, None)
+    return found
+
+
+def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreDeployResult:
+    unsummarized = _summarize(home, settings)
+    # A home that has never synced joins the default remote, as it would in a first sync.
     first = None if home.settings_file.exists() else settings_for(home, Joining())
-    with Session(home, settings.deploy.wait, preview=dry_run, settings=first) as session:
+    with Session(home, settings.deploy.wait, settings=first) as session:
         if first:
             join(session, Joining())
-        # A home that takes only additions, or nothing, is not made to take more now.
+        # If tick.mode has this home take only additions, or nothing, pre-deploy only sends.
         request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, capture_all=True)
-        saved = Saved(sync_in(session, request), session.settings, held=unsummarized)
+        saved = PreDeployResult(sync_in(session, request), session.settings, held=unsummarized)
         if not saved.report.displaced:
             _snapshot_banks(session, saved, now)
         covered = _seal_and_confirm(session, request, saved)
@@ -87,36 +98,40 @@ def _save(home: Home, settings: Settings, now: float, dry_run: bool, allow_local
             saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
             return saved
         given = observe(session, session.view(saved.report.tip), request)
-        _list_left_behind(session, given, saved)
+        _list_left_behind(home, given, saved)
         _count_as_saved(covered, saved)
-        _judge_remote(home, session.store.address.path, saved, allow_local)
+        if (folder := session.store.address.path) and not allow_local:
+            _check_local_remote(home, folder, saved)
     return saved
 
 
 def _summarize(home: Home, settings: Settings) -> list[str]:
-    if settings.summaries.sync:
-        from replicator.context.summarize import summarize_due
+    """Summarize the sessions that would be lost. Returns why that failed, if it did."""
+    if not settings.summaries.sync or is_on():  # A dry run does not pay a model for text that it would drop.
+        return []
+    # Imported late for start-up time: most homes keep no summaries.
+    from replicator.context.summarize import summarize_due
 
-        try:
-            summarize_due(home, settings, last_chance=True)
-        except (ReplicatorError, OSError) as error:
-            return [f"the latest sessions have no summary: {explained(error)}"]
+    try:
+        summarize_due(home, settings, last_chance=True)
+    except (ReplicatorError, OSError) as error:
+        return [f"the latest sessions have no summary: {explained(error)}"]
     return []
 
 
-def _snapshot_banks(session: Session, saved: Saved, now: float) -> None:
+def _snapshot_banks(session: Session, saved: PreDeployResult, now: float) -> None:
     try:
         saved.banks = bank_commands.snapshot(session, now)
     except (ReplicatorError, OSError) as error:
         saved.failed.append(f"the banks were not saved: {explained(error)}")
 
 
-def _seal_and_confirm(session: Session, request: Request, saved: Saved) -> Covered:
+def _seal_and_confirm(session: Session, request: Request, saved: PreDeployResult) -> Covered:
     """Run until a fresh fetch shows every commit of ours, and a fresh scan finds nothing more to send."""
     for _ in range(_ROUNDS):
         covered = _seal(session, saved)
         if session.preview:
-            return covered
+            return covered  # Nothing was sent, so another round would only count the same changes twice.
         earlier, latest = saved.report, _run_again(session, request)
         saved.report = latest.but(changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
         if latest.commit is None:
@@ -125,7 +140,7 @@ def _seal_and_confirm(session: Session, request: Request, saved: Saved) -> Cover
     return covered
 
 
-def _seal(session: Session, saved: Saved) -> Covered:
+def _seal(session: Session, saved: PreDeployResult) -> Covered:
     try:
         return seal(session)
     except (ReplicatorError, OSError) as error:
@@ -149,36 +164,42 @@ def _run_again(session: Session, request: Request) -> Report:
         ) from None
 
 
-def _count_as_saved(covered: Covered, saved: Saved) -> None:
+def _count_as_saved(covered: Covered, saved: PreDeployResult) -> None:
+    """What is sealed is saved, so it is reported neither as held nor as left behind."""
     units = [note for note in saved.report.standing(Standing.HELD) if (note.path, note.unit) in covered.units]
     saved.report.notes = [note for note in saved.report.notes if note not in units]
     saved.secrets = {path: keys for path, keys in saved.secrets.items() if path not in covered.files}
     saved.sealed = [*sorted(covered.files), *(note.address for note in units)]
 
 
-def _list_left_behind(session: Session, given: Given, saved: Saved) -> None:
-    home, scan = session.home, given.scan
-    saved.secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if document.secrets}
-    for path in (f"{profile}.env" for profile in scan.profiles):
+def _secrets_in(home: Home, scan: Scan) -> dict[str, list[str]]:
+    """By file: the keys and variables whose values stay on this machine."""
+    secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if document.secrets}
+    for profile in scan.profiles:
+        path = f"{profile}.env"
         if names := sorted(name for name, value in read_dotenv(home.root / path, expand=False).items() if value):
-            saved.secrets[path] = names
+            secrets[path] = names
+    return secrets
+
+
+def _list_left_behind(home: Home, given: Given, saved: PreDeployResult) -> None:
+    saved.secrets = _secrets_in(home, given.scan)
     for path, data in given.setup.items():
         if judge_text(data, given.view.allowed):
             saved.held.append(f"{path}: it holds a secret; move that to .env")
-    for folder in sorted(scan.ignored):
+    for folder in sorted(given.scan.ignored):
         if Home(home.root / folder).settings_file.exists():
             saved.warnings.append(f"{folder} syncs by itself, so it needs a pre-deploy of its own, with --home")
 
 
-def _judge_remote(home: Home, folder: Path | None, saved: Saved, allow_local: bool) -> None:
-    if folder is None:
-        return
+def _check_local_remote(home: Home, folder: Path, saved: PreDeployResult) -> None:
+    """A remote on this machine may be destroyed together with the home."""
     real, elsewhere = folder.resolve(), f"join one elsewhere: {command('init', 'REMOTE')}"
     inside = real.is_relative_to(home.root.resolve())
-    if (inside or real == default_remote().resolve()) and not allow_local:
+    if inside or real == default_remote().resolve():
         where = "inside the home" if inside else "the default one on this machine"
         saved.failed.append(f"the only remote is {where} ({folder}); {elsewhere}, or pass --allow-local if it survives")
-    elif real.exists() and os.stat(real).st_dev == os.stat(home.root).st_dev and not allow_local:
+    elif real.exists() and os.stat(real).st_dev == os.stat(home.root).st_dev:
         saved.warnings.append(f"the remote {folder} is on the same disk as the home, so that disk must survive")
 
 

@@ -11,7 +11,7 @@ from replicator.system.stored import Format
 _FORMAT = Format()
 
 _TRIES = 3
-"""A laptop that fails before it sleeps and again as it wakes has not been failing all night."""
+"""Failures in a row before one counts as lasting. Two could be a laptop's last tick at night and its first at dawn."""
 
 
 class Failing(NamedTuple):
@@ -25,7 +25,7 @@ class Reminders:
     """Each topic is one step of a tick. A step that did not run keeps what it had."""
 
     def __init__(self, home: Home, heard: bool) -> None:
-        """What nobody `heard` stays news."""
+        """`heard` says whether this tick's output reaches a person. If not, nothing counts as said."""
         self._file, self._heard = home.state_dir / "tick.json", heard
         self._loaded = _FORMAT.load_if_readable(self._file)
         self._said: dict[str, list[str]] = {}
@@ -38,9 +38,14 @@ class Reminders:
             }
 
     def news(self, topic: str, keys: Iterable[str], unseen: Callable[[str], bool] = lambda key: False) -> set[str]:
-        """Those of `keys` that were not there last time. The others are settled, unless this run left them `unseen`."""
+        """Those of `keys` that have not been said yet.
+
+        A key that was said and is gone is forgotten, so it is news if it returns. `unseen` says of such a key that
+        this run merely did not look there.
+        """
         old, present = set(self._said.pop(topic, ())), set(keys)
-        if kept := (present if self._heard else present & old).union(filter(unseen, old)):
+        said = present if self._heard else present & old
+        if kept := said.union(filter(unseen, old)):
             self._said[topic] = sorted(kept)
         return present - old
 
@@ -52,7 +57,9 @@ class Reminders:
         old = self._failing.get(topic, Failing(now))
         failing = self._failing[topic] = old._replace(since=min(old.since, now), tries=old.tries + 1)
         lasting = not grace or (failing.tries >= _TRIES and now - failing.since >= grace)
-        told = 0 <= now - failing.told_at < settings.remind and (bool(grace) or kind == failing.told_kind)
+        # An outage shows as failures of changing kinds, and is one piece of news. Otherwise a new kind is news.
+        is_the_same = bool(grace) or kind == failing.told_kind
+        told = is_the_same and 0 <= now - failing.told_at < settings.remind
         if told or not lasting:
             return None
         if self._heard:
@@ -60,7 +67,7 @@ class Reminders:
         return failing
 
     def save(self) -> None:
-        """On a full disk it is better to say a thing twice than not at all."""
+        """A failure to save is ignored: on a full disk it is better to say a thing twice than not at all."""
         values = {"said": self._said, "failing": {topic: list(each) for topic, each in self._failing.items()}}
         if values != (self._loaded or {"said": {}, "failing": {}}):
             with suppress(OSError):

@@ -1,4 +1,7 @@
-"""The periodic job. Its steps fail one by one, and it has something to say only when a person is needed."""
+"""Tick, the periodic job. A step that fails does not stop the others, and it speaks only when a person is needed.
+
+Nearly every tick has nothing to do, so each step imports what it needs only when it has work.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +12,9 @@ from replicator.home import Home
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.settings.unattended import Tick
+from replicator.strategies.model import Mode, Standing
 from replicator.system import disk
+from replicator.system.dry_run import active, is_on
 from replicator.system.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.system.hashes import Hashes
 from replicator.system.hints import command
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
     from replicator.plan.notes import Note
 
 
-class Failure(NamedTuple):
+class StepFailure(NamedTuple):
     step: str
     error: ReplicatorError
     due: bool
@@ -31,7 +36,7 @@ class Failure(NamedTuple):
     since: float
 
 
-class Ticked:
+class TickResult:
     def __init__(self, skipped: str = "") -> None:
         self.skipped = skipped
         """`paused` or `busy`."""
@@ -41,65 +46,69 @@ class Ticked:
         """`report`, cut down to what has not been said yet. `None` if that is nothing."""
         self.banks: BanksReport | None = None
         self.bank_news: list[str] = []
-        self.failures: list[Failure] = []
+        self.failures: list[StepFailure] = []
 
 
-def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> Ticked:
+def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> TickResult:
     """A tick whose output is thrown away, such as the plugin's, leaves its news to the next one that is `heard`."""
     if paused(home):
-        return Ticked("paused")
+        return TickResult("paused")
     home.require()
-    if dry_run:
-        return _Tick(home, now, dry_run, heard).run()
-    disk.make_folders(home.state_dir)
-    try:
-        with file_lock(home.state_dir / "tick.lock", 0):
-            return _Tick(home, now, dry_run, heard).run()
-    except LockTimeout:
-        return Ticked("busy")
+    with active(dry_run):
+        if is_on():
+            return _TickRun(home, now, heard).run()  # Without the lock, so that no real tick loses its turn to it.
+        disk.make_folders(home.state_dir)
+        try:
+            with file_lock(home.state_dir / "tick.lock", 0):
+                return _TickRun(home, now, heard).run()
+        except LockTimeout:
+            return TickResult("busy")
 
 
-class _Tick:
-    def __init__(self, home: Home, now: float, dry_run: bool, heard: bool) -> None:
-        self.home, self.now, self.dry_run, self.heard = home, now, dry_run, heard
-        self.settings, self.reminders, self.result = Settings(), Reminders(home, heard), Ticked()
+class _TickRun:
+    def __init__(self, home: Home, now: float, heard: bool) -> None:
+        self.home, self.now, self.heard = home, now, heard
+        self.settings, self.reminders, self.result = Settings(), Reminders(home, heard), TickResult()
         self.hashes = Hashes(home.state_dir / "tick-hashes")
 
-    def run(self) -> Ticked:
+    def run(self) -> TickResult:
         with self._step("settings"):
             self.settings = load_settings(self.home, self.hashes)
         if not self.result.failures:
             self._steps()
-        if not self.dry_run:
-            self.reminders.save()
-            self.hashes.save(complete=False)
+        self.reminders.save()
+        self.hashes.save(complete=False)
         return self.result
 
     def _steps(self) -> None:
-        if self.settings.summaries.sync and not self.dry_run:
-            from replicator.context.summarize import summarize_due
-
-            with self._step("summaries", may_pass=True):
-                summarize_due(self.home, self.settings)
+        self._summarize()
         # A model can take minutes over the summaries, time enough for a deploy to begin.
         if paused(self.home):
             self.result.skipped = "paused"
             return
         self.result.timed_out = load_pause(self.home)
         with self._step("sync"):
-            if self.result.timed_out and self.heard and not self.dry_run:
-                set_pause(self.home, None)
+            if self.result.timed_out and self.heard:
+                set_pause(self.home, None)  # It is removed only by the tick that tells a person of it.
             self._sync()
         report = self.result.report
-        if report and report.mode.sends and not (report.displaced or self.dry_run):
+        # A dry run shows the sync alone.
+        if report and report.mode.sends and not (report.displaced or report.dry_run):
             self._save_the_rest(report)
+
+    def _summarize(self) -> None:
+        if not self.settings.summaries.sync or is_on():  # A dry run does not pay a model for text that it would drop.
+            return
+        from replicator.context.summarize import summarize_due
+
+        with self._step("summaries", may_pass=True):
+            summarize_due(self.home, self.settings)
 
     def _sync(self) -> None:
         from replicator.operations.sync import sync
         from replicator.plan.request import Request
-        from replicator.strategies.model import Mode
 
-        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode)), dry_run=self.dry_run)
+        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode)))
         self.result.news = self._news_in(self.result.report)
 
     def _save_the_rest(self, report: "Report") -> None:
@@ -124,15 +133,22 @@ class _Tick:
             raise ReplicatorError("; ".join(banks.failed), hint=f"run {command('banks', 'snapshot')}", kind="banks")
 
     def _news_in(self, report: "Report") -> "Report | None":
-        notes = [note for note in report.notes if note.standing.needs_person or note.standing == "agreed"]
+        notes, displaced = self._new_notes(report), self._is_newly_displaced(report)
+        if not (notes or displaced):
+            return None
+        return report.but(notes=notes, displaced=report.displaced if displaced else "")
+
+    def _new_notes(self, report: "Report") -> "list[Note]":
+        """The conflicts, held units and notices that have not been said yet."""
+        notes = [note for note in report.notes if note.standing.needs_person or note.standing is Standing.AGREED]
         # Hermes writing a file just then needs nobody, unless the next tick meets it too.
         first_met = self.reminders.news("fleeting", (_key(note) for note in notes if note.cause.is_fleeting))
-        keys = {_key(note) for note in notes} - first_met
+        keys = set(map(_key, notes)) - first_met
         new = self.reminders.news("sync", keys, lambda key: report.snapshots_skipped and self._is_snapshotted(key))
-        displaced = report.displaced if self.reminders.news("displaced", filter(None, [report.displaced])) else ""
-        if not (new or displaced):
-            return None
-        return report.but(notes=[note for note in notes if _key(note) in new], displaced=displaced)
+        return [note for note in notes if _key(note) in new]
+
+    def _is_newly_displaced(self, report: "Report") -> bool:
+        return bool(self.reminders.news("displaced", [report.displaced] if report.displaced else []))
 
     def _is_snapshotted(self, key: str) -> bool:
         from replicator.catalog import Catalog, Tier
@@ -142,6 +158,7 @@ class _Tick:
 
     @contextmanager
     def _step(self, name: str, *, may_pass: bool = False) -> Iterator[None]:
+        """Record how a step went. A failure that `may_pass` is reported only once it has lasted for `tick.grace`."""
         try:
             yield
         except (ReplicatorError, OSError) as raised:
@@ -149,13 +166,14 @@ class _Tick:
             transient = isinstance(error, RemoteError) and error.transient
             grace = self.settings.tick.grace if may_pass or transient else 0
             if isinstance(error, BusyError):
+                # Overlapping runs are normal, so this waits out the default grace even if the settings have none.
                 self.result.skipped, grace = "busy", max(self.settings.tick.grace, Tick().grace)
             due = self.reminders.failed(name, error.kind, grace, self.settings.tick, self.now)
-            self.result.failures.append(Failure(name, error, due is not None, due.since if due else self.now))
+            self.result.failures.append(StepFailure(name, error, due is not None, due.since if due else self.now))
         else:
             self.reminders.succeeded(name)
 
 
 def _key(note: "Note") -> str:
-    """Without the reason, whose line numbers move with every edit."""
+    """What makes two notes the same news. The reason is left out, since its line numbers move with every edit."""
     return "\0".join((note.path, note.unit, note.standing, *note.fingerprints))
