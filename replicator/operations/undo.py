@@ -122,7 +122,18 @@ class _Reversal:
         given = replace(self._given, request=request)
         plan = make_plan(given) if self.choices else Plan(Contents(given.read_blob))
         plan.secret_writes = self.secret_writes
+        if self.choices:
+            plan.memory = self._usage_now() | plan.memory
         return given, plan
+
+    def _usage_now(self) -> dict[str, tuple[int, int]]:
+        """The report gives the usage of every file with a size limit. The plan has only those that it changes."""
+        scan, usage = self._given.scan, {}
+        for path, document in scan.documents.items():
+            strategy = document.place.artifact.document
+            if (limit := strategy.limit(path, scan.units(document.place.config))) is not None:
+                usage[path] = strategy.usage(document.units), limit
+        return usage
 
     def _reverse(self, place: Place, path: str, replaced: Replaced) -> None:
         copy = self._copy(replaced) if place.artifact.is_tree else None

@@ -36,6 +36,10 @@ class UnitChoice(NamedTuple):
     def is_shared(self) -> bool:
         return self.here is not None and self.here.share
 
+    @property
+    def adds_to_shared_tree(self) -> bool:
+        return self.shared is None and self.here is not None and self.here.share and bool(self.here.value)
+
 
 @dataclass
 class Choices:
@@ -128,11 +132,7 @@ class Chooser:
 
     def _in_the_way(self, choices: dict[Key, UnitChoice]) -> list[Key]:
         """The shared files that must go, because one side has a file where the other has a folder."""
-        new = set()
-        for key, choice in choices.items():
-            is_sent = choice.here is not None and choice.here.share and choice.here.value
-            if is_sent and key in self.conflicts and choice.shared is None:
-                new.add(key[0])
+        new = {key[0] for key in self.conflicts if key in choices and choices[key].adds_to_shared_tree}
         if not new:
             return []
         folders = {folder for path in new for folder in ancestors(path)}

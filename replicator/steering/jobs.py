@@ -112,19 +112,21 @@ def retire(session: Session, name: str, heir: str = "") -> JobsChanged:
     # A dry run would send nothing, so it would then find the home as unsettled as before.
     if here and not session.preview:
         _save_and_hand_on(session, heir)
-
-    def edit(_: View, key: Key, value: str) -> str:
-        placement = handover.placement(value)
-        if placement.owner == name:
-            return handover.handed_over(value, placement.moving_to or heir)
-        if placement.moving_to == name:
-            return handover.moved(value, placement.owner)  # This calls the move off.
-        return value
-
-    changed = _change(look, [job.key for job in owned], edit, f"retire {name}", retiring=name)
+    keys = [job.key for job in owned]
+    changed = _change(look, keys, lambda _, __, value: _without(name, heir, value), f"retire {name}", retiring=name)
     if not here and (firing := [job.name for job in owned if job.enabled]):
         changed.overlap[name] = firing
     return changed
+
+
+def _without(retired: str, heir: str, value: str) -> str:
+    """The job, placed so that it neither belongs to the retired instance nor moves to it."""
+    placement = handover.placement(value)
+    if placement.owner == retired:
+        return handover.handed_over(value, placement.moving_to or heir)
+    if placement.moving_to == retired:
+        return handover.moved(value, placement.owner)  # This calls the move off.
+    return value
 
 
 def _owned_by(look: Look, name: str) -> list[ListedJob]:

@@ -125,3 +125,14 @@ def test_an_undo_is_no_edit_that_brings_a_deleted_skill_back(fleet, pair, undone
     b.run("resolve", "skills/travel", "--take", side)
     fleet.settle(b, a)
     assert [len(list(home.root.glob("skills/travel/*"))) for home in pair] == [3 * (side == "local")] * 2
+
+
+def test_the_report_has_the_usage_of_memory_files_that_were_not_undone(pair):
+    a, b = pair
+    a.write("SOUL.md", "Be brief.\n")
+    a.sync()
+    b.sync()
+    assert b.run("undo", "--json").json["undone"][0]["memory"] == {
+        "memories/MEMORY.md": {"used": 9, "limit": 2200},
+        "memories/USER.md": {"used": 0, "limit": 1375},
+    }

@@ -1,5 +1,6 @@
 """Unsealing is a write like any other: it checks the file again, keeps links, and can be undone."""
 
+import json
 import os
 import shutil
 import stat
@@ -163,3 +164,13 @@ def test_a_held_edit_still_merges_after_an_undo_and_a_second_unsealing(fleet, se
     server.edit("scripts/run.sh", fake_token(3), "ONE")
     server.run("tick")
     assert fleet.show("scripts/run.sh") == "ONE\ntwo\nthree\nFOUR\n"
+
+
+def test_a_config_that_gets_both_secrets_and_a_held_unit_is_undone_in_two_runs(fleet, server, deploy, key):
+    held = {"format": 1, "files": {}, "units": {"config.yaml": [{"unit": "skin", "value": "1", "base": None}]}}
+    ciphertext = subprocess.check_output([program("age"), "-e", "-i", key], input=json.dumps(held).encode())
+    fleet.commit_by_hand(lambda clone: clone.write(f"{SEALED}held.age", ciphertext))
+    deploy()
+    assert server.config["skin"] == 1 and fake_password(2) in secrets_in(server)
+    server.run("undo", "2")
+    assert server.read("config.yaml") == PLAIN_CONFIG and not secrets_in(server)
