@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from replicator.cli.reply import Line, Reply
+from replicator.repo.judge import Offence
 from replicator.repo.records import MARKER
 from replicator.system.errors import FAILED, UsageError
 from replicator.system.words import counted
@@ -46,25 +47,33 @@ def run(args: argparse.Namespace) -> Reply:
         if sys.stdin.isatty():
             raise UsageError("guard pre-receive reads a push from git", hint="set it up with guard install")
         return _verdict(check_push(repo, os.fsdecode(sys.stdin.buffer.read())), "push")
-    if checking and repo.top is None:
-        raise UsageError(f"nothing can be staged in {repo.folder}", hint="guard its pushes with guard install")
-    if checking:
+    if args.action == "pre-commit":
+        if repo.top is None:
+            raise UsageError(f"nothing can be staged in {repo.folder}", hint="guard its pushes with guard install")
         return _verdict(check_staged(repo), "commit")
+    return _install_or_remove(repo, args)
+
+
+def _install_or_remove(repo: Repo, args: argparse.Namespace) -> Reply:
     name = args.hook or ("pre-commit" if repo.top else "pre-receive")
     if args.action == "install":
         hook = hookfile.install(repo, name, chain=args.chain)
-        verb = "Already installed:" if not hook.changed else "Would install" if args.dry_run else "Installed"
-        kept = f"The earlier hook runs first, as {hook.kept}"
+        unchanged, would, did = "Already installed:", "Would install", "Installed"
+        about_earlier = f"The earlier hook runs first, as {hook.kept}"
     else:
         hook = hookfile.remove(repo, name)
-        verb = "There is no guard at" if not hook.changed else "Would remove" if args.dry_run else "Removed"
-        kept = "The earlier hook takes its place."
+        unchanged, would, did = "There is no guard at", "Would remove", "Removed"
+        about_earlier = "The earlier hook takes its place."
+    verb = would if args.dry_run else did
+    lines = [f"{verb if hook.changed else unchanged} {hook.path}"]
+    if hook.kept:
+        lines.append(about_earlier)
     data = {"hook": str(hook.path), "changed": hook.changed, "chained": bool(hook.kept), "dry_run": args.dry_run}
-    return Reply(data, [f"{verb} {hook.path}", *([kept] if hook.kept else [])])
+    return Reply(data, lines)
 
 
 def _verdict(rejected: list[Rejected], what: str) -> Reply:
-    data = {"rejected": [{"path": r.path, "commit": r.commit or None, **r.offence._asdict()} for r in rejected]}
+    data = {"rejected": [_as_data(each) for each in rejected]}
     if not rejected:
         return Reply(data)
     lines = [f"hermes-replicator guard rejects this {what}:", *map(_described, rejected[:_MOST_SHOWN])]
@@ -79,7 +88,25 @@ def _verdict(rejected: list[Rejected], what: str) -> Reply:
     return Reply(data, [Line(line, urgent=True) for line in lines], FAILED)
 
 
+def _as_data(rejected: Rejected) -> dict[str, object]:
+    path, commit, offence = rejected
+    what, line = _what_and_line(offence)
+    return {"path": path, "commit": commit or None, "what": what, "line": line, "fingerprint": offence.fingerprint}
+
+
 def _described(rejected: Rejected) -> str:
-    path, commit, (what, line, fingerprint) = rejected
-    where = path + (f":{line}" if line else "") + (f" in {commit[:10]}" if commit else "")
-    return f"  {where}: {what}" + (f" (fingerprint {fingerprint})" if fingerprint else "")
+    where, commit, offence = rejected
+    what, line = _what_and_line(offence)
+    if line:
+        where += f":{line}"
+    if commit:
+        where += f" in {commit[:10]}"
+    if offence.fingerprint:
+        what += f" (fingerprint {offence.fingerprint})"
+    return f"  {where}: {what}"
+
+
+def _what_and_line(offence: Offence) -> tuple[str, int]:
+    if offence.in_name and offence.fingerprint:
+        return f"{offence.what} in its name", 0
+    return offence.what, offence.line

@@ -28,6 +28,9 @@ _HERMES_PRIVATE = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 
+_CONFIG_VERSION = b"_config_version"
+_CONFIG_KEYS = b"_config_version|model|toolsets|platform_toolsets|custom_providers|mcp_servers|terminal|memory|display"
+
 
 def is_forbidden(path: str) -> bool:
     """Whether any part of the path is the session database or a credential file, in any spelling of it."""
@@ -47,6 +50,14 @@ def is_private(path: str) -> bool:
 def is_credential(path: str) -> bool:
     """Whether a path in a home (or profile) is where Hermes keeps the logins of a platform or a tool."""
     return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]))
+
+
+def is_hermes_config(data: bytes, *, beyond_doubt: bool = False) -> bool:
+    """Whether a config.yaml has a top-level key of Hermes'. With `beyond_doubt`, one that no other program uses."""
+    keys = _CONFIG_VERSION if beyond_doubt else _CONFIG_KEYS
+    # Without NULs and byte order marks, the keys read the same in every encoding.
+    text = data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return bool(re.search(b"^(%b):" % keys, text, re.MULTILINE))
 
 
 @lru_cache(maxsize=4096)

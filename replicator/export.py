@@ -8,20 +8,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from replicator.engine.observe import OUTGOING, look_at
+from replicator.catalog import CONFIG
+from replicator.engine.observe import OUTGOING, Look, look_at
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.documents import vector_size
 from replicator.live.model import Document
 from replicator.plan.model import Given
-from replicator.strategies.blobs import EXECUTABLE, blob_of, mode_of
-from replicator.strategies.model import Context, Sides, Units, Unreadable
-from replicator.strategies.registry import strategy_named
-from replicator.strategies.text.secrets import find_secrets
-from replicator.system import disk
+from replicator.plan.notes import Note, address_of
+from replicator.repo.judge import explained, judge_file, judge_unit
+from replicator.repo.records import MARKER
+from replicator.repo.view import View
+from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of
+from replicator.strategies.model import WHOLE, Cause, Context, Key, Standing, Units, Unreadable
+from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
 
+_JOBS = "cron/jobs.json"
 _NO_CONFIG = b"# `hermes import` knows a backup by this file.\n"
 
 
@@ -37,78 +42,124 @@ class Exported:
     """What `hermes skills install` takes to bring each one back."""
 
 
-def export(home: Home, target: Path, *, root: str = "", dry_run: bool = False) -> Exported:
+class _Member(NamedTuple):
+    path: str
+    mode: int
+    data: bytes
+
+
+def export(home: Home, target: Path, *, root: str = "") -> Exported:
     """`root` is the path of the home that will import it, if that differs. `target` is replaced whole or not at all."""
     with Session(home, preview=True, alone=True) as session:
-        view = session.view(None)
-        with suppress(ReplicatorError):
-            view = session.last_seen()  # For what a person has allowed.
-        given = look_at(session, view, OUTGOING).given
-        exported = Exported(left_out={path: why.reason for path, why in given.scan.held.items()})
-        context = given.context._replace(instance="", root=root or given.context.root)
-    members = _members(given, context, exported)
-    exported.files = [path for path, _, _ in members] if dry_run else _write(target, members)
-    exported.hub_skills = sorted({name for skills in given.scan.hub_skills.values() for name in skills.values()})
+        look = _look_offline(session)
+    packer = _Packer(look, root)
+    exported = packer.exported
+    if dry_run.is_on():
+        # The zip library writes its file by itself, so a dry run must not get that far.
+        exported.files = [member.path for member in packer.members()]
+    else:
+        exported.files = _write(target, packer.members())
+    exported.hub_skills = sorted({name for skills in look.given.scan.hub_skills.values() for name in skills.values()})
     return exported
 
 
-def _members(given: Given, context: Context, exported: Exported) -> Iterator[tuple[str, int, bytes]]:
-    written = set()
-    for path in sorted({*given.scan.documents, *given.scan.files}):
-        try:
-            entry = given.scan.files.get(path)
-            data = _file(given, path) if entry else _document(given, given.scan.documents[path], context, exported)
-        except Unreadable as error:
-            exported.left_out[path] = str(error)
-            continue
-        if data is not None:
-            written.add(path)
-            yield path, 0o600 if entry is None else 0o755 if mode_of(entry) == EXECUTABLE else 0o644, data
-    if "config.yaml" not in written:
-        yield "config.yaml", 0o600, _NO_CONFIG
+def _look_offline(session: Session) -> Look:
+    """Against the repo as this home last saw it, or as much of that as a damaged cache still gives."""
+    with suppress(ReplicatorError):
+        view = session.last_seen()
+        with suppress(ReplicatorError):
+            return look_at(session, view, OUTGOING)
+        # The marker alone still says what a person has allowed.
+        marker = {path: entry for path, entry in view.files.items() if path == MARKER}
+        return look_at(session, View(None, marker, view.blobs, session.settings.limits.file_size), OUTGOING)
+    return look_at(session, session.view(None), OUTGOING)
 
 
-def _file(given: Given, path: str) -> bytes:
-    if any("\ud800" <= character <= "\udfff" for character in path):
-        raise Unreadable("its name is not UTF-8, which a zip needs")
-    data = given.read_blob(blob_of(given.scan.files[path]))
-    _refuse_secret(data, given.context)
-    return data
+def _is_held_here(given: Given, note: Note) -> bool:
+    """Whether a sync holds this home's version of the unit, rather than something that the remote would bring."""
+    if note.standing is not Standing.HELD or note.cause in (Cause.REMOTE_SECRET, Cause.REMOTE_UNUSABLE):
+        return False
+    path, unit = note.key
+    if path in given.scan.documents:
+        local, base = given.scan.units(path).get(unit), given.state.units.get(path, {}).get(unit)
+    else:
+        local, base = given.scan.files.get(path), given.state.files.get(path)
+    if local is None:
+        return note.cause is Cause.WIPE  # The home has lost it, so the zip lacks it too.
+    # If the home has not changed it, what is held is a change in the remote, such as a wipe by hand.
+    return local != base
 
 
-def _document(given: Given, document: Document, context: Context, exported: Exported) -> bytes | None:
-    if document.broken:
-        raise Unreadable(document.broken)
-    path, kind = document.place.path, document.place.artifact.strategy
-    strategy, units = strategy_named(kind), {}
-    for unit, value in document.units.items():
-        try:
-            _refuse_secret(strategy.readable(value), context)
-            units[unit] = value
-        except Unreadable as error:
-            exported.left_out[f"{path}#{unit}" if unit else path] = str(error)
-    if document.secrets:
-        exported.secrets[path] = sorted(document.secrets)
-    if kind == "cron":
-        # As they would arrive in a home with no name: copies, which fire only once a person resumes them.
-        units = {
-            verdict.unit: verdict.home for verdict in strategy.merge(Sides({}, {}, units), context) if verdict.home
-        }
-        exported.jobs += len(units)
-    if not units:
-        return None
-    data = strategy.embed(units, None, context)
-    config = given.scan.documents.get(f"{document.place.profile}config.yaml")
-    return _database(data, config.units if config else {}) if kind == "facts" else data
+class _Packer:
+    """Makes the members of the zip one at a time, and notes in `exported` what it leaves out.
 
+    The plan judges only what is new to the repo. A zip takes everything, so each file and unit is judged here.
+    """
 
-def _refuse_secret(data: bytes | str, context: Context) -> None:
-    if findings := find_secrets(data, context.allowed):
-        raise Unreadable(f"it holds a secret: line {findings[0].line} ({findings[0].kind})")
+    def __init__(self, look: Look, root: str) -> None:
+        self.given = given = look.given
+        self.context: Context = given.context._replace(instance="", root=root or given.context.root)
+        self.held: dict[Key, str] = {note.key: note.reason for note in look.plan.notes if _is_held_here(given, note)}
+        self.exported = Exported(left_out={path: why.reason for path, why in given.scan.held.items()})
+
+    def members(self) -> Iterator[_Member]:
+        scan, has_config = self.given.scan, False
+        for path in sorted({*scan.documents, *scan.files}):
+            if enclosing(path, scan.held):
+                continue
+            try:
+                member = self._file(path) if path in scan.files else self._document(scan.documents[path])
+            except Unreadable as error:
+                self.exported.left_out[path] = str(error)
+                continue
+            if member:
+                has_config |= path == CONFIG
+                yield member
+        if not has_config:
+            yield _Member(CONFIG, 0o600, _NO_CONFIG)
+        for key, reason in self.held.items():
+            self.exported.left_out.setdefault(address_of(key), reason)
+
+    def _file(self, path: str) -> _Member | None:
+        if any("\ud800" <= character <= "\udfff" for character in path):
+            raise Unreadable("its name is not UTF-8, which a zip needs")
+        entry = self.given.scan.files[path]
+        data = self.given.read_blob(blob_of(entry))
+        if offences := judge_file(path, data, self.context.allowed):
+            raise Unreadable(explained(offences[:1]))
+        if (path, WHOLE) in self.held:
+            return None
+        return _Member(path, 0o755 if mode_of(entry) == EXECUTABLE else 0o644, data)
+
+    def _document(self, document: Document) -> _Member | None:
+        if document.broken:
+            raise Unreadable(document.broken)
+        place, strategy = document.place, document.place.artifact.document
+        if document.secrets:
+            self.exported.secrets[place.path] = sorted(document.secrets)
+        units = strategy.exported(self._units_that_may_leave(document), self.context)
+        if not units:
+            return None
+        if place.artifact.path == _JOBS:
+            self.exported.jobs += len(units)
+        data = strategy.embed(units, None, self.context)
+        if place.artifact.is_database:
+            data = _database(data, self.given.scan.units(place.config))
+        return _Member(place.path, 0o600, data)
+
+    def _units_that_may_leave(self, document: Document) -> Units:
+        path, strategy = document.place.path, document.place.artifact.document
+        units = {}
+        for unit, value in document.units.items():
+            if offences := judge_unit(strategy, value, self.context.allowed):
+                self.exported.left_out[address_of((path, unit))] = explained(offences[:1])
+            elif (path, unit) not in self.held:
+                units[unit] = value
+        return units
 
 
 def _database(facts: bytes, config: Units) -> bytes:
-    from replicator.live.facts import import_facts
+    from replicator.live.facts import import_facts  # Only a home with facts pays for loading SQLite.
 
     with disk.scratch_folder() as scratch:
         database = Path(scratch, "memory_store.db")
@@ -116,13 +167,14 @@ def _database(facts: bytes, config: Units) -> bytes:
         return database.read_bytes()
 
 
-def _write(target: Path, members: Iterator[tuple[str, int, bytes]]) -> list[str]:
+def _write(target: Path, members: Iterator[_Member]) -> list[str]:
     temp = target.with_name(disk.TEMP_PREFIX + target.name)
     disk.remove(temp)
     try:
         disk.write_new(temp, b"", flush=False)
         with zipfile.ZipFile(temp, "w") as archive:
             for path, mode, data in members:
+                # A zip cannot hold a date before 1980, which a machine without a clock may show.
                 member = zipfile.ZipInfo(path, max(time.localtime()[:6], (1980, 1, 1, 0, 0, 0)))
                 member.external_attr = (stat.S_IFREG | mode) << 16
                 archive.writestr(member, data, zipfile.ZIP_DEFLATED)

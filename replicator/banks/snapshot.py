@@ -10,7 +10,7 @@ from replicator.banks.client import Client
 from replicator.banks.content import Content, count, digest
 from replicator.banks.plan import Base, Saving, plan_saving, set_aside
 from replicator.banks.report import BankOutcome, BanksReport, Result
-from replicator.banks.screening import screen
+from replicator.banks.screening import screen, screen_id
 from replicator.banks.selection import for_each_bank, select, wanted
 from replicator.banks.server import CLOUD_URL
 from replicator.banks.snapshot_files import NOTHING, ROOT, Stored, changed_files, read_snapshot
@@ -18,7 +18,6 @@ from replicator.banks.snapshot_folders import SnapshotFolders, SnapshotMarker
 from replicator.banks.transfer import Live
 from replicator.engine.session import Session
 from replicator.repo.view import View
-from replicator.strategies.text.secrets import find_secrets
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import counted
 
@@ -80,8 +79,7 @@ class Saver:
 
     def _plan_bank(self, bank: str) -> _BankPlan:
         name, live = self.instance, self.exports[bank]
-        for found in find_secrets(bank, self.view.allowed):
-            why = f"its id looks like a {found.kind}; if it is none, run: hermes-replicator allow {found.fingerprint}"
+        if why := screen_id(bank, self.view.allowed):
             return _BankPlan(BankOutcome(bank, Result.UNCHANGED, held=(why,)), {})
         own = self.folders.to_save(bank, live.incarnation, name)
         marker = own or self.folders.to_restore(bank, name)

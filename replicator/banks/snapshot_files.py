@@ -77,9 +77,16 @@ def _files(folder: str, content: Content) -> dict[str, object]:
         files[f"{ROOT}/{folder}/{kind}.json"] = rows_of(content, kind)
     for key, row in content.items():
         if key.kind in _ONE_FILE_EACH:
-            # The digest keeps apart ids that differ only in case, or in characters that the plain name drops.
-            files[f"{ROOT}/{folder}/{key.kind}/{plain_name(key.name, 48)}-{digest(key.name, 12)}.json"] = row
+            files[f"{ROOT}/{folder}/{file_of(key)}"] = row
     return files
+
+
+def file_of(key: Key) -> str:
+    """The path, inside the snapshot's folder, of the file that holds a unit."""
+    if key.kind not in _ONE_FILE_EACH:
+        return f"{key.kind}.json"
+    # The digest keeps apart ids that differ only in case, or in characters that the plain name drops.
+    return f"{key.kind}/{plain_name(key.name, 48)}-{digest(key.name, 12)}.json"
 
 
 def _kind_at(name: str) -> UnitKind | None:

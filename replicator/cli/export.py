@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     target = _checked(Path(os.path.abspath(os.path.expanduser(args.zip))), args.force)
-    exported = export(args.home, target, root=args.for_home.rstrip("/\\"), dry_run=args.dry_run)
+    exported = export(args.home, target, root=args.for_home.rstrip("/\\"))
     verb = "Would write" if args.dry_run else "Wrote"
     blocks: list[Block] = [Line(f"{verb} {counted(len(exported.files), 'file')} to {target}.", "good")]
     blocks += reasons("left out", exported.left_out)

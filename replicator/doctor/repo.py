@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from replicator.catalog import profile_of
 from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.scan import load_catalog
-from replicator.repo.audit import Kind, Offence, advice, audit, cleaned
+from replicator.repo.audit import Exposure, advice, audit, cleaned, obstacles
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.system.hints import command
@@ -37,20 +36,24 @@ def check_remote(session: Session, view: View) -> Iterator[Finding]:
 
 
 def check_contents(session: Session, view: View) -> Iterator[Finding]:
-    home, offences = session.home, audit(view, load_catalog(session.home, session.settings))
-    if lines := advice(offences, session.settings.subdir):
-        by_us = command("doctor", "--fix")
-        message, details = "it holds excluded files or secrets", [line for line in lines[1:] if by_us not in line]
-        by_hand = f"edit each secret out, in a home or a clone; if it is none: {command('allow', 'FINGERPRINT')}"
-        fix, repair = (by_us, lambda: _clean(home)) if any(map(_in_no_home, offences)) else (by_hand, None)
-        yield Finding("contents", Grade.PROBLEM, message, fix, details, repair)
-    damaged = [failed("contents", error) for error in view.damaged_records()]
-    yield from damaged
-    for link in (offence for offence in offences if offence.kind is Kind.LINK):
+    catalog = load_catalog(session.home, session.settings)
+    findings = []
+    if exposures := audit(view, catalog, session.store.stream):
+        findings.append(_exposed(session, exposures))
+    findings += [failed("contents", error) for error in view.damaged_records()]
+    for path, what in obstacles(view, catalog):
         fix = "in a clone of the remote, put the files in its place or remove it"
-        yield Finding("contents", Grade.WARNING, f"{link.path} is {link.detail}, which does not sync", fix)
-    if not (offences or damaged):
-        yield Finding("contents", Grade.OK, "no excluded file or secret at the tip")
+        findings.append(Finding("contents", Grade.WARNING, f"{path} is {what}, which does not sync", fix))
+    yield from findings or [Finding("contents", Grade.OK, "no excluded file or secret at the tip")]
+
+
+def _exposed(session: Session, exposures: list[Exposure]) -> Finding:
+    home, advised = session.home, advice(exposures, session.settings.subdir)
+    message, details = "it holds excluded files or secrets", [*advised.found, *advised.by_hand]
+    if any(exposure.fixable for exposure in exposures):
+        return Finding("contents", Grade.PROBLEM, message, command("doctor", "--fix"), details, lambda: _clean(home))
+    by_hand = f"edit each secret out, in a home or a clone; if it is none: {command('allow', 'FINGERPRINT')}"
+    return Finding("contents", Grade.PROBLEM, message, by_hand, details)
 
 
 def check_size(session: Session, view: View) -> Iterator[Finding]:
@@ -59,20 +62,10 @@ def check_size(session: Session, view: View) -> Iterator[Finding]:
     if total < _LARGE_REPO and not any(size >= _LARGE_FILE for size, _ in sizes):
         yield Finding("size", Grade.OK, size_in_words(total))
         return
-    largest = [f"{path} ({size_in_words(size)})" for size, path in sizes[:-6:-1]]
+    largest = [f"{path} ({size_in_words(size)})" for size, path in reversed(sizes[-5:])]
     message = f"the repo takes {size_in_words(total)}; a git host may refuse it or its largest files"
     fix = "list what need not sync in .replicatorignore; git filter-repo purges it from history"
     yield Finding("size", Grade.WARNING, message, fix, largest)
-
-
-def _in_no_home(offence: Offence) -> bool:
-    """Whether it can leave the tip without any home changing.
-
-    A script with its secret masked would reach, as an edit, the home that runs it. A config's secrets never do.
-    """
-    if offence.kind is Kind.SECRET:
-        return offence.path.removeprefix(profile_of(offence.path)).startswith("config.yaml")
-    return offence.kind is not Kind.LINK
 
 
 def _rebuild(home: Home) -> None:
@@ -82,11 +75,12 @@ def _rebuild(home: Home) -> None:
 
 
 def _clean(home: Home) -> None:
-    """One more commit, so history keeps whatever leaves the tip."""
+    """Take what is fixable off the tip, in a new commit. The history still has it."""
     with Session(home) as session:
         catalog = load_catalog(home, session.settings)
 
         def edit(view: View) -> dict[str, bytes | None]:
-            return cleaned(view, filter(_in_no_home, audit(view, catalog)))
+            exposures = audit(view, catalog, session.store.stream)
+            return cleaned(view, [exposure for exposure in exposures if exposure.fixable])
 
         session.publish(edit, f"{session.name}: drop excluded files and secrets")

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from replicator.catalog import Catalog
 from replicator.engine.session import LostRace, Session, until_landed
-from replicator.repo.audit import Kind, advice, audit, without_secrets
+from replicator.repo.audit import advice, audit, obstacles, without_secrets
 from replicator.repo.records import MARKER, Marker, encoded
 from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.sources.backup import Backup
 from replicator.sources.layout import find_layout, strays_at_top
-from replicator.strategies.blobs import enclosing
+from replicator.strategies.blobs import blob_of, enclosing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
+from replicator.system.words import listed
 
 
 class Adoption(NamedTuple):
@@ -66,50 +67,69 @@ def adopt(session: Session, view: View, messages: list[str]) -> View:
 def _adoption(session: Session, view: View, repo_id: str) -> Adoption:
     """What it takes for `view`, which has no marker, to be the shared tree. Nothing is written."""
     catalog = Catalog(Settings(include=session.settings.include))
-    offences = audit(view, catalog)
-    backup = Backup(view.files, session.store, session.settings.limits)
+    backup = Backup(view.files, session.store, session.settings.limits, view.allowed)
     backup.regroup(strays_at_top(view), catalog)
     backup.convert_facts()
     backup.make_portable(str(session.home.root))
+
     stock = backup.stock_skills(session.home.root)
-    links = [offence.path for offence in offences if offence.kind is Kind.LINK]
+    links = [obstacle.path for obstacle in obstacles(view, catalog)]
     unwanted = {*stock, *links, *backup.environments()}
-    left_out = {path: entry for path, entry in backup.files.items() if enclosing(path, unwanted)}
-    left_out = {path: entry for path, entry in left_out.items() if path in links or catalog.place(path)}
-    changes = _new_files(backup, view, catalog, left_out)
-    left_out = {path: entry for path, entry in left_out.items() if path in backup.files}
+    for_no_home = {path for path in backup.files if enclosing(path, unwanted) and catalog.place(path)} | set(links)
+    changed = _screen_new_files(backup, view, catalog, for_no_home)
+    left_out = {path: entry for path, entry in backup.files.items() if path in for_no_home}
     backup.put(MARKER, encoded(Marker(repo=repo_id, left_out=left_out)))
 
+    messages = _account(backup, catalog, session.settings.subdir, stock, links)
+    if exposures := audit(view, catalog, session.store.stream):
+        messages += advice(exposures, session.settings.subdir).lines()
+    return Adoption(backup.view(view.tip), {path: backup.files[path] for path in (*changed, MARKER)}, messages)
+
+
+def _account(backup: Backup, catalog: Catalog, subdir: str, stock: list[str], links: list[str]) -> list[str]:
+    """What was found, and what of it will not arrive."""
     places = {place for path in backup.files if (place := catalog.place_of_stored(path))}
-    where = f"in {session.settings.subdir}/" if session.settings.subdir.strip(".") else "at the top"
-    found = f"Found a backup of a home {where} of the repo. Its history and other files stay."
-    messages = [found, "If a script still commits this backup, turn it off."] if places else []
-    messages += [*backup.messages, *(f"Not taken in: {path}: {why}" for path, why in backup.problems.items())]
+    messages = []
+    if places:
+        where = f"in {subdir}/" if subdir.strip(".") else "at the top"
+        messages.append(f"Found a backup of a home {where} of the repo. Its history and other files stay.")
+        messages.append("If a script still commits this backup, turn it off.")
+    messages += backup.messages
+    messages += [f"Not taken in: {path}: {why}" for path, why in backup.problems.items()]
     if stock:
         messages.append(f"Untouched bundled or hub skills, which no home receives: {len(stock):,}.")
     if links:
-        listed = ", ".join(links[:5]) + (f" and {len(links) - 5:,} more" if len(links) > 5 else "")
-        messages.append(f"The backup lacks the content of these links or nested repos: {listed}.")
+        messages.append(f"The backup lacks the content of these links or nested repos: {listed(links)}.")
     if code := sorted(place.path for place in places if place.artifact.is_code):
         take = command("resolve", code[0], "--take", "remote")
         messages.append(f"Hermes runs {' and '.join(code)} unasked, so they arrive only when taken: {take}")
-    messages += advice(offences, session.settings.subdir)
-    return Adoption(backup.view(view.tip), {path: backup.files[path] for path in (*changes, MARKER)}, messages)
+    return messages
 
 
-def _new_files(backup: Backup, view: View, catalog: Catalog, left_out: Mapping[str, str]) -> list[str]:
-    """What the conversion made or copied. We commit no secret, not even one that the repo has elsewhere."""
-    new = {path: entry for path, entry in backup.files.items() if view.files.get(path) != entry}
-    for path in [path for path in new if path in left_out or not catalog.place_of_stored(path)]:
-        del new[path], backup.files[path]
-    for offence in audit(backup.view(only=new), catalog):
-        data = without_secrets(backup.view(), offence.path) if offence.kind is Kind.SECRET else None
-        if data is not None and offence.path.endswith("config.yaml"):
-            backup.put(offence.path, data)
+def _screen_new_files(backup: Backup, view: View, catalog: Catalog, for_no_home: set[str]) -> list[str]:
+    """Of the files that the conversion made or copied, keep those that are worth committing, and return their paths.
+
+    We commit no secret, not even one that the repo has elsewhere.
+    """
+    new = {}
+    for path, entry in list(backup.files.items()):
+        if view.files.get(path) == entry:
             continue
-        del new[offence.path], backup.files[offence.path]
-        if offence.path in view.files:
-            backup.files[offence.path] = view.files[offence.path]
+        if path in for_no_home or not catalog.place_of_stored(path):
+            del backup.files[path]
         else:
-            backup.problems[offence.path] = offence.detail
+            new[path] = entry
+
+    for exposure in audit(backup.view(only=new), catalog, backup.stream):
+        path = exposure.path
+        is_config = exposure.fixable and not exposure.is_whole
+        if is_config and (data := without_secrets(path, backup.read(blob_of(new[path])), view.allowed)) is not None:
+            backup.put(path, data)
+            continue
+        del new[path]
+        if path in view.files:
+            backup.files[path] = view.files[path]  # It was only being made portable, so the repo's version stays.
+        else:
+            del backup.files[path]
+            backup.problems[path] = exposure.detail
     return list(new)

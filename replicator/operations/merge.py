@@ -10,7 +10,6 @@ from replicator.engine.observe import observe
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.exclusions import is_forbidden
 from replicator.home import Home
 from replicator.live.model import Scan
 from replicator.live.scan import load_catalog
@@ -20,6 +19,7 @@ from replicator.plan.model import Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
+from replicator.repo.judge import Exposed, judge_name, offending_folder
 from replicator.repo.records import MARKER, Marker, encoded
 from replicator.repo.view import View
 from replicator.sources.backup import Backup
@@ -35,24 +35,24 @@ _PASSES = 3
 @dataclass
 class Merged:
     report: Report
-    """Its notes are notices and waiting entries alone."""
+    """Its only notes are notices and entries that wait for room. What needs a person is in `refused`."""
     refused: dict[str, str]
     """What could not be merged, with the reason."""
     kept: list[str]
     """Skills that both have, in different versions. The home's stays whole."""
     excluded: list[str]
-    """The source's session databases and credential files."""
+    """The source's chat history and credentials. A folder that holds nothing else stands for its files."""
 
 
 def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged:
     with Session(home, preview=dry_run, alone=True) as session, ExitStack() as stack:
         resume(session)
-        catalog = load_catalog(home, session.settings)
-        backup = open_source(source, home, session.settings, catalog, stack)
+        # The source's own marker could release secrets, or share the keys that grant execution, so it is never read.
+        catalog, allowed = load_catalog(home, session.settings), _allowed(session)
+        backup = open_source(source, home, session.settings, catalog, allowed, stack)
         offer = _Offer(stack.enter_context(Spool()))
         files = offer.copy_of(backup, _wanted(backup, catalog, home.root))
-        # The source's own marker could release secrets, or share the keys that grant execution.
-        files[MARKER] = offer.add(encoded(Marker(allowed=_allowed(session))))
+        files[MARKER] = offer.add(encoded(Marker(allowed=sorted(allowed))))
         run = Run(session, Request(Mode.ADD))
         for _ in range(_PASSES):
             given, kept = _beside_source(session, View(None, files, offer, session.settings.limits.file_size))
@@ -63,17 +63,18 @@ def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged
     refused = backup.problems | _refused(report, files, given.scan)
     report.notes = [note for note in report.notes if note.standing in (Standing.AGREED, Standing.WAITING)]
     report.messages, report.displaced = backup.messages, ""
-    return Merged(report, refused, kept, sorted(filter(is_forbidden, backup.files)))
+    excluded = sorted({offending_folder(path) or path for path in backup.files if _is_never_merged(path)})
+    return Merged(report, refused, kept, excluded)
 
 
 def _leaving_the_base(plan: Plan) -> Plan:
-    """What a source has says nothing about the remote."""
+    """The plan without its steps of the base: the base is what the home and the remote agree on, not the source."""
     writes = [write._replace(advance=Advance.none()) for write in plan.writes]
     return replace(plan, pushed=Advance.none(), writes=writes)
 
 
 def _refused(report: Report, files: Iterable[str], scan: Scan) -> dict[str, str]:
-    """What the home cannot read is no business of this merge, unless the source has something for that place."""
+    """What was not merged, and why. A file that the home cannot read counts only if the source has one for there."""
     offered = {part for path in files for part in (path, *ancestors(path))}
     notes = (note for note in report.notes if note.standing.needs_person)
     return {note.address: note.reason for note in notes if note.path in offered or note.path not in scan.held}
@@ -117,23 +118,30 @@ def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
         place = catalog.place_of_stored(path) or (None if is_file(entry) else catalog.place(f"{path}/"))
         if place and place.artifact.is_code:
             code.add(f"{place.path}/")
-        elif place and not place.artifact.is_own and not enclosing(path, unwanted):
+        elif place and not place.artifact.is_own and not enclosing(path, unwanted) and not _is_never_merged(path):
             wanted.append(path)
     if code:
         backup.messages.append(f"Hermes runs {' and '.join(sorted(code))} unasked, so copy those by hand if you want.")
     return wanted
 
 
-def _allowed(session: Session) -> list[str]:
+def _allowed(session: Session) -> frozenset[str]:
+    """What this home's fleet had released when the home last saw it. Nothing, if the cache cannot tell."""
     with suppress(ReplicatorError):
-        return session.last_seen().marker.allowed
-    return []
+        return session.last_seen().allowed
+    return frozenset()
+
+
+def _is_never_merged(path: str) -> bool:
+    """A secret in a name is another matter: a person can allow it, so the plan reports it as refused."""
+    return any(offence.exposed is not Exposed.SECRET for offence in judge_name(path, frozenset()))
 
 
 def _beside_source(session: Session, view: View) -> tuple[Given, list[str]]:
-    """What to plan from: no base, no name, and a view without the skills that the home has.
+    """What to plan from, and the skills that the home and the source both have in different versions.
 
-    Also gives those of these skills in which the source differs.
+    The plan gets no base, so that it is a union; no instance name, so that jobs arrive disabled; and none of the
+    skills that the home has, so that those stay whole.
     """
     given = observe(session, view, Request(Mode.ADD))
     scan = given.scan

@@ -6,7 +6,7 @@ from replicator.catalog import IGNORE_FILE, Place
 from replicator.plan.deletion_guard import WIPE, is_emptied_manifest
 from replicator.plan.model import Contents, Given
 from replicator.plan.notes import Note, held_whole
-from replicator.repo.judge import Exposed, Offence, explained, judge_content, judge_file, judge_unit
+from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files.names import windows_forbids
 from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Sides, Standing, Unreadable, Verdict
@@ -73,7 +73,7 @@ class FileScreen:
     def _incoming(self, path: str, entry: str) -> Note | None:
         self._require_fit(path, entry)
         data = self._read(entry)
-        if offences := judge_content([data], self._given.context.allowed):
+        if offences := judge_file(path, data, self._given.context.allowed):
             return _held_there(self._given, offences, (path, WHOLE), path)
         self._require_parsing(path, data)
         return None

@@ -1,145 +1,190 @@
 """What a repo holds that it should not, and how to get rid of it. No result shows a secret's value."""
 
-import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from enum import StrEnum
 from typing import NamedTuple
 
-from replicator.catalog import Catalog, profile_of
-from replicator.exclusions import is_credential, is_forbidden
+from replicator.catalog import CONFIG, Catalog
+from replicator.exclusions import is_excluded
+from replicator.repo.judge import (
+    Exposed,
+    Offence,
+    is_in_tree,
+    judge_content,
+    judge_name,
+    judge_stored,
+    offending_folder,
+    within_profile,
+)
+from replicator.repo.records import split_instance
 from replicator.repo.view import View
-from replicator.sources.layout import is_hermes_config
-from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.config.strategy import ConfigStrategy, stored_secrets
-from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.text.secrets import find_secrets, mask
+from replicator.strategies.blobs import blob_of, is_file, mode_of
+from replicator.strategies.config.strategy import ConfigStrategy
+from replicator.strategies.model import Context
+from replicator.strategies.text.secrets import mask
 from replicator.system.hints import command
-from replicator.system.words import size_in_words
+from replicator.system.words import listed, size_in_words
 
-_LARGEST_UNKNOWN = 16 * 2**20
-"""A larger file that does not sync is not searched for secrets."""
 _SHOWN = 12
-_INSTANCE = re.compile(r"instances/[^/]+/")
+_LINK_MODE = "120000"
+_WHOLE_FILES = {Exposed.SESSIONS: "chat history", Exposed.CREDENTIALS: "credentials"}
 
 
-class Kind(StrEnum):
-    SESSIONS = "sessions"
-    CREDENTIALS = "credentials"
-    SECRET = "secret"
-    LINK = "link"
+class Exposure(NamedTuple):
+    """A file that the judge refuses."""
 
-
-class Offence(NamedTuple):
     path: str
     size: int
-    kind: Kind
+    exposed: Exposed
     detail: str
+    is_whole: bool
+    """No edit of its content would help, so the file has to go."""
+    fixable: bool
+    """It can be put right at the tip without any home changing."""
 
 
-def audit(view: View, catalog: Catalog) -> list[Offence]:
-    """Chat history, credential files and secrets anywhere in the view, and links where files should sync."""
-    found = (_offence(view, catalog, path, entry) for path, entry in sorted(view.files.items()))
-    return [offence for offence in found if offence]
+class Obstacle(NamedTuple):
+    """A link or a submodule where files should sync. It exposes nothing."""
+
+    path: str
+    what: str
 
 
-def cleaned(view: View, offences: Iterable[Offence]) -> dict[str, bytes | None]:
-    """The changes that take the offences off the tip. A text loses its secrets and keeps the rest."""
-    return {
-        offence.path: without_secrets(view, offence.path) if offence.kind is Kind.SECRET else None
-        for offence in offences
-        if offence.path in view.files
-    }
+class Advice(NamedTuple):
+    """What to tell a person about a repo's exposures."""
+
+    found: list[str]
+    """What is exposed, with sizes, and that its keys must be rotated."""
+    by_us: str
+    """The command that cleans the tip."""
+    by_hand: list[str]
+    """What that command leaves to a person: other secrets, and the history."""
+
+    def lines(self) -> list[str]:
+        heading = "The repo holds what should never be in it. None of it is applied to a home:"
+        return [heading, *self.found, self.by_us, *self.by_hand]
 
 
-def without_secrets(view: View, path: str) -> bytes | None:
+def audit(view: View, catalog: Catalog, stream: Callable[[str], Iterable[bytes]]) -> list[Exposure]:
+    """Chat history, credential files and secrets anywhere in the view. `stream` gives a blob in pieces."""
+    exposures, allowed = [], view.allowed
+    for path, entry in sorted(view.files.items()):
+        if not is_file(entry):
+            continue
+        blob = blob_of(entry)
+        if offences := judge_name(path, allowed) or judge_stored(path, stream(blob), allowed):
+            exposures.append(_exposure(path, view.blobs.size(blob), offences, catalog))
+    return exposures
+
+
+def obstacles(view: View, catalog: Catalog) -> list[Obstacle]:
+    found = []
+    for path, entry in sorted(view.files.items()):
+        _, in_home = split_instance(path)
+        if not is_file(entry) and (catalog.place_of_stored(in_home) or catalog.place(f"{in_home}/")):
+            found.append(Obstacle(path, "a link" if mode_of(entry) == _LINK_MODE else "a submodule"))
+    return found
+
+
+def cleaned(view: View, exposures: Iterable[Exposure]) -> dict[str, bytes | None]:
+    """The changes that take the exposures off the tip. A text loses its secrets and keeps the rest."""
+    changes: dict[str, bytes | None] = {}
+    for exposure in exposures:
+        path = exposure.path
+        changes[path] = None if exposure.is_whole else without_secrets(path, view.read(path) or b"", view.allowed)
+    return changes
+
+
+def without_secrets(path: str, data: bytes, allowed: frozenset[str]) -> bytes | None:
     """`None` if they cannot be cut out."""
-    data, context = view.read(path) or b"", Context(allowed=view.allowed)
-    if _secret_keys(path, data, context):
-        config = ConfigStrategy()
+    if any(offence.key for offence in judge_stored(path, [data], allowed)):
+        config, context = ConfigStrategy(), Context(allowed=allowed)
         return config.render(config.parse(data, context), data, context)
     with suppress(UnicodeDecodeError):
         masked = mask(data.decode()).encode()
-        if b"\0" not in masked and not find_secrets(masked, view.allowed):
+        if b"\0" not in masked and not judge_content([masked], allowed):
             return masked
     return None
 
 
-def advice(offences: Sequence[Offence], subdir: str = "") -> list[str]:
-    """For a person: what is exposed, with sizes, and the commands that purge it. Links expose nothing."""
-    exposed = _by_folder([offence for offence in offences if offence.kind is not Kind.LINK])
-    if not exposed:
-        return []
-    lines = ["The repo holds what should never be in it. None of it is applied to a home:"]
-    lines += [f"  {item.path} ({size_in_words(item.size)}): {item.detail}" for item in exposed[:_SHOWN]]
-    lines += [f"  and {len(exposed) - _SHOWN:,} more"] * (len(exposed) > _SHOWN)
-    whole = [f"{subdir}/{item.path}".removeprefix("./").lstrip("/") for item in exposed if item.kind is not Kind.SECRET]
-    options = ["--invert-paths", *(f"--path={shlex.quote(path)}" for path in whole)] if whole else []
-    note = ""
+def advice(exposures: Sequence[Exposure], subdir: str = "") -> Advice:
+    exposed = _by_folder(exposures)
+    found = [f"  {item.path} ({size_in_words(item.size)}): {item.detail}" for item in exposed[:_SHOWN]]
+    if len(exposed) > _SHOWN:
+        found.append(f"  and {len(exposed) - _SHOWN:,} more")
+    found.append("Rotate every key and password in these files: whoever could read the repo has them.")
+
+    by_hand = []
+    if any(not item.fixable and not item.is_whole for item in exposed):
+        by_hand.append("Edit the other secrets out of their files.")
+    if any(not item.fixable and item.is_whole for item in exposed):
+        by_hand.append("Remove or rename the files that lie in a folder that syncs, in a home or a clone.")
+    by_us = f"To drop the excluded files, and the secrets in config.yaml, from the tip: {command('doctor', '--fix')}"
+    return Advice(found, by_us, by_hand + _how_to_purge(exposed, subdir))
+
+
+def _how_to_purge(exposed: Sequence[Exposure], subdir: str) -> list[str]:
+    whole = [f"{subdir}/{item.path}".removeprefix("./").lstrip("/") for item in exposed if item.is_whole]
+    options, note = [], ""
+    if whole:
+        options += ["--invert-paths", *(f"--path={shlex.quote(path)}" for path in whole)]
     if len(whole) < len(exposed):
         options.append("--replace-text ../secrets.txt")
         note = ", with each secret on a line of ../secrets.txt"
     return [
-        *lines,
-        "Rotate every key and password in these files: whoever could read the repo has them.",
-        f"To drop the excluded files, and the secrets in config.yaml, from the tip: {command('doctor', '--fix')}",
-        *["Edit the other secrets out of their files."] * any(map(_is_in_text, exposed)),
         f"To purge them from history, in a fresh git clone --mirror{note}:",
         f"  git filter-repo {' '.join(options)}",
         "  then git push --force --mirror REMOTE, and on each machine: hermes-replicator init --rejoin",
     ]
 
 
-def _is_in_text(offence: Offence) -> bool:
-    return offence.kind is Kind.SECRET and not _is_config(offence.path)
+def _exposure(path: str, size: int, offences: Sequence[Offence], catalog: Catalog) -> Exposure:
+    first = offences[0]
+    is_whole = first.in_name or first.exposed in _WHOLE_FILES
+    if _may_be_in_a_home(path, catalog):
+        # Its removal, or its text with the secret masked, would reach that home as an edit.
+        fixable = False
+    elif is_whole:
+        fixable = True
+    else:
+        # A config's secrets never enter a home from the repo. Those in any other text are for a person to edit out.
+        fixable = first.exposed is Exposed.SECRET and within_profile(path).startswith(CONFIG)
+    return Exposure(path, size, first.exposed, _detail(offences), is_whole, fixable)
 
 
-def _is_config(path: str) -> bool:
-    return path.rpartition("/")[2].startswith("config.yaml")
+def _may_be_in_a_home(path: str, catalog: Catalog) -> bool:
+    """Whether it syncs as a file of a tree: for this home, or for one that does not ignore it."""
+    _, in_home = split_instance(path)
+    if place := catalog.place_of_stored(in_home):
+        return place.artifact.is_tree
+    return is_in_tree(path) and not is_excluded(in_home)
 
 
-def _offence(view: View, catalog: Catalog, path: str, entry: str) -> Offence | None:
-    in_home = _INSTANCE.sub("", path, count=1) if _INSTANCE.match(path) else path
-    syncs = catalog.place_of_stored(in_home) is not None
-    if not is_file(entry):
-        in_the_way = syncs or catalog.place(f"{in_home}/")
-        return Offence(path, 0, Kind.LINK, "a link" if entry[:3] == "120" else "a submodule") if in_the_way else None
-    size, inner = view.blobs.size(blob_of(entry)), path[len(profile_of(path)) :]
-    if inner.startswith("sessions/") or (is_forbidden(path) and "state.db" in path.lower()):
-        return Offence(path, size, Kind.SESSIONS, "chat history")
-    if is_forbidden(path) or is_credential(inner):
-        return Offence(path, size, Kind.CREDENTIALS, "credentials")
-    with suppress(Unreadable):
-        if (syncs or size <= _LARGEST_UNKNOWN) and (detail := _secrets_in(path, view.read(path) or b"", view)):
-            return Offence(path, size, Kind.SECRET, detail)
-    return None
+def _detail(offences: Sequence[Offence]) -> str:
+    first = offences[0]
+    if first.exposed in _WHOLE_FILES:
+        return _WHOLE_FILES[first.exposed]
+    if keys := [offence.key for offence in offences if offence.key]:
+        return f"a secret at {listed(keys, 3)}"
+    secrets = [offence for offence in offences if offence.exposed is Exposed.SECRET]
+    return ", ".join(map(_described, secrets[:3] or offences))
 
 
-def _secrets_in(path: str, data: bytes, view: View) -> str:
-    if keys := _secret_keys(path, data, Context(allowed=view.allowed)):
-        return f"a secret at {', '.join(keys[:3])}" + (f" and {len(keys) - 3} more" if len(keys) > 3 else "")
-    findings = find_secrets(data, view.allowed)[:3]
-    return ", ".join(f"{found.kind} on line {found.line} ({found.fingerprint})" for found in findings)
+def _described(offence: Offence) -> str:
+    where = ""
+    if offence.in_name:
+        where = " in its name"
+    elif offence.line:
+        where = f" on line {offence.line}"
+    return f"{offence.what}{where} ({offence.fingerprint})"
 
 
-def _secret_keys(path: str, data: bytes, context: Context) -> list[str]:
-    """Old copies of the config count too, but not another program's file of that name."""
-    if not _is_config(path):
-        return []
-    if path[len(profile_of(path)) :] == "config.yaml" or is_hermes_config(data):
-        with suppress(Unreadable):
-            return stored_secrets(data, context)
-    return []
-
-
-def _by_folder(offences: list[Offence]) -> list[Offence]:
-    """One offence for each of Hermes' folders that offends as a whole, the gravest first."""
-    joined: dict[str, Offence] = {}
-    for offence in offences:
-        profile = profile_of(offence.path)
-        top, slash, _ = offence.path[len(profile) :].partition("/")
-        whole = slash and (top == "sessions" or is_credential(top))
-        path = f"{profile}{top}/" if whole else offence.path
-        joined[path] = offence._replace(path=path, size=offence.size + (joined[path].size if path in joined else 0))
-    return sorted(joined.values(), key=lambda offence: list(Kind).index(offence.kind))
+def _by_folder(exposures: Iterable[Exposure]) -> list[Exposure]:
+    """One exposure for each of Hermes' folders that offends as a whole, the gravest first."""
+    joined: dict[str, Exposure] = {}
+    for exposure in exposures:
+        path = offending_folder(exposure.path) or exposure.path
+        size_so_far = joined[path].size if path in joined else 0
+        joined[path] = exposure._replace(path=path, size=size_so_far + exposure.size)
+    return sorted(joined.values(), key=lambda exposure: list(Exposed).index(exposure.exposed))

@@ -1,24 +1,25 @@
 """Gives a backup of a home the form of our repo. Its own files stay, except that the home's path becomes portable."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from replicator.catalog import Catalog, profile_of
-from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock
+from replicator.catalog import ARTIFACTS, CONFIG, Artifact, Catalog, profile_of
+from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
+from replicator.repo.judge import judge_unit
 from replicator.repo.view import View
 from replicator.settings.schema import Limits, Settings
-from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, entry_of, is_file
+from replicator.strategies.blobs import blob_id, blob_of, enclosing, entry_of, is_file
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.registry import strategy_named
 from replicator.strategies.skills.merge import MANIFEST
-from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk
 from replicator.system.regular import read_regular
+from replicator.system.words import counted
 
-_FACTS = "memory_store.db"
+_NAMING_THE_HOME = (CONFIG, "cron/jobs.json")
+"""The documents in which the home's own path is a setting. Anywhere else it is prose, and stays as it is."""
 _USUAL_ROOT = re.compile(rb"(?<![\w.~/-])/(?:(?:home|Users)/[\w.-]+|root)/\.hermes(?![\w.-])")
 
 
@@ -31,10 +32,11 @@ class Streams(Protocol):
 class Backup:
     """A backup's files as they are being converted. It serves as the blobs of its own view."""
 
-    def __init__(self, files: Mapping[str, str], blobs: Streams, limits: Limits) -> None:
+    def __init__(self, files: Mapping[str, str], blobs: Streams, limits: Limits, allowed: frozenset[str]) -> None:
+        """`allowed` is what this home's own fleet has released. A marker among `files` is never asked."""
         self.files, self._blobs, self._limits = dict(files), blobs, limits
         self._made: dict[str, bytes] = {}
-        self._context = Context(max_depth=limits.depth, max_nodes=limits.values)
+        self._context = Context(allowed=allowed, max_depth=limits.depth, max_nodes=limits.values)
         self.messages: list[str] = []
         self.problems: dict[str, str] = {}
         """What could not be taken in, with the reason."""
@@ -48,6 +50,9 @@ class Backup:
     def read(self, blob: str) -> bytes:
         return self._made[blob] if blob in self._made else self._blobs.read(blob)
 
+    def stream(self, blob: str) -> Iterator[bytes]:
+        return iter([self._made[blob]]) if blob in self._made else self._blobs.stream(blob)
+
     def put(self, path: str, data: bytes) -> None:
         self._made[blob_id(data)] = data
         self.files[path] = entry_of(data)
@@ -58,59 +63,67 @@ class Backup:
             if len(paths) > 1:
                 self.problems[name] = f"it could be any of {', '.join(paths[:5])}; move the right one to {name}"
                 continue
-            moved = {name + p.removeprefix(paths[0]): e for p, e in self.files.items() if enclosing(p, paths)}
+            inside = (path for path in self.files if enclosing(path, paths))
+            moved = {name + path.removeprefix(paths[0]): self.files[path] for path in inside}
             wanted = {path: entry for path, entry in moved.items() if catalog.place(path) or _is_record(path)}
             self.files = wanted | self.files
             self.messages.append(f"Took {paths[0]} as {name}.")
 
     def convert_facts(self, location: Callable[[str], Path | None] = lambda blob: None) -> None:
         """Add the text form of each fact database. `location` finds one that can be read where it lies."""
-        strategy = strategy_named("facts")
-        for path in self._in_each_profile(_FACTS):
-            stored = path.removesuffix(".db") + ".jsonl"
-            if stored in self.files:
-                continue
-            try:
-                projection = strategy.project(self._exported(path, location), self._context)
-            except Unreadable as error:
-                self.problems[path] = f"its facts cannot be read: {error}"
-                continue
-            units = projection.units if projection else {}
-            clean = {unit: value for unit, value in units.items() if not find_secrets(strategy.readable(value))}
-            if len(clean) < len(units):
-                self.problems[path] = f"a secret keeps out {len(units) - len(clean):,} of its {len(units):,} facts"
-            if clean:
-                self.put(stored, strategy.render(clean, None, self._context))
-                self.messages.append(f"Read {len(clean):,} fact{'s' * (len(clean) > 1)} from {path}.")
+        for row in ARTIFACTS:
+            if row.is_database:
+                for path in self._in_each_profile(row.path):
+                    self._convert_database(row, path, location)
+
+    def _convert_database(self, row: Artifact, path: str, location: Callable[[str], Path | None]) -> None:
+        strategy, stored = row.document, profile_of(path) + row.stored
+        if stored in self.files:
+            return
+        one, several = strategy.noun
+        try:
+            projection = strategy.project(self._exported(path, location), self._context)
+        except Unreadable as error:
+            self.problems[path] = f"its {several} cannot be read: {error}"
+            return
+        units = projection.units if projection else {}
+        clean = {unit: value for unit, value in units.items() if not judge_unit(strategy, value, self._context.allowed)}
+        if len(clean) < len(units):
+            self.problems[path] = f"a secret keeps out {len(units) - len(clean):,} of its {len(units):,} {several}"
+        if clean:
+            self.put(stored, strategy.render(clean, None, self._context))
+            self.messages.append(f"Read {counted(len(clean), one, several)} from {path}.")
 
     def make_portable(self, root: str) -> None:
         """Replace the path of the home that was saved: `root`, or else the one usual path that the files name."""
         view, texts = self.view(), {}
-        for name, kind in (("config.yaml", "config"), ("cron/jobs.json", "cron")):
-            for path in self._in_each_profile(name):
+        for row in (row for row in ARTIFACTS if row.path in _NAMING_THE_HOME):
+            for path in self._in_each_profile(row.path):
                 with suppress(Unreadable):
-                    texts[path, kind] = view.read(path) or b""
-        usual = {found.decode() for data in texts.values() for found in _USUAL_ROOT.findall(data)}
-        named = root and any(root.encode(errors="replace") in data for data in texts.values())
-        root = root if named or len(usual) != 1 else usual.pop()
-        for (path, kind), data in texts.items():
-            strategy = strategy_named(kind)
+                    texts[path, row] = view.read(path) or b""
+        at_the_root = self._context._replace(root=_saved_root(root, texts.values()))
+        for (path, row), data in texts.items():
             with suppress(Unreadable):
-                portable = strategy.project(data, self._context._replace(root=root))
-                if portable and portable != strategy.project(data, self._context):
-                    self.put(path, strategy.render(portable.units, data, self._context))
+                portable = row.document.project(data, at_the_root)
+                if portable and portable != row.document.project(data, self._context):
+                    self.put(path, row.document.render(portable.units, data, self._context))
 
     def stock_skills(self, home: Path) -> list[str]:
         """The folders of untouched bundled and hub skills. A backup that lacks the records is judged by the home's."""
         everything = Catalog(Settings())
-        members: dict[str, list[str]] = {}
+        by_records: dict[str, list[str]] = {}
         for path, entry in self.files.items():
-            if is_file(entry) and (place := everything.place(path)) and place.artifact.strategy == "skills":
-                around = [folder for folder in ancestors(path) if f"{folder}/{MANIFEST}" in self.files]
-                members.setdefault(around[-1] if around else "", []).append(path)
-        members.pop("", None)
-        stocks = {profile: self._stock(f"{profile}skills/", home) for profile in set(map(profile_of, members))}
-        return [f for f, paths in members.items() if self._is_untouched(stocks[profile_of(f)], f, paths)]
+            place = everything.place(path) if is_file(entry) else None
+            # A backup's own files, such as its archived skills, reach no home in any case.
+            if place and place.artifact.stock_records and not place.artifact.is_own:
+                by_records.setdefault(f"{place.profile}{place.artifact.stock_records}/", []).append(path)
+        untouched = []
+        for top, paths in by_records.items():
+            stock = self._stock(top, home)
+            for folder, members in by_skill(paths).items():
+                if self._is_untouched(stock, top, folder, members):
+                    untouched.append(folder)
+        return untouched
 
     def environments(self) -> list[str]:
         """The folders that are virtual environments."""
@@ -124,8 +137,8 @@ class Backup:
 
         return Stock(record(BUNDLED_MANIFEST), record(HUB_LOCK))
 
-    def _is_untouched(self, stock: Stock, folder: str, paths: list[str]) -> bool:
-        view, inner = self.view(), folder.removeprefix(f"{profile_of(folder)}skills/")
+    def _is_untouched(self, stock: Stock, top: str, folder: str, paths: list[str]) -> bool:
+        view, inner = self.view(), folder.removeprefix(top)
 
         def read_files() -> dict[str, bytes]:
             return {path[len(folder) + 1 :]: view.read(path) or b"" for path in paths}
@@ -135,23 +148,33 @@ class Backup:
         return False
 
     def _exported(self, path: str, location: Callable[[str], Path | None]) -> bytes:
-        from replicator.live.facts import export_facts
+        from replicator.live.facts import export_facts  # Only a backup with facts pays for loading SQLite.
 
         if live := location(blob_of(self.files[path])):
             return export_facts(live) or b""
+        name = Path(path).name
         with disk.scratch_folder() as scratch:
             # A database that was copied while open has its newest facts in the log.
             for suffix in ("", "-wal"):
                 if is_file(entry := self.files.get(path + suffix, "")):
                     if self.size(blob_of(entry)) > self._limits.archive_size:
                         raise Unreadable("it is over the setting limits.archive_size")
-                    with open(Path(scratch, _FACTS + suffix), "wb") as copy:
+                    with open(Path(scratch, name + suffix), "wb") as copy:
                         copy.writelines(self._blobs.stream(blob_of(entry)))
-            return export_facts(Path(scratch, _FACTS)) or b""
+            return export_facts(Path(scratch, name)) or b""
 
     def _in_each_profile(self, name: str) -> list[str]:
         return [path for path, entry in self.files.items() if path == profile_of(path) + name and is_file(entry)]
 
 
+def _saved_root(root: str, texts: Collection[bytes]) -> str:
+    if root and any(root.encode(errors="replace") in data for data in texts):
+        return root
+    # The backup was made on another machine, or by another user.
+    usual = {found.decode() for data in texts for found in _USUAL_ROOT.findall(data)}
+    return usual.pop() if len(usual) == 1 else root
+
+
 def _is_record(path: str) -> bool:
+    """Whether it is one of the files in which Hermes notes the skills that it installed."""
     return path.endswith((f"skills/{BUNDLED_MANIFEST}", f"skills/{HUB_LOCK}"))

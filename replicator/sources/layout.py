@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from replicator.exclusions import is_hermes_config
 from replicator.repo.records import MARKER
 from replicator.repo.view import View
 from replicator.strategies.blobs import is_file
@@ -41,10 +42,6 @@ _DECOY = re.compile(
 _SKILLS = re.compile(r"((?:[^/]+/)*?skills)/")
 _PROFILES = re.compile(r"((?:[^/]+/)*?profiles)/[a-z0-9][a-z0-9_-]*/")
 _NAMED_AS_A_HOME = re.compile(r"(^|/)\.?hermes([_-]home)?$", re.IGNORECASE)
-_HERMES_KEYS = re.compile(
-    rb"^(_config_version|model|toolsets|platform_toolsets|custom_providers|mcp_servers|terminal|memory|display):",
-    re.MULTILINE,
-)
 
 
 class Layout(NamedTuple):
@@ -95,10 +92,6 @@ def strays_at_top(view: View) -> Mapping[str, list[str]]:
         if (layout := find_layout(view)) and not layout.folder:
             return layout.strays
     return {}
-
-
-def is_hermes_config(data: bytes) -> bool:
-    return bool(_HERMES_KEYS.search(data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")))
 
 
 def _parts(view: View) -> Iterator[_Part]:

@@ -27,7 +27,9 @@ class Source(NamedTuple):
     subdir: str | None = None
 
 
-def open_source(source: Source, home: Home, settings: Settings, catalog: Catalog, stack: ExitStack) -> Backup:
+def open_source(
+    source: Source, home: Home, settings: Settings, catalog: Catalog, allowed: frozenset[str], stack: ExitStack
+) -> Backup:
     """The backup can be read until `stack` closes."""
     address = _address(source.text)
     path, listing = address.path, Listing(address.text, settings.limits)
@@ -47,7 +49,7 @@ def open_source(source: Source, home: Home, settings: Settings, catalog: Catalog
         raise _unusable(f"there is no file or folder at {path}", "give a repo, a folder or a backup archive")
 
     folder = _folder(source, View(None, files, blobs, settings.limits.file_size), address)
-    backup = Backup(_within(folder, files, address), blobs, settings.limits)
+    backup = Backup(_within(folder, files, address), blobs, settings.limits, allowed)
     backup.problems |= listing.refused
     if folder and source.subdir is None:
         backup.messages.append(f"Found the home in {folder}/ of the source.")

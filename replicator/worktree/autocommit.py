@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.home import Home
+from replicator.repo.judge import Exposed, explained, judge_file
 from replicator.repo.records import MARKER
 from replicator.settings.network import Network
 from replicator.strategies.model import Mode, Unreadable
-from replicator.strategies.text.secrets import find_secrets
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, BusyError, RemoteError, ReplicatorError
 from replicator.system.hints import command
@@ -16,7 +16,7 @@ from replicator.system.locks import LockTimeout, file_lock
 from replicator.worktree import push
 from replicator.worktree.commits import MESSAGE, TreeEntry, commit_file, entry_at, stage
 from replicator.worktree.digest_block import own_part
-from replicator.worktree.guard import staged_markers
+from replicator.worktree.guard import staged_allowed
 from replicator.worktree.repo import Repo
 
 FILE = "AGENTS.md"
@@ -179,15 +179,27 @@ def _changed_entry(repo: Repo, head: str, path: str, without_block: bool) -> Tre
     blob = repo.run(*hashing, feed=data, only_reads=True).text
     if old and old.blob == blob:
         return None
-    if find_secrets(data) and (found := find_secrets(data, staged_markers(repo).allowed)):
-        kind, line, fingerprint = found[0]
-        raise Unreadable(
-            f"line {line} holds a secret ({kind}); remove it, or if it is none, "
-            f'add {fingerprint} to the list "allowed" in {MARKER}'
-        )
+    _require_no_offence(repo, path, data)
     if not dry_run.is_on():  # It would refuse a git that stores the blob.
         blob = repo.run(*hashing, "-w", feed=data).text
     return TreeEntry(old.mode if old and old.is_file else "100644", blob)
+
+
+def _require_no_offence(repo: Repo, path: str, data: bytes) -> None:
+    # The markers are read only when there is something that they could allow.
+    if not judge_file(path, data, frozenset(), home=None):
+        return
+    offences = judge_file(path, data, staged_allowed(repo), home=None)
+    if not offences:
+        return
+    first = offences[0]
+    if first.exposed is not Exposed.SECRET:
+        raise Unreadable(explained(offences))
+    where = "its name" if first.in_name else f"line {first.line}"
+    raise Unreadable(
+        f"{where} holds a secret ({first.what}); remove it, or if it is none, "
+        f'add {first.fingerprint} to the list "allowed" in {MARKER}'
+    )
 
 
 def _is_ignored(repo: Repo, path: str) -> bool:

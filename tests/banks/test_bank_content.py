@@ -13,6 +13,7 @@ from replicator.banks.plan import agree, plan_saving
 from replicator.banks.screening import screen
 from replicator.banks.snapshot_folders import SnapshotMarker
 from support.hindsight_stub import unzipped, zipped
+from support.offences import session_database
 from support.tokens import fake_token
 
 
@@ -71,6 +72,11 @@ def test_logs_webhooks_and_keys_stay_out():
 def test_an_attachment_is_scanned_as_its_own_bytes():
     (key,) = screen({}, exported(blob=fake_token().encode()), ())
     assert key.kind is UnitKind.ATTACHMENT
+
+
+def test_an_attachment_that_is_the_session_database_is_held():
+    ((reason,),) = screen({}, exported(blob=session_database()), frozenset()).values()
+    assert "is a copy of Hermes' session database" in reason
 
 
 def test_what_rests_on_a_held_document_waits_with_it():

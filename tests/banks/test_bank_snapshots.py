@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from replicator.strategies.text.secrets import fingerprint
+from support.command import run
 from support.hindsight_stub import unzipped, zipped
 from support.tokens import fake_private_key, fake_token
 
@@ -141,6 +142,16 @@ def test_a_secret_in_an_id_reaches_no_path(fleet, stub, laptop):
     ran = laptop.banks("snapshot", expect=3)
     assert ran.out.count("held:") == 2
     assert not any(fake_token(seed)[4:] in ran.out + fleet.history() for seed in (1, 2))
+
+
+def test_whatever_a_snapshot_pushes_passes_the_guard(fleet, stub, laptop):
+    run("guard", "install", "--repo", fleet.remote)
+    stub.retain("mcp-tokens", SAVED)
+    # These ids are no tokens, but the names of their files would be.
+    stub.retain("hermes", {fake_token(1).replace("_", " "): "Plain."})
+    stub.retain(fake_token(2).replace("_", " "), SAVED)
+    ran = laptop.banks("snapshot", expect=3)
+    assert ran.out.count("held:") == 2 and fleet.texts("hermes") == fleet.texts("mcp-tokens") == SAVED
 
 
 def test_an_allowed_finding_is_saved(fleet, stub, laptop):

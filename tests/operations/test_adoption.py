@@ -38,8 +38,12 @@ def has_the_agent(home):
 
 def fix(home):
     with Session(Home(home.root)) as session:
-        session.publish(lambda view: cleaned(view, audit(view, Catalog(Settings()))), "Clean")
-        return audit(session.fetch(), Catalog(Settings()))
+
+        def exposures(view):
+            return audit(view, Catalog(Settings()), session.store.stream)
+
+        session.publish(lambda view: cleaned(view, exposures(view)), "Clean")
+        return exposures(session.fetch())
 
 
 @pytest.mark.parametrize("folder", ["", "hermes", "home/alice/.hermes", "backup", "agent"])

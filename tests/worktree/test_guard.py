@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
+from replicator.repo.judge import judge_content
 from replicator.strategies.text.secrets import fingerprint
 from replicator.system.errors import RemoteError
-from replicator.worktree.screening import by_content
 from support.clones import commit_files, try_git, write
 from support.command import run
 from support.stores import git, install_hook, open_store, save
@@ -71,6 +71,31 @@ def test_only_hermes_config_is_checked_by_key(project):
     assert rejected(project, {"infra/hermes-replicator.json": marker(fingerprint(fake_password()))}) == {}
 
 
+def test_a_place_in_a_home_counts_only_in_a_home(project):
+    def places(folder):
+        return {f"{folder}{path}": "x" for path in ("platforms/linux.py", "sessions/store.py", "google_maps.json")}
+
+    source = places("") | {"config.yaml": "model: small\n", "skills/a/SKILL.md": "x"}
+    assert rejected(project, source | places("bot/") | {"bot/SOUL.md": "x"}) == {}
+    assert rejected(project, {"bot/memories/MEMORY.md": "x"}).keys() == places("bot/").keys()
+    git(project, "rm", "-rqf", "bot")
+    templates = {"agent/skills/a/SOUL.md": "x", "agent/skills/a/config.yaml": "", **places("agent/skills/a/")}
+    found = rejected(project, places("agent/") | templates | {"agent/hermes-replicator.json": marker()})
+    assert found.keys() == places("agent/").keys()
+
+
+def test_a_secret_in_a_name_counts_when_the_name_is_new(project):
+    name = f"{fake_token()}.txt"
+    write(project, {name: "one"})
+    git(project, "add", name)
+    ran = run("guard", "--repo", project, "--json", expect=1)
+    expected = {"commit": None, "what": "GitHub token in its name", "line": 0, "fingerprint": fingerprint(fake_token())}
+    assert ran.json["rejected"] == [{"path": "[secret].txt", **expected}]
+    git(project, "commit", "-qm", "Old fault")
+    assert rejected(project, {name: "two"}) == {}
+    assert list(rejected(project, {name: fake_token(1)}).values()) == ["GitHub token"]
+
+
 def test_a_config_that_cannot_be_read_is_not_waved_through(project):
     assert "line 2" in rejected(project, {"config.yaml": f"api_key: {fake_password()}\n]["})["config.yaml"]
 
@@ -95,7 +120,7 @@ def test_old_faults_block_neither_other_edits_nor_their_own_removal(project):
 
 def test_a_secret_is_found_across_the_cut_between_pieces():
     data = b"line\n" * 30_000 + fake_token().encode() + b"\n"
-    (offence,) = by_content([data[:-20], data[-20:]], frozenset())
+    (offence,) = judge_content([data[:-20], data[-20:]], frozenset())
     assert (offence.line, offence.fingerprint) == (30_001, fingerprint(fake_token()))
 
 
