@@ -1,7 +1,7 @@
 """Tells a secret in config.yaml from a setting, by its key and by its value. In doubt it is a secret."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 from ..text.secrets import find_secrets, fingerprint
@@ -38,20 +38,15 @@ _IN_TEXT = re.compile(
 def is_secret(path: KeyPath, value: Any, allowed: Container[str]) -> bool:
     """Whether `value`, taken whole, is or holds a secret."""
     if isinstance(value, dict):
-        found = any(
-            is_secret_name(key, allowed) or is_secret((*path, str(key)), item, allowed) for key, item in value.items()
-        )
+        found = any(_is_secret_item(path, key, item, allowed) for key, item in value.items())
     elif isinstance(value, list | tuple | set):
-        words = " ".join(str(item) for item in value if isinstance(item, str | int))
-        found = any(is_secret(path, item, allowed) for item in value) or _has_credential(words, allowed)
+        found = any(is_secret(path, item, allowed) for item in value) or _has_credential(_as_command(value), allowed)
     elif isinstance(value, str):
         found = _is_secret_text(path, value, allowed)
     elif isinstance(value, bytes):
         found = is_secret_key(path[-1]) or bool(find_secrets(value, allowed))
     else:
-        # A password may be all digits. A number of tokens is a count.
-        is_count = words_of(path[-1]).endswith("s") and not words_of(path[-1]).endswith("pass")
-        found = type(value) in (int, float) and value != 0 and is_secret_key(path[-1]) and not is_count
+        found = _is_secret_number(path[-1], value)
     return found and fingerprint_of(value) not in allowed
 
 
@@ -79,27 +74,51 @@ def is_wrapper(part: str) -> bool:
     return part in _WRAPPERS or bool(_BAG.search(words_of(part)))
 
 
+def _is_secret_item(path: KeyPath, key: Any, item: Any, allowed: Container[str]) -> bool:
+    return is_secret_name(key, allowed) or is_secret((*path, str(key)), item, allowed)
+
+
+def _as_command(items: Iterable[Any]) -> str:
+    """A list as one line, since `--token` and its value are two items among a command's arguments."""
+    return " ".join(str(item) for item in items if isinstance(item, str | int))
+
+
+def _is_secret_number(part: str, value: Any) -> bool:
+    """A password may be all digits, but a number under a plural key such as `tokens` is a count."""
+    words = words_of(part)
+    is_count = words.endswith("s") and not words.endswith("pass")
+    return type(value) in (int, float) and value != 0 and is_secret_key(part) and not is_count
+
+
 def _is_secret_text(path: KeyPath, text: str, allowed: Container[str]) -> bool:
     literal = _REFERENCE.sub("", text)
     if _SCHEME_ALONE.fullmatch(literal):
-        return False
+        return False  # Nothing but references, as in `Bearer ${TOKEN}`.
     if find_secrets(text, allowed) or _has_credential(text, allowed):
         return True
     key = words_of(path[-1])
     if is_secret_key(path[-1]):
-        return not (key.endswith("key") and _NO_KEY.fullmatch(text))
-    if len(path) > 1 and _BAG.search(words_of(path[-2])) and literal == text:
+        is_stand_in = key.endswith("key") and _NO_KEY.fullmatch(text)
+        return not is_stand_in
+    in_bag = len(path) > 1 and _BAG.search(words_of(path[-2]))
+    if in_bag and literal == text:
         return key not in _PUBLIC_HEADERS and not _SWITCH.fullmatch(text)
+    return _may_hide_token(path, literal) and bool(_OPAQUE.search(literal))
+
+
+def _may_hide_token(path: KeyPath, text: str) -> bool:
+    """Whether a long run of letters and digits at this key is likely to be a credential."""
     if len(path) == 1 and path[0].isupper():
-        return bool(_OPAQUE.search(literal))
+        return True  # An environment variable that was set in the config.
     # Hosted tool servers, browsers and webhooks put the credential in the address itself.
-    signed = path[0] == "mcp_servers" or key == "cdp_url" or "webhook" in key
-    return signed and "://" in literal and bool(_OPAQUE.search(literal))
+    key = words_of(path[-1])
+    return "://" in text and (path[0] == "mcp_servers" or key == "cdp_url" or "webhook" in key)
 
 
 def _has_credential(text: str, allowed: Container[str]) -> bool:
     """Whether a command or address passes one: `--token X`, `?api_key=X`, `Authorization: Bearer X`, `user:X@`."""
     if not any(match.lastgroup is None or is_secret_key(match[match.lastgroup]) for match in _IN_TEXT.finditer(text)):
         return False
+    # A person may have allowed every token that the scan finds in it.
     released = find_secrets(text) and not find_secrets(text, allowed)
     return not released

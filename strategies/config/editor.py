@@ -4,7 +4,7 @@ No result is returned before PyYAML has read it back as exactly the data that wa
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
@@ -55,6 +55,8 @@ class _Unusual(Exception):
 
 
 class _Splice(NamedTuple):
+    """`text` takes the place of what stands from `start` to `end` in the original."""
+
     start: int
     end: int
     text: str = ""
@@ -68,35 +70,62 @@ class _Item(NamedTuple):
     value: Node
     old: Any
     new: Any
+    """MISSING if the entry goes."""
+
+
+_Additions = dict[int, Any]
+"""New entries of a collection, as a mapping or a list, by the index of the item before which they go."""
+
+
+def _can_edit_root(root: Node, old: ConfigData, new: ConfigData) -> bool:
+    if root.is_block:
+        return bool(new)
+    # A root in flow style that keeps none of its keys has nothing to edit in place.
+    return bool(root.children and old.keys() & new.keys())
+
+
+def _keys_to_add(old: ConfigData, new: ConfigData, written: Container[Any], inherited: Container[Any]) -> ConfigData:
+    """The entries of `new` that need a line: they have none, and do not inherit the right value either."""
+    added = {}
+    for name, value in new.items():
+        if name in written:
+            continue
+        if name not in inherited or to_text(old[name]) != to_text(value):
+            added[name] = value
+    return added
 
 
 class _Editor:
+    """Walks the old text's outline beside the new data, and collects the splices that turn one into the other.
+
+    Below `depth` levels a changed collection is written afresh, rather than edited entry by entry.
+    """
+
     def __init__(self, text: str, style: Style, depth: int) -> None:
         self.text, self.style, self.depth = text, style, depth
-        self.edits: list[_Splice] = []
+        self.splices: list[_Splice] = []
         self.stale: set[str] = set()
         """Anchors whose value changed or went, so that their aliases must be spelled out."""
 
     def run(self, old: ConfigData, new: ConfigData) -> str:
         root = outline(self.text)
-        # A root in flow style that keeps none of its keys has nothing to edit in place.
-        if root and root.children and (new if root.is_block else old.keys() & new.keys()):
+        if root and _can_edit_root(root, old, new):
             self._collection(root, old, new, 1)
         else:
             self._rewrite_root(root, new)
         pieces: list[str] = []
         position = 0
-        for edit in sorted(self.edits, key=lambda edit: edit[:2]):
-            pieces += self.text[position : edit.start], edit.text
-            position = max(position, edit.end)
+        for splice in sorted(self.splices, key=lambda splice: (splice.start, splice.end)):
+            pieces += self.text[position : splice.start], splice.text
+            position = max(position, splice.end)
         return "".join([*pieces, self.text[position:]])
 
     def _rewrite_root(self, root: Node | None, new: ConfigData) -> None:
         start, end = (root.start, root.end) if root else (len(self.text), len(self.text))
         after = next_line(self.text, end) if end > start else end
         alone = not (self.text[line_start(self.text, start) : start] + self.text[end:after]).strip()
-        self.edits.append(_Splice(start, after if alone else end, self._comments(root) if root else ""))
-        self.edits.append(_Splice(after, after, self._block(self.style.lines(new), 0)))
+        self.splices.append(_Splice(start, after if alone else end, self._comments(root) if root else ""))
+        self.splices.append(_Splice(after, after, self._block(self.style.lines(new), 0)))
 
     def _collection(self, node: Node, old: Any, new: Any, depth: int) -> None:
         items, additions = self._mapping(node, old, new) if node.is_mapping else self._sequence(node, old, new)
@@ -110,31 +139,40 @@ class _Editor:
         else:
             self._reshape_flow(items, additions)
 
-    def _mapping(self, node: Node, old: ConfigData, new: ConfigData) -> tuple[list[_Item], dict[int, Any]]:
+    def _mapping(self, node: Node, old: ConfigData, new: ConfigData) -> tuple[list[_Item], _Additions]:
         pairs = [(key.as_key(), key, value) for key, value in node.pairs]
-        merged = [value for name, _, value in pairs if name is MERGE]
-        inherited = {name for value in merged for name in value.keys()}  # noqa: SIM118
-        keeps_merge = inherited <= new.keys() and not any(map(self._is_stale, merged))
+        inherited = self._still_inherited([value for name, _, value in pairs if name is MERGE], new)
         last = {name: key for name, key, _ in pairs}
         items = []
         for name, key, value in pairs:
-            # An explicit key starts at its question mark.
-            start = key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
-            if name is MERGE or last[name] is not key:
-                stays = keeps_merge if name is MERGE else name in new and not self._is_stale(value)
-                items.append(_Item(start, key, value, None, None if stays else MISSING))
+            if name is MERGE:
+                items.append(self._kept_or_dropped(key, value, stays=inherited is not None))
+            elif last[name] is not key:
+                # A later line repeats the key, and only that one counts. This one goes when the key does.
+                items.append(self._kept_or_dropped(key, value, stays=name in new and not self._is_stale(value)))
             else:
-                items.append(_Item(start, key, value, old[name], new.get(name, MISSING)))
-        added = {
-            name: value
-            for name, value in new.items()
-            if name not in last and not (keeps_merge and name in inherited and to_text(old[name]) == to_text(value))
-        }
+                items.append(_Item(self._key_start(key), key, value, old[name], new.get(name, MISSING)))
+        added = _keys_to_add(old, new, written=last, inherited=inherited or ())
         return items, {len(items): added} if added else {}
 
-    def _sequence(self, node: Node, old: list[Any], new: list[Any]) -> tuple[list[_Item], dict[int, Any]]:
+    def _still_inherited(self, merged: list[Node], new: ConfigData) -> set[Any] | None:
+        """The keys that a mapping gets through `<<`. `None` if the `<<` must go, and those keys be spelled out."""
+        inherited = {name for value in merged for name in value.keys()}  # noqa: SIM118
+        if inherited <= new.keys() and not any(map(self._is_stale, merged)):
+            return inherited
+        return None
+
+    def _kept_or_dropped(self, key: Node, value: Node, stays: bool) -> _Item:
+        """An entry that has no value of its own in the data, and so is never edited."""
+        return _Item(self._key_start(key), key, value, None, None if stays else MISSING)
+
+    def _key_start(self, key: Node) -> int:
+        """An explicit key starts at its question mark."""
+        return key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
+
+    def _sequence(self, node: Node, old: list[Any], new: list[Any]) -> tuple[list[_Item], _Additions]:
         items: list[_Item] = []
-        additions: dict[int, Any] = {}
+        additions: _Additions = {}
         matcher = SequenceMatcher(None, [to_text(item) for item in old], [to_text(item) for item in new], False)
         for _, first, stop, new_first, new_stop in matcher.get_opcodes():
             for index, value in zip_longest(range(first, stop), new[new_first:new_stop], fillvalue=MISSING):
@@ -150,49 +188,70 @@ class _Editor:
 
     def _update(self, item: _Item, in_block: bool, depth: int) -> None:
         node = item.value
-        if to_text(item.old) == to_text(item.new):
-            if not self._is_stale(node):
-                return
-        elif node.event.anchor and not node.target:
+        changed = to_text(item.old) != to_text(item.new)
+        if not changed and not self._is_stale(node):
+            return
+        if changed and node.event.anchor and not node.target:
             self.stale.add(node.event.anchor)
-        same_kind = type(item.old) is type(item.new) and isinstance(item.new, dict | list)
-        if same_kind and item.new and node.children and not node.event.tag and depth < self.depth:
-            made = len(self.edits)
-            with suppress(_Unusual):
-                self._collection(node, item.old, item.new, depth + 1)
-                return
-            del self.edits[made:]
+        if self._edited_inside(item, depth):
+            return
         self._retire(node)
         if in_block:
             self._rewrite(item)
         else:
-            self.edits.append(_Splice(node.start, node.end, self.style.inline(item.new)))
+            self.splices.append(_Splice(node.start, node.end, self.style.inline(item.new)))
+
+    def _edited_inside(self, item: _Item, depth: int) -> bool:
+        """Edit a collection entry by entry, if it can be. Otherwise leave no splice behind."""
+        node = item.value
+        same_kind = type(item.old) is type(item.new) and isinstance(item.new, dict | list)
+        has_entries = item.new and node.children
+        if not same_kind or not has_entries or node.event.tag or depth >= self.depth:
+            return False
+        made = len(self.splices)
+        try:
+            self._collection(node, item.old, item.new, depth + 1)
+        except _Unusual:
+            del self.splices[made:]
+            return False
+        return True
 
     def _rewrite(self, item: _Item) -> None:
         """Replace a value in a block. Its key, and the comment at the end of its line, stay."""
         node = item.value
-        opening = self._match(_COLON, item.key.end).end() if item.key else item.start + 1
-        first, *rest = self.style.lines({"k": item.new} if item.key else [item.new])
-        head = first[2 if item.key else 1 :]
-        if node.children and not node.is_block and isinstance(item.new, dict | list):
-            head, rest = " " + self.style.inline(item.new), []
-        if node.is_block or node.start == node.end or not head or rest:
-            self.edits.append(_Splice(opening, max(opening, node.end), head))
+        # The value is dumped under a stand-in key or dash. `head` is what follows that on the first line.
+        if item.key:
+            opening = self._match(_COLON, item.key.end).end()
+            first, *rest = self.style.lines({"k": item.new})
+            head = first[len("k:") :]
         else:
-            self.edits.append(_Splice(node.start, node.end, head.lstrip()))
+            opening = item.start + len("-")
+            first, *rest = self.style.lines([item.new])
+            head = first[len("-") :]
+        was_in_brackets = node.children and not node.is_block
+        if was_in_brackets and isinstance(item.new, dict | list):
+            head, rest = " " + self.style.inline(item.new), []
+        was_inline = not node.is_block and node.start != node.end
+        if was_inline and head and not rest:
+            # One line replaces one line, so the spacing before the value stays.
+            self.splices.append(_Splice(node.start, node.end, head.lstrip()))
+        else:
+            self.splices.append(_Splice(opening, max(opening, node.end), head))
         after = next_line(self.text, node.end)
-        self.edits.append(_Splice(after, after, self._block(rest, self._column(item)) + self._comments(node, opening)))
+        below = self._block(rest, self._column(item)) + self._comments(node, opening)
+        self.splices.append(_Splice(after, after, below))
 
-    def _reshape_block(self, items: list[_Item], additions: dict[int, Any]) -> None:
+    def _reshape_block(self, items: list[_Item], additions: _Additions) -> None:
+        """Remove and add the entries of a collection that has one entry a line."""
         for item, following in zip_longest(items, items[1:]):
             if item.new is not MISSING:
                 continue
             start, after = line_start(self.text, item.start), next_line(self.text, item.value.end)
             if not self.text[start : item.start].strip():
-                self.edits.append(_Splice(start, after, self._comments(item.value, item.start)))
+                self.splices.append(_Splice(start, after, self._comments(item.value, item.start)))
             elif following and following.new is not MISSING:
                 # The first key of a list entry shares its line with the dash.
-                self.edits.append(_Splice(item.start, len(self.text) - len(self.text[after:].lstrip())))
+                self.splices.append(_Splice(item.start, len(self.text) - len(self.text[after:].lstrip())))
             else:
                 raise _Unusual
         column = self._column(items[0])
@@ -200,27 +259,35 @@ class _Editor:
             at = next_line(self.text, items[index - 1].value.end) if index else items[0].start - column
             if not index and self.text[at : items[0].start].strip():
                 raise _Unusual
-            self.edits.append(_Splice(at, at, self._block(self.style.lines(values), column)))
+            self.splices.append(_Splice(at, at, self._block(self.style.lines(values), column)))
 
-    def _reshape_flow(self, items: list[_Item], additions: dict[int, Any]) -> None:
+    def _reshape_flow(self, items: list[_Item], additions: _Additions) -> None:
+        """Remove and add the entries of a collection in brackets."""
         kept = [index for index, item in enumerate(items) if item.new is not MISSING]
         if not kept:
             raise _Unusual
+        last_kept = kept[-1]
         for index, item in enumerate(items):
-            if item.new is MISSING:
-                self.edits.append(_Splice(item.start, item.value.end))
-            needless = item.new is MISSING or index == kept[-1] < len(items) - 1
-            if needless and (comma := _COMMA.match(self.text, item.value.end)):
-                self.edits.append(_Splice(*comma.span(1)))
+            goes = item.new is MISSING
+            if goes:
+                self.splices.append(_Splice(item.start, item.value.end))
+            becomes_last = index == last_kept and index < len(items) - 1
+            if (goes or becomes_last) and (comma := _COMMA.match(self.text, item.value.end)):
+                self.splices.append(_Splice(*comma.span(1)))
         for index, values in additions.items():
             text = self.style.inline(values)[1:-1]
-            at = items[index].start if index <= kept[-1] else items[kept[-1]].value.end
-            self.edits.append(_Splice(at, at, f"{text}, " if index <= kept[-1] else f", {text}"))
+            if index <= last_kept:
+                at, text = items[index].start, f"{text}, "
+            else:
+                at, text = items[last_kept].value.end, f", {text}"
+            self.splices.append(_Splice(at, at, text))
 
     def _retire(self, node: Node) -> None:
+        """Note that the anchors inside a value go with it."""
         self.stale.update(inner.event.anchor for inner in node.walk() if inner.event.anchor and not inner.target)
 
     def _is_stale(self, node: Node) -> bool:
+        """Whether a value holds an alias of an anchor that changed or went."""
         return bool(self.stale) and any(inner.target and inner.event.anchor in self.stale for inner in node.walk())
 
     def _comments(self, node: Node, start: int | None = None) -> str:

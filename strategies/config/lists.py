@@ -16,18 +16,37 @@ def combined(path: KeyPath, base: str | None, local: str, remote: str) -> str | 
     """A value with the changes of both sides, or `None` when they collide or the value is indivisible."""
     values = [None if text is None else to_data(text) for text in (base, local, remote)]
     if is_entry(path[-1]):
-        fields = _merged(*({to_text(key): to_text(item) for key, item in (value or {}).items()} for value in values))
-        return None if fields is None else to_text({to_data(key): to_data(item) for key, item in fields.items()})
-    if not (policy.is_set(path) or policy.is_ordered(path)):
+        return _combined_entry(values)
+    if policy.is_set(path) or policy.is_ordered(path):
+        return _combined_list(path, values)
+    return None
+
+
+def _combined_entry(values: list[Any]) -> str | None:
+    """The base's, the home's and the remote's version of a named entry, merged field by field."""
+    sides = [{to_text(key): to_text(item) for key, item in (value or {}).items()} for value in values]
+    fields = _merged(*sides)
+    if fields is None:
         return None
-    was, ours, theirs = (_items(path, [] if value is None else value) for value in values)
-    if was is None or ours is None or theirs is None or (items := _merged(was, ours, theirs)) is None:
+    return to_text({to_data(key): to_data(item) for key, item in fields.items()})
+
+
+def _combined_list(path: KeyPath, values: list[Any]) -> str | None:
+    """The base's, the home's and the remote's version of a list, merged item by item."""
+    was, ours, theirs = (_items(path, value) for value in values)
+    if was is None or ours is None or theirs is None:
         return None
+    items = _merged(was, ours, theirs)
     order = [*{**theirs, **ours}] if policy.is_set(path) else _order(was, ours, theirs)
-    return None if order is None else to_text([to_data(items[name]) for name in order if name in items])
+    if items is None or order is None:
+        return None
+    return to_text([to_data(items[name]) for name in order if name in items])
 
 
 def _items(path: KeyPath, value: Any) -> Items | None:
+    """`None` for what cannot be merged by item: no list, or an ordered one in which two items have one identity."""
+    if value is None:
+        return {}
     if not isinstance(value, list):
         return None
     items = {_identity(item): to_text(item) for item in value}

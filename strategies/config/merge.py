@@ -5,20 +5,20 @@ the home and the remote are all at one version, which also rules out the run tha
 """
 
 from ..model import Choice, Context, Sides, Standing, Verdict, Why, one_sided
-from .guards import BY_DEFAULT, Verdicts, covering, keep_routes_whole, keep_shapes, shielded
+from .guards import BY_DEFAULT, Verdicts, covering, home_values, keep_routes_whole, keep_shapes, shared_values, shielded
 from .keys import is_within, path_of
 from .lists import combined
 from .policy import VERSION, is_own, is_shared
-from .values import BLANKS
+from .values import BLANKS, say_nothing
 
 BOTH_CHANGED = Why("changed both here and in the remote")
 DIFFERS = Why("this machine keeps its own value")
-OTHER_VERSION = "not removed across Hermes versions"
+OTHER_VERSION = Why("not removed across Hermes versions")
 
 
 def merge(sides: Sides, context: Context) -> list[Verdict]:
     verdicts = {unit: shielded(_decide(unit, sides, context), sides) for unit in sides.names()}
-    keep_routes_whole(verdicts, sides, {unit: verdict.shared for unit, verdict in verdicts.items()})
+    keep_routes_whole(verdicts, sides, shared_values(verdicts))
     keep_shapes(verdicts, sides)
     return list(verdicts.values())
 
@@ -26,12 +26,11 @@ def merge(sides: Sides, context: Context) -> list[Verdict]:
 def take(unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
     if unit == VERSION:
         return _version(sides)
-    shared = choice.value if choice.share else sides.remote.get(unit)
-    if choice.share:
-        # The person knows that the fleet loses what it had there, so only the home's side needs a guard.
-        verdict = shielded(Verdict(unit, choice.value, sides.remote.get(unit)), sides)
-        return verdict._replace(shared=shared) if verdict.standing is Standing.AGREED else verdict
-    return shielded(_kept(unit, choice.value, sides, context), sides)
+    if not choice.share:
+        return shielded(_kept(unit, choice.value, sides, context), sides)
+    # The person knows that the fleet loses what it had there, so only the home's side needs a guard.
+    verdict = shielded(Verdict(unit, choice.value, sides.remote.get(unit)), sides)
+    return verdict._replace(shared=choice.value) if verdict.standing is Standing.AGREED else verdict
 
 
 def restore(sides: Sides, context: Context) -> list[Verdict]:
@@ -48,7 +47,8 @@ def restore(sides: Sides, context: Context) -> list[Verdict]:
 
 
 def _decide(unit: str, sides: Sides, context: Context) -> Verdict:
-    base, local, remote = sides.of(unit)
+    """The verdict on one key, before the guards look at it beside the others."""
+    _, local, remote = sides.of(unit)
     if unit in sides.fixed and local != remote:
         return sides.stay(unit, sides.before.get(unit, Standing.HELD))
     if local is None and remote is None:
@@ -59,19 +59,37 @@ def _decide(unit: str, sides: Sides, context: Context) -> Verdict:
         return sides.stay(unit, Standing.OWN, *BY_DEFAULT)
     if local == remote:
         return Verdict(unit, local, remote)
-    one_is_absent = local is None or remote is None
-    newly_shared = base is None and one_is_absent and is_shared(unit, context)
-    if sides.before.get(unit) is Standing.OWN and not newly_shared:
-        return sides.stay(unit, Standing.OWN, *(BY_DEFAULT if {local, remote} <= {None, *BLANKS} else DIFFERS))
+    if sides.before.get(unit) is Standing.OWN and not _is_newly_shared(unit, sides, context):
+        # Once the sides have parted on a key, they stay apart until they hold one value or a person chooses.
+        return sides.stay(unit, Standing.OWN, *(BY_DEFAULT if say_nothing(local, remote) else DIFFERS))
+    return _three_way(unit, sides)
+
+
+def _is_newly_shared(unit: str, sides: Sides, context: Context) -> bool:
+    """Whether a key that was own by default has been declared shared, and only one side has a value for it."""
+    base, local, remote = sides.of(unit)
+    return base is None and (local is None or remote is None) and is_shared(unit, context)
+
+
+def _three_way(unit: str, sides: Sides) -> Verdict:
+    """The verdict on a shared key on which the sides differ."""
+    base, local, remote = sides.of(unit)
     if verdict := one_sided(unit, base, local, remote):
-        crosses_versions = verdict.home is None and len(set(sides.of(VERSION))) > 1
-        return sides.stay(unit, Standing.OWN, OTHER_VERSION) if crosses_versions else verdict
+        versions_differ = len(set(sides.of(VERSION))) > 1
+        if verdict.home is None and versions_differ:
+            # A migration may have removed the key, and a home on the other version of Hermes still needs it.
+            return sides.stay(unit, Standing.OWN, *OTHER_VERSION)
+        return verdict
     if local is not None and remote is not None and (both := combined(path_of(unit), base, local, remote)):
         return Verdict(unit, both, both)
-    return sides.stay(unit, Standing.OWN, *(BOTH_CHANGED if base is not None else DIFFERS))
+    if base is None:
+        # A first join, or both sides added the key.
+        return sides.stay(unit, Standing.OWN, *DIFFERS)
+    return sides.stay(unit, Standing.OWN, *BOTH_CHANGED)
 
 
 def _version(sides: Sides) -> Verdict:
+    """The home's version goes out if it is the newer one. The remote's never comes in: only Hermes migrates a file."""
     _, local, remote = sides.of(VERSION)
     if local == remote or _number(local) > _number(remote):
         return Verdict(VERSION, local, local)
@@ -103,33 +121,37 @@ def _recorded(unit: str, sides: Sides) -> str | None:
 
 
 def _restored(unit: str, sides: Sides, context: Context) -> str | None:
+    """The value that a restore gives the home."""
     _, local, remote = sides.of(unit)
     recorded = _recorded(unit, sides)
     if unit == VERSION:
-        # Hermes migrates from an older version, but skips every migration up to a newer one.
+        # Hermes migrates a file from the version that it names, so too high a version would skip migrations.
         if local is None:
             return recorded if context.instance else None
         return min(local, recorded or local, key=_number)
     if unit in sides.saved:
         return recorded
     if is_own(unit, (remote,), context):
-        return local
-    return recorded if _was_own(unit, sides) else remote or local
+        return local  # The repo's value belongs to another machine.
+    if _was_own(unit, sides):
+        return None  # The instance differed from the fleet and saved no value, so it did without the key.
+    return remote or local
 
 
 def _make_way(verdicts: Verdicts, sides: Sides, context: Context) -> None:
-    """Where shapes clash in the home, this instance's saved values win, then the shared ones."""
+    """Where a restore would make a key both a value and a mapping in the home, remove one of the two.
+
+    Anything beats a blank. Then this instance's saved values win, then the shared ones, then the mapping.
+    """
+    home = {**sides.local, **home_values(verdicts)}
 
     def rank(unit: str) -> tuple[bool, bool, bool]:
-        value = outcome[unit].home
-        return value not in BLANKS, unit in sides.saved, value == sides.remote.get(unit)
+        return home[unit] not in BLANKS, unit in sides.saved, home[unit] == sides.remote.get(unit)
 
-    outcome = {**{unit: sides.stay(unit, Standing.OWN) for unit in sides.local}, **verdicts}
-    for outer in sorted(covering(outcome, "home")):
-        inner = [
-            unit
-            for unit, verdict in outcome.items()
-            if verdict.home is not None and unit != outer and is_within(path_of(unit), path_of(outer))
-        ]
-        for unit in inner if all(rank(outer) > rank(unit) for unit in inner) else [outer]:
+    present = [unit for unit, value in home.items() if value is not None]
+    for outer in sorted(covering(home)):
+        inner = [unit for unit in present if unit != outer and is_within(path_of(unit), path_of(outer))]
+        value_wins = all(rank(outer) > rank(unit) for unit in inner)
+        losers = inner if value_wins else [outer]
+        for unit in losers:
             verdicts[unit] = _kept(unit, None, sides, context)

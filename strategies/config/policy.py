@@ -85,7 +85,10 @@ def is_own(unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         return False
     path = path_of(unit)
     for pattern in map(path_of, context.own_keys):
-        if covers(pattern[: len(path)] if moves_as_one(path) and pattern[:1] == path[:1] else pattern, path):
+        if moves_as_one(path) and pattern[:1] == path[:1]:
+            # The unit cannot be split, so naming one of its fields makes all of it own.
+            pattern = pattern[: len(path)]
+        if covers(pattern, path):
             return True
     return _is_own_by_default(path, values) and not is_shared(unit, context)
 
@@ -98,13 +101,14 @@ def is_shared(unit: str, context: Context) -> bool:
 def _is_own_by_default(path: KeyPath, values: tuple[str | None, ...]) -> bool:
     if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
         return True
-    return any(
-        _OWN_AT_ANY_DEPTH.fullmatch(words_of(key))
-        or (isinstance(value, str) and is_url_key(key) and _LOOPBACK.match(value))
-        for text in set(values)
-        if text is not None
-        for key, value in _fields(path[-1], to_data(text))
-    )
+    fields = (field for text in set(values) if text is not None for field in _fields(path[-1], to_data(text)))
+    return any(_is_own_field(key, value) for key, value in fields)
+
+
+def _is_own_field(key: str, value: Any) -> bool:
+    if _OWN_AT_ANY_DEPTH.fullmatch(words_of(key)):
+        return True
+    return isinstance(value, str) and is_url_key(key) and bool(_LOOPBACK.match(value))
 
 
 def _fields(key: str, value: Any) -> Iterator[tuple[str, Any]]:

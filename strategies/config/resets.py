@@ -31,8 +31,16 @@ DEFAULTS = {
 
 
 def is_reset(base: Units, local: Units) -> bool:
-    """The model is gone; or several chosen values are, and none is left; or every default is now spelled out."""
-    chosen, left = ({key for key, usual in DEFAULTS.items() if side.get(key, usual) != usual} for side in (base, local))
+    """Whether the changes since the base look like a fresh config from Hermes, rather than a person's edits."""
+    chosen_before, chosen_now = _chosen(base), _chosen(local)
+    lost_model = "model" in chosen_before - chosen_now
+    lost_every_choice = len(chosen_before) >= 2 and not chosen_now
+    # A config that Hermes writes from scratch spells out hundreds of defaults.
     changed = sum(local.get(unit) != value for unit, value in base.items())
     flooded = changed >= 2 and len(local.keys() - base.keys()) >= 100 + len(base)
-    return "model" in chosen - left or (len(chosen) >= 2 and not left) or flooded
+    return lost_model or lost_every_choice or flooded
+
+
+def _chosen(units: Units) -> set[str]:
+    """The well-known keys that are set to something other than their default."""
+    return {key for key, usual in DEFAULTS.items() if units.get(key, usual) != usual}

@@ -59,9 +59,13 @@ class Node:
             return self.target.keys()
         if not self.is_mapping:
             return {key for child in self.children for key in child.keys()}  # noqa: SIM118
-        return {
-            name for key, value in self.pairs for name in (value.keys() if key.as_key() is MERGE else [key.as_key()])
-        }
+        names = set()
+        for key, value in self.pairs:
+            if key.as_key() is MERGE:
+                names |= value.keys()
+            else:
+                names.add(key.as_key())
+        return names
 
 
 def outline(text: str) -> Node | None:
@@ -74,12 +78,7 @@ def outline(text: str) -> Node | None:
             node.end = node.children[-1].end if node.is_block else _span(event, text)[1]
         elif isinstance(event, yaml.NodeEvent):
             node = Node(event, *_span(event, text))
-            siblings = opened[-1].children
-            is_value = opened[-1].is_mapping and len(siblings) % 2
-            if is_value and node.start == node.end and not text.endswith(":", 0, node.start):
-                # A key without a colon has a null value, which the parser places at whatever comes next.
-                node.start = node.end = siblings[-1].end
-            siblings.append(node)
+            _add_child(opened[-1], node, text)
             if isinstance(event, yaml.AliasEvent):
                 node.target = anchors[event.anchor or ""]
             elif event.anchor:
@@ -87,6 +86,14 @@ def outline(text: str) -> Node | None:
             if isinstance(event, yaml.CollectionStartEvent):
                 opened.append(node)
     return top.children[0] if top.children else None
+
+
+def _add_child(parent: Node, node: Node, text: str) -> None:
+    is_value = parent.is_mapping and len(parent.children) % 2
+    if is_value and node.start == node.end and not text.endswith(":", 0, node.start):
+        # A key without a colon has a null value, which the parser places at whatever comes next.
+        node.start = node.end = parent.children[-1].end
+    parent.children.append(node)
 
 
 def _span(event: Any, text: str) -> tuple[int, int]:

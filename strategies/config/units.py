@@ -12,7 +12,12 @@ from .keys import KeyPath, entry_part, is_entry, is_within, key_for, name_of, pa
 from .values import BLANKS, copied, is_blank, to_data, to_text
 
 ConfigData = dict[Any, Any]
+"""A config.yaml as PyYAML loads it."""
 MISSING: Any = object()
+"""No value at all, where `None` is YAML's null."""
+
+_SHORTEST_COPIED_SECRET = 16
+"""A shorter secret could turn up in another value by chance."""
 
 
 class Split(NamedTuple):
@@ -43,9 +48,7 @@ def with_units(document: ConfigData, units: Units, context: Context) -> ConfigDa
         _replace(result, path, to_live(to_data(text), context.root), secrets)
     # Pruning comes last, so that a mapping which loses one key and gains another keeps its place.
     for path in departures:
-        for depth in range(len(path) - 1, 0, -1):
-            if find(result, path[:depth]) in ({}, []) and name_of(path[:depth]) not in wanted:
-                _remove(result, path[:depth])
+        _prune(result, path, wanted)
     return result
 
 
@@ -90,61 +93,79 @@ def entry_parts(entries: list[Any]) -> list[str]:
     return parts
 
 
+# Splitting.
+
+
 def _collect(path: KeyPath, value: Any, result: Split, context: Context) -> None:
+    """Add the units and the secrets of the value at `path` to `result`."""
     if children := _children(path, value, context.allowed):
         for part, child in children:
             _collect((*path, part), child, result, context)
         return
     secrets: dict[KeyPath, Any] = {}
     portable = value
-    if (isinstance(value, dict) and policy.moves_as_one(path)) or policy.is_chain(path):
+    is_whole_entry = isinstance(value, dict) and policy.moves_as_one(path)
+    if is_whole_entry or policy.is_chain(path):
         portable = _stripped(path, value, secrets, context.allowed)
-    # An entry without its address would mean another server, so it does not travel at all.
-    hollow = any(policy.is_address_key(key[-1]) or key[-1] in ("name", "model", "default") for key in secrets)
-    if hollow or (portable is not MISSING and is_secret(path, portable, context.allowed)):
+    still_secret = portable is not MISSING and is_secret(path, portable, context.allowed)
+    # An entry without its address, name or model would mean something else, so it does not travel at all.
+    if still_secret or any(map(_identifies_entry, secrets)):
         if fingerprint_of(value) not in context.allowed:
             result.secrets[path] = value
             return
+        # A person allowed the value as a whole, so nothing is taken out of it.
         portable, secrets = value, {}
     result.secrets.update(secrets)
     if portable is not MISSING:
         result.units[name_of(path)] = to_text(to_portable(portable, context.root))
 
 
+def _identifies_entry(path: KeyPath) -> bool:
+    return policy.is_address_key(path[-1]) or path[-1] in ("name", "model", "default")
+
+
 def _withhold_copies(document: ConfigData, result: Split) -> None:
     """A credential is as secret under a harmless key, where an alias or a paste may have put it."""
-    known = (value for path, value in result.secrets.items() if isinstance(value, str) and is_secret_key(path[-1]))
-    spellings = {to_text(value)[1:-1] for value in known if len(value) >= 16}
-    for unit in [unit for unit, text in result.units.items() if any(spelling in text for spelling in spellings)]:
+    spellings = _spellings(result.secrets)
+    copies = [unit for unit, text in result.units.items() if any(spelling in text for spelling in spellings)]
+    for unit in copies:
         path = path_of(unit)
+        # The whole unit becomes one secret, which takes in those that were stripped from it.
         for inner in [secret for secret in result.secrets if is_within(secret, path)]:
             del result.secrets[inner]
         result.secrets[path] = find(document, path)
         del result.units[unit]
 
 
+def _spellings(secrets: dict[KeyPath, Any]) -> set[str]:
+    """Each credential as it would stand inside the text of a unit."""
+    credentials = (value for path, value in secrets.items() if isinstance(value, str) and is_secret_key(path[-1]))
+    return {to_text(value)[1:-1] for value in credentials if len(value) >= _SHORTEST_COPIED_SECRET}
+
+
 def _children(path: KeyPath, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
-    """The parts of `value` that merge on their own. None when it is one unit."""
+    """The parts of `value` that merge on their own. Empty when it is one unit."""
     if path == policy.NAMED_LIST:
-        names = (
-            [entry.get("name") if isinstance(entry, dict) else None for entry in value] if type(value) is list else []
-        )
-        named = all(isinstance(name, str) and name and not is_secret(("name",), name, allowed) for name in names)
-        if names and named and len(set(names)) == len(names):
+        if _has_named_entries(value, allowed):
             return list(zip(entry_parts(value), value, strict=True))
     elif isinstance(value, dict) and not policy.moves_as_one(path) and not _has_secret_name(value, allowed):
         return [(part_for(key), child) for key, child in value.items()]
     return []
 
 
+def _has_named_entries(value: Any, allowed: Container[str]) -> bool:
+    """Whether `value` is a list in which each entry has a name of its own that may be shown."""
+    if not isinstance(value, list):
+        return False
+    names = [entry.get("name") if isinstance(entry, dict) else None for entry in value]
+    usable = all(isinstance(name, str) and name and not is_secret(("name",), name, allowed) for name in names)
+    return usable and len(set(names)) == len(names)
+
+
 def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: Container[str]) -> Any:
     """An entry, or a list of them, less its secret fields, which go to `secrets`. MISSING when nothing is left."""
     if isinstance(value, list):
-        entries = [
-            _stripped((*path, part), entry, secrets, allowed) if isinstance(entry, dict) and "model" in entry else entry
-            for part, entry in zip(entry_parts(value), value, strict=True)
-        ]
-        return [{} if entry is MISSING else entry for entry in entries]
+        return _stripped_list(path, value, secrets, allowed)
     if not isinstance(value, dict) or not value or _has_secret_name(value, allowed):
         return value
     kept = {}
@@ -162,8 +183,23 @@ def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: C
     return kept or MISSING
 
 
+def _stripped_list(
+    path: KeyPath, entries: list[Any], secrets: dict[KeyPath, Any], allowed: Container[str]
+) -> list[Any]:
+    kept = []
+    for part, entry in zip(entry_parts(entries), entries, strict=True):
+        if isinstance(entry, dict) and "model" in entry:
+            entry = _stripped((*path, part), entry, secrets, allowed)
+        # An entry of which nothing is left keeps its place in the order.
+        kept.append({} if entry is MISSING else entry)
+    return kept
+
+
 def _has_secret_name(mapping: ConfigData, allowed: Container[str]) -> bool:
     return any(is_secret_name(key, allowed) for key in mapping)
+
+
+# Putting units back.
 
 
 def _without_clashes(units: Units, old: Units) -> dict[str, str]:
@@ -172,26 +208,42 @@ def _without_clashes(units: Units, old: Units) -> dict[str, str]:
     dropped = set()
     for path, unit in paths.items():
         for depth in range(1, len(path)):
-            if (outer := paths.get(path[:depth])) is not None:
-                dropped.add(unit if outer not in old and units[outer] not in BLANKS and unit in old else outer)
+            outer = paths.get(path[:depth])
+            if outer is None:
+                continue
+            value_replaces_mapping = outer not in old and units[outer] not in BLANKS and unit in old
+            dropped.add(unit if value_replaces_mapping else outer)
     return {unit: text for unit, text in units.items() if unit not in dropped}
 
 
 def _replace(document: ConfigData, path: KeyPath, value: Any, secrets: dict[KeyPath, Any]) -> None:
     """Set the unit at `path` to `value`, or remove it, and carry over the secrets that it holds."""
     if any(is_within(path, secret) for secret in secrets):
-        return
+        return  # The place is a secret, or lies inside one.
     inside = {secret[len(path) :]: item for secret, item in secrets.items() if is_within(secret, path)}
-    if inside and value is MISSING and not is_entry(path[-1]):
-        value = {}
-    if inside and not (value == {} or policy.holds_entries(path)):
-        return
-    if not all(_fill(value, place, item) for place, item in inside.items()):
-        return
+    if inside:
+        if value is MISSING and not is_entry(path[-1]):
+            value = {}  # The unit goes, but a mapping must remain to hold its secrets.
+        if not _move_secrets_into(value, path, inside):
+            return
     if value is MISSING:
         _remove(document, path)
     else:
         _put(document, path, value)
+
+
+def _move_secrets_into(value: Any, path: KeyPath, secrets: dict[KeyPath, Any]) -> bool:
+    """Put each secret at its place inside `value`, the new unit at `path`. False if one has no place there."""
+    can_hold_secrets = value == {} or policy.holds_entries(path)
+    return can_hold_secrets and all(_fill(value, place, item) for place, item in secrets.items())
+
+
+def _prune(document: ConfigData, removed: KeyPath, wanted: Units) -> None:
+    """Remove the mappings and lists that a removal left empty, unless the empty value is itself a wanted unit."""
+    for depth in range(len(removed) - 1, 0, -1):
+        outer = removed[:depth]
+        if find(document, outer) in ({}, []) and name_of(outer) not in wanted:
+            _remove(document, outer)
 
 
 def _fill(document: Any, path: KeyPath, value: Any) -> bool:
@@ -228,6 +280,7 @@ def _remove(document: ConfigData, path: KeyPath) -> None:
 
 
 def _slot(container: Any, part: str) -> Any:
+    """The index or key under which `container` holds `part`, or MISSING."""
     if is_entry(part):
         parts = entry_parts(container) if isinstance(container, list) else []
         return parts.index(part) if part in parts else MISSING

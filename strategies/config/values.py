@@ -36,6 +36,11 @@ def is_blank(value: Any) -> bool:
     return value is None or value in ("", [], {})
 
 
+def say_nothing(*texts: str | None) -> bool:
+    """Whether each of these units is absent or blank."""
+    return all(text is None or text in BLANKS for text in texts)
+
+
 def copied(value: Any) -> Any:
     """A deep copy that shares nothing, not even where the file used an alias."""
     if isinstance(value, dict):
@@ -45,10 +50,8 @@ def copied(value: Any) -> Any:
 
 def _tagged(value: Any) -> Any:
     match value:
-        case dict() if all(isinstance(key, str) and key not in _TAGS for key in value):
-            return {key: _tagged(item) for key, item in value.items()}
         case dict():
-            return {"!map": [[_tagged(key), _tagged(value[key])] for key in sorted(value, key=to_text)]}
+            return _tagged_mapping(value)
         case list():
             return [_tagged(item) for item in value]
         case tuple():
@@ -57,9 +60,18 @@ def _tagged(value: Any) -> Any:
             return {"!set": [_tagged(item) for item in sorted(value, key=to_text)]}
         case bytes():
             return {"!bytes": value.hex()}
+        case datetime.datetime():
+            return {"!time": value.isoformat()}
         case datetime.date():
-            return {"!time" if isinstance(value, datetime.datetime) else "!date": value.isoformat()}
+            return {"!date": value.isoformat()}
     return value
+
+
+def _tagged_mapping(mapping: dict[Any, Any]) -> dict[str, Any]:
+    if all(isinstance(key, str) and key not in _TAGS for key in mapping):
+        return {key: _tagged(item) for key, item in mapping.items()}
+    # JSON cannot hold one of the keys, or would take it for a tag, so the mapping becomes a list of pairs.
+    return {"!map": [[_tagged(key), _tagged(mapping[key])] for key in sorted(mapping, key=to_text)]}
 
 
 def _untagged(mapping: dict[str, Any]) -> Any:

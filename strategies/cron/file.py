@@ -109,7 +109,7 @@ def _projected(unit: str, record: Record, context: Context) -> Job:
 def _live_record(job: Job, old: Record, context: Context) -> Record:
     """The job as Hermes keeps it. It takes the run state and the order of fields from `old`, which it replaces."""
     job = job._replace(definition=to_live(job.definition, context.root))
-    record = job.record() | {key: item for key, item in old.items() if key in RUN_STATE}
+    record = job.record() | _run_state(old)
     if isinstance(repeat := record.get("repeat"), dict):
         record["repeat"] = {**repeat, "completed": _completed_runs(job, old)}
     switched = not old or job.enabled != bool(old.get("enabled", True))
@@ -121,7 +121,11 @@ def _live_record(job: Job, old: Record, context: Context) -> Record:
     # Hermes fires at once when it finds a time that has passed, and works out a new one when it finds none.
     if switched or record.get("schedule") != old.get("schedule"):
         record["next_run_at"] = None
-    return {key: record[key] for key in (*old, *record) if key in record}
+    return {key: record[key] for key in old if key in record} | record
+
+
+def _run_state(record: Record) -> Record:
+    return {key: item for key, item in record.items() if key in RUN_STATE}
 
 
 def _completed_runs(job: Job, old: Record) -> Any:

@@ -1,6 +1,6 @@
 """Facts of Hermes' holographic store. A unit is the hash of a fact's content, and no merge needs a person.
 
-The live bytes are a text export of the database (see `facts_text`), so nothing here touches SQLite.
+The live bytes are a text export of the database (see `text`), so nothing here touches SQLite.
 """
 
 from ..interface import Strategy
@@ -64,13 +64,20 @@ class FactsStrategy(Strategy):
 def _merged(unit: str, base: str | None, local: str | None, remote: str | None, context: Context) -> Verdict:
     if local == remote:
         return Verdict(unit, local, remote)
-    if local is None:
-        arrival = remote and _completed(remote)
-        return Verdict(unit, arrival, remote) if arrival and _outlives(base, arrival) else Verdict(unit, None, None)
-    if remote is None:
-        return Verdict(unit, local, _completed(local)) if _outlives(base, local) else Verdict(unit, None, None)
+    if local is not None and remote is not None:
+        return _merged_versions(unit, base, local, remote, context)
+    if remote and _outlives(base, _completed(remote)):
+        return Verdict(unit, _completed(remote), remote)
+    if local is not None and _outlives(base, local):
+        return Verdict(unit, local, _completed(local))
+    return Verdict(unit, None, None)
+
+
+def _merged_versions(unit: str, base: str | None, local: str, remote: str, context: Context) -> Verdict:
+    """Both sides have the fact, with different details."""
     content, ours = Fact.read(local)
     if ours is None:
+        # This home has a plain table, which can neither change details nor hold them.
         return Verdict(unit, local, remote)
     theirs = Fact.read(remote).details or Details()
     details = _merged_details(None if base is None else Fact.read(base).details, ours, theirs)

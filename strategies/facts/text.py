@@ -112,14 +112,19 @@ def _fact(record: Any) -> Fact:
     content = record["content"].strip()
     if record.keys().isdisjoint(Details._fields):
         return Fact(content)
+    return Fact(content, _details(record))
+
+
+def _details(record: dict[str, Any]) -> Details:
     category, tags, trust = (record.get(name) for name in Details._fields)
     if isinstance(tags, list) and all(map(_is_text, tags)):
         tags = ",".join(tags)
     if not all(item is None or _is_text(item) for item in (category, tags)):
         raise ValueError("has a category or a tag that is not text")
-    if trust is not None and not (isinstance(trust, float) or (isinstance(trust, int) and abs(trust) < 2**53)):
+    fits_a_float = isinstance(trust, float) or (isinstance(trust, int) and abs(trust) < 2**53)
+    if trust is not None and not fits_a_float:
         raise ValueError("has a trust that is not a number")
-    return Fact(content, Details.of(category, tags, trust))
+    return Details.of(category, tags, trust)
 
 
 def _is_text(item: Any) -> bool:

@@ -24,23 +24,45 @@ def clashes(new: Collection[str], staying: Iterable[str], fold: Callable[[str], 
     """Each new path that cannot be written beside the others, with the path that is in its way."""
     if not new:
         return {}
-    files = {fold(path): path for path in staying}
-    folders: dict[str, str] = {}
-    for parent in {path.rpartition("/")[0] for path in files.values()}:
-        folders.update((fold(folder), folder) for folder in ancestors(f"{parent}/"))
+    taken = _TakenNames(staying, fold)
     found = {}
-    clear: set[str] = set()  # Folders that an accepted path has shown to be in nothing's way.
     for path in sorted(new):
-        around = [] if (parent := path.rpartition("/")[0]) in clear else list(ancestors(path))
-        obstacle = files.get(name := fold(path)) or folders.get(name)
-        for folder in around:
-            spelling = folders.get(fold(folder), folder)
-            obstacle = obstacle or files.get(fold(folder)) or (spelling if spelling != folder else None)
-        if obstacle:
+        if obstacle := taken.in_the_way_of(path):
             found[path] = obstacle
         else:
-            files[name] = path
-            clear.add(parent)
-            for folder in around:
-                folders[fold(folder)] = folder
+            taken.add(path)
     return found
+
+
+class _TakenNames:
+    """The files and folders of a tree, by the name under which the file system keeps each."""
+
+    def __init__(self, paths: Iterable[str], fold: Callable[[str], str]) -> None:
+        self.fold = fold
+        self.files = {fold(path): path for path in paths}
+        self.folders: dict[str, str] = {}
+        for parent in {path.rpartition("/")[0] for path in self.files.values()}:
+            self.folders.update((fold(folder), folder) for folder in ancestors(f"{parent}/"))
+        self.checked: set[str] = set()
+        """Folders into which a new file was accepted. The next file in one needs no look at the folders around it."""
+
+    def in_the_way_of(self, path: str) -> str | None:
+        name = self.fold(path)
+        if obstacle := self.files.get(name) or self.folders.get(name):
+            return obstacle
+        if path.rpartition("/")[0] in self.checked:
+            return None
+        for folder in ancestors(path):
+            name = self.fold(folder)
+            if name in self.files:
+                return self.files[name]  # A file stands where the folder must be.
+            if self.folders.get(name, folder) != folder:
+                return self.folders[name]  # The folder exists in another spelling.
+        return None
+
+    def add(self, path: str) -> None:
+        self.files[self.fold(path)] = path
+        parent = path.rpartition("/")[0]
+        if parent not in self.checked:
+            self.checked.add(parent)
+            self.folders.update((self.fold(folder), folder) for folder in ancestors(path))

@@ -13,9 +13,12 @@ from .entries import is_own, name_of, split
 
 _COMPARISONS = 40_000
 _ALIKE = 0.5
+"""The share of the shorter entry that must recur in the other, for one to count as a rewording of the other."""
 _ALIKE_AT_THE_END = 0.25
+_SAME_PLACE_BONUS = 0.1
 
 _Slot = tuple[str | None, str | None]
+"""An entry's place: the unchanged entries before and after it. `None` is the start or the end of the file."""
 
 
 def rewordings(
@@ -28,11 +31,20 @@ def rewordings(
     shingles = {unit: _shingles(old.get(unit) or new[unit]) for unit in (*gone, *added)}
     matches = []
     for was, now in _neighbours(gone, added):
-        if possible is None or possible(was, now):
-            common = len(shingles[was] & shingles[now])
-            sizes = len(shingles[was]), len(shingles[now])
-            if common >= _needed(slots[was], slots[now]) * min(sizes):
-                matches.append((2 * common / sum(sizes) + 0.1 * (slots[was] == slots[now]), was, now))
+        if possible is not None and not possible(was, now):
+            continue
+        common = len(shingles[was] & shingles[now])
+        sizes = len(shingles[was]), len(shingles[now])
+        if common >= _likeness_needed(slots[was], slots[now]) * min(sizes):
+            score = 2 * common / sum(sizes)
+            if slots[was] == slots[now]:
+                score += _SAME_PLACE_BONUS
+            matches.append((score, was, now))
+    return _best_pairs(matches)
+
+
+def _best_pairs(matches: list[tuple[float, str, str]]) -> dict[str, str]:
+    """New entry to old entry, by falling score, with no entry in two pairs."""
     pairs: dict[str, str] = {}
     paired = set()
     for _, was, now in sorted(matches, key=lambda match: -match[0]):
@@ -42,7 +54,7 @@ def rewordings(
     return pairs
 
 
-def _needed(was: _Slot, now: _Slot) -> float:
+def _likeness_needed(was: _Slot, now: _Slot) -> float:
     """Hermes replaces in place and adds at the end, so the same place is proof anywhere but at the end."""
     if was != now:
         return _ALIKE

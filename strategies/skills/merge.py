@@ -1,7 +1,7 @@
-"""Skills: file trees in which a folder with a SKILL.md is kept, moved and archived as a whole."""
+"""The merge of skills. Files merge one by one, but a folder with a SKILL.md is moved, archived and kept as a whole."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..blobs import ancestors, enclosing
 from ..files.merge import merge_file, merge_files
@@ -10,37 +10,36 @@ from ..model import Context, Sides, Standing, Units, Verdict
 
 MANIFEST = TreeStrategy.manifest
 
+_Moves = Mapping[str, str]
+"""The old folder of each moved skill, and its new one."""
+
 
 def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
     """`sides` needs only the paths on which the sides differ. `archived` holds the archive's folder names."""
     decided: dict[str, Verdict] = {}
-    groups = {folder: folder for folder in _gone(sides.base, sides.remote)}
+    # A skill that was deleted in the repo leaves the home whole or not at all.
+    groups = {folder: folder for folder in _skills_only_in(sides.base, sides.remote)}
+
     moved_here = dict(_moves(sides.base, sides.local, sides.remote))
     moved_there = dict(_moves(sides.base, sides.remote, sides.local))
     for old, new in (*moved_here.items(), *moved_there.items()):
-        followed = _follow(old, new, old in moved_here, sides, contents, context)
+        followed = _follow_move(old, new, old in moved_here, sides, contents, context)
         if followed and not any(verdict.unit in decided for verdict in followed):
             decided.update((verdict.unit, verdict) for verdict in followed)
             groups[old] = groups[new] = old
 
-    names = {re.sub(r"-\d{14}$", "", name) for name in archived} | set(archived)
-    shelved = {
-        folder
-        for folder in _gone(sides.remote, sides.local)
-        if folder not in moved_here
-        and folder not in moved_there.values()  # It is alive here in its old place, whatever the archive holds.
-        and (_name(folder) in names or sides.before.get(f"{folder}/{MANIFEST}") is Standing.OWN)
-    }
-    for path in sides.remote if shelved else ():
-        if path not in sides.local and enclosing(path, shelved):
-            decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
+    for path in _archived_files(sides, archived, moved_here, moved_there):
+        decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
 
-    # An undo is no edit for the fleet. It keeps a skill that was deleted there whole in this home alone.
-    undone = {path for path, standing in sides.before.items() if standing is Standing.UNDONE and path in sides.local}
-    revived = list(_revived(sides, undone))
-    for path in set(_revived(sides)).difference(revived, decided) if undone else ():
-        decided[path] = sides.stay(path, Standing.UNDONE, "undone here")
+    undone = _undone_files(sides)
+    revived = _revived_files(sides, undone)
+    if undone:
+        # An undo is not an edit for the fleet. Where nothing else would revive a skill that was deleted in the repo,
+        # the skill stays whole in this home alone.
+        for path in set(_revived_files(sides, undone=())).difference(revived, decided):
+            decided[path] = sides.stay(path, Standing.UNDONE, "undone here")
 
+    # Without its base, a file counts as new on the side that has it, and so reaches the side that deleted it.
     forgotten = [path for path in (*revived, *_last_copies(sides)) if path not in decided]
     rest = sides._replace(
         base=_without(sides.base, {*decided, *forgotten}),
@@ -50,48 +49,44 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
     return TreeMerge([*decided.values(), *merge_files(rest, contents, context)], forgotten, groups)
 
 
-def _revived(sides: Sides, undone: Collection[str] = ()) -> Iterator[str]:
-    """The files of each skill that one side deleted while the other edited it."""
-    for deleter, editor, no_edits in ((sides.local, sides.remote, ()), (sides.remote, sides.local, undone)):
-        deleted = _gone(sides.base, deleter)
-        edits = [path for path, entry in editor.items() if entry not in (sides.base.get(path), deleter.get(path))]
-        edits = [path for path in edits if path not in no_edits]
-        edited = {folder for path in edits for folder in ancestors(path) if folder in deleted} if deleted else ()
-        yield from (path for path in sides.base if path not in deleter and path in editor and enclosing(path, edited))
-
-
-def _last_copies(sides: Sides) -> Iterator[str]:
-    """Files of a skill that lies in two places, where each side removed the file from a different one."""
-    deleted = _gone(sides.base, sides.remote)
-    leaving = [path for path in sides.local if path in sides.base and path not in sides.remote]
-    leaving = [path for path in leaving if not enclosing(path, deleted)]
-    for folder in _gone(sides.base, sides.local) if leaving else ():
-        for name, entry in _inside(sides.remote, folder).items():
-            twins = (path for path in leaving if path.endswith(f"/{_name(folder)}/{name}"))
-            yield from (path for path in twins if sides.local[path] == entry)
+# A skill that one side moved.
 
 
 def _moves(base: Units, mover: Units, other: Units) -> Iterator[tuple[str, str]]:
     """Old and new folder of each skill that `mover` moved and `other` still has in the old place."""
-    gone = sorted(folder for folder in _gone(base, mover) if f"{folder}/{MANIFEST}" in other)
-    new = [folder for folder in _gone(mover, base) if f"{folder}/{MANIFEST}" not in other] if gone else []
-    for old in gone:
-        same_text = [folder for folder in new if mover[f"{folder}/{MANIFEST}"] == base[f"{old}/{MANIFEST}"]]
-        same_name = [folder for folder in new if _name(folder) == _name(old)]
-        matches = [folder for folder in same_text if folder in same_name] or same_text or same_name
+    left = sorted(folder for folder in _skills_only_in(base, mover) if _manifest(folder) in other)
+    if not left:
+        return
+    arrived = [folder for folder in _skills_only_in(mover, base) if _manifest(folder) not in other]
+    for old in left:
+        matches = _likely_new_folders(old, arrived, base, mover)
+        # With several candidates nothing says which one it became, so it counts as deleted.
         if len(matches) == 1:
-            new.remove(matches[0])
+            arrived.remove(matches[0])
             yield old, matches[0]
 
 
-def _follow(old: str, new: str, here: bool, sides: Sides, contents: Contents, context: Context) -> list[Verdict]:
+def _likely_new_folders(old: str, arrived: list[str], base: Units, mover: Units) -> list[str]:
+    """Those with the old manifest and the old name, or else with the manifest, or else with the name."""
+    same_text = [folder for folder in arrived if mover[_manifest(folder)] == base[_manifest(old)]]
+    same_name = [folder for folder in arrived if _name(folder) == _name(old)]
+    same_in_both = [folder for folder in same_text if folder in same_name]
+    return same_in_both or same_text or same_name
+
+
+def _follow_move(
+    old: str, new: str, moved_here: bool, sides: Sides, contents: Contents, context: Context
+) -> list[Verdict]:
     """Carry the other side's edits to the new folder. If any cannot go, nothing does, and both folders stay."""
-    mover, other = (sides.local, sides.remote) if here else (sides.remote, sides.local)
+    mover, other = (sides.local, sides.remote) if moved_here else (sides.remote, sides.local)
     base, moved, stayed = _inside(sides.base, old), _inside(mover, new), _inside(other, old)
-    pinned = [*sides.fixed, *(path for path, standing in sides.before.items() if standing.saved)]
-    if stayed == base or _inside(mover, old) or _inside(other, new) or any(enclosing(p, (old, new)) for p in pinned):
+    if stayed == base:
+        return []  # The other side made no edit, so the move merges as plain removals and additions.
+    if _inside(mover, old) or _inside(other, new):
+        return []  # The mover left files behind, or the other side has files of its own in the new place.
+    if _has_file_that_must_stay((old, new), sides):
         return []
-    local, remote = (moved, stayed) if here else (stayed, moved)
+    local, remote = (moved, stayed) if moved_here else (stayed, moved)
     verdicts = []
     for name in {**base, **moved, **stayed}:
         verdict = merge_file(f"{new}/{name}", base.get(name), local.get(name), remote.get(name), contents, context)
@@ -101,9 +96,81 @@ def _follow(old: str, new: str, here: bool, sides: Sides, contents: Contents, co
     return verdicts
 
 
-def _gone(before: Units, after: Units) -> set[str]:
-    """The skill folders of `before` that are not skills in `after`."""
-    return {path.rpartition("/")[0] for path in before if path.endswith(f"/{MANIFEST}") and path not in after}
+def _has_file_that_must_stay(folders: Collection[str], sides: Sides) -> bool:
+    """Whether a file in these folders is held, or is one in which this home differs from the fleet."""
+    apart = [path for path, standing in sides.before.items() if standing.saved]
+    return any(enclosing(path, folders) for path in (*sides.fixed, *apart))
+
+
+# A skill that one side no longer has.
+
+
+def _archived_files(sides: Sides, archived: Collection[str], moved_here: _Moves, moved_there: _Moves) -> list[str]:
+    """The repo's files of each skill that Hermes archived in this home. Archiving is not a deletion for the fleet."""
+    # Hermes adds the time to a name that the archive already holds.
+    names = {re.sub(r"-\d{14}$", "", name) for name in archived} | set(archived)
+    folders = set()
+    for folder in _skills_only_in(sides.remote, sides.local):
+        if folder in moved_here or folder in moved_there.values():
+            continue  # It is alive here in another place, whatever the archive holds.
+        archived_earlier = sides.before.get(_manifest(folder)) is Standing.OWN
+        if _name(folder) in names or archived_earlier:
+            folders.add(folder)
+    if not folders:
+        return []
+    return [path for path in sides.remote if path not in sides.local and enclosing(path, folders)]
+
+
+def _undone_files(sides: Sides) -> set[str]:
+    return {path for path, standing in sides.before.items() if standing is Standing.UNDONE and path in sides.local}
+
+
+def _revived_files(sides: Sides, undone: Collection[str]) -> list[str]:
+    """The files of each skill that one side deleted while the other edited it. Files `undone` here are not edits."""
+    deleted_here = _deleted_but_edited(sides.base, deleter=sides.local, editor=sides.remote, ignored=())
+    deleted_there = _deleted_but_edited(sides.base, deleter=sides.remote, editor=sides.local, ignored=undone)
+    return deleted_here + deleted_there
+
+
+def _deleted_but_edited(base: Units, deleter: Units, editor: Units, ignored: Collection[str]) -> list[str]:
+    deleted = _skills_only_in(base, deleter)
+    if not deleted:
+        return []
+    edited: set[str] = set()
+    for path, entry in editor.items():
+        is_edit = entry not in (base.get(path), deleter.get(path)) and path not in ignored
+        if is_edit:
+            edited.update(deleted.intersection(ancestors(path)))
+    return [path for path in base if path not in deleter and path in editor and enclosing(path, edited)]
+
+
+def _last_copies(sides: Sides) -> Iterator[str]:
+    """The home's files that would be lost because a skill lay in two folders, and each side thinned out another one.
+
+    The home deleted one folder as a duplicate, and the repo lost single files of the other. Both removals together
+    would leave no copy of those files.
+    """
+    deleted_there = _skills_only_in(sides.base, sides.remote)
+    removed_there = [path for path in sides.local if path in sides.base and path not in sides.remote]
+    leaving = [path for path in removed_there if not enclosing(path, deleted_there)]
+    if not leaving:
+        return
+    for folder in _skills_only_in(sides.base, sides.local):
+        for name, entry in _inside(sides.remote, folder).items():
+            yield from _twins(f"/{_name(folder)}/{name}", entry, leaving, sides.local)
+
+
+def _twins(ending: str, entry: str, paths: list[str], tree: Units) -> list[str]:
+    """Those of `paths` that are the same file of a skill with the same name."""
+    return [path for path in paths if path.endswith(ending) and tree[path] == entry]
+
+
+# Trees and folders.
+
+
+def _skills_only_in(tree: Units, other: Units) -> set[str]:
+    """The skill folders of `tree` that are not skills in `other`."""
+    return {path.rpartition("/")[0] for path in tree if path.endswith(f"/{MANIFEST}") and path not in other}
 
 
 def _inside(tree: Units, folder: str) -> dict[str, str]:
@@ -114,6 +181,10 @@ def _inside(tree: Units, folder: str) -> dict[str, str]:
 def _without(tree: Units, paths: Iterable[str]) -> dict[str, str]:
     unwanted = set(paths)
     return {path: entry for path, entry in tree.items() if path not in unwanted}
+
+
+def _manifest(folder: str) -> str:
+    return f"{folder}/{MANIFEST}"
 
 
 def _name(folder: str) -> str:

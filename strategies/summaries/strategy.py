@@ -10,7 +10,7 @@ from typing import Any
 from ..interface import Strategy
 from ..model import Context, Projection, Sides, Units, Unreadable, Verdict, one_sided
 from ..text.decoding import decode
-from ..text.loading import load_json
+from ..text.loading import Unparsable, load_json
 
 FORMAT = 1
 _ABSENT = object()
@@ -47,18 +47,18 @@ class RecordsStrategy(Strategy):
         return [one_sided(unit, *sides.of(unit)) or _both_changed(unit, *sides.of(unit)) for unit in sides.names()]
 
     def readable(self, value: str) -> str:
-        return "\n".join(
-            f"{name}: {item}"
-            for name, field in json.loads(value).items()
-            for item in (field if isinstance(field, list) else [field])
-        )
+        lines = []
+        for name, field in json.loads(value).items():
+            items = field if isinstance(field, list) else [field]
+            lines += [f"{name}: {item}" for item in items]
+        return "\n".join(lines)
 
 
 def _read(line: str, number: int, context: Context) -> dict[str, Any]:
     try:
         record = load_json(line, context)
-    except Unreadable as error:
-        raise Unreadable(f"line {number} {str(error).removeprefix('line 1 ').removeprefix('it ')}") from None
+    except Unparsable as error:
+        raise Unreadable(f"line {number} {error.fault}") from None
     unit = record.get("session_id") if isinstance(record, dict) else None
     if not isinstance(unit, str) or not unit or not unit.isprintable():
         raise Unreadable(f"line {number} is not an object with a session_id")
@@ -83,12 +83,14 @@ def _combined(base: str | None, local: str, remote: str) -> str:
 
 
 def _field(base: Any, local: Any, remote: Any) -> Any:
+    """One field of a record that both sides changed."""
     if local in (base, remote):
         return remote
     if remote in (base, _ABSENT, "", None):
         return local
     if not (isinstance(local, list) and isinstance(remote, list)):
         return remote
+    # An item stays unless one side removed it, and the home's new items go last.
     before = base if isinstance(base, list) else []
     kept = [item for item in remote if item in local or item not in before]
     return kept + [item for item in local if item not in remote and item not in before]

@@ -9,6 +9,15 @@ from ..model import Context, Unreadable
 _DEFAULTS = Context()
 
 
+class Unparsable(Unreadable):
+    """A text does not load. `fault` is the reason without its subject, for a caller that names the place itself."""
+
+    def __init__(self, fault: str, line: int | None = None) -> None:
+        subject = "it" if line is None else f"line {line}"
+        super().__init__(f"{subject} {fault}")
+        self.fault = fault
+
+
 def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
     """What Hermes would read: PyYAML's safe loader, so YAML 1.1 and the last of two equal keys."""
     import yaml
@@ -27,13 +36,13 @@ def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
 
 
 def load_json(text: str, context: Context = _DEFAULTS) -> Any:
-    """What Hermes would read: JSON, with control characters allowed inside strings."""
+    """What Hermes would read: JSON, with control characters allowed inside strings. Raises `Unparsable`."""
     try:
         value = json.loads(text, strict=False)
     except json.JSONDecodeError as error:
-        raise Unreadable(f"line {error.lineno} is not valid JSON ({error.msg})") from None
+        raise Unparsable(f"is not valid JSON ({error.msg})", error.lineno) from None
     except ValueError:
-        raise Unreadable("it is not valid JSON (a number is too long)") from None
+        raise Unparsable("is not valid JSON (a number is too long)") from None
     except RecursionError:
         raise _too_deep(context) from None
     level = [value]
@@ -51,9 +60,9 @@ def check_yaml_size(events: Any, context: Context) -> None:
     """Count values and depth as if every alias were expanded, before anything is built."""
     import yaml
 
-    anchors: dict[str, tuple[int, int]] = {}
-    opened: list[tuple[str | None, int]] = []
-    deepest = [0]
+    anchors: dict[str, tuple[int, int]] = {}  # How many values each anchor stands for, and how deep they nest.
+    opened: list[tuple[str | None, int]] = []  # The anchor of each open collection, and the count at its start.
+    deepest = [0]  # The greatest depth so far, in the document and in each open collection.
     count = 0
     for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
@@ -67,7 +76,7 @@ def check_yaml_size(events: Any, context: Context) -> None:
             if anchor:
                 anchors[anchor] = (count - start, reached - len(opened))
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in opened):
+            if event.anchor in dict(opened):
                 raise Unreadable("an alias refers to the value that holds it")
             size, height = anchors.get(event.anchor or "", (1, 0))
             deepest[-1] = max(deepest[-1], len(opened) + height)
@@ -89,5 +98,5 @@ def refuse_depth(error: Exception, context: Context) -> None:
         raise _too_deep(context) from None
 
 
-def _too_deep(context: Context) -> Unreadable:
-    return Unreadable(f"it is nested over {context.max_depth} levels deep (setting limits.depth)")
+def _too_deep(context: Context) -> Unparsable:
+    return Unparsable(f"is nested over {context.max_depth} levels deep (setting limits.depth)")

@@ -91,10 +91,17 @@ class _Matcher:
                 return _traced(rounds, width - height)
             if len(rounds) > _EDITS_PER_SEARCH or self.steps <= 0:
                 return _traced(rounds, max(reached, key=lambda diagonal: 2 * reached[diagonal][1] - diagonal))
-            starts = {diagonal + 1: (x + 1, diagonal) for diagonal, (_, x, _) in reached.items() if x < width}
-            for diagonal, (_, x, _) in reached.items():
-                if x - diagonal < height and x >= starts.get(diagonal - 1, (0, 0))[0]:
-                    starts[diagonal - 1] = (x, diagonal)
+            starts = _one_edit_further(reached, width, height)
+
+
+def _one_edit_further(reached: dict[int, tuple[int, int, int]], width: int, height: int) -> dict[int, tuple[int, int]]:
+    """For each diagonal that one more edit leads to: the furthest place to start on it, and the diagonal before."""
+    # Removing an old line leads one diagonal up, and adding a new line one down.
+    starts = {diagonal + 1: (x + 1, diagonal) for diagonal, (_, x, _) in reached.items() if x < width}
+    for diagonal, (_, x, _) in reached.items():
+        if x - diagonal < height and x >= starts.get(diagonal - 1, (0, 0))[0]:
+            starts[diagonal - 1] = (x, diagonal)
+    return starts
 
 
 def _traced(rounds: list[dict[int, tuple[int, int, int]]], diagonal: int) -> tuple[_Pairs, int, int]:

@@ -5,6 +5,7 @@ of those conflicts with nothing. The result parses if both sides did.
 """
 
 import codecs
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from ..model import Context
@@ -61,25 +62,39 @@ def merge_text(path: str, base: bytes | None, local: bytes, remote: bytes, conte
     except Overlap as overlap:
         raise Clash(str(overlap)) from None
     merged = _written(_saved_as(lines, old, ours, theirs))
-    for check in (problem, merge_problem):
-        if (fault := check(path, merged, context)) and not any(check(path, side, context) for side in (local, remote)):
-            raise Clash(f"both sides changed it, and in the merged file {fault}")
+    _refuse_new_fault(path, merged, (local, remote), context)
     return merged
 
 
+def _refuse_new_fault(path: str, merged: bytes, sides: tuple[bytes, bytes], context: Context) -> None:
+    """Two sound edits can make a broken file together. A fault that a side had already is not the merge's."""
+    for check in (problem, merge_problem):
+        fault = check(path, merged, context)
+        if fault and not any(check(path, side, context) for side in sides):
+            raise Clash(f"both sides changed it, and in the merged file {fault}")
+
+
 def _read(data: bytes) -> _Text:
-    marked = next((name for name in _MARKED if data.startswith("\ufeff".encode(name))), None)
-    try:
-        text = data.decode(marked or "utf-8", "surrogateescape" if marked in (None, "utf-8") else "strict")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise Clash("both sides changed it, and it is not text")
+    text, marked = _decoded(data)
     separator = "\r" if "\r" in text and "\n" not in text else "\n"
     *ended, last = text.removeprefix("\ufeff").split(separator)
     lines = [_CrlfLine(line[:-1]) if line.endswith("\r") else line for line in ended]
     ends = {"\r\n" if isinstance(line, _CrlfLine) else separator for line in lines}
-    return _Text([*lines, last] if last else lines, marked, ends.pop() if len(ends) == 1 else None, not last)
+    newline = ends.pop() if len(ends) == 1 else None
+    if last:
+        lines.append(last)
+    return _Text(lines, marked, newline, final_newline=not last)
+
+
+def _decoded(data: bytes) -> tuple[str, str | None]:
+    """The text, and the encoding that its byte order mark names."""
+    marked = next((name for name in _MARKED if data.startswith("\ufeff".encode(name))), None)
+    errors = "surrogateescape" if marked in (None, "utf-8") else "strict"
+    with suppress(UnicodeDecodeError):
+        text = data.decode(marked or "utf-8", errors)
+        if "\0" not in text:
+            return text, marked
+    raise Clash("both sides changed it, and it is not text")
 
 
 def _same_words(one: _Text, other: _Text) -> bool:

@@ -12,11 +12,12 @@ MARKER = "[secret]"
 
 _WORD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _SHAPE = bytes(ord("w") if byte in _WORD else byte if byte == 0 else ord(" ") for byte in range(256))
+"""Translates a text to its shape: `w` for each byte that a token may hold, and a space for any other but NUL."""
 _SHORTEST_RUN = b"w" * 20
 # `aws_secret_access_key` is a name, but also the only sign of the key that follows it.
 _NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_key|SS_KEY)"
 _WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
-# A search for one byte is ten times as fast, so each sign comes with its rarest.
+# A search for one byte is ten times as fast, so each sign comes with its rarest byte, which is tried first.
 _KEY_SIGNS = ((b"V", b"PRIVATE KEY"), (b"L", b"Private-Lines: "), (b"K", b"AccountKey="))
 
 _STAND_IN = (
@@ -114,7 +115,9 @@ def _tokens(text: bytes, shape: bytes) -> Iterator[_Span]:
     # Such runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
     nearby = b" ".join([text[max(start - MARGIN, 0) : end + 2] for start, end in runs])
     present = {sign for sign in SIGNS if sign in nearby}
-    for kind, signs, pattern, wordlike in FORMATS if present else ():
+    if not present:
+        return
+    for kind, signs, pattern, wordlike in FORMATS:
         if not present.isdisjoint(signs):
             for match in re.finditer(pattern.encode(), text):
                 if (wordlike or _looks_random(match["body"])) and not re.search(_STAND_IN, match["body"]):
@@ -130,8 +133,11 @@ def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
         end = shape.find(b" ", start)
         if end < 0:
             end = len(shape)
-        if not is_name(text, start, end):
-            runs.append((runs.pop()[0] if runs and start - runs[-1][1] < 64 else start, end))
+        if is_name(text, start, end):
+            continue
+        if runs and start - runs[-1][1] < 64:
+            start = runs.pop()[0]
+        runs.append((start, end))
     return runs
 
 

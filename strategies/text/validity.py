@@ -68,11 +68,17 @@ def refuse_conflict_markers(data: bytes) -> None:
         raise Unreadable(f"line {line} starts a git conflict; keep one side and delete the markers")
 
 
+def _may_hold_conflict(data: bytes, encoding: str) -> bool:
+    """A quick test that spares nearly every file the reading of its lines."""
+    if not encoding.startswith("utf-8"):
+        return True  # The markers are other bytes in a wide encoding.
+    # The single byte comes first because it is found, or not, ten times as fast.
+    return b"<" in data and b"<<<<<<<" in data and b">>>>>>>" in data and b"\0" not in data
+
+
 def _conflict_line(data: bytes) -> int | None:
     encoding = encoding_of(data)
-    # The single byte comes first because it is found, or not, ten times as fast.
-    marked = b"<" in data and b"<<<<<<<" in data and b">>>>>>>" in data
-    if encoding.startswith("utf-8") and (not marked or b"\0" in data):
+    if not _may_hold_conflict(data, encoding):
         return None
     lines = data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     start, divided = None, False

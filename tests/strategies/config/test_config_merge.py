@@ -109,7 +109,7 @@ def test_a_value_against_a_mapping_keeps_both_shapes():
     assert (b.data, remote.data) == ({"voice": "alloy"}, {"voice": {"speed": 2}})
     b.before = {}
     b.sync()
-    assert b.own == {"voice": OTHER_SHAPE, "voice.speed": OTHER_SHAPE}
+    assert b.own == {"voice": OTHER_SHAPE.reason, "voice.speed": OTHER_SHAPE.reason}
 
 
 def test_a_unit_that_the_plan_fixes_is_not_built_upon():
@@ -179,7 +179,7 @@ def test_a_migration_removes_nothing_elsewhere_and_the_pair_rests():
     assert list(a.own) == ["old"]
     b.write({"_config_version": 33, "old": 1, "new": 1, "p": {"x": 1}})
     b.sync()
-    assert b.own == {"other": OTHER_VERSION}
+    assert b.own == {"other": OTHER_VERSION.reason}
     settle(a, b, c)
     assert a.data["other"] == c.data["other"] == remote.data["old"] == 1
 

@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from replicator.strategies.memory.entries import name_of
-from replicator.strategies.memory.strategy import usage
+from replicator.strategies.memory.entries import name_of, usage
 from replicator.strategies.model import Choice, Context, Mode, Sides, Standing, Unreadable
 from support.memories import MEMORY, Machine, fleet, units
 from support.tokens import fake_token

@@ -4,7 +4,7 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replicator.strategies.memory.strategy import usage
+from replicator.strategies.memory.entries import usage
 from replicator.strategies.model import Context, Mode, Standing
 from support.memories import MEMORY, fleet, units
 
