@@ -47,8 +47,7 @@ def settle(verdict: Verdict, sides: Sides, mode: Mode) -> Settled:
     base, local, remote = sides.of(verdict.unit)
     outgoing, incoming = verdict.shared != remote, verdict.home != local
     sends = outgoing and mode.sends
-    # A run that only adds changes nothing that the home has.
-    receives = incoming and mode.receives and (mode is not Mode.ADD or local is None)
+    receives = incoming and _may_write_home(mode, local)
     if mode is Mode.RESTORE:
         base = _base_in_restore(verdict, base, local, remote)
 
@@ -72,6 +71,8 @@ def settle(verdict: Verdict, sides: Sides, mode: Mode) -> Settled:
 def settle_document(verdicts: Iterable[Verdict], sides: Sides, mode: Mode) -> SettledDocument:
     """Units without a verdict stay as they are on every side."""
     units = [settle(verdict, sides, mode) for verdict in verdicts]
+    if mode.sends:
+        units = _with_replaced_in_base(units)
     return SettledDocument(
         units,
         home=carried_out(sides.local, [(unit.verdict, unit.verdict.home) for unit in units if unit.receives]),
@@ -79,6 +80,27 @@ def settle_document(verdicts: Iterable[Verdict], sides: Sides, mode: Mode) -> Se
         base_pushed=carried_out(sides.base, [(unit.verdict, unit.base_pushed) for unit in units]),
         base_applied=carried_out(sides.base, [(unit.verdict, unit.base_applied) for unit in units]),
     )
+
+
+def _with_replaced_in_base(units: list[Settled]) -> list[Settled]:
+    """Once a unit's successor is in the remote, both sides descend from the home's value, so that becomes the base.
+
+    The value may never have been sent itself: an edit of free-form memory goes out inside the merged text, under
+    another name. Without a base, a run after a crash or a push would take it for a new entry, and share both texts.
+    """
+    replaced = {unit.verdict.replaces for unit in units if unit.verdict.standing is Standing.AGREED}
+    result = []
+    for unit in units:
+        if unit.verdict.unit in replaced and unit.verdict.standing is Standing.AGREED:
+            unit = unit._replace(base_pushed=unit.local, base_applied=unit.home)
+        result.append(unit)
+    return result
+
+
+def _may_write_home(mode: Mode, local: str | None) -> bool:
+    if mode is Mode.ADD:
+        return local is None  # A run that only adds changes nothing that the home has.
+    return mode.receives
 
 
 def _base_in_restore(verdict: Verdict, base: str | None, local: str | None, remote: str | None) -> str | None:

@@ -83,6 +83,18 @@ def test_free_form_memory_merges_by_line(fleet, pair):
     assert a.memory == b.memory == [whole]
 
 
+def test_free_form_memory_that_a_push_merged_is_not_doubled_by_the_next_sync(fleet, pair):
+    a, b = pair
+    a.write(MEMORY, "# Notes\n- uses vim\n- likes tea\n\n# Work\n- ships on Tuesdays\n")
+    fleet.settle(a, b)
+    a.edit(MEMORY, "vim", "neovim")
+    b.edit(MEMORY, "Tuesdays", "Fridays")
+    a.sync()
+    b.sync("--push-only")
+    fleet.settle(b, a)
+    assert a.memory == b.memory == ["# Notes\n- uses neovim\n- likes tea\n\n# Work\n- ships on Fridays"]
+
+
 def test_a_memory_over_its_limit_is_never_cut_and_a_raised_limit_travels_with_it(fleet, pair):
     a, b = pair
     a.memory = entries = [f"Entry {number}" + f" word{number}" * 100 for number in range(5)]
