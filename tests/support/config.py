@@ -1,11 +1,12 @@
-"""Homes that sync one config.yaml as plain values, with the base advanced as the design says."""
+"""Homes that sync one config.yaml as plain values, with no disk and no git."""
 
 import textwrap
 
 import yaml
 
 from replicator.strategies.config.strategy import ConfigStrategy
-from replicator.strategies.model import Context, Sides, Standing, carried_out
+from replicator.strategies.model import Context, Mode, Sides, Standing
+from support.base_rule import after_run
 
 CONFIG = ConfigStrategy()
 CONTEXT = Context(instance="a", root="/home/alice/.hermes")
@@ -39,7 +40,13 @@ class Machine:
     def __init__(self, remote, content=None, **context):
         self.remote, self.context = remote, CONTEXT._replace(**context)
         self.live = as_file(content or {})
-        self.base, self.before, self.saved, self.own = {}, {}, b"", {}
+        self.base, self.before, self.saved = {}, {}, b""
+        self.reasons = {}
+
+    @property
+    def own(self):
+        """The keys that this machine keeps for itself, each with the reason."""
+        return {unit: self.reasons[unit] for unit, standing in self.before.items() if standing is Standing.OWN}
 
     @property
     def data(self):
@@ -58,33 +65,30 @@ class Machine:
 
     def sync(self, crash=False):
         """Returns whether either side changed. `crash` stops between the push and the apply."""
-        return self.carry_out(CONFIG.merge(self.sides(), self.context), crash)
+        sides = self.sides()
+        return self.carry_out(CONFIG.merge(sides, self.context), sides, crash=crash)
 
     def take(self, unit, choice):
-        self.carry_out([CONFIG.take(unit, choice, self.sides(), self.context)])
+        sides = self.sides()
+        self.carry_out([CONFIG.take(unit, choice, sides, self.context)], sides, only=unit)
 
     def restore(self, record=None):
         saved, before = (CONFIG.parse(record.saved, self.context), record.before) if record else ({}, {})
-        self.carry_out(CONFIG.restore(self.sides(base={}, saved=saved, before=before), self.context))
+        sides = self.sides(base={}, saved=saved, before=before)
+        self.carry_out(CONFIG.restore(sides, self.context._replace(mode=Mode.RESTORE)), sides, Mode.RESTORE)
 
-    def carry_out(self, verdicts, crash=False):
-        sides, was = self.sides(), (self.live, self.remote.stored)
-        agreed = [verdict for verdict in verdicts if verdict.standing is Standing.AGREED]
-        shared = carried_out(sides.remote, [(verdict, verdict.shared) for verdict in verdicts])
-        home = carried_out(sides.local, [(verdict, verdict.home) for verdict in verdicts])
-        if shared != sides.remote:
-            self.remote.stored = CONFIG.render(shared, self.remote.stored, self.context)
-            assert self.remote.units == shared
-        sent = [verdict for verdict in agreed if verdict.shared != sides.remote.get(verdict.unit)]
-        self.base = carried_out(self.base, [(verdict, sides.local.get(verdict.unit)) for verdict in sent])
-        if not crash:
-            self.live = CONFIG.embed(home, self.live, self.context)
-            assert self.sides().local == home
-            self.base = carried_out(self.base, [(verdict, verdict.home) for verdict in agreed])
-        reasons = [(verdict, verdict.reason if verdict.standing is Standing.OWN else None) for verdict in verdicts]
-        self.own = carried_out(self.own, reasons)
-        self.before = dict.fromkeys(self.own, Standing.OWN)
-        self.saved = CONFIG.render({unit: home[unit] for unit in self.own if unit in home}, None, self.context)
+    def carry_out(self, verdicts, sides, mode=Mode.SYNC, **how):
+        was = self.live, self.remote.stored
+        after = after_run(verdicts, sides, mode, **how)
+        if after.shared != sides.remote:
+            self.remote.stored = CONFIG.render(after.shared, self.remote.stored, self.context)
+            assert self.remote.units == after.shared
+        self.live = CONFIG.embed(after.home, self.live, self.context)
+        assert self.sides().local == after.home
+        self.base, self.before = after.base, after.standings
+        self.reasons |= {verdict.unit: verdict.reason for verdict in verdicts}
+        if mode.sends:
+            self.saved = CONFIG.render(after.saved, None, self.context)
         return was != (self.live, self.remote.stored)
 
 

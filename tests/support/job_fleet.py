@@ -1,10 +1,11 @@
-"""Homes that share cron jobs through the strategy alone: jobs.json as bytes, and the base rule of model.py."""
+"""Homes that share cron jobs through the strategy alone: jobs.json as bytes, with no disk and no git."""
 
 import json
 
 from replicator.strategies.cron.job import Job
 from replicator.strategies.cron.strategy import CronStrategy
-from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
+from replicator.strategies.model import Context, Mode, Sides
+from support.base_rule import after_run
 
 CRON = CronStrategy()
 NOW = "2026-01-01T00:00:00+00:00"
@@ -83,10 +84,7 @@ class Home:
     def run(self, mode=Mode.SYNC, *, crash=False):
         """One run. A crash comes after the push and before the apply. Returns the verdict on the job."""
         sides = self.sides()
-        verdicts = CRON.merge(sides, self.context(mode))
-        if mode is Mode.ADD:
-            verdicts = [verdict for verdict in verdicts if verdict.unit not in sides.local and verdict.home]
-        return self.carry_out(verdicts, sides, mode, crash)
+        return self.carry_out(CRON.merge(sides, self.context(mode)), sides, mode, crash)
 
     def sync(self):
         """Runs for as long as a verdict asks for another. Returns the last verdict."""
@@ -109,20 +107,15 @@ class Home:
         return home
 
     def carry_out(self, verdicts, sides, mode, crash=False):
-        outgoing = {verdict.unit for verdict in verdicts if verdict.shared != sides.remote.get(verdict.unit)}
-        agreed = [verdict for verdict in verdicts if verdict.standing is Standing.AGREED]
+        after = after_run(verdicts, sides, mode, crash=crash)
+        if after.shared != sides.remote:
+            self.repo.units = after.shared
+        if after.home != sides.local:
+            self.file = CRON.embed(after.home, self.file, self.context(mode))
+            assert self.sides().local == after.home
+        self.base, self.before = after.base, after.standings
         if mode.sends:
-            if outgoing:
-                self.repo.units = carried_out(sides.remote, [(verdict, verdict.shared) for verdict in verdicts])
-            self.saved = {v.unit: v.home for v in verdicts if v.standing.saved and v.home}
-            self.base = carried_out(self.base, [(v, sides.local.get(v.unit)) for v in agreed if v.unit in outgoing])
-        self.before = {v.unit: v.standing for v in verdicts if v.standing is not Standing.AGREED}
-        if mode.receives and not crash:
-            units = carried_out(sides.local, [(verdict, verdict.home) for verdict in verdicts])
-            if units != sides.local:
-                self.file = CRON.embed(units, self.file, self.context(mode))
-                assert self.sides().local == units
-            self.base = carried_out(self.base, [(v, v.home) for v in agreed if mode.sends or v.unit not in outgoing])
+            self.saved = after.saved
         return next((verdict for verdict in verdicts if verdict.unit == "j"), None)
 
 

@@ -1,10 +1,11 @@
-"""Memory files as plain values: the base rule of strategies/model.py, with no disk and no git."""
+"""Memory files as plain values, with no disk and no git."""
 
 from dataclasses import dataclass, field
 
 from replicator.strategies.memory.entries import name_of
 from replicator.strategies.memory.strategy import MemoryStrategy
-from replicator.strategies.model import Context, Mode, Sides, Standing, carried_out
+from replicator.strategies.model import Context, Mode, Sides
+from support.base_rule import after_run
 
 MEMORY = MemoryStrategy()
 
@@ -49,19 +50,12 @@ class Machine:
         sides = Sides(self.base, local, remote, self.before, self.own, frozenset(units(*fixed)))
         context = Context(mode=mode, char_limit=self.limit)
         verdicts = (MEMORY.restore if mode is Mode.RESTORE else MEMORY.merge)(sides, context)
-        agreed = [verdict for verdict in verdicts if verdict.standing is Standing.AGREED]
-        self.before = {verdict.unit: verdict.standing for verdict in verdicts if verdict not in agreed}
+        after = after_run(verdicts, sides, mode, crash=crash)
+        self.base, self.before = after.base, after.standings
         if mode.sends:
-            self.remote.units = saved(carried_out(remote, [(verdict, verdict.shared) for verdict in verdicts]))
-            self.own = {verdict.unit: verdict.home for verdict in verdicts if verdict.standing.saved and verdict.home}
-            self.base = carried_out(self.base, [(verdict, local.get(verdict.unit)) for verdict in agreed])
-        if mode.receives and not crash:
-            changes = [verdict for verdict in verdicts if verdict.home or mode is not Mode.ADD]
-            self.entries = list(saved(carried_out(local, [(verdict, verdict.home) for verdict in changes])).values())
-            for verdict in (verdict for verdict in agreed if verdict in changes):
-                theirs = remote.get(verdict.unit)
-                if mode.sends or verdict.shared == theirs or verdict.home != local.get(verdict.unit):
-                    self.base = carried_out(self.base, [(verdict, verdict.home if mode.sends else theirs)])
+            self.remote.units, self.own = saved(after.shared), after.saved
+        if after.home != local:
+            self.entries = list(saved(after.home).values())
         return verdicts
 
     def rebuilt(self):
