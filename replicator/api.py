@@ -68,7 +68,8 @@ def restore(
 ) -> Restored:
     """Make a home what the repo holds, as instance `name`. `at` is a revision or date; `only` has `PATH[#UNIT]`s."""
     joining = Joining(None if remote is None else str(remote), name, branch, subdir)
-    paths = tuple(path.removeprefix("./").rstrip("/") for path in ([only] if isinstance(only, str) else only))
+    selectors = [only] if isinstance(only, str) else only
+    paths = tuple(path.removeprefix("./").rstrip("/") for path in selectors)
     with _our_errors():
         return restore_home(find_home(home), joining, at=at, only=paths, dry_run=dry_run, wait=wait)
 

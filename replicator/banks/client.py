@@ -13,6 +13,7 @@ from urllib3 import exceptions
 
 from replicator.banks.server import Server
 from replicator.settings.banks import Banks
+from replicator.system.error_kinds import Kind
 from replicator.system.errors import ReplicatorError
 from replicator.system.http import HttpPool, proxy_for_service
 
@@ -24,7 +25,7 @@ _POLL = 0.5
 class ServerError(ReplicatorError):
     """A call failed. `status` is 0 when no answer came."""
 
-    def __init__(self, message: str, *, kind: str, hint: str = "", status: int = 0, said: str = "") -> None:
+    def __init__(self, message: str, *, kind: Kind, hint: str = "", status: int = 0, said: str = "") -> None:
         super().__init__(message, hint=hint, kind=kind)
         self.status = status
         self.said = said

@@ -71,9 +71,7 @@ class Report(SimpleNamespace):
     def removed(self) -> str:
         """The part of what came in that is gone from the home altogether, not edited or reworded."""
         arrived = self.going("in")
-        added = [change for change in arrived if change.old is None]
-        reworded = {change.path for change in added if _is_named_by_content(change.place.artifact)}
-        moved = {change.new for change in added if change.place.artifact.is_tree}
+        reworded, moved = _reworded_and_moved([change for change in arrived if change.old is None])
         gone = (change for change in arrived if change.new is None and _is_all_of_it(change))
         return summary(change for change in gone if change.path not in reworded and change.old not in moved)
 
@@ -129,6 +127,12 @@ def summary(changes: Iterable[Change]) -> str:
 def nouns_of(change: Change) -> tuple[str, str]:
     artifact = change.place.artifact
     return (artifact.noun, f"{artifact.noun}s") if artifact.is_tree else artifact.document.noun
+
+
+def _reworded_and_moved(added: list[Change]) -> tuple[set[str], set[str | None]]:
+    """The documents in which a removal may be a rewording, and the entries of files that may only have moved."""
+    reworded = {change.path for change in added if _is_named_by_content(change.place.artifact)}
+    return reworded, {change.new for change in added if change.place.artifact.is_tree}
 
 
 def _rewordings(artifact: Artifact, changes: Iterable[Change]) -> int:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from replicator.system.error_kinds import Kind
 from replicator.system.errors import RemoteError
 from replicator.system.words import quote
 
 _PROTECTED = re.compile(r"protected branch|branch \S+ is protected|GH006|GH013|push to protected", re.IGNORECASE)
-_SSH_CAUSES = (
+_SSH_CAUSES: tuple[tuple[Kind, str], ...] = (
     ("host-key-changed", r"host identification has changed|host key for .* has changed"),
     ("unknown-host-key", r"host key verification failed|no \S+ host key is known"),
     ("unknown-host", r"could not resolve hostname"),
@@ -21,7 +22,7 @@ _SSH_CAUSES = (
     ("denied", r"permission to .* denied|read.only|not authori[sz]ed|access denied|not allowed to|dubious ownership"),
     ("ssh-setup", r"bad configuration option|bad owner or permissions|can't open user config|: (command )?not found"),
 )
-_WORDING = {
+_WORDING: dict[Kind, tuple[str, str]] = {
     "unreachable": ("cannot reach {}", "check the network and the server; the next run tries again"),
     "timeout": ("{} did not answer in time", "try again, or raise network.timeout or network.transfer_timeout"),
     "unknown-host": ("the host name of {} is not known", "check its spelling, and this machine's network"),
@@ -78,7 +79,7 @@ _WORDING = {
 _TRANSIENT = ("unreachable", "timeout", "unknown-host", "remote-locked")
 
 
-def failure(kind: str, remote: str, detail: str = "", *, secrets: Iterable[str] = ()) -> RemoteError:
+def failure(kind: Kind, remote: str, detail: str = "", *, secrets: Iterable[str] = ()) -> RemoteError:
     message, hint = _WORDING[kind]
     said = quote(detail, secrets)
     return RemoteError(

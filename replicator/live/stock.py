@@ -38,7 +38,7 @@ class Stock:
 
     def is_untouched(self, folder: str, skill_md: bytes, read_files: Callable[[], Mapping[str, bytes]]) -> bool:
         """`folder` is relative to the skills folder, and the files are relative to `folder`, without bytecode."""
-        names = {declared_name(skill_md), folder.rpartition("/")[2]}
+        names = {declared_name(skill_md, nested=True), folder.rpartition("/")[2]}
         expected = {self._bundled.get(name) for name in names}
         for name, record in self._hub.items():
             if name in names or str(record.get("install_path")).replace("\\", "/") == folder:
@@ -60,10 +60,14 @@ def by_skill(paths: Collection[str]) -> dict[str, list[str]]:
     return members
 
 
-def declared_name(skill_md: bytes) -> str:
-    """The `name:` in the front matter, which need not be valid YAML. Empty if there is none."""
+def declared_name(skill_md: bytes, *, nested: bool = False) -> str:
+    """The `name:` in the front matter, which need not be valid YAML. Empty if there is none.
+
+    Hermes loads a skill by the one at the top level, but its manifest has the first one, even if that is `nested`.
+    """
+    indent = r"\s*" if nested else ""
     head = skill_md[:4000].decode("utf-8", "replace").split("\n---")[0]
-    match = re.search(r"^\s*name:(.*)$", head, re.MULTILINE)
+    match = re.search(rf"^{indent}name:(.*)$", head, re.MULTILINE)
     return match[1].strip().strip("\"'") if match else ""
 
 

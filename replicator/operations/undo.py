@@ -11,7 +11,7 @@ from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, PastRun, Replaced, UndoLog, forget, past_runs
-from replicator.plan.model import Contents, Given, Plan, SecretWrite
+from replicator.plan.model import Given, Plan, PlanContents, SecretWrite
 from replicator.plan.notes import Note, address_of
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
@@ -120,7 +120,7 @@ class _Reversal:
         only = frozenset(map(address_of, self.choices))
         request = _REQUEST._replace(choices=self.choices, only=only, contents=tuple(self._contents))
         given = replace(self._given, request=request)
-        plan = make_plan(given) if self.choices else Plan(Contents(given.read_blob))
+        plan = make_plan(given) if self.choices else Plan(PlanContents(given.read_blob))
         plan.secret_writes = self.secret_writes
         if self.choices:
             plan.memory = self._usage_now() | plan.memory

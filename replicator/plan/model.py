@@ -126,7 +126,7 @@ class SecretWrite(NamedTuple):
     new: bytes | None
 
 
-class Contents:
+class PlanContents:
     """Blobs by id: those that a plan has made, and all that it was given."""
 
     def __init__(self, read_given: Callable[[str], bytes]) -> None:
@@ -148,7 +148,7 @@ class Contents:
 
 @dataclass
 class Plan:
-    contents: Contents
+    contents: PlanContents
     """Has every blob that the commit and the writes name."""
     pushed: Advance = field(default_factory=Advance.none)
     """The base's first step, taken when the commit has landed."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 from replicator.catalog import profile_of
 from replicator.plan.deletion_guard import with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
-from replicator.plan.model import Change, Contents, Given, Plan
+from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
 from replicator.plan.state import Advance
 from replicator.plan.trees import plan_trees
@@ -22,7 +22,7 @@ V = TypeVar("V")
 
 def make_plan(given: Given) -> Plan:
     given = with_deleted_profiles_held(_with_choices_from_elsewhere(given))
-    plan = Plan(Contents(given.read_blob))
+    plan = Plan(PlanContents(given.read_blob))
     for data in given.request.contents:
         plan.contents.add(data)
     plan.notes += [held_whole(path, why) for path, why in given.scan.held.items() if given.request.touches(path)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from replicator.catalog import IGNORE_FILE, Place
 from replicator.plan.deletion_guard import WIPE, is_emptied_manifest
-from replicator.plan.model import Contents, Given
+from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
 from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
@@ -21,7 +21,7 @@ def unusable(given: Given, error: Unreadable) -> Unreadable:
 class FileScreen:
     """Screens the files of one tree, before they are merged."""
 
-    def __init__(self, given: Given, contents: Contents, place: Place, sides: Sides) -> None:
+    def __init__(self, given: Given, contents: PlanContents, place: Place, sides: Sides) -> None:
         self._given, self._contents, self._place, self._sides = given, contents, place, sides
 
     def why_held(self, path: str, incoming: str | None) -> Note | None:

@@ -12,7 +12,7 @@ from replicator.engine.apply import apply_plan
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, UndoLog, past_runs
-from replicator.plan.model import Contents, Given, Plan, SecretWrite, Write
+from replicator.plan.model import Given, Plan, PlanContents, SecretWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.judge import judge_content, judge_unit
 from replicator.repo.records import folder_of
@@ -122,7 +122,7 @@ class _Opening:
     def __init__(self, session: Session, slot: Slot, result: Unsealed, writer: _Writer) -> None:
         self.session, self.slot, self.result, self.writer = session, slot, result, writer
         self.given = observe(session, session.last_seen())
-        self.plan = Plan(Contents(self.given.read_blob))
+        self.plan = Plan(PlanContents(self.given.read_blob))
         self.stored = folder_of(session.name) + slot.path
         self.whole = True
         """Whether nothing in the file had to be left out."""

@@ -1,5 +1,10 @@
 """Errors that a person can act on. Each says what happened, what state things are in and what to run next."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from replicator.system.error_kinds import Kind
+
 DONE = 0
 FAILED = 1
 USAGE = 2
@@ -14,12 +19,12 @@ class ReplicatorError(Exception):
 
     exit_code = FAILED
 
-    def __init__(self, message: str, *, hint: str = "", state: str = "", kind: str = "failed") -> None:
+    def __init__(self, message: str, *, hint: str = "", state: str = "", kind: "Kind" = "failed") -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
         self.state = state
-        self.kind = kind
+        self.kind: Kind = kind
 
 
 class UsageError(ReplicatorError):
@@ -45,7 +50,7 @@ class BusyError(ReplicatorError):
 class RemoteError(ReplicatorError):
     """The remote could not be reached or refused us. A `transient` cause may pass without a person."""
 
-    def __init__(self, message: str, *, kind: str, hint: str = "", transient: bool = False) -> None:
+    def __init__(self, message: str, *, kind: "Kind", hint: str = "", transient: bool = False) -> None:
         super().__init__(message, hint=hint, kind=kind)
         self.transient = transient
 

@@ -24,11 +24,6 @@ def with_secrets(live: bytes | None, secrets: Units, context: Context) -> bytes:
     return _written(live, document, with_missing(document, secrets), context)
 
 
-def stored_secrets(stored: bytes, context: Context) -> list[str]:
-    """The keys at which a file in the repo holds a secret."""
-    return [name_of(path) for path in split(_load(stored, context) or {}, context).secrets]
-
-
 def setting_of(units: Units, *path: str) -> Any:
     """The value at a key path, which may be above or inside a unit. `None` when it is missing."""
     parts = tuple(map(part_for, path))

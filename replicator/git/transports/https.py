@@ -21,6 +21,7 @@ from replicator.git.transports import routes
 from replicator.git.transports.clients import PROTOCOL_ERRORS, Body, HttpClient
 from replicator.git.transports.logins import Login
 from replicator.settings.network import Network
+from replicator.system.error_kinds import Kind
 from replicator.system.errors import RemoteError
 from replicator.system.http import HttpPool, origin
 from replicator.system.version import __version__
@@ -231,7 +232,7 @@ class HttpConnection:
             return self._failure("tls", cause.reason or "")
         return self._failure("unreachable", getattr(cause, "strerror", None) or "the connection was cut")
 
-    def _failure(self, kind: str, detail: str = "") -> RemoteError:
+    def _failure(self, kind: Kind, detail: str = "") -> RemoteError:
         return failure(kind, self.name, detail, secrets=self.secrets)
 
 

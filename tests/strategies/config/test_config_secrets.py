@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from replicator.strategies.config.strategy import stored_secrets, with_secrets
+from replicator.strategies.config.strategy import with_secrets
 from replicator.strategies.text.secrets import find_secrets
 from support.config import CONFIG, CONTEXT, as_file, units_of
 from support.tokens import fake_password, fake_token
@@ -42,7 +42,7 @@ SECRETS = {
 def test_a_secret_stays_home_and_can_be_put_back(key, text):
     live = filled(f"{text}\nn: 1\n")
     projection = CONFIG.project(live, CONTEXT)
-    assert list(projection.secrets) == stored_secrets(live, CONTEXT) == [key]
+    assert list(projection.secrets) == [key]
     assert CONFIG.parse(live, CONTEXT) == projection.units
     stored = CONFIG.render(projection.units, live, CONTEXT)
     assert KEY.encode() not in stored and fake_token().encode() not in stored
