@@ -50,7 +50,7 @@ class _Member(NamedTuple):
 
 def export(home: Home, target: Path, *, root: str = "") -> Exported:
     """`root` is the path of the home that will import it, if that differs. `target` is replaced whole or not at all."""
-    with Session(home, preview=True, alone=True) as session:
+    with Session(home, dry_run=True, alone=True) as session:
         look = _look_offline(session)
     packer = _Packer(look, root)
     exported = packer.exported

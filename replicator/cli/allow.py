@@ -31,7 +31,7 @@ def run(args: Namespace) -> Reply:
         if args.revoke:
             raise UsageError("--revoke needs a fingerprint", hint=f"they are listed by {command('allow')}")
         return _listing(args.home)
-    with Session(args.home, PERSON_WAIT, preview=args.dry_run) as session:
+    with Session(args.home, PERSON_WAIT, dry_run=args.dry_run) as session:
         done = (revoke if args.revoke else allow)(session, args.fingerprints)
     data = done.report.data() | {
         "revoked" if args.revoke else "allowed": done.fingerprints,

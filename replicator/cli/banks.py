@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> Reply:
     # Imported here, so that the frequent `consolidate --if-due` ends without loading the engine.
     from replicator.engine.session import Session
 
-    with Session(args.home, wait=_LOCK_WAIT, preview=args.dry_run) as session:
+    with Session(args.home, wait=_LOCK_WAIT, dry_run=args.dry_run) as session:
         if args.action == "snapshot":
             report = commands.snapshot(session, now, bank=args.bank, allow_deletes=args.allow_deletes)
         else:

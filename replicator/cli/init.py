@@ -39,13 +39,13 @@ def joining_of(args: Namespace) -> Joining:
 
 def run(args: Namespace) -> Reply:
     joining = joining_of(args)
-    with Session(args.home, preview=args.dry_run, settings=settings_for(args.home, joining)) as session:
+    with Session(args.home, dry_run=args.dry_run, settings=settings_for(args.home, joining)) as session:
         messages = join(session, joining)
         settings = session.settings
         preview = _next_sync(session) if args.dry_run else None
     if args.rejoin and not args.dry_run:
         # After a rejoin the next sync may move much, so a person is shown it even without --dry-run.
-        with Session(args.home, preview=True) as session:
+        with Session(args.home, dry_run=True) as session:
             preview = _next_sync(session)
     data = {name: getattr(settings, name) for name in ("name", "remote", "branch", "subdir")}
     data |= {"settings": str(args.home.settings_file), "dry_run": args.dry_run, "messages": messages}

@@ -35,7 +35,7 @@ def run(args: Namespace) -> Reply:
     _check(args)
     if args.action == "list":
         return _listing(args)
-    with Session(args.home, PERSON_WAIT, preview=args.dry_run) as session:
+    with Session(args.home, PERSON_WAIT, dry_run=args.dry_run) as session:
         if args.action == "move":
             changed = jobs.move(session, args.names, args.to or session.name)
         elif args.action == "everywhere":

@@ -37,7 +37,7 @@ def run(args: Namespace) -> Reply:
         return _listing(args.home)
     if args.count < 1:
         raise UsageError("the number of runs is 1 or more", hint=f"see them with {command('undo', '--list')}")
-    with Session(args.home, PERSON_WAIT, preview=args.dry_run, alone=True) as session:
+    with Session(args.home, PERSON_WAIT, dry_run=args.dry_run, alone=True) as session:
         distrust_ledger(session, past_runs(session.folder)[: args.count])
         undone = undo(session, args.count)
     blocks = [block for one in undone for block in _account(one)]

@@ -59,7 +59,7 @@ def _findings(home: Home) -> Iterator[Finding]:
 
 
 def _with_session(home: Home) -> Iterator[Finding]:
-    with Session(home, preview=True) as session:
+    with Session(home, dry_run=True) as session:
         yield from _guarded("cache", repo.check_cache, session)
         try:
             view = session.fetch()

@@ -142,7 +142,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
 
 def new_report(session: Session, given: Given) -> Report:
     """The part of a report that is known before the plan."""
-    report = Report(session.name, given.request.mode, session.preview)
+    report = Report(session.name, given.request.mode, session.dry_run)
     report.displaced, report.snapshots_skipped = session.displacement(given.view), not given.snapshots_due
     return report
 

@@ -26,7 +26,7 @@ class Run:
     def __init__(self, session: Session, request: Request, planner: Planner = make_plan) -> None:
         """An operation that must check or amend each plan before it is carried out gives a `planner` of its own."""
         self.session, self.request, self._planner = session, request, planner
-        self.report = Report(session.name, request.mode, session.preview)
+        self.report = Report(session.name, request.mode, session.dry_run)
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
         self.idle: Given | None = None
         """What the run was given, if it found nothing at all to do."""
@@ -55,7 +55,7 @@ class Run:
         changed_meanwhile = any(why.cause is Cause.CHANGED for why in (given.scan.held | self.skipped).values())
         rules_arrived = any(change.path == IGNORE_FILE and change.direction == "in" for change in done)
         # A dry run has changed nothing, so another pass would only find the same.
-        return (plan.again or changed_meanwhile or rules_arrived) and not self.session.preview
+        return (plan.again or changed_meanwhile or rules_arrived) and not self.session.dry_run
 
     def _pass(self) -> bool:
         given, plan = until_landed(self._plan_and_push)

@@ -23,7 +23,8 @@ from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
-from replicator.system import disk, dry_run
+from replicator.system import disk
+from replicator.system.dry_run import active, is_on
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 from replicator.system.hints import Placeholder, command
 
@@ -41,14 +42,14 @@ class LostRace(Exception):
 
 
 class Session:
-    """A `preview` is a dry run: it changes nothing but the cache, and leaves no trace in a home that has not joined."""
+    """A `dry_run` changes nothing but the cache, and leaves no trace in a home that has not joined."""
 
     def __init__(
         self,
         home: Home,
         wait: float = 0,
         *,
-        preview: bool = False,
+        dry_run: bool = False,
         settings: Settings | None = None,
         alone: bool = False,
         locked: bool = False,
@@ -60,7 +61,7 @@ class Session:
         A caller that has `locked` the home already may also have `dialled` its remote.
         """
         self.home, self._wait, self._given = home.require(), wait, settings
-        self.preview = preview or dry_run.is_on()
+        self.dry_run = dry_run or is_on()
         self._exits = ExitStack()
         self._alone, self._locked, self._dialled = alone, locked, dialled
         self.started_ns = time.time_ns()
@@ -72,7 +73,7 @@ class Session:
         if must_have_joined and not self.home.settings_file.exists():
             raise not_joined(self.home)
         with ExitStack() as stack:
-            stack.enter_context(dry_run.active(self.preview))
+            stack.enter_context(active(self.dry_run))
             self._open_folder(stack)
             self.settings = self._given or load_settings(self.home)
             if must_have_joined and not (self.settings.remote and self.settings.name):
@@ -105,7 +106,7 @@ class Session:
 
     def _open_folder(self, stack: ExitStack) -> None:
         self.folder = self.home.state_dir
-        if self.preview and not self.folder.is_dir():
+        if self.dry_run and not self.folder.is_dir():
             self.folder = stack.enter_context(disk.scratch_folder())
         elif not self._locked:
             stack.enter_context(run_lock(self.home, self._wait))
@@ -244,7 +245,7 @@ class Session:
         for path, entry in changes.items():
             if entry is not None and _is_excluded_from_repo(path):
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")
-        if dry_run.is_on():
+        if is_on():
             return None
         text = f"{message}\n\n{TRAILER}{self.name}\n"
         commit = self.store.commit(view.tip, changes, read, text, self.name, int(time.time()))

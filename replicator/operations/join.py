@@ -84,7 +84,7 @@ def join(session: Session, joining: Joining) -> list[str]:
 def as_if_joined(home: Home) -> Iterator[Session]:
     """A dry run's session. A home that has not joined is seen as its first sync would find it."""
     settings = None if home.require().settings_file.exists() else settings_for(home, Joining())
-    with Session(home, PERSON_WAIT, preview=True, settings=settings) as session:
+    with Session(home, PERSON_WAIT, dry_run=True, settings=settings) as session:
         if settings:
             join(session, Joining())
         yield session
@@ -127,7 +127,7 @@ def _save_membership(session: Session, identity: Identity, setup: dict[str, byte
 def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
     """The remote's tip, and whether the base says nothing about it. The state is left as it is if that fails."""
     path = session.store.address.path
-    would_be_made = session.preview and path is not None and not (path.is_dir() and any(path.iterdir()))
+    would_be_made = session.dry_run and path is not None and not (path.is_dir() and any(path.iterdir()))
     if not forget and not (moved and would_be_made):
         try:
             return session.fetch(), False

@@ -45,7 +45,7 @@ class Merged:
 
 
 def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged:
-    with Session(home, preview=dry_run, alone=True) as session, ExitStack() as stack:
+    with Session(home, dry_run=dry_run, alone=True) as session, ExitStack() as stack:
         resume(session)
         # The source's own marker could release secrets, or share the keys that grant execution, so it is never read.
         catalog, allowed = load_catalog(home, session.settings), _allowed(session)

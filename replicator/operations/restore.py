@@ -53,7 +53,7 @@ def restore(
         raise UsageError("--only works in a home that has joined", hint=hint)
     with nullcontext(home) if only else existing(home, dry_run=dry_run) as target:
         settings = None if only else settings_for(target, joining)
-        with Session(target, wait, preview=dry_run, settings=settings) as session:
+        with Session(target, wait, dry_run=dry_run, settings=settings) as session:
             return restore_in(session, joining, at=at, only=only)
 
 

@@ -66,7 +66,7 @@ def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None])
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
     reversal = _Reversal(session, observe(session, _any_view(session), _REQUEST), past, imagined)
     choices, secrets = reversal.choices, reversal.secret_writes
-    if session.preview:
+    if session.dry_run:
         imagined |= {key: choice.value for key, choice in choices.items()}
     if choices or secrets:
         intents = [_with_undone(intent, choices) for intent in session.state.intents]

@@ -183,7 +183,7 @@ class _Opening:
                 raise Unreadable("this Hermes is managed, so its config cannot be written")
             self._write(path, live, with_secrets(live, safe, self.given.context))
         # A dry run has not restored the config, so every address would seem to have changed.
-        if redirected and not self.session.preview:
+        if redirected and not self.session.dry_run:
             self.whole = False
             why = "the provider or address has changed since it was sealed"
             self.result.warnings.append(f"{path}: {', '.join(redirected)} stays sealed: {why}")

@@ -55,9 +55,9 @@ def allow(session: Session, words: list[str]) -> Allowed:
     fingerprints, look = _checked(words), look_now(session)
     released = [suspect for suspect in suspects(look) if suspect.fingerprint in fingerprints]
     commit = _publish(look, fingerprints, allowed=True)
-    report = Report(session.name, Mode.SYNC, session.preview)
+    report = Report(session.name, Mode.SYNC, session.dry_run)
     # A dry run has allowed nothing, so its sync would report the very same values as held.
-    if released and not session.preview:
+    if released and not session.dry_run:
         report = sync_in(session, Request(only=frozenset(suspect.path for suspect in released)))
     report.commit = report.commit or commit
     return Allowed(report, fingerprints, released)
@@ -70,7 +70,7 @@ def revoke(session: Session, words: list[str]) -> Allowed:
             f"{unknown[0]} is not allowed", hint=f"see {command('allow')}", state=UNCHANGED, kind="not-allowed"
         )
     commit = _publish(look, fingerprints, allowed=False)
-    return Allowed(Report(session.name, Mode.SYNC, session.preview, commit=commit), fingerprints, [])
+    return Allowed(Report(session.name, Mode.SYNC, session.dry_run, commit=commit), fingerprints, [])
 
 
 def _publish(look: Look, fingerprints: list[str], *, allowed: bool) -> str | None:

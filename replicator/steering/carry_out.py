@@ -77,7 +77,7 @@ def carry_out(look: Look, choices: Choices, conflicts: dict[Key, Conflict]) -> R
 def _run_here(session: Session, choices: Choices) -> Report:
     here = {key: choice.here for key, choice in choices.units.items() if choice.here}
     if not here:
-        return Report(session.name, Mode.SYNC, session.preview)
+        return Report(session.name, Mode.SYNC, session.dry_run)
     request = Request(
         only=frozenset(map(address_of, here)),
         choices=here,

@@ -110,7 +110,7 @@ def retire(session: Session, name: str, heir: str = "") -> JobsChanged:
     owned = _owned_by(look, name)
     _require_heir(view, name, heir, needed=bool(owned))
     # A dry run would send nothing, so it would then find the home as unsettled as before.
-    if here and not session.preview:
+    if here and not session.dry_run:
         _save_and_hand_on(session, heir)
     keys = [job.key for job in owned]
     changed = _change(look, keys, lambda _, __, value: _without(name, heir, value), f"retire {name}", retiring=name)
@@ -171,7 +171,7 @@ def _change(look: Look, keys: list[Key], edit: _JobEdit, subject: str, retiring:
         return edited
 
     commit = session.publish(files, f"{session.name}: {subject}")
-    if session.preview:
+    if session.dry_run:
         return _as_it_would_be(look, keys, edit)  # The repo is as before, so a second look would show no change.
     report = sync_in(session, Request(only=paths)) if paths else Report(session.name, Mode.SYNC)
     report.commit = report.commit or commit

@@ -50,7 +50,7 @@ def last_readable(look: Look, places: list[Place]) -> Report:
     for place in places:
         _publish_last_readable(look, place)
     report = sync_in(session, Request(only=frozenset(place.path for place in places)))
-    verb = "Would put" if session.preview else "Put"
+    verb = "Would put" if session.dry_run else "Put"
     report.messages += [f"{verb} back the repo's last readable {place.stored}, to merge with." for place in places]
     return report
 

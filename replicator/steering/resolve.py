@@ -113,6 +113,6 @@ def _written(chooser: Chooser, files: Mapping[Key, Path], seen: Mapping[Key, Uni
 
 @contextmanager
 def _choosing(home: Home, dry_run: bool) -> Iterator[Chooser]:
-    with Session(home, PERSON_WAIT, preview=dry_run) as session:
+    with Session(home, PERSON_WAIT, dry_run=dry_run) as session:
         resume(session)
         yield Chooser(look_now(session))

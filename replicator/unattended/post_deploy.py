@@ -70,7 +70,7 @@ def _rebuild(home: Home, joining: Joining, identity: str | None) -> PostDeployRe
     settings = settings_for(home, joining)
     with Session(home, settings.deploy.wait, settings=settings) as session:
         rebuilt = _restore(session, joining)
-        if not (session.preview or rebuilt.first):  # Neither of those has restored anything that could be checked.
+        if not (session.dry_run or rebuilt.first):  # Neither of those has restored anything that could be checked.
             rebuilt.failed += _check(session)
         rebuilt.recipients = session.settings.sealed.recipients
         is_restored = not rebuilt.failed
@@ -81,7 +81,7 @@ def _rebuild(home: Home, joining: Joining, identity: str | None) -> PostDeployRe
             rebuilt.banks = bank_commands.restore(session)
     if is_restored:
         set_pause(home, None)
-    if not session.preview:  # The schedule's record comes with the restore, so a dry run does not have it.
+    if not session.dry_run:  # The schedule's record comes with the restore, so a dry run does not have it.
         with _step(rebuilt, "the schedule was not put back"):
             rebuilt.scheduled = reinstall(home)
     return rebuilt

@@ -130,7 +130,7 @@ def _seal_and_confirm(session: Session, request: Request, saved: PreDeployResult
     """Run until a fresh fetch shows every commit of ours, and a fresh scan finds nothing more to send."""
     for _ in range(_ROUNDS):
         covered = _seal(session, saved)
-        if session.preview:
+        if session.dry_run:
             return covered  # Nothing was sent, so another round would only count the same changes twice.
         earlier, latest = saved.report, _run_again(session, request)
         saved.report = latest.but(changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
