@@ -13,6 +13,14 @@ from .blobs import ancestors
 from .model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
 
 
+class Accident(NamedTuple):
+    """Changes that are not a person's or the agent's work."""
+
+    units: Collection[str]
+    seen: str
+    """What gives that away, in numbers."""
+
+
 class Strategy(ABC):
     """How one kind of file is split into units and merged. Any method may raise `Unreadable`."""
 
@@ -92,15 +100,26 @@ class Strategy(ABC):
     # The deletion guard.
 
     shrinks_by_design: bool = False
-    """Removing a large share of the units is ordinary work, so only the loss of all of them is held."""
+    """Removing a large share of the units is ordinary work, so only the loss of most of them is held."""
 
-    def held_with_wipe(self, sides: Sides, outgoing: Collection[str], wiped: bool) -> set[str]:
-        """Which `outgoing` changes to hold beside the removals. `wiped` says whether the guard holds any of those."""
-        return set()
+    def same_content(self, one: str, other: str) -> bool:
+        """Whether two values of a unit, from a home or from the repo, say the same whatever their form."""
+        return one == other
 
-    def came_with_wipe(self, unit: str, base: Units) -> bool:
-        """Whether a held unit may be something that the wipe itself put there, which is not to be shared."""
+    def ends_by_itself(self, value: str) -> bool:
+        """Whether Hermes removes such a unit once it has done its work, which is no loss."""
         return False
+
+    def was_reworked(self, base: Units, side: Units) -> bool:
+        """Whether the units that `side` lacks live on in new ones of its own."""
+        return False
+
+    def accident(self, sides: Sides, outgoing: Collection[str], context: Context, wiped: bool) -> Accident | None:
+        """The home's changes to hold for signs that only this kind of file has.
+
+        `outgoing` are the units that would change in the repo. `wiped` says whether the guard holds removals already.
+        """
+        return None
 
     repo_knows_more: bool = False
     """The repo's value says things that a home's does not, so a unit that the repo lost comes back from history."""

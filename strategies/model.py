@@ -29,6 +29,11 @@ class Cause(StrEnum):
     """Nothing that any code treats in a way of its own."""
     WIPE = "wipe"
     """The deletion guard holds it."""
+    STEP_BACK = "step-back"
+    """It went back to an older version, together with other places."""
+    REMOVED_HERE = "removed-here"
+    """A notice of a large removal from this home."""
+    REMOVED_FROM_REPO = "removed-from-repo"
     SECRET = "secret"
     """This home's version holds a secret."""
     EXCLUDED = "excluded"
@@ -51,6 +56,16 @@ class Cause(StrEnum):
     """The shared value would displace a secret of this machine's."""
     BESIDE_SECRET = "beside-secret"
     """The shared value would send a secret of this machine's to another address."""
+
+    @property
+    def is_accident(self) -> bool:
+        """Whether a change is held because it may not be meant. Such a hold lasts until a person says which it is."""
+        return self in (Cause.WIPE, Cause.STEP_BACK)
+
+    @property
+    def is_removal(self) -> bool:
+        """A large removal went through, and is only told."""
+        return self in (Cause.REMOVED_HERE, Cause.REMOVED_FROM_REPO)
 
     @property
     def is_fleeting(self) -> bool:

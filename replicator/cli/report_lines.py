@@ -90,22 +90,29 @@ def displacement(report: Report) -> list[Block]:
 def note_lines(notes: Iterable[Note]) -> list[Block]:
     """Each conflict or held unit with its commands. The many units of a held wipe are told of together."""
     blocks: list[Block] = []
-    wipes: dict[str, list[Note]] = {}
+    accidents: dict[tuple[str, str], list[Note]] = {}
     for note in notes:
-        if note.cause is Cause.WIPE:
-            wipes.setdefault(note.path if note.unit else _top(note.path), []).append(note)
+        if note.cause.is_accident:
+            accidents.setdefault((_accident_at(note), note.reason), []).append(note)
         else:
             blocks += [
                 Line(explained(f"{note.standing}: {named(note)}", note.reason), "warning", True),
                 *steps(remedies(note)),
             ]
-    for top, held in wipes.items():
+    for (top, reason), held in accidents.items():
         size = f" ({counted(len(held), 'unit')})" if len(held) > 1 else ""
-        blocks.append(Line(f"held: {top}{size}: {held[0].reason}", "warning", True))
-        blocks += steps(
-            {"if it is meant": command("sync", "--allow-deletes"), "if not": command("resolve", top, "--keep")}
-        )
+        where = top or listed(sorted({note.path if note.unit else note.label for note in held}))
+        blocks.append(Line(explained(f"held: {where}{size}", reason), "warning", True))
+        keep = command("resolve", top or "--all", "--keep")
+        blocks += steps({"if it is meant": command("sync", "--allow-deletes"), "if not": keep})
     return blocks
+
+
+def _accident_at(note: Note) -> str:
+    """The document or tree that a wipe is told under. A rollback is one accident, wherever it reached."""
+    if note.cause is Cause.STEP_BACK:
+        return ""
+    return note.path if note.unit else _top(note.path)
 
 
 def steps(ways: Mapping[str, str], *, urgent: bool = True) -> list[Block]:
@@ -148,7 +155,16 @@ def notices(notes: Iterable[Note]) -> list[Block]:
         else:
             subjects = [f"{path} ({listed([note.label for note in group], 1)})"]
         blocks += [Line(explained(f"note: {subject}", reason), "", True) for subject in subjects]
+        blocks += steps(_ways_back(group[0]))
     return blocks
+
+
+def _ways_back(notice: Note) -> dict[str, str]:
+    if notice.cause is Cause.REMOVED_HERE:
+        return {"to take it back": command("undo")}
+    if notice.cause is Cause.REMOVED_FROM_REPO:
+        return {"to take it back": command("restore", "--at", notice.commit[:10], "--only", notice.path)}
+    return {}
 
 
 def waiting(report: Report) -> list[Block]:

@@ -5,10 +5,11 @@ A run goes on to carry the plan out. Status, diff, doctor, export and sealing st
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from replicator.engine.history import read_past
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
@@ -17,7 +18,9 @@ from replicator.live.model import Scan
 from replicator.live.scan import Scanner, load_catalog
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
+from replicator.plan.real_base import paths_to_look_up, real_base
 from replicator.plan.request import Request
+from replicator.plan.step_back import paths_in_doubt
 from replicator.plan.versions import Versions
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_id, blob_of
@@ -134,10 +137,24 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         home_id=session.identity.id,
         snapshots_due=snapshots_due,
         setup=_setup(session),
+        circumstances=session.circumstances.now,
     )
-    if fetched:
-        session.store.fetch_older(_bases_to_merge_from(given))
-    return given
+    return _with_history(session, given) if fetched else given
+
+
+def _with_history(session: Session, given: Given) -> Given:
+    """All that the plan needs from before the tip. A cache may lack it, so this is the last use of the remote."""
+    store, deleted = session.store, 0
+    # A deploy may have filled the home from an old image, whatever its state says.
+    is_plain_restore = given.mode is Mode.RESTORE and not (given.request.only or given.request.choices)
+    if given.circumstances.joining or is_plain_restore:
+        found = real_base(given, read_past(store, given, paths_to_look_up(given)))
+        session.journal.advance(found.step)
+        session.journal.set(by_hand=session.state.by_hand or found.by_hand)
+        deleted = found.deleted
+    store.fetch_older(_bases_to_merge_from(given))
+    past = read_past(store, given, paths_in_doubt(given, store.ever_had))
+    return replace(given, past=past, deleted_in_fleet=deleted)
 
 
 def new_report(session: Session, given: Given) -> Report:

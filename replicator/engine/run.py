@@ -14,6 +14,7 @@ from replicator.plan.notes import held_whole
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.repo.view import View
+from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Cause, Changed, Mode, Standing, Why
 
 Planner = Callable[[Given], Plan]
@@ -48,6 +49,8 @@ class Run:
 
     def carry_out(self, given: Given, plan: Plan) -> bool:
         """Apply a plan whose commit, if any, has landed. Returns whether another pass is called for."""
+        if given.mode is Mode.ADD or (given.mode is Mode.RESTORE and given.request.choices):
+            self.session.circumstances.note_meant(plan.changes)  # It is taken from a backup or from history.
         self.skipped = apply_plan(self.session, given, plan, self.undo)
         done = [change for change in plan.changes if change.direction == "out" or change.path not in self.skipped]
         self.report.changes += done
@@ -64,7 +67,7 @@ class Run:
         state = self.session.state
         self.idle = None if had_work or again or state.by_hand or state.intents else given
         if given.snapshots_due and not self.request.only:
-            self._note_whole_run(given)
+            self._note_whole_run(given, plan)
         if not any(note.cause is Cause.CHANGED for note in self.report.notes):
             self.request = self.request._replace(choices={})  # They are carried out, and must not be made twice.
         return again
@@ -95,14 +98,28 @@ class Run:
         report.notes = [*notices, *plan.notes, *(held_whole(path, why) for path, why in self.skipped.items())]
         report.memory, report.tip = plan.memory, report.commit or given.view.tip
 
-    def _note_whole_run(self, given: Given) -> None:
+    def _note_whole_run(self, given: Given, plan: Plan) -> None:
         session = self.session
+        self._note_circumstances(given, plan)
         if session.settings.snapshot_every and given.mode.sends:
             session.journal.set(snapshot_at=time.time())
         if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
             session.journal.set(by_hand=False)
             if session.state.tip and given.context.instance:
                 session.store.mark_seen(session.name, session.state.tip)
+
+    def _note_circumstances(self, given: Given, plan: Plan) -> None:
+        now = self.session.circumstances.now._replace(joining=False)
+        if not any(note.cause is Cause.WIPE for note in plan.notes) and not given.scan.held:
+            now = now._replace(stock=frozenset(given.scan.stock))
+        if given.mode.sends:
+            # What is held has yet to be sent, and is still meant.
+            held = {note.path for note in plan.notes if note.standing is Standing.HELD}
+            meant = {key: mark for key, mark in now.meant.items() if enclosing(key[0], held)}
+            now = now._replace(meant=meant)
+        if now != self.session.circumstances.now:
+            self.session.journal.checkpoint()  # The base that history gave must be stored before the search ends.
+            self.session.circumstances.set(now)
 
     def _message(self, plan: Plan) -> str:
         sent = [change for change in plan.changes if change.direction == "out"]

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 
 from replicator.engine import health
+from replicator.engine.circumstances import CircumstancesFile
 from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
 from replicator.engine.journal import Journal
 from replicator.engine.report import Displacement
@@ -79,6 +80,10 @@ class Session:
             if must_have_joined and not (self.settings.remote and self.settings.name):
                 raise not_joined(self.home)
             self.journal = Journal(self.folder)
+            self.circumstances = CircumstancesFile(self.folder)
+            if must_have_joined and not self.state.generation:
+                # Its state is lost or damaged, so it stands where a home that is joining does.
+                self.circumstances.set(self.circumstances.now._replace(joining=True))
             self.identity = self._identify()
             self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache", self._dialled))
             if self._alone and not self.settings.name:

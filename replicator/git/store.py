@@ -117,6 +117,11 @@ class Store:
         for blob in blobs:
             self._require(blob)
 
+    def ever_had(self, blob: str) -> bool:
+        """Whether any commit may have this blob. The history is fetched if the cache starts at the tip."""
+        self._require(blob)
+        return blob in self._objects
+
     def size(self, blob: str) -> int:
         """Like `read`, it asks the cache alone. Raises `LostBlob` if the cache is sound and merely lacks the blob."""
         try:

@@ -50,6 +50,8 @@ class Scan:
     consulted: set[str] = field(default_factory=set)
     """The absolute path of everything else on which the scan depended, whether or not it exists."""
     profiles: list[str] = field(default_factory=lambda: [""])
+    hollow: set[str] = field(default_factory=set)
+    """Profiles whose folder holds nothing that syncs."""
     archived: dict[str, list[str]] = field(default_factory=dict)
     """By tree: the folder names in its archive."""
     hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -52,13 +52,22 @@ class Scanner:
         self._consult(IGNORE_FILE)  # The catalog was made from it.
         self._find_profiles()
         for profile in scan.profiles:
-            places = self._catalog.places(profile)
-            # A config is read even if it is not wanted itself: it says where the facts are and how much memory fits.
-            configs = {place.config for place in places}
-            for place in places:
-                if (wanted(place) or place.path in configs) and self._reachable(place.path):
-                    self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
+            self._profile(profile, wanted)
         return scan
+
+    def _profile(self, profile: str, wanted: Callable[[Place], bool]) -> None:
+        scan, places = self._scan, self._catalog.places(profile)
+        # A config is read even if it is not wanted itself: it says where the facts are and how much memory fits.
+        configs = {place.config for place in places} - {""}
+        # A profile without one may be what is left of a deleted one. Only all of it can tell.
+        in_doubt = bool(profile) and not any(os.path.exists(self._at(config)) for config in configs)
+        for place in places:
+            if (wanted(place) or place.path in configs or in_doubt) and self._reachable(place.path):
+                self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
+        if in_doubt:
+            documents = (path for path, document in scan.documents.items() if document.units or document.broken)
+            if not any(path.startswith(profile) for path in (*scan.files, *scan.held, *documents)):
+                scan.hollow.add(profile)
 
     def _find_profiles(self) -> None:
         if not self._reachable("profiles") or not os.path.isdir(self._consult("profiles")):

@@ -2,6 +2,7 @@
 
 import os
 
+from replicator.engine import circumstances
 from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -43,7 +44,7 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
 
 def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     """A check ends at the first difference, which is most often in a document. So the trees come last."""
-    ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", "journal.jsonl")]
+    ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", circumstances.FILE, "journal.jsonl")]
     # Sealing follows a sync, and is skipped after one that was only repeated.
     sealed = [f"{scan.root}/{profile}.env" for profile in scan.profiles]
     stamps = {path: stamp_at(path) for path in (*ours, *sealed, *sorted(scan.consulted))}

@@ -13,6 +13,7 @@ from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.operations.adopt import adopt, folder_to_join
 from replicator.operations.moved_remote import note_joined, refuse_if_moved
+from replicator.plan.past import Circumstances
 from replicator.plan.state import State
 from replicator.repo.records import MARKER, RECORD, Record, encoded, folder_of
 from replicator.repo.view import View
@@ -70,6 +71,7 @@ def join(session: Session, joining: Joining) -> list[str]:
         # Own values stay own; everything else merges as on a first join.
         kept = State(standings=session.state.standings, generation=session.state.generation, tip=view.tip)
         session.journal.set(**vars(kept))
+        session.circumstances.set(Circumstances(joining=True))
     becomes_another = joining.restoring and (moved or old.name != session.name)
     setup = _saved_setup(session, view, messages) if becomes_another else {}
     if joining.restoring:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise
 from typing import Any
 
 from replicator.catalog import Place, profile_of
@@ -13,7 +12,6 @@ from replicator.engine.report import Report
 from replicator.engine.revisions import view_at
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.git.store import Store
 from replicator.home import Home
 from replicator.live.model import Scan
 from replicator.live.scan import load_catalog
@@ -30,8 +28,6 @@ from replicator.strategies.model import WHOLE, Choice, Context, Key, Mode, Unrea
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import Placeholder, command
-
-_COMMITS_SEARCHED = 1000
 
 
 @dataclass
@@ -163,18 +159,14 @@ class _Restoring:
         spared = self._found.changed(given.scan, given.state if self._begun else None, written)
         self.given, self._begun = given, True
         plan = make_plan(replace(given, request=given.request._replace(spared=spared)))
-        if not (given.request.only or given.request.choices):
-            self._mark_as_deleted(given, plan)
+        if given.deleted_in_fleet:
+            message = (
+                f"{given.deleted_in_fleet:,} of the files here were deleted in the fleet; the next sync removes them."
+            )
+            self._run.report.messages.append(message)
         pending = {"only": sorted(self._request.only), "at": self._at}
         self._session.journal.set(unfinished={"command": "restore", "pending": pending})
         return plan
-
-    def _mark_as_deleted(self, given: Given, plan: Plan) -> None:
-        """Give a base to files that the fleet deleted, so that the next sync removes them rather than sends them."""
-        if deleted := _deleted_in_fleet(self._session.store, given):
-            plan.pushed.files.update(deleted)
-            message = f"{len(deleted):,} of the files here were deleted in the fleet; the next sync removes them."
-            self._run.report.messages.append(message)
 
     def _unwritten(self) -> dict[str, str]:
         """Why each path with saved values was not restored. Each later run tries again, and else holds it."""
@@ -187,20 +179,6 @@ class _Restoring:
             if path and self._request.selects(path) and (obstacle := enclosing(path, blocked)):
                 unwritten[path] = blocked[obstacle].reason
         return unwritten
-
-
-def _deleted_in_fleet(store: Store, given: Given) -> dict[str, str]:
-    """The home's files that the repo lacks now, but once held exactly as they are. An old image brings such back."""
-    known = given.view.files.keys() | given.saved.keys() | given.state.files.keys()
-    extra = {path: entry for path, entry in given.scan.files.items() if path not in known}
-    if not (extra and given.view.tip):
-        return {}
-    deleted = {}
-    for newer, older in pairwise(islice(store.history(given.view.tip), _COMMITS_SEARCHED)):
-        for path, (old, _) in store.changes(older.id, newer.id).items():
-            if old and extra.get(path) == old:
-                deleted[path] = old
-    return deleted
 
 
 def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choice]:

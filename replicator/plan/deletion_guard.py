@@ -1,38 +1,54 @@
 """The deletion guard: a loss that looks like a wipe is held until a person says that it is meant.
 
 It weighs what a home would remove from the repo, and what a commit by hand would remove from a home. What another
-instance removed has passed this guard there already.
+instance removed has passed this guard there already. `step_back` weighs a change against the repo's history instead.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from replicator.catalog import Place, profile_of
-from replicator.plan.model import Given
-from replicator.strategies.blobs import EMPTY_BLOB, blob_of, enclosing
+from replicator.plan.model import Change, Given
+from replicator.plan.notes import Note
+from replicator.strategies.blobs import EMPTY_BLOB, ancestors, blob_of, enclosing
 from replicator.strategies.model import WHOLE, Cause, Mode, Sides, Standing, Units, Verdict, Why
-
-WIPE = Why("this deletion looks like a wipe", Cause.WIPE)
 
 _FEWEST_FOR_ALL = 3
 """Of fewer units than this, removing every one is an ordinary edit."""
-_FEWEST_FOR_A_SHARE = 10
+_FEWEST_FOR_MOST = 4
+_FEWEST_FOR_A_THIRD = 10
+_MANY_STOCK = 20
+_FEWEST_TO_TELL = 3
+_ALWAYS_TOLD = 5
+
+
+def wipe(seen: str) -> Why:
+    """`seen` says in numbers what the guard saw."""
+    return Why(f"this deletion looks like a wipe: {seen}", Cause.WIPE)
+
+
+EMPTIED = wipe("0 bytes of it are left")
 
 
 class Loss(NamedTuple):
     """What one side would take from one component."""
 
-    removed: Collection[str]
+    lost: int
     had: int
-    """How many units the component had when the sides last agreed."""
-    kept: int
-    """How many of those that side still has."""
+    """How many the component had when the sides last agreed."""
+    noun: str
 
     def looks_like_a_wipe(self, *, shrinks_by_design: bool = False) -> bool:
-        nothing_left = self.had >= _FEWEST_FOR_ALL and self.kept == 0
-        over_a_third = len(self.removed) >= _FEWEST_FOR_A_SHARE and 3 * len(self.removed) > self.had
-        return nothing_left or (over_a_third and not shrinks_by_design)
+        all_of_it = self.lost >= self.had >= _FEWEST_FOR_ALL
+        most = self.lost >= _FEWEST_FOR_MOST and 2 * self.lost > self.had
+        over_a_third = self.lost >= _FEWEST_FOR_A_THIRD and 3 * self.lost > self.had
+        return all_of_it or most or (over_a_third and not shrinks_by_design)
+
+    @property
+    def why(self) -> Why:
+        return wipe(f"{self.lost:,} of {self.had:,} {self.noun} {'is' if self.lost == 1 else 'are'} gone")
 
 
 def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[Verdict]) -> list[Verdict]:
@@ -40,19 +56,26 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
     if _is_off(given):
         return []
     strategy = place.artifact.document
-    free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(place.path, verdict.unit)]
-    had = sides.base.keys() - strategy.bookkeeping
-
-    def held_of(removed: list[str], side: Units, *, suspect: bool) -> set[str]:
-        loss = Loss(removed, len(had), len(had & side.keys()))
-        wiped = suspect and loss.looks_like_a_wipe(shrinks_by_design=strategy.shrinks_by_design)
-        return _to_hold(loss, wiped, sides.before)
-
-    held = held_of(_leaving_repo(free, sides), sides.local, suspect=True)
+    unchosen = [verdict for verdict in verdicts if not given.choice(place.path, verdict.unit)]
+    free = list(filter(_is_free, unchosen))
+    held = _lost_units(place, sides, _leaving_repo(free, sides), sides.local, suspect=True)
     outgoing = [verdict.unit for verdict in free if verdict.shared != sides.remote.get(verdict.unit)]
-    held |= strategy.held_with_wipe(sides, outgoing, wiped=bool(held))
-    held |= held_of(_leaving_home(free, sides), sides.remote, suspect=given.state.by_hand)
-    return [sides.stay(unit, Standing.HELD, *WIPE) for unit in held]
+    if accident := strategy.accident(sides, outgoing, given.context_for(place.path), wiped=bool(held)):
+        held |= {verdict.unit: wipe(accident.seen) for verdict in unchosen if verdict.unit in accident.units}
+    held |= _lost_units(place, sides, _leaving_home(free, sides), sides.remote, suspect=given.state.by_hand)
+    return [sides.stay(unit, Standing.HELD, *why) for unit, why in held.items()]
+
+
+def _lost_units(place: Place, sides: Sides, removed: list[str], side: Units, *, suspect: bool) -> dict[str, Why]:
+    """Those of the `removed` units to hold. `side` is the one that lacks them."""
+    strategy = place.artifact.document
+    had = {unit: value for unit, value in sides.base.items() if unit not in strategy.bookkeeping}
+    gone = [unit for unit in had if unit not in side and not strategy.ends_by_itself(had[unit])]
+    loss = Loss(len(gone), len(had), strategy.noun[1])
+    wiped = suspect and loss.looks_like_a_wipe(shrinks_by_design=strategy.shrinks_by_design)
+    if wiped and not strategy.was_reworked(had, side):
+        return dict.fromkeys(removed, loss.why)
+    return dict.fromkeys(_still_held(removed, sides.before), loss.why)
 
 
 def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts: Iterable[Verdict]) -> list[Verdict]:
@@ -61,16 +84,83 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
         return []
     base = given.saved if place.artifact.is_own else whole.base
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
+    held: dict[str, Why] = {}
+    if removed := _leaving_repo(free, sides):
+        held |= _TreeLoss(place, removed, base, whole.local).held(sides.before, _lost_stock(given, place))
+    if removed := _leaving_home(free, sides):
+        loss = _TreeLoss(place, removed, base, whole.remote)
+        held |= loss.held(sides.before, 0) if given.state.by_hand else loss.still_held(sides.before)
+    return [sides.stay(path, Standing.HELD, *why) for path, why in held.items()]
 
-    def held_of(removed: list[str], side: Units, *, suspect: bool) -> set[str]:
-        if not removed:
-            return set()
-        loss = _loss_of_files(place, removed, base, side)
-        return _to_hold(loss, suspect and loss.looks_like_a_wipe(), sides.before)
 
-    held = held_of(_leaving_repo(free, sides), whole.local, suspect=True)
-    held |= held_of(_leaving_home(free, sides), whole.remote, suspect=given.state.by_hand)
-    return [sides.stay(path, Standing.HELD, *WIPE) for path in held]
+class _TreeLoss:
+    """The files that one side lacks. A skill that went whole counts once, however many files it had."""
+
+    def __init__(self, place: Place, removed: list[str], base: Units, side: Units) -> None:
+        self._place, self._strategy, self._side = place, place.artifact.tree, side
+        self._base = {path: entry for path, entry in base.items() if enclosing(path, (place.path,))}
+        # A file whose content turns up under a new path was moved, and a move loses nothing.
+        arrived = {entry for path, entry in side.items() if path not in base}
+        self._lost = [path for path in removed if base.get(path) not in arrived]
+
+    def held(self, before: Mapping[str, Standing], lost_stock: int) -> dict[str, Why]:
+        if self._is_emptied():
+            return dict.fromkeys(self._lost, self._files().why)
+        for loss in self._by_size():
+            if loss.looks_like_a_wipe():
+                return dict.fromkeys(self._lost, loss.why)
+        if self._lost and lost_stock >= _MANY_STOCK:
+            return dict.fromkeys(self._lost, wipe(f"it went along with {lost_stock:,} bundled skills"))
+        return self.still_held(before) | self._emptied_categories()
+
+    def still_held(self, before: Mapping[str, Standing]) -> dict[str, Why]:
+        return dict.fromkeys(_still_held(self._lost, before), self._files().why)
+
+    def _files(self) -> Loss:
+        return Loss(len(self._lost), len(self._base), "files")
+
+    def _is_emptied(self) -> bool:
+        """Nothing is left, as when a folder is lost and made anew."""
+        return len(self._lost) >= len(self._base) >= _FEWEST_FOR_ALL
+
+    def _by_size(self) -> Iterator[Loss]:
+        if not self._strategy.counts_folders:
+            yield self._files()
+            return
+        gone = self._gone_folders()
+        yield Loss(len(gone), len(self._folders(self._base)), f"{self._place.artifact.noun}s")
+        yield Loss(sum(not enclosing(path, gone) for path in self._lost), len(self._base), "files")
+
+    def _emptied_categories(self) -> dict[str, Why]:
+        """Folders of several skills, of which none is left."""
+        gone = self._gone_folders() if self._strategy.counts_folders else set()
+        had = Counter(category for folder in self._folders(self._base) for category in ancestors(folder))
+        lost = Counter(category for folder in gone for category in ancestors(folder))
+        # A skill that contains others is no category, and goes as one.
+        whole = {name for name, count in lost.items() if count == had[name] >= _FEWEST_FOR_ALL} - gone
+        held = {}
+        for path in self._lost:
+            if category := enclosing(path, whole):
+                held[path] = wipe(f"all {lost[category]:,} {self._place.artifact.noun}s of {category} are gone")
+        return held
+
+    def _gone_folders(self) -> set[str]:
+        return self._folders(self._lost)
+
+    def _folders(self, paths: Iterable[str]) -> set[str]:
+        return {path.rpartition("/")[0] for path in paths if self._strategy.is_manifest(path)}
+
+
+def _lost_stock(given: Given, place: Place) -> int:
+    """How many untouched bundled and hub skills have vanished from this tree since the last run."""
+    if not place.artifact.stock_records:
+        return 0
+    scan, tree = given.scan, place.artifact.tree
+    before = {folder for folder in given.circumstances.stock if given.catalog.place(f"{folder}/") == place}
+    vanished = {folder for folder in before - scan.stock.keys() if tree.manifest_in(folder) not in scan.files}
+    # The curator archives stock skills too, and a new release of Hermes moves them.
+    names_here = {folder.rpartition("/")[2] for folder in scan.stock}
+    return sum(folder.rpartition("/")[2] not in names_here for folder in vanished)
 
 
 def is_emptied_manifest(given: Given, place: Place, sides: Sides, path: str) -> bool:
@@ -84,21 +174,61 @@ def is_emptied_manifest(given: Given, place: Place, sides: Sides, path: str) -> 
 
 def with_deleted_profiles_held(given: Given) -> Given:
     """A profile whose folder is gone neither comes back nor goes from the fleet until a person says which."""
-    if given.request.allow_deletes or given.mode is Mode.RESTORE:
+    if given.mode is Mode.RESTORE:
         return given
     synced = {profile_of(path) for path in (*given.state.files, *given.state.units) if path.startswith("profiles/")}
-    gone = synced.difference(given.scan.profiles)
-    held = {profile.rstrip("/"): WIPE for profile in gone if _is_deleted_profile(given, profile)}
-    return replace(given, scan=replace(given.scan, held=given.scan.held | held)) if held else given
+    # A scheduler that is still running makes the folder again, with an empty cron/ in it.
+    present = [profile for profile in given.scan.profiles if profile not in synced & given.scan.hollow]
+    held = {}
+    for profile in sorted(synced.difference(present)):
+        if not given.request.allow_deletes and (files := _files_of_deleted_profile(given, profile)):
+            held[profile.rstrip("/")] = wipe(f"the profile is gone, and the repo has {files:,} of its files")
+    return replace(given, scan=replace(given.scan, profiles=present, held=given.scan.held | held))
 
 
-def _is_deleted_profile(given: Given, profile: str) -> bool:
+def _files_of_deleted_profile(given: Given, profile: str) -> int:
+    """How many the repo has. 0 also if the profile was merely not looked at, or a person is bringing it back."""
     not_looked_at = enclosing(profile.rstrip("/"), {*given.scan.held, *given.scan.ignored})
-    if not_looked_at or not given.catalog.covers_profile(profile):
-        return False
-    in_the_repo = any(path.startswith(profile) for path in given.view.files)
     being_resolved = any(path.startswith(profile) for path, _ in given.request.choices)
-    return in_the_repo and not being_resolved
+    if not_looked_at or being_resolved or not given.catalog.covers_profile(profile):
+        return 0
+    return sum(path.startswith(profile) for path in given.view.files)
+
+
+def large_removals(given: Given, changes: Iterable[Change]) -> Iterator[Note]:
+    """A notice for each large removal that goes through, so that a person hears of it while it is easy to take back."""
+    if given.request.choices or given.mode is Mode.RESTORE:
+        return
+    by_place: dict[tuple[Place, str], list[Change]] = {}
+    for change in changes:
+        by_place.setdefault((change.place, change.direction), []).append(change)
+    for (place, direction), moving in by_place.items():
+        removed, had, noun = _net_removal(given, place, moving)
+        is_large = removed >= _ALWAYS_TOLD or (removed >= _FEWEST_TO_TELL and 4 * removed > had)
+        if is_large and direction == "in":
+            reason = f"{removed:,} of {had:,} {noun} were removed elsewhere, and go here too"
+            yield Note(place.path, WHOLE, place.path, Standing.AGREED, reason, cause=Cause.REMOVED_HERE)
+        elif is_large and not given.request.allow_deletes:
+            reason = f"{removed:,} of {had:,} {noun} were removed here, and go from the repo too"
+            note = Note(place.path, WHOLE, place.path, Standing.AGREED, reason, cause=Cause.REMOVED_FROM_REPO)
+            yield note._replace(commit=given.view.tip or "")
+
+
+def _net_removal(given: Given, place: Place, changes: list[Change]) -> tuple[int, int, str]:
+    """How many fewer things a place has after these changes, how many it had, and what they are called."""
+    artifact = place.artifact
+    if artifact.is_tree:
+        counts = artifact.tree.is_manifest if artifact.tree.counts_folders else bool
+        actions = Counter(change.action for change in changes if counts(change.path))
+        if actions["remove"] < _FEWEST_TO_TELL:
+            return 0, 0, ""
+        had = sum(counts(path) for path in given.state.files if given.catalog.place(path) == place)
+        noun = f"{artifact.noun}s"
+    else:
+        ending = artifact.document.ends_by_itself
+        actions = Counter(change.action for change in changes if not (change.old and ending(change.old)))
+        had, noun = len(given.state.units.get(place.path, ())), artifact.document.noun[1]
+    return actions["remove"] - actions["add"], max(had, actions["remove"]), noun
 
 
 def _is_off(given: Given) -> bool:
@@ -118,15 +248,6 @@ def _leaving_home(verdicts: list[Verdict], sides: Sides) -> list[str]:
     return [verdict.unit for verdict in verdicts if verdict.home is None and verdict.unit in sides.local]
 
 
-def _loss_of_files(place: Place, removed: list[str], base: Units, side: Units) -> Loss:
-    had = [path for path in base if enclosing(path, (place.path,))]
-    # A file whose content turns up under a new path was moved, and a move loses nothing.
-    arrived = {entry for path, entry in side.items() if path not in base}
-    lost = [path for path in removed if base.get(path) not in arrived]
-    moved = len(removed) - len(lost)
-    return Loss(lost, len(had), sum(path in side for path in had) + moved)
-
-
-def _to_hold(loss: Loss, wiped: bool, before: Mapping[str, Standing]) -> set[str]:
+def _still_held(removed: Collection[str], before: Mapping[str, Standing]) -> list[str]:
     """A held removal stays held however the component grows again, or the next addition would release a wipe."""
-    return {unit for unit in loss.removed if wiped or before.get(unit) is Standing.HELD}
+    return [unit for unit in removed if before.get(unit) is Standing.HELD]

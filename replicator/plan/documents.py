@@ -13,13 +13,13 @@ from replicator.plan.screening import UnitScreen, unusable
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Choice, Mode, Sides, Standing, Units, Unreadable, Verdict, carried_out
+from replicator.strategies.model import Choice, Key, Mode, Sides, Standing, Units, Unreadable, Verdict, Why, carried_out
 from replicator.strategies.settle import Settled, SettledDocument, settle_document
 
 _Standings = Mapping[str, Standing | None]
 
 
-def plan_documents(given: Given, plan: Plan, profile: str) -> None:
+def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Key, Why]) -> None:
     planned: dict[str, Units] = {}
     """What each document will hold after the run. A limit that arrives with the config counts at once."""
     for place in given.catalog.places(profile):
@@ -28,7 +28,8 @@ def plan_documents(given: Given, plan: Plan, profile: str) -> None:
         planned[place.path] = given.scan.units(place.path)
         if given.wants(place) and _exists_anywhere(given, place):
             try:
-                planned[place.path] = _DocumentPlanner(given, plan, place, planned.get(place.config, {})).run()
+                planner = _DocumentPlanner(given, plan, place, planned.get(place.config, {}))
+                planned[place.path] = planner.run(gone_back)
             except Unreadable as error:
                 plan.notes.append(held_whole(place.path, error.why))
 
@@ -53,12 +54,12 @@ class _DocumentPlanner:
         self.held: dict[str, Note] = {}
         """The units that screening has stopped."""
 
-    def run(self) -> Units:
+    def run(self, gone_back: Mapping[Key, Why]) -> Units:
         """Returns the units that the home will hold."""
         if self.document.broken and self.given.mode is not Mode.RESTORE:
             raise Unreadable(self.document.broken)
         self.sides = self._sides()
-        verdicts = self._screened_verdicts()
+        verdicts = self._screened_verdicts(gone_back)
         for verdict in guard_document(self.given, self.place, self.sides, verdicts.values()):
             verdicts[verdict.unit] = verdict
         selected = [verdict for verdict in verdicts.values() if self.given.request.selects(self.path, verdict.unit)]
@@ -111,18 +112,29 @@ class _DocumentPlanner:
 
     # The verdicts.
 
-    def _screened_verdicts(self) -> dict[str, Verdict]:
-        """Merge again for as long as a verdict would move a secret, each time with that unit left alone."""
+    def _screened_verdicts(self, gone_back: Mapping[Key, Why]) -> dict[str, Verdict]:
+        """Merge again for as long as a verdict would move a secret or an old value, leaving that unit alone."""
         undone = {unit for unit in self.sides.before if self._stays_undone(unit)}
         screen = UnitScreen(self.given, self.place, self.sides)
         while True:
             self.sides = self.sides._replace(fixed=frozenset({*self.held, *undone}))
             verdicts = self._verdicts(undone)
-            notes = (screen.why_held(verdict) for verdict in verdicts.values() if verdict.unit not in self.held)
+            free = (verdict for verdict in verdicts.values() if verdict.unit not in self.held)
+            notes = (self._step_back(verdict, gone_back) or screen.why_held(verdict) for verdict in free)
             newly_held = {note.unit: note for note in notes if note}
             if not newly_held:
                 return verdicts
             self.held |= newly_held
+
+    def _step_back(self, verdict: Verdict, gone_back: Mapping[Key, Why]) -> Note | None:
+        """An old value that would not reach the repo anyway is left to the merge, which may have to disable a job."""
+        unit, why = verdict.unit, gone_back.get((self.path, verdict.unit))
+        base, local, remote = self.sides.of(unit)
+        # Where units are named by their text, an old text can reach the repo merged, under a new name.
+        if why is None or not (verdict.shared != remote or self.strategy.named_by_content):
+            return None
+        label = self.place.label(unit, local or remote or base)
+        return Note(self.path, unit, label, Standing.HELD, why.reason, cause=why.cause)
 
     def _stays_undone(self, unit: str) -> bool:
         _, local, remote = self.sides.of(unit)

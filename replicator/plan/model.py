@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from replicator.catalog import Catalog, Place, Tier
 from replicator.live.model import Scan
 from replicator.plan.notes import Note
+from replicator.plan.past import Circumstances, Past
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
 from replicator.repo.records import Record, folder_of
@@ -36,6 +37,11 @@ class Given:
     snapshots_due: bool = True
     setup: Mapping[str, bytes] = field(default_factory=dict)
     """Our own settings and schedule, by path in the home. They are saved so that a rebuilt machine gets them back."""
+    circumstances: Circumstances = Circumstances()
+    past: Past = Past()
+    """The history of the paths whose changes are in doubt."""
+    deleted_in_fleet: int = 0
+    """How many of the home's files have just been found in history, and are gone from the tip."""
     source: str = "the remote"
     """What messages call the place that the view comes from."""
 

@@ -16,6 +16,8 @@ class Note(NamedTuple):
     fingerprints: tuple[str, ...] = ()
     """Of the secrets for which the unit is held."""
     cause: Cause = Cause.OTHER
+    commit: str = ""
+    """For a notice of a removal: the last commit that has what went."""
 
     @property
     def key(self) -> Key:

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from replicator.catalog import profile_of
-from replicator.plan.deletion_guard import with_deleted_profiles_held
+from replicator.plan.deletion_guard import large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
 from replicator.plan.state import Advance
+from replicator.plan.step_back import stepped_back
 from replicator.plan.trees import plan_trees
 from replicator.plan.versions import Versions
 from replicator.repo.choices import choices_file, choices_left_for
@@ -26,9 +27,11 @@ def make_plan(given: Given) -> Plan:
     for data in given.request.contents:
         plan.contents.add(data)
     plan.notes += [held_whole(path, why) for path, why in given.scan.held.items() if given.request.touches(path)]
-    plan_trees(given, plan)
+    gone_back = stepped_back(given)
+    plan_trees(given, plan, gone_back)
     for profile in _profiles(given):
-        plan_documents(given, plan, profile)
+        plan_documents(given, plan, profile, gone_back)
+    plan.notes += large_removals(given, plan.changes)
     if given.mode.sends:
         plan.commit_files(given.view, _our_files(given, plan))
     return plan

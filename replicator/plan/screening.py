@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from replicator.catalog import IGNORE_FILE, Place
-from replicator.plan.deletion_guard import WIPE, is_emptied_manifest
+from replicator.plan.deletion_guard import EMPTIED, is_emptied_manifest
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
 from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
@@ -48,7 +48,7 @@ class FileScreen:
             return None
         if note := self._judged(path, entry):
             return note
-        return held_whole(path, WIPE) if is_emptied_manifest(given, self._place, self._sides, path) else None
+        return held_whole(path, EMPTIED) if is_emptied_manifest(given, self._place, self._sides, path) else None
 
     def _is_news(self, path: str, entry: str) -> bool:
         base, _, remote = self._sides.of(path)

@@ -2,7 +2,7 @@
 
 from replicator.catalog import Place
 from replicator.plan.model import Change
-from replicator.strategies.model import Cause, Mode, Standing, Why
+from replicator.strategies.model import Mode, Standing, Why
 from replicator.strategies.settle import Settled
 
 MISSING = Why("it is missing here; a two-way sync puts this home's own version back")
@@ -33,8 +33,8 @@ def concerns_run(settled: Settled, mode: Mode) -> bool:
 def _final_standing(settled: Settled, before: Standing | None) -> Standing | None:
     verdict = settled.verdict
     if verdict.standing is Standing.HELD:
-        # Only the guard's hold is remembered. Any other is found again by the next run, if it still applies.
-        return Standing.HELD if verdict.cause is Cause.WIPE else before
+        # Only the hold of an accident is remembered. Any other is found again by the next run, if it still applies.
+        return Standing.HELD if verdict.cause.is_accident else before
     if verdict.standing is not Standing.AGREED:
         return verdict.standing
     left_unapplied = verdict.home != settled.local and not settled.receives

@@ -42,7 +42,7 @@ class State:
     units: dict[str, dict[str, str]] = field(default_factory=dict)
     """The base of each unit of a document."""
     standings: dict[str, dict[str, str]] = field(default_factory=dict)
-    """By path and unit, where not agreed. `held` here is a deletion that the guard holds."""
+    """By path and unit, where not agreed. `held` here is a change that may be an accident."""
     intents: list[dict[str, Any]] = field(default_factory=list)
     """Pushes of unknown outcome: the commit, its parent, and the advance to adopt if it landed."""
     unfinished: dict[str, Any] | None = None

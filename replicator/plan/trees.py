@@ -4,22 +4,22 @@ For each: gather the sides, screen them, ask its strategy for verdicts, guard ag
 apply the base rule.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
 from replicator.plan.deletion_guard import guard_tree
 from replicator.plan.model import Given, Plan, Write
-from replicator.plan.notes import Note
+from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
-from replicator.strategies.model import WHOLE, Cause, Choice, Mode, Sides, Standing, Units, Verdict
+from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Sides, Standing, Units, Verdict, Why
 from replicator.strategies.settle import Settled, settle
 
 
-def plan_trees(given: Given, plan: Plan) -> None:
+def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     remote = _offered(given)
     edited_stock = {folder for folder in given.scan.stock if _is_edited_elsewhere(given, folder, remote)}
     whole = Sides(given.state.files, _local(given, edited_stock, remote), remote)
@@ -33,7 +33,7 @@ def plan_trees(given: Given, plan: Plan) -> None:
         elif place.artifact.is_tree and _is_in_run(given, place, path):
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
-        _TreePlanner(given, plan, place, paths, whole, edited_stock).run()
+        _TreePlanner(given, plan, place, paths, whole, edited_stock).run(gone_back)
 
 
 def _offered(given: Given) -> Units:
@@ -106,8 +106,8 @@ class _TreePlanner:
         self.groups: dict[str, str] = {}
         self.sides = self._sides(edited_stock)
 
-    def run(self) -> None:
-        self._screen()
+    def run(self, gone_back: Mapping[Key, Why]) -> None:
+        self._screen(gone_back)
         verdicts = _by_path(self._merged())
         for path in self.paths:
             verdicts[path] = self._overriding(path) or verdicts.get(path) or self.sides.stay(path, Standing.AGREED)
@@ -135,10 +135,11 @@ class _TreePlanner:
             base = _without(base, stock) | _only(local, stock)
         return base
 
-    def _screen(self) -> None:
+    def _screen(self, gone_back: Mapping[Key, Why]) -> None:
         screen = FileScreen(self.given, self.plan.contents, self.place, self.sides)
         for path in self.paths:
-            if note := screen.why_held(path, self._incoming(path)):
+            why = gone_back.get((path, WHOLE))
+            if note := held_whole(path, why) if why else screen.why_held(path, self._incoming(path)):
                 self.held[path] = note._replace(label=self._label(path))
                 self.plan.again |= note.cause is Cause.CHANGED
         self.sides = self.sides._replace(fixed=frozenset(self.held))

@@ -55,7 +55,7 @@ class Plaintexts:
         scan, place = self._given.scan, self._given.catalog.place(path)
         if place is None:
             return False
-        wiped = any(note.cause is Cause.WIPE and enclosing(note.path, (place.path,)) for note in self._notes)
+        wiped = any(note.cause.is_accident and enclosing(note.path, (place.path,)) for note in self._notes)
         document = scan.documents.get(path)
         unread = place.profile not in scan.profiles or enclosing(path, scan.held) or (document and document.broken)
         return bool(wiped or unread or place.path in scan.missing)
@@ -92,7 +92,7 @@ class Plaintexts:
         secret = [note for note in held if note.cause is Cause.SECRET]
         paths = {note.path for note in secret if note.path in documents}
         removals = [note for note in held if note.path in paths and note.unit not in documents[note.path].units]
-        return secret + [note for note in removals if note.cause is not Cause.WIPE and not note.fingerprints]
+        return secret + [note for note in removals if not note.cause.is_accident and not note.fingerprints]
 
     def _file(self, path: str, entry: str) -> dict[str, Any]:
         data = self._given.read_blob(blob_of(entry))

@@ -186,7 +186,7 @@ class Chooser:
         if note := self.notes.get(key):
             if note.standing is Standing.WAITING or note.cause is Cause.OLD_WORDING:
                 return True  # The file is full, and taking this home's side would remove the entry everywhere.
-            if note.cause is Cause.WIPE and source == LOCAL:
+            if note.cause.is_accident and source == LOCAL:
                 return True  # That would carry out a deletion which the guard holds.
             if note.standing is Standing.UNDONE:
                 # An undone addition is absent here, and sharing that absence is what the person means.

@@ -25,7 +25,11 @@ def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]
     """The choices that call off held deletions, and the deleted profiles among them. With no address, all."""
     keys = _held_deletions(chooser, addresses)
     profiles = [path for path, _ in keys if profile_of(f"{path}/") == f"{path}/"]
-    choices = {key: chooser.choose(key, _kept(chooser.look, key)) for key in keys if key[0] not in profiles}
+    choices = {
+        key: chooser.choose(key, _kept(chooser.look, key, chooser.notes[key].cause))
+        for key in keys
+        if key[0] not in profiles
+    }
     return Choices(choices), profiles
 
 
@@ -68,7 +72,7 @@ def _publish_last_readable(look: Look, place: Place) -> None:
 
 
 def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
-    held = {key for key, note in chooser.notes.items() if note.cause is Cause.WIPE}
+    held = {key for key, note in chooser.notes.items() if note.cause.is_accident}
     if not addresses:
         return sorted(held)
     keys = []
@@ -85,23 +89,24 @@ def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
     return keys
 
 
-def _kept(look: Look, key: Key) -> Choice:
-    """The choice that keeps a unit whose deletion is held."""
-    (path, unit), versions = key, look.versions
+def _kept(look: Look, key: Key, cause: Cause) -> Choice:
+    """The choice that calls off a change which is held as an accident."""
+    (path, unit), versions, state = key, look.versions, look.given.state
     if versions.is_own_file(path):
         # It is gone from this home, and only this instance's folder in the repo has it.
         return Choice(versions.stored(path, folder_of(look.session.name)).get(WHOLE), share=False)
     if (shared := versions.shared(key)) is not None:
         # This home was wiped, so it takes the repo's version.
         return Choice(shared, share=False)
-    # The repo lacks it, so this home's version goes back there, with two exceptions in documents.
+    if unit not in state.units.get(path, {}) and path not in state.files:
+        # It came with the accident: a factory default, a fragment or an old file.
+        return Choice(None, share=False)
+    if cause is Cause.STEP_BACK:
+        return Choice(None, share=False)  # The fleet has deleted it since.
+    # A commit by hand removed it from the repo, and this home's version puts it back.
     place, value = versions.place(path), versions.local(key)
-    if place and not place.artifact.is_tree:
-        strategy = place.artifact.document
-        if strategy.came_with_wipe(unit, look.given.state.units.get(path, {})):
-            return Choice(value, share=False)  # It came with the reset, and may be a factory default.
-        if strategy.repo_knows_more:
-            value = _last_shared(look, place, unit) or value
+    if place and not place.artifact.is_tree and place.artifact.document.repo_knows_more:
+        value = _last_shared(look, place, unit) or value
     return Choice(value, share=True)
 
 

@@ -176,4 +176,6 @@ class _TickRun:
 
 def _key(note: "Note") -> str:
     """What makes two notes the same news. The reason is left out, since its line numbers move with every edit."""
-    return "\0".join((note.path, note.unit, note.standing, *note.fingerprints))
+    # A removal that went through is an event, so a second one in the same place is news again.
+    event = (note.reason, note.commit) if note.cause.is_removal else ()
+    return "\0".join((note.path, note.unit, note.standing, *note.fingerprints, *event))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..interface import Strategy
+from ..interface import Accident, Strategy
 from ..model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
@@ -73,14 +73,11 @@ class ConfigStrategy(Strategy):
     def restore(self, sides: Sides, context: Context) -> list[Verdict]:
         return merge.restore(sides, context)
 
-    def held_with_wipe(self, sides: Sides, outgoing: Collection[str], wiped: bool) -> set[str]:
+    def accident(self, sides: Sides, outgoing: Collection[str], context: Context, wiped: bool) -> Accident | None:
         """What a reset leaves is factory defaults, so every change that came with it is held, and stays held."""
-        if wiped or is_reset(sides.base, sides.local):
-            return set(outgoing)
-        return {unit for unit in outgoing if sides.before.get(unit) is Standing.HELD}
-
-    def came_with_wipe(self, unit: str, base: Units) -> bool:
-        return unit not in base
+        if not (wiped or is_reset(sides.base, sides.local)):
+            outgoing = [unit for unit in outgoing if sides.before.get(unit) is Standing.HELD]
+        return Accident(outgoing, f"{len(outgoing):,} settings changed as in a reset") if outgoing else None
 
     def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         return policy.is_own(unit, values, context)

@@ -92,6 +92,12 @@ class CronStrategy(Strategy):
         still_fires = new is not None and Job.read(new).enabled
         return f"The job {label} no longer fires here." if Job.read(old).enabled and not still_fires else ""
 
+    def same_content(self, one: str, other: str) -> bool:
+        return Job.read(one).same_as(Job.read(other))
+
+    def ends_by_itself(self, value: str) -> bool:
+        return Job.read(value).limit > 0
+
     def same_version(self, one: str, other: str) -> bool:
         first, second = Job.read(one), Job.read(other)
         return first.same_as(second) and first.enabled == second.enabled

@@ -4,14 +4,17 @@
 took the place of which old one.
 """
 
+from collections.abc import Collection
+
 from ..config.strategy import setting_of
-from ..interface import Strategy
+from ..interface import Accident, Strategy
 from ..model import Choice, Context, Projection, Sides, Standing, Units, Verdict
 from ..text.decoding import decode
 from ..text.secrets import mask
 from ..text.validity import refuse_conflict_markers
 from . import merge
 from .entries import is_own, joined, split, usage
+from .loss import cut_off, is_condensed
 from .room import intake
 
 _EXCERPT = 48
@@ -72,6 +75,15 @@ class MemoryStrategy(Strategy):
 
     def usage(self, units: Units) -> int:
         return usage(units)
+
+    def same_content(self, one: str, other: str) -> bool:
+        return True  # The name is the content. Two values under it differ only in spacing.
+
+    def was_reworked(self, base: Units, side: Units) -> bool:
+        return is_condensed(base, side)
+
+    def accident(self, sides: Sides, outgoing: Collection[str], context: Context, wiped: bool) -> Accident | None:
+        return cut_off(sides)
 
     def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         return any(is_own(text) for text in values if text)

@@ -1,0 +1,47 @@
+"""What a change is weighed against, beside the base: the repo's recent history, and the home's circumstances."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from replicator.strategies.model import Key, Units
+
+
+class Version(NamedTuple):
+    """What one path held over a run of commits. Commits are numbered from the oldest that was read."""
+
+    first: int
+    last: int
+    units: Units
+    """A file of a tree has the one unit `WHOLE`. A path that was absent has none."""
+    when: int
+    """The time of the commit that made it."""
+    by_hand: bool
+    """No instance made that commit."""
+
+    @property
+    def commits(self) -> range:
+        return range(self.first, self.last + 1)
+
+
+class Past(NamedTuple):
+    versions: Mapping[str, list[Version]] = {}
+    """By path in the home, oldest first. The last is the tip's. Only the paths that were asked for are here."""
+
+    def of(self, path: str) -> list[Version]:
+        return self.versions.get(path, [])
+
+    def values(self, key: Key) -> Iterator[tuple[Version, str]]:
+        """Each version of the path that has this unit, with the unit's value."""
+        path, unit = key
+        return ((version, version.units[unit]) for version in self.of(path) if unit in version.units)
+
+
+class Circumstances(NamedTuple):
+    """What a home knows of itself that its files do not show."""
+
+    joining: bool = False
+    """It has no base of its own making yet, so history may give it one."""
+    meant: Mapping[Key, str] = {}
+    """The marks of older values that a person asked for, and that are still to be sent."""
+    stock: frozenset[str] = frozenset()
+    """The folders of its untouched bundled and hub skills, as of the last run that held no loss of skills."""
