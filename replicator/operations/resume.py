@@ -15,4 +15,4 @@ def resume(session: Session) -> None:
     if unfinished["command"] == "restore":
         finish_restore(session, unfinished.get("pending"))
     else:
-        finish_undo(session, unfinished["run"])
+        finish_undo(session, unfinished)

@@ -1,6 +1,6 @@
 """Takes a run back in this home, without the remote. What is undone stays local until a person resolves it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -50,27 +50,41 @@ def undo(session: Session, count: int = 1) -> list[Undone]:
     return [_take_back(session, run, imagined) for run in runs[:count]]
 
 
-def finish_undo(session: Session, name: str) -> None:
+def finish_undo(session: Session, unfinished: dict[str, Any]) -> None:
     for run in past_runs(session.folder):
-        if run.folder.name == name:
-            _take_back(session, run, {})
+        if run.folder.name == unfinished["run"]:
+            _take_back(session, run, {}, begun={(path, unit) for path, unit in unfinished.get("units", ())})
     session.journal.set(unfinished=None)
 
 
-def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None]) -> Undone:
+def _note_as_undone(session: Session, keys: Iterable[Key]) -> None:
+    """If such a unit was edited since the kill, nothing shows whether it had been taken back first.
+
+    Sent as an edit, it might replace what the fleet has. So it stays here, as any edit after an undo does.
+    """
+    standings: dict[str, dict[str, str]] = {}
+    for path, unit in keys:
+        standings.setdefault(path, dict(session.state.standings.get(path, {})))[unit] = Standing.UNDONE.value
+    session.journal.advance(Advance({}, {}, standings))
+
+
+def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None], begun: Collection[Key] = ()) -> Undone:
     """Safe to repeat: only a unit that still shows the run's work is touched.
 
-    A dry run leaves in `imagined` what the home would hold, for the dry run of the run before.
+    A dry run leaves in `imagined` what the home would hold, for the dry run of the run before. `begun` has the units
+    that a killed undo had set out to take back.
     """
     run = Run(session, _REQUEST)
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
     reversal = _Reversal(session, observe(session, _any_view(session), _REQUEST), past, imagined)
     choices, secrets = reversal.choices, reversal.secret_writes
+    _note_as_undone(session, [note.key for note in reversal.kept if note.key in begun])
     if session.dry_run:
         imagined |= {key: choice.value for key, choice in choices.items()}
     if choices or secrets:
         intents = [_with_undone(intent, choices) for intent in session.state.intents]
-        session.journal.set(unfinished={"command": "undo", "run": past.folder.name}, intents=intents)
+        unfinished = {"command": "undo", "run": past.folder.name, "units": reversal.set_apart()}
+        session.journal.set(unfinished=unfinished, intents=intents)
         run.carry_out(*reversal.plan())
     if not run.report.standing(Standing.HELD):  # Otherwise it stays, for another try.
         forget(past.folder)
@@ -125,6 +139,12 @@ class _Reversal:
         if self.choices:
             plan.memory = self._usage_now() | plan.memory
         return given, plan
+
+    def set_apart(self) -> list[list[str]]:
+        """The units in which the undo leaves this home different from the fleet."""
+        versions = self._versions
+        shared = (key for key in self.choices if not versions.is_own_file(key[0]))
+        return [list(key) for key in shared if self.choices[key].value != versions.shared(key)]
 
     def _usage_now(self) -> dict[str, tuple[int, int]]:
         """The report gives the usage of every file with a size limit. The plan has only those that it changes."""

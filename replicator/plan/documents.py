@@ -114,7 +114,7 @@ class _DocumentPlanner:
 
     def _screened_verdicts(self, gone_back: Mapping[Key, Why]) -> dict[str, Verdict]:
         """Merge again for as long as a verdict would move a secret or an old value, leaving that unit alone."""
-        undone = {unit for unit in self.sides.before if self._stays_undone(unit)}
+        undone = {unit for unit in self.given.state.before(self.path) if self._stays_undone(unit)}
         screen = UnitScreen(self.given, self.place, self.sides)
         while True:
             self.sides = self.sides._replace(fixed=frozenset({*self.held, *undone}))
@@ -138,10 +138,13 @@ class _DocumentPlanner:
 
     def _stays_undone(self, unit: str) -> bool:
         _, local, remote = self.sides.of(unit)
-        if self.sides.before[unit] is not Standing.UNDONE or local == remote:
+        if local == remote or self.given.choice(self.path, unit):
             return False
-        if self.restoring or self.given.choice(self.path, unit):
-            return False  # A person has asked for something else since.
+        if self.restoring:
+            # The repo wins. But what only this home has is kept, and must not pass for its own addition.
+            return remote is None and self.given.is_undone_unsaved(self.path, unit)
+        if self.sides.before[unit] is not Standing.UNDONE:
+            return False
         return not (remote and self.strategy.overrules_undo(remote))
 
     def _verdicts(self, undone: Collection[str]) -> dict[str, Verdict]:

@@ -73,6 +73,10 @@ class Given:
             return self.record.standings(path) if self.record else {}
         return self.state.before(path)
 
+    def is_undone_unsaved(self, path: str, unit: str) -> bool:
+        """Whether a unit was undone here, and no sync has put that into the instance's record yet."""
+        return self.state.before(path).get(unit) is Standing.UNDONE and unit not in self.before(path)
+
     def choice(self, path: str, unit: str) -> Choice | None:
         return self.request.choices.get((path, unit))
 

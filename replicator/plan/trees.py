@@ -195,8 +195,12 @@ class _TreePlanner:
 
     def _stays_undone(self, path: str) -> bool:
         _, local, remote = self.sides.of(path)
-        was_undone = self.sides.before.get(path) is Standing.UNDONE
-        return was_undone and local != remote and self.given.mode is not Mode.RESTORE
+        if local == remote:
+            return False
+        if self.given.mode is Mode.RESTORE:
+            # The repo wins. But what only this home has is kept, and must not pass for its own addition.
+            return remote is None and self.given.is_undone_unsaved(path, WHOLE)
+        return self.sides.before.get(path) is Standing.UNDONE
 
     def _restored(self, path: str) -> Verdict:
         _, local, remote = self.sides.of(path)
@@ -218,6 +222,7 @@ class _TreePlanner:
     def _overrule(self, verdicts: dict[str, Verdict]) -> None:
         """Replace the verdicts that are right one by one, but must not be carried out together."""
         given, whole, sides = self.given, self.whole, self.sides
+        verdicts |= _by_path(self._halves(verdicts))
         verdicts |= _by_path(guard_tree(given, self.place, whole, sides, verdicts.values()))
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
@@ -226,6 +231,23 @@ class _TreePlanner:
         # A link that gives way was left out of the remote side. It must be there for its removal to be sent.
         if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
             self.sides = sides._replace(remote={**sides.remote, **_only(given.view.files, links)})
+
+    def _halves(self, verdicts: Mapping[str, Verdict]) -> list[Verdict]:
+        """New files of a skill that an undo has left on one side only. On the other they would be half a skill."""
+        undone = {path: verdict for path, verdict in verdicts.items() if verdict.standing is Standing.UNDONE}
+        if not (undone and self.strategy.counts_folders):
+            return []
+        halves = []
+        for path, verdict in verdicts.items():
+            folder = self.strategy.loaded_folder(path, self.whole.local, self.whole.remote)
+            manifest = undone.get(self.strategy.manifest_in(folder))
+            if manifest is None or self.given.choice(path, WHOLE):
+                continue
+            enters_home = manifest.home is None and verdict.home and path not in self.sides.local
+            enters_repo = manifest.shared is None and verdict.shared and path not in self.sides.remote
+            if enters_home or enters_repo:
+                halves.append(self.sides.stay(path, Standing.UNDONE, *UNDONE))
+        return halves
 
     def _not_to_add(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
         new = (verdict.unit for verdict in verdicts if verdict.home and verdict.unit not in self.sides.local)

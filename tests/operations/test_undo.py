@@ -136,3 +136,59 @@ def test_the_report_has_the_usage_of_memory_files_that_were_not_undone(pair):
         "memories/MEMORY.md": {"used": 9, "limit": 2200},
         "memories/USER.md": {"used": 0, "limit": 1375},
     }
+
+
+@pytest.mark.parametrize("rejoining", [False, True])
+def test_a_restore_straight_after_an_undo_does_not_spread_what_the_undo_put_back(fleet, pair, rejoining):
+    a, b = pair
+    a.write("scripts/old.sh", "echo old\n")
+    a.edit("config.yaml", "display:\n", "display:\n  compact: true\n")
+    fleet.settle(a, b)
+    a.remove("skills/notes")
+    a.remove("scripts/old.sh")
+    a.edit("config.yaml", "  compact: true\n", "")
+    a.memory, a.jobs = ["Has a cat"], []
+    a.sync("--allow-deletes")
+    b.sync()
+    theirs = a.files()
+    b.run("undo")
+    b.run("restore", *([fleet.url, "--name", "b"] if rejoining else []))
+    fleet.settle(b, a)
+    assert a.files() == theirs
+    assert b.has(SKILL) and b.has("scripts/old.sh") and "Has a cat" in b.memory
+    b.run("resolve", "skills/notes", "--take", "local")
+    a.sync()
+    assert a.has(SKILL)
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_skill_that_was_undone_does_not_return_in_part(fleet, pair, rebuilt):
+    a, b = pair
+    a.skill("fresh")
+    a.sync()
+    b.sync()
+    b.run("undo")
+    b.sync()
+    a.write("skills/fresh/references/more.md", "More.\n")
+    a.sync()
+    if rebuilt:
+        b.remove(".")
+        b.run("restore", fleet.url, "--name", "b")
+    fleet.settle(b, a)
+    assert not b.has("skills/fresh") and a.has("skills/fresh/references/more.md")
+    b.run("resolve", "skills/fresh", "--take", "remote")
+    assert b.has("skills/fresh/SKILL.md") and b.has("skills/fresh/references/more.md")
+
+
+def test_a_skill_that_an_undo_put_back_does_not_spread_in_part(fleet, pair):
+    a, b = pair
+    a.remove("skills/notes")
+    a.sync()
+    b.sync()
+    b.run("undo")
+    b.write("skills/notes/more.md", "More.\n")
+    fleet.settle(b, a)
+    assert not a.has("skills/notes") and fleet.show("instances/b/skills/notes/more.md") == "More.\n"
+    b.run("resolve", "skills/notes", "--take", "local")
+    a.sync()
+    assert a.has(SKILL) and a.has("skills/notes/more.md")

@@ -268,3 +268,16 @@ def test_a_folder_that_hermes_removes_before_it_is_flushed_does_not_fail_the_run
 
     monkeypatch.setattr(disk, "flush_path", remove_first)
     assert b.sync()["account"] == "in: 1 skill" and not b.has("skills/travel")
+
+
+def test_a_file_written_anew_after_a_killed_undo_does_not_replace_the_fleets(fleet, pair):
+    a, b = pair
+    a.write("scripts/three.sh", "echo from a\n")
+    a.sync()
+    b.sync()
+    with killed_before(Applier, "_commit_file"):
+        b.run("undo")
+    b.write("scripts/three.sh", "echo from b\n")
+    fleet.settle(b, a)
+    assert (a.read("scripts/three.sh"), b.read("scripts/three.sh")) == ("echo from a\n", "echo from b\n")
+    assert len(b.run("status", "--json").json["undone"]) == 1
