@@ -164,7 +164,10 @@ def test_the_guard_holds_a_wipe_until_it_is_allowed():
     assert sent(make_plan(values(THREE, {}, THREE, Request(allow_deletes=True)))) == dict.fromkeys(THREE)
 
 
-@pytest.mark.parametrize(("had", "removed", "held"), [(2, 2, False), (12, 9, False), (29, 10, True), (30, 10, False)])
+@pytest.mark.parametrize(
+    ("had", "removed", "held"),
+    [(2, 2, False), (12, 7, True), (12, 6, False), (4, 3, False), (29, 10, True), (30, 10, False)],
+)
 def test_the_guard_weighs_a_loss_by_its_number_and_its_share(had, removed, held):
     files = {f"scripts/{number}.sh": str(number) for number in range(had)}
     assert bool(causes(make_plan(values(files, dict(list(files.items())[removed:]), files)))) == held

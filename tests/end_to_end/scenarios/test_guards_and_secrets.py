@@ -37,11 +37,13 @@ def test_a_missing_file_or_folder_is_not_a_deletion(fleet, component):
     [
         *((component, 3, 0, True) for component in ("skills", "scripts", MEMORY, JOBS)),
         ("skills", 2, 0, False),
-        ("skills", 12, 3, False),
+        ("skills", 12, 5, True),
+        ("skills", 12, 6, False),
         ("skills", 29, 19, True),
         ("skills", 30, 20, False),
         ("config.yaml", 12, 2, True),
-        (MEMORY, 12, 1, False),
+        (MEMORY, 12, 1, True),
+        (MEMORY, 24, 12, False),
     ],
 )
 def test_a_large_loss_is_held_until_it_is_allowed(fleet, component, had, left, held):
