@@ -27,6 +27,7 @@ from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
 
 _JOBS = "cron/jobs.json"
+_IN_THE_REPO = (Cause.REMOTE_SECRET, Cause.REMOTE_UNUSABLE, Cause.REMOTE_DAMAGED)
 _NO_CONFIG = b"# `hermes import` knows a backup by this file.\n"
 
 
@@ -77,7 +78,7 @@ def _look_offline(session: Session) -> Look:
 
 def _is_held_here(given: Given, note: Note) -> bool:
     """Whether a sync holds this home's version of the unit, rather than something that the remote would bring."""
-    if note.standing is not Standing.HELD or note.cause in (Cause.REMOTE_SECRET, Cause.REMOTE_UNUSABLE):
+    if note.standing is not Standing.HELD or note.cause in _IN_THE_REPO:
         return False
     path, unit = note.key
     if path in given.scan.documents:

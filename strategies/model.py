@@ -41,6 +41,12 @@ class Cause(StrEnum):
     REMOTE_SECRET = "remote-secret"
     REMOTE_UNUSABLE = "remote-unusable"
     """The repo's version does not parse, or cannot be a file here."""
+    DAMAGED = "damaged"
+    """This home's file of a tree is damaged, and would replace a good copy."""
+    DAMAGED_DOCUMENT = "damaged-document"
+    """This home's document is damaged, so it has no units to send. The repo has a copy."""
+    REMOTE_DAMAGED = "remote-damaged"
+    """The repo's file of a tree is damaged, and would replace this home's good copy."""
     CHANGED = "changed"
     """Hermes wrote the file during the run."""
     LOCKED = "locked"
@@ -61,6 +67,11 @@ class Cause(StrEnum):
     def is_accident(self) -> bool:
         """Whether a change is held because it may not be meant. Such a hold lasts until a person says which it is."""
         return self in (Cause.WIPE, Cause.STEP_BACK)
+
+    @property
+    def is_damage(self) -> bool:
+        """Whether this home's file is damaged, so that a restore of it is the cure."""
+        return self in (Cause.DAMAGED, Cause.DAMAGED_DOCUMENT)
 
     @property
     def is_removal(self) -> bool:

@@ -194,6 +194,14 @@ def remedies(note: Note) -> dict[str, str]:
         return {"remove it, or if it is no secret": command("allow", *note.fingerprints)}
     if note.cause is Cause.REMOTE_UNUSABLE:
         return {"correct it in the repo, or": taking(note.address, "local")}
+    if note.cause.is_damage:
+        meant = {"if it is meant": taking(note.address, "local")} if note.cause is Cause.DAMAGED else {}
+        return {"to take the good copy back": command("resolve", note.address, "--keep"), **meant}
+    if note.cause is Cause.REMOTE_DAMAGED:
+        return {
+            "to send the good copy": taking(note.address, "local"),
+            "if it is meant": taking(note.address, "remote"),
+        }
     if note.cause is Cause.BEHIND_HELD:
         return {}
     return {"correct it or list it in .replicatorignore, then": command("sync")}

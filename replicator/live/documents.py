@@ -6,6 +6,7 @@ from pathlib import Path
 from replicator.catalog import Place
 from replicator.live.model import Document
 from replicator.strategies.model import Context, Units, Unreadable
+from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.paths import to_live
 from replicator.system.regular import read_regular
 
@@ -16,9 +17,10 @@ def read_document(place: Place, location: str, context: Context, size_limit: int
     """Raises `OSError` or `Unreadable` if the file cannot be read at all."""
     live = _export(location) if place.artifact.is_database else read_regular(location, size_limit)
     try:
+        refuse_damage(live or b"")
         projection = None if live is None else place.artifact.document.project(live, context)
     except Unreadable as error:
-        return Document(place, location, live, None, str(error))
+        return Document(place, location, live, None, str(error), error.why.cause.is_damage)
     return Document(place, location, live, projection)
 
 

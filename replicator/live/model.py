@@ -17,6 +17,8 @@ class Document(NamedTuple):
     """`None` if the file is missing or a factory default."""
     broken: str = ""
     """Why the file does not parse, if it does not."""
+    damaged: bool = False
+    """It is broken by a lost write, and not by an edit."""
 
     @property
     def units(self) -> Units:

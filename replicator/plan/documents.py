@@ -4,6 +4,7 @@ For each: gather the sides, ask its strategy for verdicts, screen them, guard ag
 """
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from replicator.catalog import Place
 from replicator.plan.deletion_guard import guard_document
@@ -13,8 +14,21 @@ from replicator.plan.screening import UnitScreen, unusable
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Choice, Key, Mode, Sides, Standing, Units, Unreadable, Verdict, Why, carried_out
+from replicator.strategies.model import (
+    Cause,
+    Choice,
+    Key,
+    Mode,
+    Sides,
+    Standing,
+    Units,
+    Unreadable,
+    Verdict,
+    Why,
+    carried_out,
+)
 from replicator.strategies.settle import Settled, SettledDocument, settle_document
+from replicator.strategies.text.damage import refuse_damage
 
 _Standings = Mapping[str, Standing | None]
 
@@ -57,7 +71,8 @@ class _DocumentPlanner:
     def run(self, gone_back: Mapping[Key, Why]) -> Units:
         """Returns the units that the home will hold."""
         if self.document.broken and self.given.mode is not Mode.RESTORE:
-            raise Unreadable(self.document.broken)
+            self._hold_broken()
+            return {}
         self.sides = self._sides()
         verdicts = self._screened_verdicts(gone_back)
         for verdict in guard_document(self.given, self.place, self.sides, verdicts.values()):
@@ -66,6 +81,19 @@ class _DocumentPlanner:
         settled = settle_document(selected, self.sides, self.given.mode)
         self._enter(settled)
         return settled.home
+
+    def _hold_broken(self) -> None:
+        document, in_repo = self.document, self._is_in_repo()
+        is_blank = not (document.live or b"").strip()
+        if is_blank and not in_repo:
+            return  # Nothing is lost, and nothing waits to arrive.
+        raise Unreadable(document.broken, Cause.DAMAGED_DOCUMENT if document.damaged and in_repo else Cause.OTHER)
+
+    def _is_in_repo(self) -> bool:
+        """Whether a restore has anything to put in the file."""
+        with suppress(Unreadable):
+            return bool(self._parsed(self.given.view.read(self.place.stored)) or self._saved())
+        return False
 
     # The sides.
 
@@ -108,7 +136,10 @@ class _DocumentPlanner:
         return self._parsed(self.given.view.read(self.given.folder + self.place.stored))
 
     def _parsed(self, stored: bytes | None) -> Units:
-        return {} if stored is None else self.strategy.parse(stored, self.context)
+        if stored is None:
+            return {}
+        refuse_damage(stored)
+        return self.strategy.parse(stored, self.context)
 
     # The verdicts.
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from replicator.catalog import profile_of
+from replicator.plan.damage import is_sent_on_purpose
 from replicator.plan.deletion_guard import large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.model import Change, Given, Plan, PlanContents
@@ -116,6 +117,8 @@ def _marker(given: Given, plan: Plan) -> Marker:
     for change in plan.changes:
         if _shares_a_key(given, change) and change.unit not in shared.setdefault(change.path, []):
             shared[change.path].append(change.unit)
+        elif is_sent_on_purpose(given, plan.contents, change):
+            shared[change.path] = [str(change.new)]
     # A file that a home has sent is the fleet's from now on.
     left_out = {path: entry for path, entry in marker.left_out.items() if path not in plan.commit}
     return replace(marker, shared=shared, left_out=left_out, repo=marker.repo or given.home_id)

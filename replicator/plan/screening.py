@@ -1,15 +1,16 @@
-"""Holds what must not leave the home or enter it: what the judge refuses, links, and files that do not parse."""
+"""Holds what must not leave the home or enter it: what the judge refuses, links, damage and bad syntax."""
 
 from collections.abc import Sequence
 
 from replicator.catalog import IGNORE_FILE, Place
+from replicator.plan.damage import damage_in, was_sent_on_purpose
 from replicator.plan.deletion_guard import EMPTIED, is_emptied_manifest
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
 from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files.names import windows_forbids
-from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Sides, Standing, Unreadable, Verdict
+from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Sides, Standing, Unreadable, Verdict, Why
 from replicator.strategies.text.validity import DEEPEST_FOLDER, has_conflict_markers, problem
 
 
@@ -46,7 +47,7 @@ class FileScreen:
         entry = choice.value if choice else self._sides.local.get(path)
         if entry is None or given.mode is Mode.ADD or not self._is_news(path, entry):
             return None
-        if note := self._judged(path, entry):
+        if note := self._damaged_here(path, entry) or self._judged(path, entry):
             return note
         return held_whole(path, EMPTIED) if is_emptied_manifest(given, self._place, self._sides, path) else None
 
@@ -57,6 +58,25 @@ class FileScreen:
             return True
         # An unchanged file still leaves when a person shares it, or when it is saved as this home's side.
         return entry != remote and bool(self._given.choice(path, WHOLE) or path in self._sides.before)
+
+    def _damaged_here(self, path: str, entry: str) -> Note | None:
+        if self._given.choice(path, WHOLE):
+            return None
+        base, _, remote = self._sides.of(path)
+        # The base counts where the fleet has deleted the file, which damage must not bring back.
+        seen = damage_in(self._contents, entry, [self._given.saved.get(path), remote, base])
+        return held_whole(path, Why(seen, Cause.DAMAGED)) if seen else None
+
+    def _damaged_there(self, path: str, entry: str) -> Note | None:
+        if self._is_wanted(path) or was_sent_on_purpose(self._given, path, entry):
+            return None
+        if seen := damage_in(self._contents, entry, [self._sides.local.get(path)]):
+            return held_whole(path, Why(str(unusable(self._given, Unreadable(seen))), Cause.REMOTE_DAMAGED))
+        return None
+
+    def _is_wanted(self, path: str) -> bool:
+        """Whether a person has seen the incoming version and wants it. A restore from history picks it unseen."""
+        return self._given.choice(path, WHOLE) is not None and self._given.mode is not Mode.RESTORE
 
     def _only_copy(self, path: str) -> Note | None:
         """A restore must not replace a version that the judge kept out of the repo."""
@@ -75,6 +95,8 @@ class FileScreen:
         data = self._read(entry)
         if offences := judge_file(path, data, self._given.context.allowed):
             return _held_there(self._given, offences, (path, WHOLE), path)
+        if note := self._damaged_there(path, entry):
+            return note
         self._require_parsing(path, data)
         return None
 
@@ -89,8 +111,8 @@ class FileScreen:
     def _require_parsing(self, path: str, data: bytes) -> None:
         """A file that does not parse replaces none that does."""
         given, local = self._given, self._sides.local.get(path)
-        if given.choice(path, WHOLE) and given.mode is not Mode.RESTORE:
-            return  # A person has seen this version and wants it.
+        if self._is_wanted(path):
+            return
         # A new file spoils nothing, unless it is a half-done merge or would stop every later run.
         if local is None and path != IGNORE_FILE and not has_conflict_markers(data):
             return

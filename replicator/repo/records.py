@@ -23,7 +23,10 @@ class Marker:
     allowed: list[str] = field(default_factory=list)
     """Fingerprints that a person declared not to be secrets."""
     shared: dict[str, list[str]] = field(default_factory=dict)
-    """By config file: keys that a person shared although they are own by default."""
+    """By config file: keys that a person shared although they are own by default.
+
+    By file of a tree: the entry that a person sent although it looks damaged.
+    """
     left_out: dict[str, str] = field(default_factory=dict)
     """Entries of an adopted backup that no home should receive, such as its untouched bundled skills."""
 

@@ -73,7 +73,7 @@ class Chooser:
         open_keys, found = self._open(source), []
         for address in addresses:
             inside = under(address, open_keys)
-            keys = [key for key in inside if address_of(key) == address or not self._needs_naming(key, source)]
+            keys = [key for key in inside if address_of(key) == address or self._goes_with_folder(key, source)]
             keys = keys or named(address, open_keys, lambda key: self._label(key, source))
             if not keys:
                 raise self._nothing_at(address, inside, source)
@@ -178,6 +178,12 @@ class Chooser:
             # With fingerprints it is a text that holds a secret. Without, the document does not parse.
             return bool(note.fingerprints)
         return True
+
+    def _goes_with_folder(self, key: Key, source: str) -> bool:
+        """A damaged version would replace a good copy, so it too is taken only by name."""
+        damaged = Cause.DAMAGED if source == LOCAL else Cause.REMOTE_DAMAGED
+        is_damaged = key in self.notes and self.notes[key].cause is damaged
+        return not (is_damaged or self._needs_naming(key, source))
 
     def _needs_naming(self, key: Key, source: str) -> bool:
         """Whether naming the unit's file or folder is not enough to select it."""

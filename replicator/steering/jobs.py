@@ -207,7 +207,7 @@ def _edited_files(session: Session, view: View, edit: _JobEdit) -> dict[str, byt
     for path in _job_files(view):
         try:
             stored = view.read(path)
-            units = _JOBS.document.parse(stored or b"", context)
+            units = _JOBS.document.parse(stored, context) if stored is not None else {}
         except Unreadable as error:
             raise ReplicatorError(
                 f"the remote's {path} cannot be read: {error}",

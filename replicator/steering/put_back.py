@@ -22,19 +22,26 @@ from replicator.system.hints import command
 
 
 def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]:
-    """The choices that call off held deletions, and the deleted profiles among them. With no address, all."""
+    """The choices that call off held deletions, and the paths among them to restore. With no address, all."""
     keys = _held_deletions(chooser, addresses)
-    profiles = [path for path, _ in keys if profile_of(f"{path}/") == f"{path}/"]
+    to_restore = [key[0] for key in keys if _needs_restore(chooser.look, key[0], chooser.notes[key].cause)]
     choices = {
         key: chooser.choose(key, _kept(chooser.look, key, chooser.notes[key].cause))
         for key in keys
-        if key[0] not in profiles
+        if key[0] not in to_restore
     }
-    return Choices(choices), profiles
+    return Choices(choices), to_restore
 
 
-def restore_profiles(look: Look, profiles: list[str]) -> Report:
-    return restore_in(look.session, Joining(), only=tuple(profiles)).report
+def _needs_restore(look: Look, path: str, cause: Cause) -> bool:
+    """A deleted profile, or a damaged file: its good copy may be this instance's own."""
+    if cause is Cause.DAMAGED:
+        return path in look.given.view.files or path in look.given.saved
+    return cause is Cause.DAMAGED_DOCUMENT or profile_of(f"{path}/") == f"{path}/"
+
+
+def restore_paths(look: Look, paths: list[str]) -> Report:
+    return restore_in(look.session, Joining(), only=tuple(paths)).report
 
 
 def unusable_documents(look: Look, addresses: list[str]) -> list[Place]:
@@ -72,7 +79,7 @@ def _publish_last_readable(look: Look, place: Place) -> None:
 
 
 def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
-    held = {key for key, note in chooser.notes.items() if note.cause.is_accident}
+    held = {key for key, note in chooser.notes.items() if note.cause.is_accident or note.cause.is_damage}
     if not addresses:
         return sorted(held)
     keys = []
@@ -101,7 +108,7 @@ def _kept(look: Look, key: Key, cause: Cause) -> Choice:
     if unit not in state.units.get(path, {}) and path not in state.files:
         # It came with the accident: a factory default, a fragment or an old file.
         return Choice(None, share=False)
-    if cause is Cause.STEP_BACK:
+    if cause in (Cause.STEP_BACK, Cause.DAMAGED):
         return Choice(None, share=False)  # The fleet has deleted it since.
     # A commit by hand removed it from the repo, and this home's version puts it back.
     place, value = versions.place(path), versions.local(key)

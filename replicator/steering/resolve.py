@@ -34,10 +34,10 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
 def keep(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved:
     """Call off deletions that are held as a wipe. With no address, all of them."""
     with _choosing(home, dry_run) as chooser:
-        choices, profiles = put_back.keeping(chooser, addresses)
+        choices, to_restore = put_back.keeping(chooser, addresses)
         resolved = carry_out(chooser.look, choices, {})
-        if profiles:
-            restored = put_back.restore_profiles(chooser.look, profiles)
+        if to_restore:
+            restored = put_back.restore_paths(chooser.look, to_restore)
             resolved.report.changes += restored.changes
             resolved.report.notes += restored.notes
         return resolved

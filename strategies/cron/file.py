@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..model import Context, Units, Unreadable
+from ..model import Cause, Context, Units, Unreadable
 from ..text.decoding import decode_exactly
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
@@ -13,6 +13,7 @@ from .job import FIELD, RUN_STATE, Job, dump
 
 FORMAT = 1
 OUR_NAME = "hermes-replicator"
+_NO_JOBS = b"[]"
 
 Record = dict[str, Any]
 
@@ -27,7 +28,7 @@ def stored_units(stored: bytes, context: Context) -> dict[str, str]:
 
 
 def live_file(units: Units, live: bytes | None, context: Context) -> bytes:
-    entries = list(_entries(live or b"", context))
+    entries = list(_entries(live or _NO_JOBS, context))
     records = []
     for unit, record in entries:
         if unit is None or units.get(unit) == _projected(unit, record, context).value:
@@ -36,7 +37,7 @@ def live_file(units: Units, live: bytes | None, context: Context) -> bytes:
             records.append(_live_record(Job.read(units[unit]), record, context))
     present = {unit or str(record.get("id")) for unit, record in entries}
     records += [_live_record(Job.read(value), {}, context) for unit, value in units.items() if unit not in present]
-    envelope = {**_envelope(live or b"", context), "jobs": records}
+    envelope = {**_envelope(live or _NO_JOBS, context), "jobs": records}
     if context.now:
         envelope["updated_at"] = context.now
     # ASCII without a byte order mark, in an envelope: the one form that every release loads.
@@ -51,7 +52,11 @@ def stored_file(units: Units) -> bytes:
 
 def _envelope(data: bytes, context: Context) -> Record:
     text = decode_exactly(data)
-    document = load_json(text, context) if text.strip() else []
+    if not text.strip():
+        # Hermes never writes this, and calls it corrupted.
+        seen = f"it is damaged: its {len(data):,} bytes hold no JSON"
+        raise Unreadable(f'{seen}; to have no jobs, write {{"jobs": []}}', Cause.DAMAGED_DOCUMENT)
+    document = load_json(text, context)
     envelope = {"jobs": document} if isinstance(document, list) else document
     if not isinstance(envelope, dict) or not isinstance(envelope.get("jobs", None if envelope else []), list):
         raise Unreadable('it holds no list of jobs; Hermes expects {"jobs": [...]}')

@@ -39,8 +39,12 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(saved):
 
 
 @pytest.mark.parametrize("saved", [b"", b" \n", b"\xef\xbb\xbf", b"[]", b"{}"])
-def test_an_empty_file_holds_no_jobs(saved):
-    assert units_of(saved) == {}
+def test_an_empty_file_holds_no_jobs_and_a_blank_one_is_damaged(saved):
+    if saved.decode("utf-8-sig").strip():
+        assert units_of(saved) == {}
+    else:
+        with pytest.raises(Unreadable, match=f"damaged: its {len(saved)} bytes"):
+            units_of(saved)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,37 @@
+"""Damage is no edit: a damaged file of a tree replaces no good copy, in the repo or in a home, unless a person says so.
+
+What counts as damage is in `strategies.text.damage`. A damaged document does not parse, and is held for that.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from replicator.plan.model import Change, Given, PlanContents
+from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.model import Unreadable
+from replicator.strategies.text.damage import damage, may_be_damaged
+
+
+def damage_in(contents: PlanContents, entry: str, others: Iterable[str | None]) -> str | None:
+    """What shows that a file is damaged, beside the first of its other versions that can be read."""
+    data = contents.read(blob_of(entry))
+    if not may_be_damaged(data):
+        return None
+    for other in filter(is_file, filter(None, others)):
+        with suppress(Unreadable):
+            return damage(data, contents.read(blob_of(other)))
+    return None
+
+
+def is_sent_on_purpose(given: Given, contents: PlanContents, change: Change) -> bool:
+    """Whether a person sends a file that looks damaged. The repo's marker then tells the other homes to take it."""
+    is_chosen = change.direction == "out" and given.choice(change.path, change.unit) is not None
+    if not (is_chosen and change.place.artifact.is_tree and change.new):
+        return False
+    with suppress(Unreadable):
+        return damage_in(contents, change.new, [change.old]) is not None
+    return False
+
+
+def was_sent_on_purpose(given: Given, path: str, entry: str) -> bool:
+    return entry in given.view.marker.shared.get(path, ())
