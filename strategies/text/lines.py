@@ -1,10 +1,14 @@
-"""Three-way merge of lines. As in git, different changes that overlap or touch do not merge."""
+"""Three-way merge of lines. As in git, different changes that overlap or touch do not merge.
+
+Markdown has two exceptions: additions at one spot, and edits to neighbouring list items or table rows.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .markdown import both_additions, fenced
 from .matching import Edit, edits
+from .neighbours import Page, Replacement
 
 
 class Overlap(Exception):
@@ -24,11 +28,13 @@ class _Stretch(NamedTuple):
 
 
 def merge_lines(base: list[str], local: list[str], remote: list[str], *, markdown: bool = False) -> list[str]:
-    """The base with both sides' changes. In Markdown, additions at the same spot are both kept."""
+    """The base with both sides' changes."""
     code = [False, *fenced(base), False] if markdown else []
     merged: list[str] = []
     done = 0
-    for change in _changes(edits(base, local), edits(base, remote)):
+    here, there = edits(base, local), edits(base, remote)
+    page = Page(base, [*_replacements(here, local, 0), *_replacements(there, remote, 1)]) if markdown else None
+    for change in _changes(here, there):
         old, ours, theirs = base[change.start : change.end], local[change.local], remote[change.remote]
         merged += base[done : change.start]
         done = change.end
@@ -38,9 +44,15 @@ def merge_lines(base: list[str], local: list[str], remote: list[str], *, markdow
             merged += ours
         elif markdown and not old:
             merged += both_additions(ours, theirs, in_code=code[change.start] and code[change.start + 1])
+        elif page and (items := page.merged(change.start, change.end)) is not None:
+            merged += items
         else:
             raise Overlap(change.local.start + 1)
     return merged + base[done:]
+
+
+def _replacements(found: Sequence[Edit], lines: list[str], side: int) -> list[Replacement]:
+    return [Replacement(edit.start, edit.end, tuple(lines[edit.new_start : edit.new_end]), side) for edit in found]
 
 
 def _changes(local: Sequence[Edit], remote: Sequence[Edit]) -> Iterator[_Stretch]:
