@@ -148,7 +148,8 @@ _DEBRIS = re.compile(
     r"|\.DS_Store|\._[^/]*|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
     r"|\.(pyc|pyo|(db|sqlite3?)-(wal|shm|journal))$"
     r"|^scripts/hermes-replicator-"
-    r"|^skills/\.(hub|bundled_manifest|usage|curator|restore-backups)"
+    r"|^skills/\.(hub|bundled_manifest|usage|curator|restore-backups|termux_bundled_sync_stamp)"
+    r"|^skills/(\.locks|\.sync_(device_id|state|manifest)|_org)(/|$)"
     r"|^skills/(.*/)?[^/]*\.bak/"
 )
 

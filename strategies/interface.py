@@ -206,6 +206,14 @@ class Contents(Protocol):
         """Remember new content, and give its blob id."""
 
 
+class Archive(NamedTuple):
+    """What Hermes has shelved from a tree, in this home."""
+
+    folders: Collection[str] = ()
+    """Their names. Unlike `files`, they are known also where the archive itself does not sync."""
+    files: Units = {}
+
+
 class TreeMerge(NamedTuple):
     verdicts: list[Verdict]
     forgotten: Collection[str] = ()
@@ -225,8 +233,8 @@ class TreeStrategy(ABC):
     """The file that makes Hermes load a folder. It arrives last and goes first, so that no half folder is loaded."""
 
     @abstractmethod
-    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
-        """`sides` has only the paths on which the sides differ. `archived` names the folders in the tree's archive."""
+    def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
+        """`sides` has only the paths on which the sides differ."""
 
     def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
         """Those of the last run's standings that still hold, given the home's files and this instance's saved ones."""

@@ -15,6 +15,7 @@ from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
+from replicator.strategies.interface import Archive
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Sides, Standing, Units, Verdict, Why
 from replicator.strategies.settle import Settled, settle
 
@@ -163,12 +164,17 @@ class _TreePlanner:
         given = self.given
         if given.mode is Mode.RESTORE:
             return map(self._restored, self.paths)
-        archived = given.scan.archived.get(self.place.path, ())
-        merge = self.strategy.merge(self.sides, archived, self.plan.contents, given.context)
+        merge = self.strategy.merge(self.sides, self._archive(), self.plan.contents, given.context)
         if merge.forgotten:
             self.sides = self.sides._replace(base=_without(self.sides.base, merge.forgotten))
         self.groups.update(merge.groups)
         return merge.verdicts
+
+    def _archive(self) -> Archive:
+        scan, inside = self.given.scan, f"{self.place.profile}{self.place.artifact.archive}/"
+        if not (folders := scan.archived.get(self.place.path)):
+            return Archive()
+        return Archive(folders, {path: entry for path, entry in scan.files.items() if path.startswith(inside)})
 
     def _overriding(self, path: str) -> Verdict | None:
         """The verdict that stands whatever the merge says, if there is one."""

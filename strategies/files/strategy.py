@@ -1,14 +1,12 @@
 """Plain files that the fleet shares, and files that each instance keeps for itself."""
 
-from collections.abc import Collection
-
-from ..interface import Contents, TreeMerge, TreeStrategy
+from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Sides, Verdict
 from .merge import merge_files
 
 
 class FilesStrategy(TreeStrategy):
-    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
+    def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
         return TreeMerge(merge_files(sides, contents, context))
 
 
@@ -17,7 +15,7 @@ class OwnFilesStrategy(TreeStrategy):
 
     own = True
 
-    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
+    def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
         return TreeMerge([_backed_up(path, sides, context) for path in sorted(sides.names())])
 
 

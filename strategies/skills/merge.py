@@ -1,12 +1,12 @@
 """The merge of skills. Files merge one by one, but a folder with a SKILL.md is moved, archived and kept as a whole."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..blobs import ancestors, enclosing
 from ..files.merge import merge_file, merge_files
-from ..interface import Contents, TreeMerge, TreeStrategy
+from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Sides, Standing, Units, Verdict
+from .shelf import Shelf
 
 MANIFEST = TreeStrategy.manifest
 
@@ -14,8 +14,8 @@ _Moves = Mapping[str, str]
 """The old folder of each moved skill, and its new one."""
 
 
-def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
-    """`sides` needs only the paths on which the sides differ. `archived` holds the archive's folder names."""
+def merge_skills(sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
+    """`sides` needs only the paths on which the sides differ."""
     decided: dict[str, Verdict] = {}
     # A skill that was deleted in the repo leaves the home whole or not at all.
     groups = {folder: folder for folder in _skills_only_in(sides.base, sides.remote)}
@@ -28,7 +28,7 @@ def merge_skills(sides: Sides, archived: Collection[str], contents: Contents, co
             decided.update((verdict.unit, verdict) for verdict in followed)
             groups[old] = groups[new] = old
 
-    for path in _archived_files(sides, archived, moved_here, moved_there):
+    for path in _archived_files(sides, Shelf(archive, contents), moved_here, moved_there):
         decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")
 
     undone = _undone_files(sides)
@@ -105,16 +105,14 @@ def _has_file_that_must_stay(folders: Collection[str], sides: Sides) -> bool:
 # A skill that one side no longer has.
 
 
-def _archived_files(sides: Sides, archived: Collection[str], moved_here: _Moves, moved_there: _Moves) -> list[str]:
+def _archived_files(sides: Sides, shelf: Shelf, moved_here: _Moves, moved_there: _Moves) -> list[str]:
     """The repo's files of each skill that Hermes archived in this home. Archiving is not a deletion for the fleet."""
-    # Hermes adds the time to a name that the archive already holds.
-    names = {re.sub(r"-\d{14}$", "", name) for name in archived} | set(archived)
     folders = set()
     for folder in _skills_only_in(sides.remote, sides.local):
         if folder in moved_here or folder in moved_there.values():
             continue  # It is alive here in another place, whatever the archive holds.
         archived_earlier = sides.before.get(_manifest(folder)) is Standing.OWN
-        if _name(folder) in names or archived_earlier:
+        if archived_earlier or shelf.has(_name(folder), sides.remote[_manifest(folder)]):
             folders.add(folder)
     if not folders:
         return []

@@ -1,9 +1,9 @@
 """The strategy for the skills folder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from ..blobs import enclosing
-from ..interface import Contents, TreeMerge, TreeStrategy
+from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Sides, Standing, Units
 from .merge import merge_skills
 
@@ -11,8 +11,8 @@ from .merge import merge_skills
 class SkillsStrategy(TreeStrategy):
     counts_folders = True
 
-    def merge(self, sides: Sides, archived: Collection[str], contents: Contents, context: Context) -> TreeMerge:
-        return merge_skills(sides, archived, contents, context)
+    def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
+        return merge_skills(sides, archive, contents, context)
 
     def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
         """A skill that is back from the archive is no longer own, and merges again."""
