@@ -2,15 +2,16 @@
 
 import hashlib
 import re
-from collections.abc import Callable
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from replicator.exclusions import is_excluded, is_private
+from replicator.selection import PlainSelection, Selection
 from replicator.settings.schema import Settings
 from replicator.strategies import registry
 from replicator.strategies.blobs import enclosing
+from replicator.strategies.model import Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.version import __version__
 
@@ -183,7 +184,10 @@ class Place(NamedTuple):
 
 
 class Catalog:
-    """The artifacts as one home's settings and ignore file select them."""
+    """The artifacts as one home's settings and ignore file select them.
+
+    `place` is the one rule. The scan reads every file that has a place, and the plan leaves every other path alone.
+    """
 
     def __init__(self, settings: Settings, ignore_text: str = "") -> None:
         rows = (*ARTIFACTS, *(SUMMARIES if settings.summaries.sync else ()))
@@ -193,24 +197,32 @@ class Catalog:
             self._artifacts[artifact.path] = artifact
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
-        self.rules = hashlib.sha256(
-            ascii((__version__, self._artifacts, settings.exclude, ignore_text)).encode()
-        ).digest()
+        patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
+        self.rules = hashlib.sha256(ascii((__version__, self._artifacts, patterns)).encode()).digest()
         """Equal for two catalogs that select the same files of a profile."""
-        self._ignored = _matcher([*ignore_text.splitlines(), *settings.exclude])
+        # Each is read by itself, so that a negation in one lifts nothing in the other.
+        self._selections = (
+            _selection(Selection, ignore_text.split("\n"), IGNORE_FILE),
+            _selection(PlainSelection, list(settings.exclude), "the setting exclude"),
+        )
 
     def selects_profile(self, name: str) -> bool:
-        named = _PROFILE.fullmatch(f"profiles/{name}/") and name != "default"
-        return bool(named) and any(fnmatchcase(name, pattern) for pattern in self._profiles)
+        folder = f"profiles/{name}/"
+        named = _PROFILE.fullmatch(folder) and name != "default"
+        listed = any(fnmatchcase(name, pattern) for pattern in self._profiles)
+        return bool(named) and listed and not self._dropped(folder)
 
     def covers_profile(self, profile: str) -> bool:
         """`selects_profile` for `profiles/NAME/`. The root home, whose prefix is empty, is always covered."""
         return not profile or self.selects_profile(profile.split("/")[1])
 
     def places(self, profile: str) -> list[Place]:
-        """The artifacts of one profile, in the order of the rows."""
+        """The artifacts of one profile of which anything may sync, in the order of the rows."""
         places = (Place(profile, artifact) for artifact in self._artifacts.values())
-        return [place for place in places if not self._dropped(profile, place.artifact.path)]
+        return [place for place in places if self.place(place.path) or self._is_open_folder(place)]
+
+    def _is_open_folder(self, place: Place) -> bool:
+        return place.artifact.is_tree and self.place(f"{place.path}/") is not None
 
     def place(self, path: str) -> Place | None:
         """The artifact that covers a file, or a folder if the path ends in `/`. `None` if it is excluded."""
@@ -224,7 +236,7 @@ class Catalog:
         artifact = self._artifact_around(inner)
         if artifact is None or not self.covers_profile(profile):
             return None
-        if is_excluded(inner.removesuffix("/")) or _DEBRIS.search(inner) or self._dropped(profile, inner):
+        if is_excluded(inner.removesuffix("/")) or _DEBRIS.search(inner) or self._dropped(path):
             return None
         return Place(profile, artifact)
 
@@ -250,8 +262,9 @@ class Catalog:
         place = self.place(path)
         return None if place is None or place.artifact.stored else place
 
-    def _dropped(self, profile: str, inner: str) -> bool:
-        return self._ignored(inner) or (bool(profile) and self._ignored(profile + inner))
+    def _dropped(self, path: str) -> bool:
+        profile = profile_of(path)
+        return any(selection.drops(path, profile) for selection in self._selections)
 
     def _included(self, path: str, strategy: str) -> Artifact:
         known = self._artifacts.get(path)
@@ -277,17 +290,10 @@ def profile_of(path: str) -> str:
     return match[0] if match else ""
 
 
-def _matcher(lines: list[str]) -> Callable[[str], bool]:
-    if not any(line.strip() and not line.startswith("#") for line in lines):
-        return lambda path: False
-    from pathspec import GitIgnoreSpec
-
+def _selection(kind: type[Selection], lines: list[str], source: str) -> Selection:
     try:
-        return GitIgnoreSpec.from_lines(lines).match_file
-    except (ValueError, re.error) as error:
+        return kind(lines)
+    except Unreadable as error:
         raise ReplicatorError(
-            f"a pattern in {IGNORE_FILE} or the setting exclude is not valid: {error}",
-            hint="correct the pattern and run again",
-            state=UNCHANGED,
-            kind="settings",
+            f"{source}: {error}", hint="correct the pattern and run again", state=UNCHANGED, kind="settings"
         ) from None

@@ -14,7 +14,7 @@ from replicator.live.model import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
-from replicator.strategies.model import Changed, Context, Unreadable, Why
+from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
@@ -106,7 +106,7 @@ class Scanner:
 
     def _document(self, place: Place) -> None:
         if place.artifact.is_database:
-            location = fact_database(self._at(place.profile).rstrip("/"), self._root, self._scan.units(place.config))
+            location = fact_database(self._at(place.profile).rstrip("/"), self._root, self._config_of(place))
             # SQLite's newest rows are in a log beside the real file.
             self._scan.consulted |= {self._at(place.path), location, f"{os.path.realpath(location)}-wal"}
         else:
@@ -115,6 +115,14 @@ class Scanner:
                 self._refuse_twin(os.stat(location))
         self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
 
+    def _config_of(self, place: Place) -> Units:
+        """A config that does not sync still says where the facts are. Any other database would lack them."""
+        if self._catalog.place(place.config):
+            return self._scan.units(place.config)
+        config = Catalog(Settings()).place(place.config)
+        assert config is not None
+        return read_document(config, self._consult(config.path), self._context, self._limits.file_size).units
+
     def _tree(self, place: Place) -> None:
         try:
             status = os.stat(self._at(place.path))
@@ -122,7 +130,8 @@ class Scanner:
             self._scan.missing.add(place.path)
             return
         if not stat.S_ISDIR(status.st_mode):
-            self._file(place.path)
+            if self._catalog.place(place.path):
+                self._file(place.path)
             return
         first, top = len(self._scan.files), self._at(place.path)
         self._folder(place.path, place, (os.path.realpath(top),) if os.path.islink(top) else ())
@@ -176,7 +185,10 @@ class Scanner:
 
     def _link(self, path: str, place: Place, linked: tuple[str, ...]) -> None:
         is_folder = os.path.isdir(self._at(path))
-        if self._catalog.place(f"{path}/" if is_folder else path) != place:
+        names = [f"{path}/" if is_folder else path]
+        if not os.path.exists(self._at(path)):
+            names.append(f"{path}/")  # It may lead to a folder that is out of reach, whose files are not deleted.
+        if place not in map(self._catalog.place, names):
             return
         if why := self._links.problem(path, linked):
             raise Unreadable(why)

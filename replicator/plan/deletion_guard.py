@@ -5,7 +5,7 @@ instance removed has passed this guard there already. `step_back` weighs a chang
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -82,13 +82,12 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
     """As `guard_document`. `whole` has every file of every tree, and `sides` only the paths in hand."""
     if _is_off(given):
         return []
-    base = given.saved if place.artifact.is_own else whole.base
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
     held: dict[str, Why] = {}
     if removed := _leaving_repo(free, sides):
-        held |= _TreeLoss(place, removed, base, whole.local).held(sides.before, _lost_stock(given, place))
+        held |= _TreeLoss(given, place, removed, whole.local).held(sides.before, _lost_stock(given, place))
     if removed := _leaving_home(free, sides):
-        loss = _TreeLoss(place, removed, base, whole.remote)
+        loss = _TreeLoss(given, place, removed, whole.remote)
         held |= loss.held(sides.before, 0) if given.state.by_hand else loss.still_held(sides.before)
     return [sides.stay(path, Standing.HELD, *why) for path, why in held.items()]
 
@@ -96,9 +95,11 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
 class _TreeLoss:
     """The files that one side lacks. A skill that went whole counts once, however many files it had."""
 
-    def __init__(self, place: Place, removed: list[str], base: Units, side: Units) -> None:
+    def __init__(self, given: Given, place: Place, removed: list[str], side: Units) -> None:
+        base = given.saved if place.artifact.is_own else given.state.files
         self._place, self._strategy, self._side = place, place.artifact.tree, side
-        self._base = {path: entry for path, entry in base.items() if enclosing(path, (place.path,))}
+        in_tree = (path for path in base if enclosing(path, (place.path,)))
+        self._base = {path: base[path] for path in in_tree if given.syncs(path)}
         # A file whose content turns up under a new path was moved, and a move loses nothing.
         arrived = {entry for path, entry in side.items() if path not in base}
         self._lost = [path for path in removed if base.get(path) not in arrived]
@@ -157,7 +158,8 @@ def _lost_stock(given: Given, place: Place) -> int:
         return 0
     scan, tree = given.scan, place.artifact.tree
     before = {folder for folder in given.circumstances.stock if given.catalog.place(f"{folder}/") == place}
-    vanished = {folder for folder in before - scan.stock.keys() if tree.manifest_in(folder) not in scan.files}
+    manifests = {folder: tree.manifest_in(folder) for folder in before - scan.stock.keys()}
+    vanished = {folder for folder, path in manifests.items() if given.looked_for(path) and path not in scan.files}
     # The curator archives stock skills too, and a new release of Hermes moves them.
     names_here = {folder.rpartition("/")[2] for folder in scan.stock}
     return sum(folder.rpartition("/")[2] not in names_here for folder in vanished)
@@ -176,7 +178,8 @@ def with_deleted_profiles_held(given: Given) -> Given:
     """A profile whose folder is gone neither comes back nor goes from the fleet until a person says which."""
     if given.mode is Mode.RESTORE:
         return given
-    synced = {profile_of(path) for path in (*given.state.files, *given.state.units) if path.startswith("profiles/")}
+    in_profiles = (path for path in (*given.state.files, *given.state.units) if path.startswith("profiles/"))
+    synced = _profiles_with_any(in_profiles, given.syncs)
     # A scheduler that is still running makes the folder again, with an empty cron/ in it.
     present = [profile for profile in given.scan.profiles if profile not in synced & given.scan.hollow]
     held = {}
@@ -186,13 +189,21 @@ def with_deleted_profiles_held(given: Given) -> Given:
     return replace(given, scan=replace(given.scan, profiles=present, held=given.scan.held | held))
 
 
+def _profiles_with_any(paths: Iterable[str], counts: Callable[[str], bool]) -> set[str]:
+    profiles: set[str] = set()
+    for path in paths:
+        if profile_of(path) not in profiles and counts(path):
+            profiles.add(profile_of(path))
+    return profiles
+
+
 def _files_of_deleted_profile(given: Given, profile: str) -> int:
     """How many the repo has. 0 also if the profile was merely not looked at, or a person is bringing it back."""
-    not_looked_at = enclosing(profile.rstrip("/"), {*given.scan.held, *given.scan.ignored})
+    not_looked_at = enclosing(profile.rstrip("/"), given.scan.held)
     being_resolved = any(path.startswith(profile) for path, _ in given.request.choices)
-    if not_looked_at or being_resolved or not given.catalog.covers_profile(profile):
+    if not_looked_at or being_resolved:
         return 0
-    return sum(path.startswith(profile) for path in given.view.files)
+    return sum(bool(given.catalog.place_of_stored(path)) for path in given.view.files if path.startswith(profile))
 
 
 def large_removals(given: Given, changes: Iterable[Change]) -> Iterator[Note]:

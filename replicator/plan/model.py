@@ -13,7 +13,7 @@ from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
-from replicator.strategies.blobs import PLAIN, blob_id
+from replicator.strategies.blobs import PLAIN, blob_id, enclosing
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units
 
 
@@ -66,6 +66,15 @@ class Given:
 
     def wants(self, place: Place) -> bool:
         return is_wanted(place, self.request, self.snapshots_due)
+
+    def syncs(self, path: str) -> bool:
+        """Whether this home syncs the file at all. If not, nothing follows from its absence in the scan."""
+        return self.catalog.place(path) is not None and not enclosing(path, self.scan.ignored)
+
+    def looked_for(self, path: str) -> bool:
+        """Whether the scan has this file if the home does. Only then is its absence a deletion, or a loss to count."""
+        place = self.catalog.place(path)
+        return place is not None and self.wants(place) and self.syncs(path) and not enclosing(path, self.scan.held)
 
     def before(self, path: str) -> dict[str, Standing]:
         """The standings that the run starts from. A restore takes the instance's, since the home may be new."""

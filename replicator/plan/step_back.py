@@ -114,9 +114,8 @@ def _edits(given: Given) -> Iterator[Edit]:
 
 def _was_scanned(given: Given, place: Place, path: str) -> bool:
     scan = given.scan
-    unseen = enclosing(path, scan.held) or enclosing(path, scan.ignored) or enclosing(path, scan.stock)
     is_there = place.profile in scan.profiles and place.path not in scan.missing
-    return place.artifact.is_tree and given.wants(place) and is_there and not unseen
+    return place.artifact.is_tree and given.looked_for(path) and is_there and not enclosing(path, scan.stock)
 
 
 def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> Edit | None:

@@ -24,14 +24,14 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     remote = _offered(given)
     edited_stock = {folder for folder in given.scan.stock if _is_edited_elsewhere(given, folder, remote)}
     whole = Sides(given.state.files, _local(given, edited_stock, remote), remote)
-    left_alone = given.scan.ignored | (given.scan.stock.keys() - edited_stock)
+    untouched_stock = given.scan.stock.keys() - edited_stock
 
     by_place: dict[Place, list[str]] = {}
     for path in sorted(_unsettled_paths(given, whole)):
         place = given.catalog.place(path)
-        if place is None or enclosing(path, left_alone):
+        if place is None or not given.syncs(path) or enclosing(path, untouched_stock):
             _forget(given, plan, path)
-        elif place.artifact.is_tree and _is_in_run(given, place, path):
+        elif place.artifact.is_tree and given.looked_for(path) and given.request.selects(path):
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
         _TreePlanner(given, plan, place, paths, whole, edited_stock).run(gone_back)
@@ -80,10 +80,6 @@ def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
     return paths
 
 
-def _is_in_run(given: Given, place: Place, path: str) -> bool:
-    return given.wants(place) and given.request.selects(path) and not enclosing(path, given.scan.held)
-
-
 def _forget(given: Given, plan: Plan, path: str) -> None:
     """A path that this home does not sync loses its base, so that it is no deletion if it syncs again one day."""
     if path in given.state.files:
@@ -130,11 +126,19 @@ class _TreePlanner:
     def _base(self, local: Units, edited_stock: Collection[str]) -> Units:
         # A missing file or folder is no deletion. With no base, the remote's files come back.
         base = {} if self.folder_lost else _only(self.whole.base, self.paths)
+        if self.saved and not self.strategy.own:
+            base = _without(base, filter(self._was_own, self.saved))
         if edited_stock:
             # An untouched stock skill is its own base, so that it gives way whole to the edited one.
             stock = [path for path in self.paths if enclosing(path, edited_stock)]
             base = _without(base, stock) | _only(local, stock)
         return base
+
+    def _was_own(self, path: str) -> bool:
+        """Whether its base dates from a time when the setting `include` made it own. The fleet never had that one."""
+        given = self.given
+        stands_apart = path in given.state.standings or (given.record is not None and path in given.record.differs)
+        return not stands_apart and self.saved[path] == self.whole.base.get(path)
 
     def _screen(self, gone_back: Mapping[Key, Why]) -> None:
         screen = FileScreen(self.given, self.plan.contents, self.place, self.sides)

@@ -9,6 +9,7 @@ from ..model import Context, Unreadable
 from .decoding import decode, encoding_of
 from .loading import check_yaml_size, load_json, refuse_depth
 from .markdown import fenced, front_matter, is_markdown
+from .patterns import parse_patterns
 
 # A syntax tree takes some hundred times the size of its source. Hermes writes no larger file into a skill.
 _LARGEST_PYTHON = 1 << 20
@@ -112,15 +113,9 @@ def _check_skill(data: bytes, context: Context) -> None:
 
 
 def _check_patterns(data: bytes) -> None:
-    from pathspec import GitIgnoreSpec
-
     if len(data) > _LARGEST_PATTERNS:
         raise Unreadable(f"it is over {_LARGEST_PATTERNS:,} bytes")
-    for number, line in enumerate(decode(data).splitlines(), 1):
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except (ValueError, re.error):
-            raise Unreadable(f"line {number} is not a valid pattern") from None
+    parse_patterns(decode(data).split("\n"))
 
 
 def _check_yaml(text: str, context: Context) -> None:

@@ -5,5 +5,5 @@ env="$TOOLS/atheris"
 [ -e "$env/.ready" ] && exit
 rm -rf "$env"
 uv venv -q -p "$PYTHON" "$env"
-uv pip install -q -p "$env" atheris pathspec PyYAML
+uv pip install -q -p "$env" atheris dulwich PyYAML
 touch "$env/.ready"

@@ -1,0 +1,137 @@
+"""What was not looked at is never a deletion, whatever left it out and whenever that changes."""
+
+import pytest
+
+from support.fleet import job
+from support.homes import bundle
+
+ALLOWED = "skills/ops/deploy/SKILL.md"
+ALLOW_LISTS = [
+    '["*", "!skills/ops/**"]',
+    '["*", "!*/", "!skills/ops/**"]',
+    '["/*", "!/skills", "/skills/*", "!/skills/ops"]',
+]
+
+
+@pytest.fixture
+def pair(fleet):
+    a, b = fleet.join("a", "b")
+    a.skill("ops/deploy", files={"run.sh": "echo\n"})
+    a.skill("cook")
+    a.memory = ["Likes tea", "Has a cat"]
+    a.jobs = [job("4f2a")]
+    for path in ("SOUL.md", "scripts/a.sh", "profiles/work/SOUL.md", "profiles/work/scripts/b.sh"):
+        a.write(path, f"# {path}\n")
+    b.write("hooks/ping/handler.py", "x = 1\n")
+    fleet.settle(a, b)
+    return a, b
+
+
+def unset(home, line):
+    home.edit(".replicator/settings.yaml", f"{line}\n", "")
+
+
+@pytest.mark.parametrize("patterns", ALLOW_LISTS)
+def test_an_allow_list_syncs_its_skills_both_ways_and_deletes_nothing(fleet, pair, patterns):
+    a, b = pair
+    before = set(fleet.paths())
+    b.set(f"exclude: {patterns}")
+    b.skill("ops/backup")
+    b.skill("private")
+    a.edit(ALLOWED, "Do the thing.", "Do it well.")
+    b.sync("--allow-deletes")
+    fleet.settle(a, b)
+    assert "Do it well." in b.read(ALLOWED)
+    assert set(fleet.paths()) == before | {"skills/ops/backup/SKILL.md"}
+
+    unset(b, f"exclude: {patterns}")
+    fleet.settle(b, a)
+    assert before < set(fleet.paths()) and a.has("skills/private/SKILL.md")
+
+
+@pytest.mark.parametrize("patterns", ALLOW_LISTS)
+def test_a_new_home_with_an_allow_list_gets_only_that(fleet, pair, patterns):
+    c = fleet.join("c")
+    c.set(f"exclude: {patterns}")
+    fleet.settle(c)
+    assert sorted(c.files()) == [ALLOWED, "skills/ops/deploy/run.sh"]
+
+
+@pytest.mark.parametrize(
+    "line", ["exclude: [profiles/]", "exclude: [profiles/work]", "exclude: [SOUL.md, scripts/]", "profiles: []"]
+)
+def test_a_profile_that_is_left_out_is_not_taken_for_a_deleted_one(fleet, pair, line):
+    a, b = pair
+    b.set(line)
+    b.sync()
+    b.remove("profiles/work")
+    b.sync("--allow-deletes")
+    unset(b, line)
+    fleet.settle(b, a)
+    assert all(home.has("profiles/work/SOUL.md") and home.has("profiles/work/scripts/b.sh") for home in pair)
+
+
+def test_what_went_while_it_was_left_out_comes_back(fleet, pair):
+    a, b = pair
+    a.memory = [*a.memory, "Lives in Porto"]
+    fleet.settle(a, b)
+    b.set(line := "exclude: [memories/, cron/, cook/]")
+    b.sync()
+    b.memory, b.jobs = ["Likes tea", "Lives in Porto", "Works late"], []
+    b.remove("skills/cook")
+    a.memory = ["Likes tea", "Has a cat"]
+    fleet.settle(a, b)
+    unset(b, line)
+    b.sync("--dry-run")
+    b.sync("--only", "scripts")
+    fleet.settle(b, a)
+    for home in pair:
+        assert sorted(home.memory) == ["Has a cat", "Likes tea", "Works late"]
+        assert list(home.jobs) == ["4f2a"] and home.has("skills/cook/SKILL.md")
+
+    b.memory = ["Likes tea", "Works late"]
+    fleet.settle(b, a)
+    assert "Has a cat" not in a.memory
+
+
+def test_files_that_were_own_stay_when_their_folder_is_shared_again(fleet, pair):
+    a, b = pair
+    b.set(line := "include: {scripts: own}")
+    b.write("scripts/mine.sh", "echo mine\n")
+    b.write("scripts/a.sh", "echo changed\n")
+    b.sync()
+    unset(b, line)
+    assert [note["path"] for note in b.sync(expect=3)["conflicts"]] == ["scripts/a.sh"]
+    a.sync()
+    assert a.has("scripts/mine.sh") and b.has("scripts/mine.sh") and b.read("scripts/a.sh") == "echo changed\n"
+
+
+def test_an_allowed_folder_whose_link_is_out_of_reach_is_held(fleet, pair):
+    _, b = pair
+    b.set(f"exclude: {ALLOW_LISTS[1]}")
+    b.remove("skills/ops")
+    for path in ("skills/ops", "skills/elsewhere"):
+        (b / path).symlink_to(fleet.folder / "unmounted")
+    assert [note["path"] for note in b.sync(expect=3)["held"]] == ["skills/ops"]
+    assert ALLOWED in fleet.paths()
+
+
+def test_skills_that_are_left_out_do_not_count_as_lost(fleet, pair):
+    a, b = pair
+    for number in range(25):
+        bundle(b, f"stock/s{number}", {})
+    b.sync()
+    b.set('exclude: ["skills/stock/*/SKILL.md"]')
+    b.remove("skills/cook")
+    fleet.settle(b, a)
+    assert not a.has("skills/cook")
+
+
+def test_files_that_are_left_out_do_not_hide_a_wipe(fleet, pair):
+    _, b = pair
+    for number in range(20):
+        b.write(f"scripts/{'data' if number > 3 else 'bin'}/{number}.txt", f"{number}\n")
+    b.sync()
+    b.set("exclude: [data/]")
+    b.remove("scripts/bin")
+    assert "4 of 5 files" in b.sync(expect=3)["held"][0]["reason"]
