@@ -24,6 +24,7 @@ class CircumstancesFile:
         with suppress(KeyError, TypeError, ValueError):
             meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
             self.now = Circumstances(stored["joining"] is True, meant, frozenset(map(str, stored["stock"])))
+            self.now = self.now._replace(unseen=frozenset(map(str, stored.get("unseen", ()))))
 
     def set(self, new: Circumstances) -> None:
         if new == self.now:
@@ -33,7 +34,8 @@ class CircumstancesFile:
             disk.remove(self._path)
         else:
             meant = [[*key, mark] for key, mark in new.meant.items()]
-            _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, "stock": sorted(new.stock)})
+            paths = {"stock": sorted(new.stock), "unseen": sorted(new.unseen)}
+            _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, **paths})
 
     def note_meant(self, changes: Iterable[Change]) -> None:
         """Before older values enter the home on a person's word, so that the next sync sends them unasked."""

@@ -21,6 +21,7 @@ from replicator.plan.planner import make_plan
 from replicator.plan.real_base import paths_to_look_up, real_base
 from replicator.plan.request import Request
 from replicator.plan.step_back import paths_in_doubt
+from replicator.plan.unseen import without_unseen_losses
 from replicator.plan.versions import Versions
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_id, blob_of
@@ -139,6 +140,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         setup=_setup(session),
         circumstances=session.circumstances.now,
     )
+    session.journal.advance(without_unseen_losses(given))
     return _with_history(session, given) if fetched else given
 
 

@@ -13,6 +13,7 @@ from replicator.plan.model import Given, Plan
 from replicator.plan.notes import held_whole
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
+from replicator.plan.unseen import unseen_documents
 from replicator.repo.view import View
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Cause, Changed, Mode, Standing, Why
@@ -109,7 +110,7 @@ class Run:
                 session.store.mark_seen(session.name, session.state.tip)
 
     def _note_circumstances(self, given: Given, plan: Plan) -> None:
-        now = self.session.circumstances.now._replace(joining=False)
+        now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)
         if not any(note.cause is Cause.WIPE for note in plan.notes) and not given.scan.held:
             now = now._replace(stock=frozenset(given.scan.stock))
         if given.mode.sends:

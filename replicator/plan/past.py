@@ -45,3 +45,5 @@ class Circumstances(NamedTuple):
     """The marks of older values that a person asked for, and that are still to be sent."""
     stock: frozenset[str] = frozenset()
     """The folders of its untouched bundled and hub skills, as of the last run that held no loss of skills."""
+    unseen: frozenset[str] = frozenset()
+    """The documents that have a base, and that its settings or patterns have left out since."""

@@ -83,7 +83,7 @@ def test_what_went_while_it_was_left_out_comes_back(fleet, pair):
     fleet.settle(a, b)
     unset(b, line)
     b.sync("--dry-run")
-    b.sync("--only", "scripts")
+    b.sync("--push-only")
     fleet.settle(b, a)
     for home in pair:
         assert sorted(home.memory) == ["Has a cat", "Likes tea", "Works late"]
