@@ -77,13 +77,16 @@ def stepped_back(given: Given) -> Mapping[Key, Why]:
     if not likely:
         return {}
     commit = max(likely, key=lambda commit: (len(places[commit]), commit))
-    versions = {
-        edit.path: version for edit in edits for version in given.past.of(edit.path) if commit in version.commits
-    }
-    why = _why(len(places[commit]), max(version.when for version in versions.values()))
-    return {
-        (edit.path, unit): why for edit in edits if edit.path in versions for unit in edit.back_at(versions[edit.path])
-    }
+    when = max(version.when for edit in edits for version in given.past.of(edit.path) if commit in version.commits)
+    why = _why(len(places[commit]), when)
+    return {(edit.path, unit): why for edit in edits for unit in _old_units(given, edit, set(likely))}
+
+
+def _old_units(given: Given, edit: Edit, likely: set[int]) -> Iterator[str]:
+    """Several commits may fit, and a copy may mix files of several ages. So any old value counts, whatever its age."""
+    for version in given.past.of(edit.path):
+        back = edit.back_at(version)
+        yield from back & edit.local.keys() if likely.isdisjoint(version.commits) else back
 
 
 def _why(places: int, when: int) -> Why:

@@ -240,6 +240,17 @@ def test_a_rollback_that_also_deletes_holds_the_deletion(fleet, rolled_back):
     assert "skills/fresh/SKILL.md" in fleet.paths()
 
 
+def test_old_files_of_several_ages_are_all_held(fleet, a):
+    a.write("skills/deploy/notes.md", "One.\n")
+    learn(a)
+    a.write("skills/deploy/notes.md", "Two.\n")
+    a.write("scripts/hello.sh", "echo three\n")
+    a.sync()
+    fill(a).write("skills/deploy/notes.md", "One.\n")
+    a.write("scripts/hello.sh", "echo two\n")
+    assert a.sync(expect=3)["out"] == []
+
+
 def test_a_rollback_is_not_merged_into_a_newer_edit(fleet, rolled_back):
     a, b = rolled_back
     b.edit(SKILL, "Step 7.", "Step 7, by b.")
