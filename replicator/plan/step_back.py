@@ -27,8 +27,8 @@ class Edit(NamedTuple):
     local: Units
     changed: frozenset[str]
     """The units that differ from the base, and that no person has had a say about."""
-    held: bool
-    """The last run held some of them."""
+    held: frozenset[str]
+    """Those of them that the last run held."""
 
     @property
     def same(self) -> Callable[[str, str], bool]:
@@ -71,7 +71,7 @@ def stepped_back(given: Given) -> Mapping[Key, Why]:
         for version in _gone_back_to(given, edit):
             for commit in version.commits:
                 places.setdefault(commit, set()).add(_place_of(given, edit))
-                still_held[commit] += edit.held
+                still_held[commit] += bool(edit.held)
     # A hold lasts although a person settles one place after the other.
     likely = [commit for commit, found in places.items() if len(found) >= _SEVERAL or still_held[commit]]
     if not likely:
@@ -123,7 +123,7 @@ def _was_scanned(given: Given, place: Place, path: str) -> bool:
 
 def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> Edit | None:
     before = given.state.before(path)
-    edit = Edit(place, path, base, local, frozenset(), False)
+    edit = Edit(place, path, base, local, frozenset(), frozenset())
     changed = set()
     for unit, _ in base.items() ^ local.items():
         old, new = base.get(unit), local.get(unit)
@@ -135,7 +135,7 @@ def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> E
             changed.add(unit)
     if not changed:
         return None
-    return edit._replace(changed=frozenset(changed), held=any(unit in before for unit in changed))
+    return edit._replace(changed=frozenset(changed), held=frozenset(changed & before.keys()))
 
 
 def _place_of(given: Given, edit: Edit) -> str:
@@ -171,17 +171,19 @@ def _is_telling_file(given: Given, edit: Edit, versions: list[Version]) -> bool:
     toggles = len(versions) > 1  # A file that a skill switches between a few states has come back before.
     entry, files = edit.local[WHOLE], given.scan.files
     moved = not edit.base and any(old == entry and path not in files for path, old in given.state.files.items())
-    return edit.held or not (toggles or moved)
+    return bool(edit.held) or not (toggles or moved)
 
 
 def _is_document_back(edit: Edit, version: Version) -> bool:
     back = edit.back_at(version)
+    if back & edit.held & edit.local.keys():
+        return True  # An old value stays held although the fleet's news have arrived beside it.
     # Whatever the fleet has done since that version must be gone: a file that is put back has none of it.
     untouched = (unit for unit in edit.base.keys() - edit.changed if unit in edit.local)
     if not back or not all(edit.is_as_in(version, unit) for unit in untouched if _is_content(edit, unit)):
         return False
     # Rewording the newest entry takes that one away too, but brings as much that is new.
-    return len(back) > len(edit.changed - back) or edit.held
+    return len(back) > len(edit.changed - back) or bool(edit.held)
 
 
 def _is_content(edit: Edit, unit: str) -> bool:

@@ -251,6 +251,19 @@ def test_old_files_of_several_ages_are_all_held(fleet, a):
     assert a.sync(expect=3)["out"] == []
 
 
+def test_news_from_the_fleet_do_not_release_a_rollback(fleet, a):
+    b = fleet.join("b")
+    learn(a)
+    b.sync()
+    a.memory = ["Uses vim", "Lives in Oslo", "Likes tea"]
+    a.write("SOUL.md", "Be brief.\n")
+    a.sync(expect=3)
+    b.memory = [*b.memory, "Plays chess"]
+    b.sync()
+    fleet.settle(a, expect=3)
+    assert "Plays chess" in a.memory and "Oslo" not in fleet.show(MEMORY)
+
+
 def test_a_rollback_is_not_merged_into_a_newer_edit(fleet, rolled_back):
     a, b = rolled_back
     b.edit(SKILL, "Step 7.", "Step 7, by b.")
