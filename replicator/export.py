@@ -86,7 +86,7 @@ def _is_held_here(given: Given, note: Note) -> bool:
     else:
         local, base = given.scan.files.get(path), given.state.files.get(path)
     if local is None:
-        return note.cause is Cause.WIPE  # The home has lost it, so the zip lacks it too.
+        return note.cause in (Cause.WIPE, Cause.RESET)  # The home has lost it, so the zip lacks it too.
     # If the home has not changed it, what is held is a change in the remote, such as a wipe by hand.
     return local != base
 
@@ -133,6 +133,8 @@ class _Packer:
         return _Member(path, 0o755 if mode_of(entry) == EXECUTABLE else 0o644, data)
 
     def _document(self, document: Document) -> _Member | None:
+        if reason := self.held.get((document.place.path, WHOLE)):
+            raise Unreadable(reason)
         if document.broken:
             raise Unreadable(document.broken)
         place, strategy = document.place, document.place.artifact.document

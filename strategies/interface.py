@@ -19,6 +19,8 @@ class Accident(NamedTuple):
     units: Collection[str]
     seen: str
     """What gives that away, in numbers."""
+    whole: bool = False
+    """Nothing in the file can be trusted. None of it moves or is saved, and a restore puts it back."""
 
 
 class Strategy(ABC):

@@ -29,6 +29,8 @@ class Cause(StrEnum):
     """Nothing that any code treats in a way of its own."""
     WIPE = "wipe"
     """The deletion guard holds it."""
+    RESET = "reset"
+    """The deletion guard holds a whole document, none of which can be trusted."""
     STEP_BACK = "step-back"
     """It went back to an older version, together with other places."""
     REMOVED_HERE = "removed-here"
@@ -66,7 +68,7 @@ class Cause(StrEnum):
     @property
     def is_accident(self) -> bool:
         """Whether a change is held because it may not be meant. Such a hold lasts until a person says which it is."""
-        return self in (Cause.WIPE, Cause.STEP_BACK)
+        return self in (Cause.WIPE, Cause.RESET, Cause.STEP_BACK)
 
     @property
     def is_damage(self) -> bool:
@@ -195,6 +197,10 @@ class Context(NamedTuple):
     """The most values that a YAML or JSON document may hold once its aliases are expanded."""
     allow_deletes: bool = False
     """A person has said that whatever the home lacks is meant to go."""
+    defaults: Units = {}
+    """The default config of the installed Hermes. Empty where there is none to ask."""
+    sample: Units = {}
+    """The sample config that it comes with, if any."""
 
 
 class Projection(NamedTuple):
@@ -215,7 +221,7 @@ class Sides(NamedTuple):
     before: Mapping[str, Standing] = {}
     """Standings other than AGREED, from the last run (in a restore: from the instance's record)."""
     saved: Units = {}
-    """In a restore: this instance's values under `instances/NAME/`."""
+    """In a restore, and for `Strategy.accident`: this instance's values under `instances/NAME/`."""
     fixed: frozenset[str] = frozenset()
     """Units that the plan leaves as they are on both sides, whatever the verdict: held or undone."""
     secrets: frozenset[str] = frozenset()

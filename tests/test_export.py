@@ -41,7 +41,7 @@ def test_an_emptied_manifest(a):
 def test_a_reset_config(a):
     a.write("config.yaml", "display: {skin: default}\n")
     left_out, files = exported(a, 3)
-    assert left_out.keys() == {"config.yaml#model", "config.yaml#display.skin"} and b"skin" not in files["config.yaml"]
+    assert left_out.keys() == {"config.yaml"} and b"skin" not in files["config.yaml"]
 
 
 def test_a_wipe_here_is_named_and_a_new_entry_still_goes(a):

@@ -14,7 +14,9 @@ from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
 from replicator.home import STATE_FOLDER
-from replicator.live.model import Scan
+from replicator.live import defaults
+from replicator.live.installation import programs_inside
+from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
@@ -139,6 +141,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         snapshots_due=snapshots_due,
         setup=_setup(session),
         circumstances=session.circumstances.now,
+        factory=_factory(session, scan),
     )
     session.journal.advance(without_unseen_losses(given))
     return _with_history(session, given) if fetched else given
@@ -222,6 +225,14 @@ def _owed_by_restore(session: Session) -> dict[str, Why]:
     """Files that a restore could not write. A sync would take their absence for an edit, and drop the saved side."""
     unwritten = (session.state.unfinished or {}).get("unwritten", {})
     return {path: Why(f"a restore has yet to put it back: {reason}") for path, reason in unwritten.items()}
+
+
+def _factory(session: Session, scan: Scan) -> Factory:
+    """Hermes is asked only if the run has a config in hand."""
+    if not any(path == document.place.config and document.live for path, document in scan.documents.items()):
+        return Factory()
+    scan.consulted |= {str(session.folder / defaults.FILE), *programs_inside(session.home)}
+    return defaults.factory_config(session.home)
 
 
 def _setup(session: Session) -> dict[str, bytes]:

@@ -28,6 +28,11 @@ def hermes_python(home: Home | None = None) -> Path | None:
     return next((python for program in _programs(home) if (python := _python_of(program, _MAX_WRAPPERS))), None)
 
 
+def programs_inside(home: Home) -> list[str]:
+    """Where in the home itself a `hermes` command is looked for."""
+    return [str(folder / f"hermes{_SUFFIX}") for folder in _install_folders(home) if folder.is_relative_to(home.root)]
+
+
 def _programs(home: Home | None) -> Iterator[Path]:
     name = f"hermes{_SUFFIX}"
     candidates = [Path(sys.executable).with_name(name)]

@@ -29,6 +29,14 @@ class Document(NamedTuple):
         return self.projection.secrets if self.projection else {}
 
 
+class Factory(NamedTuple):
+    """The units of the configs that Hermes comes with. Both are empty where there is no Hermes to ask."""
+
+    defaults: dict[str, str] = {}
+    sample: dict[str, str] = {}
+    """Only a checkout of Hermes has the sample, which its installer copies into a new home."""
+
+
 @dataclass
 class Scan:
     """Each path is present, absent or held. Paths are relative to `root`."""

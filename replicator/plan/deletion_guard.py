@@ -13,7 +13,7 @@ from replicator.catalog import Place, profile_of
 from replicator.plan.model import Change, Given
 from replicator.plan.notes import Note
 from replicator.strategies.blobs import EMPTY_BLOB, ancestors, blob_of, enclosing
-from replicator.strategies.model import WHOLE, Cause, Mode, Sides, Standing, Units, Verdict, Why
+from replicator.strategies.model import WHOLE, Cause, Mode, Sides, Standing, Units, Unreadable, Verdict, Why
 
 _FEWEST_FOR_ALL = 3
 """Of fewer units than this, removing every one is an ordinary edit."""
@@ -30,6 +30,10 @@ def wipe(seen: str) -> Why:
 
 
 EMPTIED = wipe("0 bytes of it are left")
+
+
+class WipedWhole(Unreadable):
+    """An accident has left nothing in a document that may move or be saved."""
 
 
 class Loss(NamedTuple):
@@ -52,7 +56,7 @@ class Loss(NamedTuple):
 
 
 def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """The verdicts that replace those of a wipe."""
+    """The verdicts that replace those of a wipe. Raises `WipedWhole`."""
     if _is_off(given):
         return []
     strategy = place.artifact.document
@@ -61,6 +65,8 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
     held = _lost_units(place, sides, _leaving_repo(free, sides), sides.local, suspect=True)
     outgoing = [verdict.unit for verdict in free if verdict.shared != sides.remote.get(verdict.unit)]
     if accident := strategy.accident(sides, outgoing, given.context_for(place.path), wiped=bool(held)):
+        if accident.whole:
+            raise WipedWhole(wipe(accident.seen).reason, Cause.RESET)
         held |= {verdict.unit: wipe(accident.seen) for verdict in unchosen if verdict.unit in accident.units}
     held |= _lost_units(place, sides, _leaving_home(free, sides), sides.remote, suspect=given.state.by_hand)
     return [sides.stay(unit, Standing.HELD, *why) for unit, why in held.items()]
@@ -70,7 +76,9 @@ def _lost_units(place: Place, sides: Sides, removed: list[str], side: Units, *, 
     """Those of the `removed` units to hold. `side` is the one that lacks them."""
     strategy = place.artifact.document
     had = {unit: value for unit, value in sides.base.items() if unit not in strategy.bookkeeping}
-    gone = [unit for unit in had if unit not in side and not strategy.ends_by_itself(had[unit])]
+    # A unit that became a secret is still in the file, and one that stands apart went earlier, and not from the fleet.
+    apart = {unit for unit, standing in sides.before.items() if standing is Standing.OWN} | sides.secrets
+    gone = [unit for unit in had if unit not in side and unit not in apart and not strategy.ends_by_itself(had[unit])]
     loss = Loss(len(gone), len(had), strategy.noun[1])
     wiped = suspect and loss.looks_like_a_wipe(shrinks_by_design=strategy.shrinks_by_design)
     if wiped and not strategy.was_reworked(had, side):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from replicator.catalog import Place
-from replicator.plan.deletion_guard import guard_document
+from replicator.plan.deletion_guard import WipedWhole, guard_document
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import UnitScreen, unusable
@@ -15,6 +15,7 @@ from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run,
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import (
+    WHOLE,
     Cause,
     Choice,
     Key,
@@ -44,6 +45,11 @@ def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Ke
             try:
                 planner = _DocumentPlanner(given, plan, place, planned.get(place.config, {}))
                 planned[place.path] = planner.run(gone_back)
+            except WipedWhole as error:
+                plan.notes.append(held_whole(place.path, error.why))
+                # The other standings stay, since they say which saved values are this home's.
+                if (standings := given.state.standings.get(place.path, {})).get(WHOLE) != Standing.HELD:
+                    plan.pushed.standings[place.path] = {**standings, WHOLE: Standing.HELD.value}
             except Unreadable as error:
                 plan.notes.append(held_whole(place.path, error.why))
 
@@ -75,7 +81,7 @@ class _DocumentPlanner:
             return {}
         self.sides = self._sides()
         verdicts = self._screened_verdicts(gone_back)
-        for verdict in guard_document(self.given, self.place, self.sides, verdicts.values()):
+        for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
             verdicts[verdict.unit] = verdict
         selected = [verdict for verdict in verdicts.values() if self.given.request.selects(self.path, verdict.unit)]
         settled = settle_document(selected, self.sides, self.given.mode)
@@ -107,7 +113,14 @@ class _DocumentPlanner:
         saved = self._saved() if given.mode is Mode.RESTORE else self._saved_and_lost()
         self.restoring = given.mode is Mode.RESTORE or bool(saved)
         secrets = frozenset(self.document.secrets)
-        return Sides(self._base(remote), self.document.units, remote, given.before(self.path), saved, secrets=secrets)
+        return Sides(self._base(remote), self.document.units, remote, self._before(), saved, secrets=secrets)
+
+    def _before(self) -> dict[str, Standing]:
+        """The instance's record has no holds, and a restore must know that the whole file is not to be trusted."""
+        before = self.given.before(self.path)
+        if self.given.state.before(self.path).get(WHOLE) is Standing.HELD and not self.strategy.one_unit:
+            before[WHOLE] = Standing.HELD
+        return before
 
     def _base(self, remote: Units) -> Units:
         """With no base the merge is a union, so the units of a file that one side has lost come back from the other."""
@@ -129,6 +142,15 @@ class _DocumentPlanner:
             # A push cannot put them back, and would drop them from the repo.
             raise Unreadable(*MISSING)
         return saved
+
+    def _with_own_values(self) -> Sides:
+        """The sides as the guard needs them: own values have no base, so only the saved ones show their loss."""
+        if self.document.projection is None:
+            return self.sides._replace(saved={})
+        if Standing.OWN in self.sides.before.values():
+            with suppress(Unreadable):
+                return self.sides._replace(saved=self._saved())
+        return self.sides
 
     def _saved(self) -> Units:
         if self.given.record is None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place, Tier
-from replicator.live.model import Scan
+from replicator.live.model import Factory, Scan
 from replicator.plan.notes import Note
 from replicator.plan.past import Circumstances, Past
 from replicator.plan.request import Request
@@ -38,6 +38,7 @@ class Given:
     setup: Mapping[str, bytes] = field(default_factory=dict)
     """Our own settings and schedule, by path in the home. They are saved so that a rebuilt machine gets them back."""
     circumstances: Circumstances = Circumstances()
+    factory: Factory = Factory()
     past: Past = Past()
     """The history of the paths whose changes are in doubt."""
     deleted_in_fleet: int = 0
@@ -90,9 +91,10 @@ class Given:
         return self.request.choices.get((path, unit))
 
     def context_for(self, path: str) -> Context:
-        """The context, with the keys of this document that a person has shared with the whole fleet."""
+        """The context, with Hermes' own configs, and the keys of this document that a person shared with the fleet."""
         shared = self.view.marker.shared.get(path, ())
-        return self.context._replace(shared_keys=(*self.context.shared_keys, *shared))
+        context = self.context._replace(defaults=self.factory.defaults, sample=self.factory.sample)
+        return context._replace(shared_keys=(*context.shared_keys, *shared))
 
 
 def is_wanted(place: Place, request: Request, snapshots_due: bool) -> bool:

@@ -34,10 +34,10 @@ def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]
 
 
 def _needs_restore(look: Look, path: str, cause: Cause) -> bool:
-    """A deleted profile, or a damaged file: its good copy may be this instance's own."""
+    """A deleted profile, or a file that is damaged or reset: its good copy may be this instance's own."""
     if cause is Cause.DAMAGED:
         return path in look.given.view.files or path in look.given.saved
-    return cause is Cause.DAMAGED_DOCUMENT or profile_of(f"{path}/") == f"{path}/"
+    return cause in (Cause.DAMAGED_DOCUMENT, Cause.RESET) or profile_of(f"{path}/") == f"{path}/"
 
 
 def restore_paths(look: Look, paths: list[str]) -> Report:

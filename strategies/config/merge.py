@@ -4,11 +4,13 @@ The shared file records the newest `_config_version` that has written to it. A r
 the home and the remote are all at one version, which also rules out the run that follows a migration.
 """
 
-from ..model import Choice, Context, Sides, Standing, Verdict, Why, one_sided
+from ..model import WHOLE, Choice, Context, Sides, Standing, Verdict, Why, one_sided
+from .factory import version_number
 from .guards import BY_DEFAULT, Verdicts, covering, home_values, keep_routes_whole, keep_shapes, shared_values, shielded
 from .keys import is_within, path_of
 from .lists import combined
 from .policy import VERSION, is_own, is_shared
+from .resets import reset_seen
 from .values import BLANKS, say_nothing
 
 BOTH_CHANGED = Why("changed both here and in the remote")
@@ -17,7 +19,10 @@ OTHER_VERSION = Why("not removed across Hermes versions")
 
 
 def merge(sides: Sides, context: Context) -> list[Verdict]:
-    verdicts = {unit: shielded(_decide(unit, sides, context), sides) for unit in sides.names()}
+    # A reset takes the version too. Once a person lets it through, its removals are not a migration's.
+    is_meant_reset = context.allow_deletes and bool(reset_seen(sides, context))
+    may_remove = is_meant_reset or len(set(sides.of(VERSION))) == 1
+    verdicts = {unit: shielded(_decide(unit, sides, context, may_remove), sides) for unit in sides.names()}
     keep_routes_whole(verdicts, sides, shared_values(verdicts))
     keep_shapes(verdicts, sides)
     return list(verdicts.values())
@@ -35,9 +40,13 @@ def take(unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
 
 def restore(sides: Sides, context: Context) -> list[Verdict]:
     verdicts: Verdicts = {}
-    for unit in {**sides.remote, **sides.saved, **sides.before}:
+    dropped = _left_by_reset(sides, context)
+    trusted = sides._replace(local={unit: value for unit, value in sides.local.items() if unit not in dropped})
+    units = dict.fromkeys((*sides.remote, *sides.saved, *sides.before, *dropped))
+    units.pop(WHOLE, None)
+    for unit in units:
         standing = sides.before.get(unit, Standing.AGREED)
-        verdict = _kept(unit, _restored(unit, sides, context), sides, context)
+        verdict = _kept(unit, _restored(unit, trusted, context), sides, context)
         if standing.saved and verdict.standing is Standing.OWN:
             verdict = verdict._replace(standing=standing)
         verdicts[unit] = shielded(verdict, sides)
@@ -46,7 +55,7 @@ def restore(sides: Sides, context: Context) -> list[Verdict]:
     return list(verdicts.values())
 
 
-def _decide(unit: str, sides: Sides, context: Context) -> Verdict:
+def _decide(unit: str, sides: Sides, context: Context, may_remove: bool) -> Verdict:
     """The verdict on one key, before the guards look at it beside the others."""
     _, local, remote = sides.of(unit)
     if unit in sides.fixed and local != remote:
@@ -62,7 +71,7 @@ def _decide(unit: str, sides: Sides, context: Context) -> Verdict:
     if sides.before.get(unit) is Standing.OWN and not _is_newly_shared(unit, sides, context):
         # Once the sides have parted on a key, they stay apart until they hold one value or a person chooses.
         return sides.stay(unit, Standing.OWN, *(BY_DEFAULT if say_nothing(local, remote) else DIFFERS))
-    return _three_way(unit, sides)
+    return _three_way(unit, sides, may_remove)
 
 
 def _is_newly_shared(unit: str, sides: Sides, context: Context) -> bool:
@@ -71,12 +80,11 @@ def _is_newly_shared(unit: str, sides: Sides, context: Context) -> bool:
     return base is None and (local is None or remote is None) and is_shared(unit, context)
 
 
-def _three_way(unit: str, sides: Sides) -> Verdict:
+def _three_way(unit: str, sides: Sides, may_remove: bool) -> Verdict:
     """The verdict on a shared key on which the sides differ."""
     base, local, remote = sides.of(unit)
     if verdict := one_sided(unit, base, local, remote):
-        versions_differ = len(set(sides.of(VERSION))) > 1
-        if verdict.home is None and versions_differ:
+        if verdict.home is None and not may_remove:
             # A migration may have removed the key, and a home on the other version of Hermes still needs it.
             return sides.stay(unit, Standing.OWN, *OTHER_VERSION)
         return verdict
@@ -91,14 +99,9 @@ def _three_way(unit: str, sides: Sides) -> Verdict:
 def _version(sides: Sides) -> Verdict:
     """The home's version goes out if it is the newer one. The remote's never comes in: only Hermes migrates a file."""
     _, local, remote = sides.of(VERSION)
-    if local == remote or _number(local) > _number(remote):
+    if local == remote or version_number(local) > version_number(remote):
         return Verdict(VERSION, local, local)
     return sides.stay(VERSION, Standing.OWN, *BY_DEFAULT)
-
-
-def _number(version: str | None) -> int:
-    digits = (version or "").strip('"')
-    return int(digits) if digits.isdecimal() else -1
 
 
 def _kept(unit: str, value: str | None, sides: Sides, context: Context) -> Verdict:
@@ -109,6 +112,14 @@ def _kept(unit: str, value: str | None, sides: Sides, context: Context) -> Verdi
     if value == remote:
         return Verdict(unit, value, remote)
     return Verdict(unit, value, remote, Standing.OWN, *(BY_DEFAULT if unit == VERSION else DIFFERS))
+
+
+def _left_by_reset(sides: Sides, context: Context) -> list[str]:
+    """The units that a restore does not keep although only the home has them."""
+    has_synced = bool(sides.base) or WHOLE in sides.before
+    if has_synced and reset_seen(sides, context):
+        return [unit for unit in sides.local if unit != VERSION]
+    return []
 
 
 def _was_own(unit: str, sides: Sides) -> bool:
@@ -128,7 +139,7 @@ def _restored(unit: str, sides: Sides, context: Context) -> str | None:
         # Hermes migrates a file from the version that it names, so too high a version would skip migrations.
         if local is None:
             return recorded if context.instance else None
-        return min(local, recorded or local, key=_number)
+        return min(local, recorded or local, key=version_number)
     if unit in sides.saved:
         return recorded
     if is_own(unit, (remote,), context):

@@ -1,46 +1,114 @@
-"""Recognises a config that was replaced by one of Hermes' own, so that factory defaults do not spread as edits."""
+"""Recognises a config that fell to a few keys, or was replaced by Hermes' sample or by its defaults.
 
-from ..model import Units
+All three lose what a person chose. So the choices are counted, however many other keys come or go.
+"""
 
-DEFAULTS = {
-    "agent.gateway_timeout": "1800",
-    "agent.max_turns": "90",
-    "checkpoints.enabled": "false",
-    "compression.enabled": "true",
-    "compression.threshold": "0.5",
-    "curator.enabled": "true",
-    "delegation.max_iterations": "50",
-    "delegation.model": '""',
-    "display.bell_on_complete": "false",
-    "display.compact": "false",
-    "display.language": '"en"',
-    "display.show_cost": "false",
-    "display.skin": '"default"',
-    "display.streaming": "false",
-    "logging.level": '"INFO"',
-    "memory.memory_char_limit": "2200",
-    "memory.memory_enabled": "true",
-    "memory.provider": '""',
-    "memory.user_char_limit": "1375",
-    "model": '""',
-    "privacy.redact_pii": "false",
-    "stt.provider": '"local"',
-    "tts.provider": '"edge"',
-}
-"""Keys that people often set, with the default that every supported release has for them."""
+from collections.abc import Collection
+
+from ..model import WHOLE, Context, Sides, Standing
+from .factory import MODEL, USUAL, is_factory, is_migrated_key, knows_defaults_of, version_number
+from .keys import path_of
+from .policy import VERSION
+
+_FEWEST_FOR_ALL = 3
+_FEWEST_FOR_MOST = 4
+_MANY_KEYS = 20
+_FLAGS = "onboarding"
+"""Hermes notes there which hints it has shown."""
 
 
-def is_reset(base: Units, local: Units) -> bool:
-    """Whether the changes since the base look like a fresh config from Hermes, rather than a person's edits."""
-    chosen_before, chosen_now = _chosen(base), _chosen(local)
-    lost_model = "model" in chosen_before - chosen_now
-    lost_every_choice = len(chosen_before) >= 2 and not chosen_now
-    # A config that Hermes writes from scratch spells out hundreds of defaults.
-    changed = sum(local.get(unit) != value for unit, value in base.items())
-    flooded = changed >= 2 and len(local.keys() - base.keys()) >= 100 + len(base)
-    return lost_model or lost_every_choice or flooded
+def reset_seen(sides: Sides, context: Context, *, wiped: bool = False) -> str:
+    """What shows that the home's file was reset, in numbers. Empty if it was not. `sides.saved` has its own values."""
+    change = _Change(sides, context)
+    # A hold lasts although a person sets some keys again, or the rest would go out as an edit.
+    still_held = sides.before.get(WHOLE) is Standing.HELD and bool(change.lost)
+    if not (wiped or still_held or change.is_reset()):
+        return ""
+    counted = change.choices if change.lost else change.had
+    lost = len(change.lost or change.had.keys() - sides.local.keys())
+    noun = "setting" if len(counted) == 1 else "settings"
+    return f"the config was reset, and lost {lost:,} of {len(counted):,} {noun}"
 
 
-def _chosen(units: Units) -> set[str]:
-    """The well-known keys that are set to something other than their default."""
-    return {key for key, usual in DEFAULTS.items() if units.get(key, usual) != usual}
+class _Change:
+    """What became of the values that the home had at its last sync."""
+
+    def __init__(self, sides: Sides, context: Context) -> None:
+        self._sides, self._context = sides, context
+        self.had = self._had()
+        self.choices = {unit for unit, value in self.had.items() if self._is_choice(unit, value)}
+        self._changed = {unit for unit in self.choices if sides.local.get(unit) != self.had[unit]}
+        self.lost = self._lost()
+
+    def is_reset(self) -> bool:
+        # Own keys come in blocks, such as a server with its arguments, and removing one block is an edit.
+        shared = {unit for unit in self.choices if not self._was_apart(unit)}
+        sections = {path_of(unit)[0] for unit in self.lost}
+        if self.lost == self.choices and len(sections) >= _FEWEST_FOR_ALL:
+            return True
+        return self._lost_most(shared) or self._lost_the_usual(shared & USUAL.keys())
+
+    def _lost_most(self, choices: set[str]) -> bool:
+        lost = self.lost & choices
+        if MODEL in lost:
+            fewest = 1
+        elif self._lost_its_version() or self._is_rewritten():
+            fewest = 2
+        else:
+            fewest = _FEWEST_FOR_ALL if lost == choices else _FEWEST_FOR_MOST
+        return len(lost) >= fewest and 2 * len(lost) > len(choices)
+
+    def _lost_the_usual(self, choices: set[str]) -> bool:
+        """Where defaults that we do not know pass for choices and survive, the keys that we do know still tell."""
+        if knows_defaults_of(self._sides.local, self._context):
+            return False
+        local = self._sides.local
+        back = {unit for unit in choices if local.get(unit) == USUAL[unit]}
+        kept = choices - self._changed
+        return not kept and (MODEL in back or len(back) >= _FEWEST_FOR_ALL)
+
+    def _had(self) -> dict[str, str]:
+        sides = self._sides
+        had = {unit: value for unit, value in sides.base.items() if not self._was_apart(unit)}
+        had |= {unit: value for unit, value in sides.saved.items() if sides.before.get(unit) is Standing.OWN}
+        # A value that became a secret is still in the file.
+        return {unit: value for unit, value in had.items() if unit != VERSION and unit not in sides.secrets}
+
+    def _is_choice(self, unit: str, value: str) -> bool:
+        sides = self._sides
+        if is_factory(unit, value, self._context) or path_of(unit)[0] == _FLAGS:
+            return False
+        base, local, remote = sides.of(unit)
+        fleet_did_the_same = base == value and local == remote != base
+        upgraded = version_number(sides.local.get(VERSION)) > version_number(sides.base.get(VERSION))
+        return not (fleet_did_the_same or (upgraded and is_migrated_key(unit)))
+
+    def _lost(self) -> set[str]:
+        local, context = self._sides.local, self._context
+        if self._is_rewritten() and not self._gained_only_defaults():
+            return self._changed  # It is a file that we do not know, so any other value may be that file's.
+        lost = {unit for unit in self._changed if is_factory(unit, local.get(unit), context)}
+        # A sample names some model. Another model is a choice, unless every other choice went with it.
+        others = self.choices - {MODEL}
+        went_with_the_rest = lost >= others and len(others) >= (1 if self._is_rewritten() else 2)
+        return self._changed if went_with_the_rest else lost
+
+    def _was_apart(self, unit: str) -> bool:
+        return self._sides.before.get(unit, Standing.AGREED).saved
+
+    def _lost_its_version(self) -> bool:
+        sides = self._sides
+        return VERSION not in sides.local and (VERSION in sides.base or VERSION in sides.saved)
+
+    def _gained(self) -> Collection[str]:
+        sides = self._sides
+        return sides.local.keys() - sides.base.keys() - sides.before.keys()
+
+    def _is_rewritten(self) -> bool:
+        return len(self._gained()) + len(self.had.keys() - self._sides.local.keys()) >= _MANY_KEYS
+
+    def _gained_only_defaults(self) -> bool:
+        """Or nearly, as when `hermes setup` spells out the defaults around a person's answers."""
+        gained = self._gained()
+        known = sum(is_factory(unit, self._sides.local[unit], self._context) for unit in gained)
+        return len(gained) >= _MANY_KEYS and 10 * known >= 9 * len(gained)

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from ..interface import Accident, Strategy
-from ..model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
+from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
 from ..text.secrets import find_secrets
 from . import merge, policy
 from .credentials import fingerprint_of, is_secret
 from .keys import name_of, part_for, path_of
-from .resets import is_reset
+from .resets import reset_seen
 from .units import MISSING, ConfigData, find, split, with_missing, with_units
 from .values import to_data, to_text
 
@@ -74,10 +74,8 @@ class ConfigStrategy(Strategy):
         return merge.restore(sides, context)
 
     def accident(self, sides: Sides, outgoing: Collection[str], context: Context, wiped: bool) -> Accident | None:
-        """What a reset leaves is factory defaults, so every change that came with it is held, and stays held."""
-        if not (wiped or is_reset(sides.base, sides.local)):
-            outgoing = [unit for unit in outgoing if sides.before.get(unit) is Standing.HELD]
-        return Accident(outgoing, f"{len(outgoing):,} settings changed as in a reset") if outgoing else None
+        seen = reset_seen(sides, context, wiped=wiped)
+        return Accident((), seen, whole=True) if seen else None
 
     def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         return policy.is_own(unit, values, context)

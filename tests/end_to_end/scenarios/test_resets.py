@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from replicator.strategies.config.resets import DEFAULTS
+from replicator.strategies.config.factory import USUAL
 from replicator.strategies.config.strategy import ConfigStrategy
 from replicator.strategies.model import Context
 from support.command import run
@@ -38,7 +38,7 @@ def test_a_factory_config_is_held(fleet, hermes, config, how):
 def test_the_defaults_that_we_know_are_hermes_own(any_hermes, tmp_path):
     defaults = any_hermes.python(tmp_path, "from hermes_cli.config import DEFAULT_CONFIG as result")
     units = ConfigStrategy().project(yaml.safe_dump(defaults).encode(), Context()).units
-    assert {key: units[key] for key in DEFAULTS} == DEFAULTS
+    assert {key: units[key] for key in USUAL} == USUAL
 
 
 def test_a_wiped_home_does_not_fall_back_to_the_default_remote_that_it_left(fleet):

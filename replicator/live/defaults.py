@@ -1,0 +1,72 @@
+"""Asks the installed Hermes for its default config, once for each installation and version of it."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from replicator.home import Home
+from replicator.live.installation import hermes_python
+from replicator.live.model import Factory
+from replicator.strategies.config.strategy import ConfigStrategy
+from replicator.strategies.model import Context, Unreadable
+from replicator.system import disk, memo
+from replicator.system.errors import ReplicatorError
+from replicator.system.hashes import Stamp, stamp_at
+from replicator.system.programs import run_program
+
+FILE = "defaults"
+_SECONDS = 20
+_RETRY_SECONDS = 3600
+_PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT")
+"""No other variable reaches Hermes, so that neither a key nor a setting of the real home does."""
+
+_ASK = """
+import json, pathlib, sys
+from hermes_cli import config
+
+sample = pathlib.Path(config.__file__).parent.parent / "cli-config.yaml.example"
+modules = [module for name, module in sys.modules.items() if name.startswith("hermes_cli.config")]
+print()
+print(json.dumps({
+    "defaults": config.DEFAULT_CONFIG,
+    "sample": sample.read_text(encoding="utf-8") if sample.is_file() else "",
+    "sources": [str(sample), *(module.__file__ for module in modules)],
+}, default=str))
+"""
+
+
+def factory_config(home: Home) -> Factory:
+    python = hermes_python(home)
+    if python is None:
+        return Factory()
+    with suppress(OSError, TypeError, ValueError):
+        asked, when, stamps, defaults, sample = memo.load(home.state_dir / FILE)
+        is_same_hermes = asked == str(python) and stamps == _stamps(list(stamps))
+        if is_same_hermes and (defaults or 0 <= time.time() - when < _RETRY_SECONDS):
+            return Factory(defaults, sample)
+    try:
+        factory, stamps = _ask(python)
+    except (ReplicatorError, Unreadable, OSError, ValueError, LookupError, TypeError):
+        factory, stamps = Factory(), {}  # The failure is remembered too, so that a broken Hermes slows few runs.
+    memo.save(home.state_dir / FILE, (str(python), time.time(), stamps, *factory))
+    return factory
+
+
+def _ask(python: Path) -> tuple[Factory, dict[str, Stamp | None]]:
+    """Also the stamps of the files that the answer came from, which an upgrade changes."""
+    import yaml
+
+    with disk.scratch_folder() as folder:
+        env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        env |= dict.fromkeys(("HERMES_HOME", "HOME", "USERPROFILE"), str(folder))
+        done = run_program([str(python), "-B", "-c", _ASK], _SECONDS, env=env, folder=folder, only_reads=True)
+    answer = json.loads(done.out.splitlines()[-1])
+    files = (yaml.safe_dump(answer["defaults"]), answer["sample"])
+    defaults, sample = (dict(ConfigStrategy().parse(text.encode(), Context())) for text in files)
+    return Factory(defaults, sample), _stamps(answer["sources"])
+
+
+def _stamps(paths: list[str]) -> dict[str, Stamp | None]:
+    return {path: stamp_at(path) for path in paths}
