@@ -134,7 +134,7 @@ def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = ""
 def _home() -> Home:
     """The home that Hermes is using. A profile stands for its root unless it joined a repo by itself."""
     home = Home(import_module("hermes_constants").get_hermes_home())
-    inside_root = home.root.parent.name == "profiles" and not home.settings_file.exists()
+    inside_root = home.root.parent.name == "profiles" and not home.syncs_apart()
     return Home(home.root.parent.parent) if inside_root else home
 
 

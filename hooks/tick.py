@@ -63,6 +63,7 @@ def _news(ticked: TickResult) -> list[Block]:
         # Imported late for start-up time: an idle tick has nothing to word.
         from replicator.cli.report_lines import differences, problems
 
+        blocks += [Line(message, "", True) for message in ticked.news.messages]
         blocks += [*problems(ticked.news), *differences(ticked.news)]
     return blocks + [Line(f"held: {reason}", "warning", True) for reason in ticked.bank_news]
 

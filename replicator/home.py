@@ -9,10 +9,14 @@ from pathlib import Path
 from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.system.stored import Format
 from replicator.system.user import user_folder
 
 STATE_FOLDER = ".replicator"
 SETTINGS_FILE = f"{STATE_FOLDER}/settings.yaml"
+IDENTITY_FILE = f"{STATE_FOLDER}/identity.json"
+LINEAGE = 16
+"""How many characters of a home's id stay when it takes a new one by itself."""
 
 
 class Home:
@@ -35,6 +39,20 @@ class Home:
                 kind="no-home",
             )
         return self
+
+    def syncs_apart(self) -> bool:
+        """Whether this profile has joined a repo by itself. A clone has only a copy of its root's state."""
+        if not self.settings_file.exists():
+            return False
+        root = self.root.parent.parent
+        ours, roots = (Format().load_if_readable(folder / IDENTITY_FILE) for folder in (self.root, root))
+        try:
+            inode, _, made_at = ours["anchor"]
+            is_copy = inode != self.state_dir.stat().st_ino and made_at != os.path.realpath(self.root)
+            is_roots = made_at == os.path.realpath(root) or ours["id"][:LINEAGE] == roots["id"][:LINEAGE]
+        except (KeyError, TypeError, ValueError, OSError):
+            return True  # In doubt, nothing of it goes to the root's repo.
+        return not (is_copy and is_roots)
 
     def secret(self, name: str) -> str | None:
         """A variable as Hermes sees it: the home's .env first, then the environment."""
@@ -70,13 +88,13 @@ def find_home(named: Path | str | None = None) -> Home:
         return Home(os.path.expanduser(named))
     home = Home(os.environ.get("HERMES_HOME", "").strip() or _default_home())
     if home.root.parent.name == "profiles":
-        return home if home.settings_file.exists() else Home(home.root.parent.parent)
+        return home if home.syncs_apart() else Home(home.root.parent.parent)
     try:
         active = (home.root / "active_profile").read_text(encoding="utf-8-sig").strip()
     except (OSError, ValueError):
         return home
     profile = Home(home.root / "profiles" / active)
-    return profile if active.replace("-", "_").replace("_", "").isalnum() and profile.settings_file.exists() else home
+    return profile if active.replace("-", "_").replace("_", "").isalnum() and profile.syncs_apart() else home
 
 
 def default_remote() -> Path:

@@ -6,9 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.home import Home
+from replicator.home import IDENTITY_FILE, LINEAGE, Home
 from replicator.repo.records import is_name
+from replicator.strategies.blobs import blob_id
+from replicator.system.epoch import epoch, host_name
 from replicator.system.errors import UsageError
+from replicator.system.hashes import stamp_at
 from replicator.system.stored import Format
 
 _FORMAT = Format()
@@ -42,6 +45,21 @@ def new_identity(replaces: str = "") -> Identity:
     return Identity(os.urandom(16).hex(), replaces, copied=False)
 
 
+def successor(identity: Identity, replaces: str) -> Identity:
+    """A new id for a home that parts from a twin, or from its own later self."""
+    return Identity(lineage(identity.id) + os.urandom(8).hex(), replaces, copied=False)
+
+
+def lineage(id: str) -> str:
+    """The part of an id that its successors keep. A home that a person put in its place has another."""
+    return id[:LINEAGE]
+
+
+def incarnation(home: Home) -> str:
+    """Changes whenever the home may have been copied, and often when it was not."""
+    return blob_id(ascii([epoch(), _anchor(home), stamp_at(str(_file(home)))]).encode())[:16]
+
+
 def save_identity(home: Home, identity: Identity) -> None:
     _FORMAT.save(_file(home), {"id": identity.id, "replaces": identity.replaces, "anchor": _anchor(home)})
 
@@ -70,8 +88,8 @@ def _anchor(home: Home) -> list[int | str]:
 
 
 def _host() -> str:
-    return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
+    return host_name()
 
 
 def _file(home: Home) -> Path:
-    return home.state_dir / "identity.json"
+    return home.root / IDENTITY_FILE

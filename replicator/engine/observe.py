@@ -18,10 +18,12 @@ from replicator.live import defaults
 from replicator.live.installation import programs_inside
 from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
+from replicator.plan.forgotten import Later, later_values
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
 from replicator.plan.real_base import paths_to_look_up, real_base
 from replicator.plan.request import Request
+from replicator.plan.state import Advance
 from replicator.plan.step_back import paths_in_doubt
 from replicator.plan.unseen import without_unseen_losses
 from replicator.plan.versions import Versions
@@ -38,6 +40,7 @@ EVERYTHING = Request(capture_all=True)
 OUTGOING = Request(Mode.PUSH, capture_all=True)
 """For what may leave the home, whatever there is to receive."""
 
+_SAVED_LATER = Why("the repo has a later version of this home's own; a two-way sync puts it back")
 _MOST_RETAINED = 56 * 10**6
 _LARGEST_RETAINED = 10**6
 
@@ -144,7 +147,19 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         factory=_factory(session, scan),
     )
     session.journal.advance(without_unseen_losses(given))
+    if fetched and session.holder.now.forgotten and context.instance and mode is not Mode.RESTORE:
+        later = later_than_home(session, given)
+        session.journal.advance(later.step)
+        scan.held |= {path: _SAVED_LATER for path, _ in later.owed}
     return _with_history(session, given) if fetched else given
+
+
+def later_than_home(session: Session, given: Given) -> Later:
+    """What commits under the home's name have saved, that it did not make."""
+    if not (forgotten := session.holder.now.forgotten):
+        return Later({}, [], Advance.none())
+    before = next(session.store.history(forgotten[0])).parents[0]
+    return later_values(given, session.view(before), [session.view(commit) for commit in forgotten])
 
 
 def _with_history(session: Session, given: Given) -> Given:

@@ -10,7 +10,8 @@ from typing import Any, Self, TypeVar
 
 from replicator.engine import health
 from replicator.engine.circumstances import CircumstancesFile
-from replicator.engine.identity import Identity, load_identity, new_identity, save_identity
+from replicator.engine.holder import Holder, claim_line
+from replicator.engine.identity import Identity, lineage, load_identity, new_identity, save_identity, successor
 from replicator.engine.journal import Journal
 from replicator.engine.report import Displacement
 from replicator.exclusions import is_excluded
@@ -85,6 +86,7 @@ class Session:
                 # Its state is lost or damaged, so it stands where a home that is joining does.
                 self.circumstances.set(self.circumstances.now._replace(joining=True))
             self.identity = self._identify()
+            self.holder = Holder(self.home, self.folder, self.identity)
             self.store = stack.enter_context(Store(self.home, self.settings, self.folder / "cache", self._dialled))
             if self._alone and not self.settings.name:
                 self.imagined = self.view(None)
@@ -142,6 +144,12 @@ class Session:
         if self.identity.copied:
             return False
         return record is None or (record.home in (self.identity.id, self.identity.replaces) and not record.retired)
+
+    def take_new_id(self, view: View, forgotten: list[Commit]) -> None:
+        """Part from whoever else has this home's id. The name is claimed when the new id enters the record."""
+        self.holder.notice(forgotten)
+        self.identity = successor(self.identity, (view.record(self.name) or Record()).home)
+        save_identity(self.home, self.identity)
 
     def require_name(self, view: View) -> None:
         """A home that does not hold its name only receives, so it chooses nothing for the fleet."""
@@ -203,6 +211,7 @@ class Session:
         news = self._news(view.tip)
         if state.repo and view.marker.repo != state.repo:
             raise _rewritten("is not the repo that this home joined" if view.marker.repo else f"has lost its {MARKER}")
+        self._notice_others(view, news)
         undecided = self._settle_intents(view.tip, news)
         by_hand = state.by_hand or any(f"\n{TRAILER}" not in commit.message for commit in news)
         self.journal.set(repo=view.marker.repo, tip=view.tip, intents=undecided, by_hand=by_hand)
@@ -219,6 +228,33 @@ class Session:
         if news is None and seen:
             raise _rewritten("no longer has the last synced commit in its history")
         return news or []
+
+    def _notice_others(self, view: View, news: list[Commit]) -> None:
+        """Before the new tip is stored, since after that the commits are no news."""
+        record = view.record(self.name) if self.name and self.state.tip else None
+        if record is None or record.retired or self.identity.copied:
+            return
+        forgotten = [commit for commit in reversed(news) if self._is_forgotten(commit)]
+        if self.holds(record):
+            was_used = bool(forgotten) or self.holder.is_foreign(self.store.token(self.name))
+        else:
+            was_used = bool(forgotten) and self._is_put_back_again(record, forgotten[0])
+        if was_used:
+            self.take_new_id(view, forgotten)
+
+    def _is_forgotten(self, commit: Commit) -> bool:
+        """Whether it was made under this home's name, and not by this home as it knows itself."""
+        is_intended = any(intent["commit"] == commit.id for intent in self.state.intents)
+        if is_intended or not commit.parents or not commit.message.endswith(f"\n{TRAILER}{self.name}"):
+            return False
+        # A fleet in another folder of the repo may have an instance of the same name.
+        return bool(self.store.changes(commit.parents[0], commit.id))
+
+    def _is_put_back_again(self, record: Record, first: Commit) -> bool:
+        """Whether the name went to a successor of this home in a time that it has forgotten, and not to a twin."""
+        if lineage(record.home) != lineage(self.identity.id) or self.holder.has_lost_to(first):
+            return False
+        return self.holds(self.last_seen().record(self.name))
 
     def _settle_intents(self, tip: str | None, news: list[Commit]) -> list[dict[str, Any]]:
         """Find out what became of the pushes whose answer was lost. Returns those that could still land."""
@@ -252,7 +288,7 @@ class Session:
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")
         if is_on():
             return None
-        text = f"{message}\n\n{TRAILER}{self.name}\n"
+        text = f"{message}\n\n{self._claim_in(view)}{TRAILER}{self.name}\n"
         commit = self.store.commit(view.tip, changes, read, text, self.name, int(time.time()))
         if step is not None:
             self.journal.intend(commit, view.tip, step)
@@ -263,6 +299,10 @@ class Session:
             self.journal.set(intents=[], tip=commit)
             self.journal.checkpoint()
         return commit
+
+    def _claim_in(self, view: View) -> str:
+        record = view.record(self.name) if self.holder.now.noticed else None
+        return claim_line(self.store.token(self.name)) if record and record.home != self.identity.id else ""
 
     def publish(self, edit: Callable[[View], Mapping[str, bytes | None]], message: str) -> str | None:
         """Change files in the remote, on whatever its tip is by then. `None` if that makes no commit."""

@@ -9,13 +9,17 @@ if TYPE_CHECKING:
     from replicator.git.address import Address
     from replicator.settings.network import Network
 
-__all__ = ["Connection", "dial", "peek_tip"]
+__all__ = ["Connection", "dial", "peek_ref", "peek_tip"]
 
 
 def peek_tip(path: str, branch: str) -> str | None:
     """A local remote's tip. None if it has none or cannot be read; a fetch tells which."""
+    return peek_ref(path, f"refs/heads/{branch}")
+
+
+def peek_ref(path: str, ref: str) -> str | None:
     try:
-        return read_ref(path, f"refs/heads/{branch}")
+        return read_ref(path, ref)
     except (OSError, ValueError):
         return None
 

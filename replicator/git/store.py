@@ -20,7 +20,18 @@ from replicator.git.address import Address, parse_address
 from replicator.git.cache import Cache, folder_size
 from replicator.git.checking import check_cache, check_history
 from replicator.git.connection import Connection
-from replicator.git.model import BLOB, COMMIT, OUR_REFS, TREE, Commit, LostBlob, MissingObject, Update, object_id
+from replicator.git.model import (
+    BLOB,
+    COMMIT,
+    OUR_REFS,
+    TREE,
+    Commit,
+    LostBlob,
+    MissingObject,
+    Update,
+    object_id,
+    to_bytes,
+)
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.connect import open_remote
@@ -51,6 +62,7 @@ class Store:
         self._subdir = _checked_subdir(settings.subdir)
         self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
         self._objects = self._cache.objects
+        self._listed: Refs = {}
         dry_run.allow(self._cache.folder)
         self._cache.prepare()
 
@@ -211,15 +223,36 @@ class Store:
 
     def put_note(self, kind: str, name: str, data: bytes | None) -> None:
         """Replace a note, or delete it with None. A note lives outside the branch and has no history."""
-        ref = _checked_ref(f"{OUR_REFS}{kind}/{name}")
+        self._put_note(_checked_ref(f"{OUR_REFS}{kind}/{name}"), kind, name, data, lambda _: None)
+
+    def token_ref(self, name: str) -> str:
+        """Fleets in other branches or folders of the repo may use the same name."""
+        fleet = object_id(BLOB, to_bytes(f"{self._branch}:{self._subdir}"))[:8]
+        return f"{OUR_REFS}holder/{name}-{fleet}"
+
+    def token(self, name: str) -> str | None:
+        """The id of the note that the holder of a name has left, as of the last fetch or write by this store."""
+        return self._listed.get(self.token_ref(name))
+
+    def put_token(self, name: str, data: bytes, intend: Callable[[str], None]) -> None:
+        """Replace that note. `intend` gets the new id before the remote does."""
+        ref = _checked_ref(self.token_ref(name))
+        if token := self._put_note(ref, "holder", name, data, intend):
+            self._listed[ref] = token
+
+    def _put_note(
+        self, ref: str, kind: str, name: str, data: bytes | None, intend: Callable[[str], None]
+    ) -> str | None:
         if dry_run.is_on():
-            return
+            return None
         with self._scratch() as scratch:
             ids = [] if data is None else _write_note(scratch.objects, kind, name, data)
             commit = ids[0] if ids else None
+            if commit:
+                intend(commit)
             for _ in range(3):
                 if self._remote.push(scratch.objects, ids, lambda refs: _moves(refs, ref, commit), ref):
-                    return
+                    return commit
         raise RemoteError(f"{ref} keeps changing on the remote", hint="try again", kind="remote-locked", transient=True)
 
     def notes(self, kind: str) -> dict[str, bytes]:
@@ -282,6 +315,7 @@ class Store:
 
         have = [id for id in {self._cache.recall("tip"), known} if isinstance(id, str) and id in self._objects]
         refs = self._remote.fetch(self._cache, self._branch, choose, have, depth)
+        self._listed = dict(refs)
         self._cache.note(tip=refs.get(self._branch), seen=_under(refs, _SEEN))
         return refs.get(self._branch)
 

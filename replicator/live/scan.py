@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
-from replicator.home import SETTINGS_FILE, Home
+from replicator.home import IDENTITY_FILE, SETTINGS_FILE, Home
 from replicator.live.documents import fact_database, read_document
 from replicator.live.links import Links
 from replicator.live.model import Scan
@@ -78,8 +78,9 @@ class Scanner:
             self._hold("profiles", error)
             return
         for folder in (f"profiles/{name}" for name in names):
-            if os.path.exists(self._consult(f"{folder}/{SETTINGS_FILE}")):
-                # The profile has joined a repo by itself.
+            for name in (SETTINGS_FILE, IDENTITY_FILE):
+                self._consult(f"{folder}/{name}")
+            if Home(self._at(folder)).syncs_apart():
                 self._scan.ignored.add(folder)
             elif self._reachable(folder) and os.path.isdir(self._at(folder)):
                 self._scan.profiles.append(f"{folder}/")

@@ -9,6 +9,8 @@ from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
+from replicator.operations.lost_state import note_joined
+from replicator.operations.reclaim import reclaim, with_reclaimed
 from replicator.operations.resume import resume
 from replicator.plan.request import Request
 from replicator.repo.view import View
@@ -23,20 +25,37 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
         if session.state.unfinished:
             resume(session)
             view = None
+        view = view or session.fetch()
+        reclaimed = None
+        if not session.holder.now.noticed:
+            _renew_token(session, view)
+        if session.holder.now.noticed or session.holder.now.forgotten:
+            reclaimed, view = session.healing(lambda: reclaim(session, request.mode)), None
+            _renew_token(session, session.last_seen())
         run = Run(session, request)
         report = run.complete(view)
         if run.idle and can_be_idle(request) and not report.dry_run:
             record_idle_run(session, run.idle, report)
-    return report
+    return with_reclaimed(session, report, reclaimed) if reclaimed else report
+
+
+def _renew_token(session: Session, view: View) -> None:
+    """Leave a new sign of life on the remote if the home may have been copied, for a twin to find."""
+    holder = session.holder
+    if session.dry_run or session.displacement(view) or not holder.is_due(session.store.token(session.name)):
+        return
+    note_joined(session.home, session.settings)
+    is_copy = holder.is_in_new_folder() and not holder.now.noticed
+    if not holder.renew(session.store, session.name) and is_copy:
+        session.take_new_id(view, [])  # Only a commit can tell the original, if there is one.
 
 
 def first_sync(home: Home, request: Request, wait: float) -> Report:
     """A home that has not joined a repo joins the default remote."""
-    from replicator.operations.join import Joining, join, settings_for  # Only a home's first run needs it.
+    from replicator.operations.join import Joining, join_by_default, settings_for  # Only a first run needs it.
 
     with Session(home, wait, settings=settings_for(home, Joining())) as session:
-        messages = join(session, Joining())
+        messages = join_by_default(session)
         report = sync_in(session, request)
-    joined = f"{'Would join' if report.dry_run else 'Joined'} {session.settings.remote} as {session.name}."
-    report.messages[:0] = [joined, *messages]
+    report.messages[:0] = messages
     return report

@@ -19,12 +19,13 @@ from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.strategies.model import Cause, Context, Mode, Standing, Unreadable
 from replicator.system import memo
+from replicator.system.epoch import epoch
 from replicator.system.hashes import Hashes, Stamp, stamp_at, stamp_of
 from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 4
+_LAYOUT = 5
 
 
 class Inputs(NamedTuple):
@@ -46,8 +47,15 @@ class IdleRun(NamedTuple):
     is_local: bool
     branch: str
     network: tuple[Any, ...]
+    token_ref: str
+    token: str | None
+    """What that ref held. It changes when a twin of this home runs."""
     inputs: bytes
     """What `home_is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
+
+    def has_seen(self, tip: str | None, token: str | None) -> bool:
+        """Whether a remote with this tip and this token has no news."""
+        return (tip, token) == (self.report.tip, self.token)
 
     def home_is_unchanged(self, home: Home) -> bool:
         present, stamps, absent, restless, real, context, size_limit = marshal.loads(self.inputs)
@@ -125,4 +133,5 @@ def _current_mark(path: str, strategy: str, context: Context, size_limit: int) -
 
 
 def _key(home: Home, mode: Mode, settings: Stamp | None) -> tuple[object, ...]:
-    return _LAYOUT, __version__, sys.version, str(home.root), mode.value, os.environ.get("HERMES_MANAGED"), settings
+    program = (_LAYOUT, __version__, sys.version)
+    return *program, epoch(), str(home.root), mode.value, os.environ.get("HERMES_MANAGED"), settings

@@ -2,7 +2,7 @@
 
 import os
 
-from replicator.engine import circumstances
+from replicator.engine import circumstances, holder
 from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -16,13 +16,17 @@ from replicator.system.hashes import Stamp, is_settled, stamp_at
 def record_idle_run(session: Session, given: Given, report: Report) -> None:
     if report.displaced or report.snapshots_skipped or not report.tip:
         return
+    token = session.store.token(session.name)
+    if session.holder.is_due(token) or session.holder.now.forgotten:
+        return
     session.journal.checkpoint()
     if inputs := inputs_of(session, given.scan):
         home, settings, address = session.home, session.settings, session.store.address
         # Sizes and durations are subclasses of int, which `marshal` does not take.
         network = tuple(int(value) if isinstance(value, int) else value for value in settings.network)
         packed = idle.packed(home, inputs, given.context, int(settings.limits.file_size))
-        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, packed)
+        ref = session.store.token_ref(session.name)
+        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, ref, token, packed)
         idle.remember(home, run, inputs.stamps[str(home.settings_file)])
 
 
@@ -37,9 +41,10 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
     if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
         return None
-    state = str(session.folder / "state.json")  # It may be newer than the run: it only changes under our lock.
+    # These may be newer than the run: they only change under our lock.
+    locked = {str(path): stamp_at(str(path)) for path in (session.folder / "state.json", session.folder / holder.FILE)}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
-    return idle.Inputs({state: stamp_at(state), **stamps}, _restless(scan), real)
+    return idle.Inputs(locked | stamps, _restless(scan), real)
 
 
 def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:

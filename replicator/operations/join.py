@@ -12,7 +12,7 @@ from replicator.engine.session import PERSON_WAIT, Session
 from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.operations.adopt import adopt, folder_to_join
-from replicator.operations.moved_remote import note_joined, refuse_if_moved
+from replicator.operations.lost_state import note_joined, refuse_if_state_is_lost
 from replicator.plan.past import Circumstances
 from replicator.plan.state import State
 from replicator.repo.records import MARKER, RECORD, Record, encoded, folder_of
@@ -47,7 +47,7 @@ def settings_for(home: Home, joining: Joining) -> Settings:
     """The home's settings as they will be. The name is empty if it is still to be chosen."""
     old = load_settings(home.require())
     if not (joining.remote or old.remote):
-        refuse_if_moved(home)
+        refuse_if_state_is_lost(home)
     return old._replace(
         remote=parse_address(joining.remote or old.remote or str(default_remote())).text,
         name=checked_name(joining.name) if joining.name is not None else old.name,
@@ -76,10 +76,19 @@ def join(session: Session, joining: Joining) -> list[str]:
     setup = _saved_setup(session, view, messages) if becomes_another else {}
     if joining.restoring:
         session.journal.set(unfinished={"command": "restore"})
+    session.holder.start_anew(identity, forget=fresh or joining.restoring)
     _save_membership(session, identity, setup)
     session.publish(lambda view: _claim(session, view), f"{session.name}: join")
+    if joining.restoring:
+        session.holder.set(session.holder.now._replace(noticed=False))  # Taking the name over is what was asked for.
     note_joined(session.home, session.settings)
     return messages
+
+
+def join_by_default(session: Session) -> list[str]:
+    """A join that nobody asked for is always told, since the home may have had another remote and lost all trace."""
+    messages = join(session, Joining())
+    return [f"{'Would join' if session.dry_run else 'Joined'} {session.settings.remote} as {session.name}.", *messages]
 
 
 @contextmanager

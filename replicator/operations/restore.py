@@ -107,6 +107,13 @@ def _begin_in_part(
     return view, request._replace(choices=choices if at else {}), messages
 
 
+def restore_part(session: Session, request: Request) -> Report:
+    """Restore from the tip what the request selects, in a home that has joined."""
+    found = AsFound(session)
+    found.note(_scan(session, request))
+    return _Restoring(session, request, found, None).finish()
+
+
 def finish_restore(session: Session, pending: dict[str, Any] | None) -> None:
     """Do what a killed restore had left to do, except where the home has changed since it was asked for.
 

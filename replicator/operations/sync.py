@@ -4,7 +4,7 @@ from contextlib import closing, nullcontext
 
 from replicator.engine import health
 from replicator.engine.report import Report
-from replicator.git.glance import Connection, dial, peek_tip
+from replicator.git.glance import Connection, dial, peek_ref, peek_tip
 from replicator.home import Home, run_lock
 from replicator.operations.idle import IdleRun, recall
 from replicator.plan.request import Request
@@ -26,7 +26,8 @@ def sync(home: Home, request: Request, wait: float = 0, *, dry_run: bool = False
 
 
 def _beside_local_remote(home: Home, request: Request, last: IdleRun) -> Report:
-    if peek_tip(last.remote, last.branch) == last.report.tip and last.home_is_unchanged(home):
+    tip, token = peek_tip(last.remote, last.branch), peek_ref(last.remote, last.token_ref)
+    if last.has_seen(tip, token) and last.home_is_unchanged(home):
         return _repeated(home, last)
     return _in_full(home, request)
 
@@ -43,7 +44,7 @@ def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
             return _in_full(home, request, dialled)
         with health.recording(home, success=False):
             refs = dialled.glance() if dialled else None
-        if refs and refs.get(f"refs/heads/{last.branch}") == last.report.tip:
+        if refs and last.has_seen(refs.get(f"refs/heads/{last.branch}"), refs.get(last.token_ref)):
             return _repeated(home, last)
         # The remote has news, or it is reached over HTTP and has not been asked yet.
         return _in_full(home, request, dialled, last)
@@ -63,7 +64,7 @@ def _in_full(home: Home, request: Request, dialled: Connection | None = None, la
         if last:
             with health.recording(home, success=False):
                 view = session.fetch()
-            if view.tip == last.report.tip:
+            if last.has_seen(view.tip, session.store.token(session.name)):
                 return _repeated(home, last)
 
         from replicator.operations.full_sync import sync_in

@@ -15,7 +15,7 @@ from replicator.engine.session import Session
 from replicator.home import Home, default_remote
 from replicator.live.model import Scan
 from replicator.operations.full_sync import sync_in
-from replicator.operations.join import Joining, join, settings_for
+from replicator.operations.join import Joining, join_by_default, settings_for
 from replicator.plan.model import Given
 from replicator.plan.request import Request
 from replicator.repo.judge import judge_text
@@ -86,14 +86,14 @@ def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreD
     # A home that has never synced joins the default remote, as it would in a first sync.
     first = None if home.settings_file.exists() else settings_for(home, Joining())
     with Session(home, settings.deploy.wait, settings=first) as session:
-        if first:
-            join(session, Joining())
+        joined = join_by_default(session) if first else []
         # If tick.mode has this home take only additions, or nothing, pre-deploy only sends.
         request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, capture_all=True)
         saved = PreDeployResult(sync_in(session, request), session.settings, held=unsummarized)
         if not saved.report.displaced:
             _snapshot_banks(session, saved, now)
         covered = _seal_and_confirm(session, request, saved)
+        saved.warnings += joined
         if saved.report.displaced:
             saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
             return saved
@@ -134,6 +134,8 @@ def _seal_and_confirm(session: Session, request: Request, saved: PreDeployResult
             return covered  # Nothing was sent, so another round would only count the same changes twice.
         earlier, latest = saved.report, _run_again(session, request)
         saved.report = latest.but(changes=earlier.changes + latest.changes, commit=latest.commit or earlier.commit)
+        notices = [note for note in earlier.standing(Standing.AGREED) if note not in latest.notes]
+        saved.report.notes = [*notices, *latest.notes]
         if latest.commit is None:
             return covered
     saved.held.append("the home keeps changing; stop Hermes and run pre-deploy again")
@@ -188,7 +190,7 @@ def _list_left_behind(home: Home, given: Given, saved: PreDeployResult) -> None:
         if judge_text(data, given.view.allowed):
             saved.held.append(f"{path}: it holds a secret; move that to .env")
     for folder in sorted(given.scan.ignored):
-        if Home(home.root / folder).settings_file.exists():
+        if Home(home.root / folder).syncs_apart():
             saved.warnings.append(f"{folder} syncs by itself, so it needs a pre-deploy of its own, with --home")
 
 

@@ -134,7 +134,7 @@ class _TickRun:
 
     def _news_in(self, report: "Report") -> "Report | None":
         notes, displaced = self._new_notes(report), self._is_newly_displaced(report)
-        if not (notes or displaced):
+        if not (notes or displaced or report.messages):
             return None
         return report.but(notes=notes, displaced=report.displaced if displaced else "")
 

@@ -174,7 +174,8 @@ def stored_by(on, folder, key):
 def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     released, ours = (stored_by(on, tmp_path / "fleet", key) for on in (downgraded, upgraded))
     assert {"b/.replicator/state.json", "b/.replicator/tick.json", "instances/b/.replicator/decisions.json"} < {*ours}
-    assert ours == released
+    unknown_to_release = {f"{name}/.replicator/holder.json" for name in "ab"}
+    assert {name: text for name, text in ours.items() if name not in unknown_to_release} == released
 
 
 def test_every_name_flag_and_entry_point_of_the_release_is_still_there(tmp_path):

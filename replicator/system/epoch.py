@@ -1,0 +1,19 @@
+"""A value that two copies of one machine do not share for long."""
+
+import os
+import time
+from contextlib import suppress
+
+_DAY = 24 * 3600
+
+
+def epoch() -> str:
+    """Changes with each boot, each host name and each day. Only the day parts copies of a running machine."""
+    boot = ""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
+        boot = file.read().decode(errors="replace").strip()
+    return f"{boot} {host_name()} {int(time.time()) // _DAY}"
+
+
+def host_name() -> str:
+    return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
