@@ -35,7 +35,7 @@ def exported(home, expect):
 def test_an_emptied_manifest(a):
     a.write(SKILL, "")
     left_out, files = exported(a, 3)
-    assert left_out == {SKILL: "this deletion looks like a wipe"} and SKILL not in files
+    assert left_out == {SKILL: "this deletion looks like a wipe: 0 bytes of it are left"} and SKILL not in files
 
 
 def test_a_reset_config(a):

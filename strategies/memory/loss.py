@@ -18,8 +18,12 @@ def is_condensed(base: Units, side: Units) -> bool:
     if not new_text:
         return False
     words = _words(new_text)
-    reuses_words = 2 * len(words & _words(old_text)) >= len(words) > 0
-    return 4 * len(new_text) >= len(old_text) or (reuses_words and 25 * len(new_text) >= len(old_text))
+    reused = len(words & _words(old_text)) / max(len(words), 1)
+    if reused >= 1 / 2:
+        return 25 * len(new_text) >= len(old_text)
+    # One entry about something else is what an agent adds to a memory that was wiped.
+    is_a_rewrite = len(new) > 1 or reused >= 1 / 5
+    return is_a_rewrite and 4 * len(new_text) >= len(old_text)
 
 
 def cut_off(sides: Sides) -> Accident | None:
