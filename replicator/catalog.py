@@ -98,6 +98,7 @@ def _memory(path: str) -> Artifact:
 
 
 # A row comes after the one that it names as its `config`.
+JOBS = Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True)
 ARTIFACTS = (
     Artifact(CONFIG, Tier.VERSIONED, "config", rank=4, hermes_needs="restart", may_link_anywhere=True, managed=True),
     Artifact("SOUL.md", Tier.VERSIONED, "soul", hermes_needs="new-session", may_link_anywhere=True, may_be_plain=True),
@@ -135,7 +136,7 @@ ARTIFACTS = (
         config=CONFIG,
         is_database=True,
     ),
-    Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True),
+    JOBS,
 )
 SUMMARIES = (
     Artifact("summaries/digests", Tier.SNAPSHOTTED, "files", "summary file"),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.catalog import CONFIG
+from replicator.catalog import CONFIG, JOBS
 from replicator.engine.observe import OUTGOING, Look, look_at
 from replicator.engine.session import Session
 from replicator.home import Home
@@ -26,7 +26,6 @@ from replicator.strategies.model import WHOLE, Cause, Context, Key, Standing, Un
 from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
 
-_JOBS = "cron/jobs.json"
 _IN_THE_REPO = (Cause.REMOTE_SECRET, Cause.REMOTE_UNUSABLE, Cause.REMOTE_DAMAGED)
 _NO_CONFIG = b"# `hermes import` knows a backup by this file.\n"
 
@@ -143,7 +142,7 @@ class _Packer:
         units = strategy.exported(self._units_that_may_leave(document), self.context)
         if not units:
             return None
-        if place.artifact.path == _JOBS:
+        if place.artifact == JOBS:
             self.exported.jobs += len(units)
         data = strategy.embed(units, None, self.context)
         if place.artifact.is_database:

@@ -85,6 +85,10 @@ class Strategy(ABC):
         """Whether a restore may leave `local` in place of `restored`, as it does when the home has the only copy."""
         return True
 
+    def needs_here(self, value: str) -> Collection[tuple[str, str]]:
+        """What a unit of the home needs in order to work: for each thing, its tree and its name there."""
+        return ()
+
     # A file with a size limit.
 
     def limit(self, path: str, config: Units) -> int | None:
@@ -249,6 +253,10 @@ class TreeStrategy(ABC):
     def label(self, path: str, *trees: Units) -> str:
         """What a person calls the thing that the file is part of."""
         return path
+
+    def names(self, inside: str, entry: str, contents: Contents) -> set[str]:
+        """What a unit that needs this file calls it. `inside` is its path from the top of the tree."""
+        return {inside}
 
     def is_manifest(self, path: str) -> bool:
         return path.endswith(f"/{self.manifest}")

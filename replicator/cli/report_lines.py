@@ -1,5 +1,6 @@
 """Words a report for people: the short account, then each thing that needs them with the command that settles it."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from replicator.cli.reply import Block, Line, Reply
@@ -155,11 +156,19 @@ def notices(notes: Iterable[Note]) -> list[Block]:
         else:
             subjects = [f"{path} ({listed([note.label for note in group], 1)})"]
         blocks += [Line(explained(f"note: {subject}", reason), "", True) for subject in subjects]
-        blocks += steps(_ways_back(group[0]))
+        blocks += steps(_next_steps(group[0]))
     return blocks
 
 
-def _ways_back(notice: Note) -> dict[str, str]:
+def installing(place: str, identifier: str) -> str:
+    """The command that installs a hub skill, in the profile of `place`."""
+    profile = f"-p {shlex.quote(place.split('/')[1])} " if place.startswith("profiles/") else ""
+    return f"hermes {profile}skills install {shlex.quote(identifier)}"
+
+
+def _next_steps(notice: Note) -> dict[str, str]:
+    if notice.cause is Cause.HUB_SKILL:
+        return {"to install it": installing(notice.path, notice.unit)}
     if notice.cause is Cause.REMOVED_HERE:
         return {"to take it back": command("undo")}
     if notice.cause is Cause.REMOVED_FROM_REPO:

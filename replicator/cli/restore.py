@@ -1,11 +1,10 @@
 """`restore`: the repo wins."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import reply_for
+from replicator.cli.report_lines import installing, reply_for
 from replicator.operations.restore import Restored, restore
 
 EXAMPLES = """
@@ -32,8 +31,6 @@ def restored_reply(restored: Restored) -> Reply:
     for path, keys in restored.secrets.items():
         blocks.append(Line(f"secrets to supply in {path}: {', '.join(keys)}", "warning", True))
     for place, identifier in restored.hub_skills.items():
-        profile = f"-p {shlex.quote(place.split('/')[1])} " if place.startswith("profiles/") else ""
-        install = f"hermes {profile}skills install {shlex.quote(identifier)}"
-        blocks.append(Line(f"hub skill to reinstall: {install}", "warning", True))
+        blocks.append(Line(f"hub skill to reinstall: {installing(place, identifier)}", "warning", True))
     data = {**reply.data, "secrets_needed": restored.secrets, "hub_skills": restored.hub_skills}
     return Reply(data, blocks, reply.code)

@@ -110,6 +110,9 @@ class _StatusScreen:
             package, names = next(iter(offered.items()))
             blocks += [Line("hooks and plugins that only others have", "heading"), *self._few(lines)]
             blocks += steps({"take one": taking(package, names[0])}, urgent=False)
+        if hub_skills := self.status.hub_skills:
+            lines = [f"  {report_lines.installing(place, skill.identifier)}" for place, skill in hub_skills.items()]
+            blocks += [Line("hub skills that only others have", "heading"), *self._few(lines)]
         return blocks
 
     def memory(self) -> list[Block]:

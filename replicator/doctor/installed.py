@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from replicator.live.stock import declared_name
 from replicator.strategies.config.strategy import setting_of
 from replicator.strategies.model import Units, Unreadable
-from replicator.strategies.text.decoding import decode
+from replicator.strategies.skills.names import loaded_name
 from replicator.strategies.text.paths import to_live
 
 _SKIPPED = {".git", ".hub", ".archive", ".curator_backups", "node_modules", ".venv"}
@@ -52,9 +51,8 @@ def _markdown_under(top: Path) -> Iterator[Path]:
 
 
 def _name_in(file: Path) -> str:
-    """The name that a skill or bundle gives itself. Hermes looks it up as YAML, in which a comment may follow it."""
+    """The name that a skill or bundle gives itself."""
     with suppress(OSError, Unreadable):
         if file.is_file():
-            name = declared_name(decode(file.read_bytes()).encode())
-            return name.partition(" #")[0].strip().strip("\"'")
+            return loaded_name(file.read_bytes())
     return ""

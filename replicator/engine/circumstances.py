@@ -12,6 +12,7 @@ from replicator.system.stored import Format
 
 FILE = "circumstances.json"
 _FORMAT = Format()
+_SETS_OF_PATHS = ("stock", "unseen", "told")
 
 
 class CircumstancesFile:
@@ -23,8 +24,8 @@ class CircumstancesFile:
         stored = _FORMAT.load(self._path)
         with suppress(KeyError, TypeError, ValueError):
             meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
-            self.now = Circumstances(stored["joining"] is True, meant, frozenset(map(str, stored["stock"])))
-            self.now = self.now._replace(unseen=frozenset(map(str, stored.get("unseen", ()))))
+            paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
+            self.now = Circumstances(stored["joining"] is True, meant, **paths)
 
     def set(self, new: Circumstances) -> None:
         if new == self.now:
@@ -34,7 +35,7 @@ class CircumstancesFile:
             disk.remove(self._path)
         else:
             meant = [[*key, mark] for key, mark in new.meant.items()]
-            paths = {"stock": sorted(new.stock), "unseen": sorted(new.unseen)}
+            paths = {name: sorted(getattr(new, name)) for name in _SETS_OF_PATHS}
             _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, **paths})
 
     def note_meant(self, changes: Iterable[Change]) -> None:

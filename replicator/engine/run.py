@@ -63,7 +63,8 @@ class Run:
 
     def _pass(self) -> bool:
         given, plan = until_landed(self._plan_and_push)
-        had_work = bool(plan.commit or plan.writes or any(plan.pushed) or self.report.changes)
+        has_news = any(note.cause is Cause.HUB_SKILL for note in plan.notes)  # An idle run would repeat it.
+        had_work = has_news or bool(plan.commit or plan.writes or any(plan.pushed) or self.report.changes)
         again = self.carry_out(given, plan)
         state = self.session.state
         self.idle = None if had_work or again or state.by_hand or state.intents else given
@@ -113,6 +114,7 @@ class Run:
         now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)
         if not any(note.cause is Cause.WIPE for note in plan.notes) and not given.scan.held:
             now = now._replace(stock=frozenset(given.scan.stock))
+        now = now._replace(told=now.told | {note.path for note in plan.notes if note.cause is Cause.HUB_SKILL})
         if given.mode.sends:
             # What is held has yet to be sent, and is still meant.
             held = {note.path for note in plan.notes if note.standing is Standing.HELD}

@@ -1,13 +1,13 @@
 """Skills as Hermes or its hub installed them. An untouched one is a factory default and stays out of the repo."""
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from replicator.strategies.blobs import ancestors
 from replicator.strategies.model import Unreadable
+from replicator.strategies.skills.names import declared_name
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 
@@ -58,17 +58,6 @@ def by_skill(paths: Collection[str]) -> dict[str, list[str]]:
         if around := [folder for folder in ancestors(path) if folder in skills]:
             members.setdefault(around[-1], []).append(path)
     return members
-
-
-def declared_name(skill_md: bytes, *, nested: bool = False) -> str:
-    """The `name:` in the front matter, which need not be valid YAML. Empty if there is none.
-
-    Hermes loads a skill by the one at the top level, but its manifest has the first one, even if that is `nested`.
-    """
-    indent = r"\s*" if nested else ""
-    head = skill_md[:4000].decode("utf-8", "replace").split("\n---")[0]
-    match = re.search(rf"^{indent}name:(.*)$", head, re.MULTILINE)
-    return match[1].strip().strip("\"'") if match else ""
 
 
 def _digests(files: Mapping[str, bytes]) -> Iterator[str]:

@@ -47,3 +47,5 @@ class Circumstances(NamedTuple):
     """The folders of its untouched bundled and hub skills, as of the last run that held no loss of skills."""
     unseen: frozenset[str] = frozenset()
     """The documents that have a base, and that its settings or patterns have left out since."""
+    told: frozenset[str] = frozenset()
+    """The hub skills of other homes that a run has named."""

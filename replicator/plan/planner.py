@@ -7,6 +7,7 @@ from replicator.catalog import profile_of
 from replicator.plan.damage import is_sent_on_purpose
 from replicator.plan.deletion_guard import large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
+from replicator.plan.lacking import lost_needs, new_hub_skills
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
 from replicator.plan.state import Advance
@@ -32,7 +33,7 @@ def make_plan(given: Given) -> Plan:
     plan_trees(given, plan, gone_back)
     for profile in _profiles(given):
         plan_documents(given, plan, profile, gone_back)
-    plan.notes += large_removals(given, plan.changes)
+    plan.notes += [*large_removals(given, plan.changes), *lost_needs(given, plan), *new_hub_skills(given)]
     if given.mode.sends:
         plan.commit_files(given.view, _our_files(given, plan))
     return plan

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from replicator.catalog import ARTIFACTS, profile_of
+from replicator.catalog import JOBS, profile_of
 from replicator.engine.observe import Look, look_now
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -26,8 +26,6 @@ from replicator.strategies.model import Key, Mode, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 from replicator.system.words import counted
-
-_JOBS = next(row for row in ARTIFACTS if row.strategy == "cron")
 
 _JobEdit = Callable[[View, Key, str], str]
 """Gives the new value of a job in the repo. It is asked about every job, and again if the push loses a race."""
@@ -207,7 +205,7 @@ def _edited_files(session: Session, view: View, edit: _JobEdit) -> dict[str, byt
     for path in _job_files(view):
         try:
             stored = view.read(path)
-            units = _JOBS.document.parse(stored, context) if stored is not None else {}
+            units = JOBS.document.parse(stored, context) if stored is not None else {}
         except Unreadable as error:
             raise ReplicatorError(
                 f"the remote's {path} cannot be read: {error}",
@@ -217,7 +215,7 @@ def _edited_files(session: Session, view: View, edit: _JobEdit) -> dict[str, byt
             ) from None
         edited = {id: edit(view, (path, id), value) for id, value in units.items()}
         if edited != units:
-            files[path] = _JOBS.document.render(edited, stored, context)
+            files[path] = JOBS.document.render(edited, stored, context)
     return files
 
 
@@ -228,7 +226,7 @@ def _listed(look: Look, key: Key, shared: str | None) -> ListedJob:
     return ListedJob(
         path=key[0],
         id=key[1],
-        name=_JOBS.document.label(key[1], value),
+        name=JOBS.document.label(key[1], value),
         schedule=_schedule_of(job),
         owner=job.owner,
         moving_to=job.moving_to,
@@ -300,7 +298,7 @@ def _job_files(view: View) -> list[str]:
 
 
 def _is_job_file(path: str) -> bool:
-    return path == profile_of(path) + _JOBS.path
+    return path == profile_of(path) + JOBS.path
 
 
 def _is_active(view: View, name: str) -> bool:

@@ -1,6 +1,6 @@
 """Whether the machines agree, in one value. Looking changes nothing but the cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from replicator.engine.health import Health, load_health
@@ -8,6 +8,7 @@ from replicator.engine.observe import Look, Offline, look_even_offline
 from replicator.engine.report import Report
 from replicator.home import Home
 from replicator.operations.join import as_if_joined
+from replicator.plan.lacking import HubSkill, hub_skills_elsewhere
 from replicator.steering.conflicts import Conflict, open_conflicts
 from replicator.steering.instances import Instance, instances
 
@@ -29,6 +30,8 @@ class Status:
     health: Health
     snapshot_every: float
     """Seconds between the syncs that move memories, facts and jobs. 0 is every sync."""
+    hub_skills: dict[str, HubSkill] = field(default_factory=dict)
+    """Those that other instances have and this home lacks."""
 
     @property
     def offline(self) -> str:
@@ -51,6 +54,7 @@ class Status:
             "conflicts": [conflict.data() for conflict in self.conflicts],
             "instances": [instance._asdict() for instance in self.instances],
             "offered": self.offered,
+            "hub_skills": {place: skill._asdict() for place, skill in self.hub_skills.items()},
             **self.health._asdict(),
         }
 
@@ -73,6 +77,7 @@ def status(home: Home, *, offline: bool = False) -> Status:
             _offered(look),
             load_health(home),
             session.settings.snapshot_every,
+            hub_skills_elsewhere(look.given),
         )
 
 

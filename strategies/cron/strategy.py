@@ -5,13 +5,15 @@ a job to another machine, and `choices` a person's choice and a restore.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+import posixpath
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..interface import Strategy
 from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
 from ..text.decoding import decode
 from ..text.loading import load_json
+from ..text.paths import HOME_TOKEN
 from .case import JobCase
 from .choices import restored, restored_as_saved, taken
 from .file import live_file, live_units, stored_file, stored_units
@@ -94,6 +96,15 @@ class CronStrategy(Strategy):
 
     def same_content(self, one: str, other: str) -> bool:
         return Job.read(one).same_as(Job.read(other))
+
+    def needs_here(self, value: str) -> Collection[tuple[str, str]]:
+        if not Job.read(value).enabled:
+            return ()
+        skills, script = needs(value)
+        needed = [("skills", name.removeprefix(f"{HOME_TOKEN}/skills/").strip("/")) for name in skills]
+        if script:
+            needed.append(("scripts", posixpath.normpath(script.removeprefix(f"{HOME_TOKEN}/scripts/"))))
+        return needed
 
     def ends_by_itself(self, value: str) -> bool:
         return Job.read(value).limit > 0

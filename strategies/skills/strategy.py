@@ -6,6 +6,7 @@ from ..blobs import enclosing
 from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Sides, Standing, Units
 from .merge import merge_skills
+from .names import name_in
 
 
 class SkillsStrategy(TreeStrategy):
@@ -29,3 +30,9 @@ class SkillsStrategy(TreeStrategy):
 
     def label(self, path: str, *trees: Units) -> str:
         return self.loaded_folder(path, *trees)
+
+    def names(self, inside: str, entry: str, contents: Contents) -> set[str]:
+        if not self.is_manifest(inside):
+            return set()
+        folder = inside.rpartition("/")[0]
+        return {folder, folder.rpartition("/")[2], name_in(entry, contents)} - {""}

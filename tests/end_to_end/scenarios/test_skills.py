@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from support.fleet import Folder, git, skill_text
+from support.fleet import Folder, git, job, skill_text
 from support.homes import bundle
 
 ODD_FILES = {
@@ -36,6 +36,8 @@ STAYS_HOME = """
     backups/20260101/MEMORY.md bin/x kanban.db channel_directory.json gateway_state.json workspace/a.md docs/a.md
     .hermes_history processes.json gateway.pid .update_check .skills_prompt_snapshot.json lsp/a checkpoints/a plans/a
     state.db sessions/a.json .env auth.json memories/MEMORY.md.lock cron/output/a/1.md cron/ticker_heartbeat
+    skills/.locks/ledger.lock skills/.sync_state skills/.sync_device_id skills/.sync_manifest skills/_org/a/SKILL.md
+    skills/.curator_ledger.jsonl skills/.termux_bundled_sync_stamp
     cron/executions.db skills/.curator_state skills/.usage.json skills/.curator_backups/a.tar.gz skills/.hub/audit.log
     skills/one/__pycache__/run.pyc skills/one/node_modules/a/index.js skills/one/.venv/a skills/one/.pytest_cache/a
     skills/one/env/pyvenv.cfg skills/one/env/bin/activate skills/one/.env skills/one/.DS_Store
@@ -125,12 +127,28 @@ def test_a_bundled_skill_stays_out_until_edited_and_then_replaces_the_untouched_
     assert b.read("skills/docs/pdf/refs/a.md") == "better\n" and not b.has("skills/docs/pdf/gone.md")
 
 
-def test_a_hub_skill_stays_out_and_a_restore_names_it(fleet, pair):
-    a, _ = pair
-    a.skill("web/maps")
+def install_from_hub(home):
+    home.skill("web/maps")
     digest = hashlib.sha256(b"SKILL.md\0" + skill_text("maps").encode()).hexdigest()[:16]
     record = {"identifier": "official/web/maps", "install_path": "web/maps", "content_hash": f"sha256:{digest}"}
-    a.write("skills/.hub/lock.json", json.dumps({"version": 1, "installed": {"maps": record}}))
+    home.write("skills/.hub/lock.json", json.dumps({"version": 1, "installed": {"maps": record}}))
+
+
+def test_a_hub_skill_is_offered_to_the_other_homes(pair):
+    a, b = pair
+    command = "hermes skills install official/web/maps"
+    install_from_hub(a)
+    a.sync()
+    assert [command in b.run("sync").out for _ in range(3)] == [True, False, False]
+    assert command in b.run("status").out and command not in a.run("status").out
+    assert b.run("status", "--json").json["hub_skills"]["skills/maps"]["instances"] == ["a"]
+    install_from_hub(b)
+    assert command not in b.run("status").out
+
+
+def test_a_hub_skill_stays_out_and_a_restore_names_it(fleet, pair):
+    a, _ = pair
+    install_from_hub(a)
     a.sync()
     assert "skills/web/maps/SKILL.md" not in fleet.paths()
     assert "hermes skills install official/web/maps" in fleet.home("c").run("restore", fleet.url, "--name", "a").out
@@ -149,6 +167,43 @@ def test_an_archived_skill_stays_archived_here_and_alive_elsewhere(fleet, pair):
     (a / "skills/.archive/lint").rename(a / "skills/dev/lint")
     fleet.settle(a, b)
     assert "Edited." in a.read("skills/dev/lint/SKILL.md")
+
+
+@pytest.mark.parametrize("folder", ["lint-20260304-050607", "2026/old-linter"])
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_archive_is_known_by_the_skill_in_it(fleet, pair, folder, edited):
+    a, b = pair
+    a.write("skills/dev/lint/SKILL.md", skill_text("check-style"))
+    a.skill("dropped")
+    fleet.settle(a, b)
+    a.remove("skills/dev")
+    a.remove("skills/dropped")
+    text = skill_text("check-style", "Shelved.\n") if edited else skill_text("check-style")
+    a.write(f"skills/.archive/{folder}/SKILL.md", text)
+    fleet.settle(a, b)
+    assert list(b.files()) == ["skills/dev/lint/SKILL.md"] and not a.has("skills/dev")
+
+
+def test_the_run_that_takes_away_what_a_job_needs_names_the_job(fleet, pair):
+    a, b = pair
+    a.write("skills/food/cook/SKILL.md", skill_text("chef"))
+    a.skill("moved")
+    a.write("scripts/shop.sh", "echo\n")
+    a.jobs = [
+        job("1", name="Supper", skills=["chef"]),
+        job("2", name="Shopping", script="shop.sh"),
+        job("3", name="Filed", skills=["moved"]),
+        job("4", name="Paused", skills=["cook"], enabled=False),
+    ]
+    fleet.settle(a, b)
+    b.remove("skills/food/cook")
+    b.remove("scripts/shop.sh")
+    (b / "skills/moved").rename(b / "skills/food/moved")
+    assert not b.sync()["notices"]
+    said = a.run("tick", expect=None).out
+    assert "Supper" in said and "skills/chef" in said and "Shopping" in said and "undo" in said
+    assert "Filed" not in said and "Paused" not in said
+    assert not a.run("tick").out
 
 
 def test_an_edit_follows_a_skill_that_moved(fleet, pair):
