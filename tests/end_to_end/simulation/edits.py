@@ -7,12 +7,18 @@ import json
 import re
 from itertools import count
 
+from end_to_end.simulation.databases import FACTS
 from support.fleet import JOBS, MEMORY, job, skill_text
 from support.tokens import fake_token
 
 SECRET = fake_token()
 FREE_FORM = "memories/USER.md"
 ARCHIVE = "skills/.archive/"
+PROFILE = "profiles/work/"
+DATABASE = "scripts/rows.db"
+MEMORY_LIMIT = 2200
+SETTINGS = "model: small\ntimezone: UTC\n" + "".join(f"setting_{number}: {number}\n" for number in range(10))
+"""What a config has besides the keys that are edited."""
 SEPARATOR = "\n§\n"
 WORD = re.compile(r"w\d+w")
 
@@ -35,8 +41,15 @@ def first_files(kinds):
         soul: {"SOUL.md": lines(3)},
         free_form: {FREE_FORM: lines(5).strip()},
         memory: {MEMORY: SEPARATOR.join(_entry(next(new), 600) for _ in range(2))},
-        config: {"config.yaml": f"api_key: {SECRET}\nkey_a: {next(new)}\nkey_b: {next(new)}\n"},
+        config: {"config.yaml": f"api_key: {SECRET}\n{SETTINGS}key_a: {next(new)}\nkey_b: {next(new)}\n"},
         cron: {JOBS: json.dumps({"jobs": [job("first", prompt=next(new))]})},
+        fact: {FACTS: f"Row {next(new)}\nRow {next(new)}\n"},
+        database: {DATABASE: f"Row {next(new)}\n"},
+        profile: {
+            f"{PROFILE}SOUL.md": lines(3),
+            f"{PROFILE}scripts/a.txt": lines(2),
+            PROFILE + MEMORY: _entry(next(new), 30),
+        },
     }
     return {path: text for kind in files if kind in kinds for path, text in files[kind].items()}
 
@@ -88,7 +101,7 @@ def memory(files, dice, word):
         entries[at] = WORD.sub(word(), entries[at].replace(f"{SECRET} ", "")) + dice.choice(["", " and so on" * 30])
     else:
         del entries[at]
-    if len(text := SEPARATOR.join(entries)) <= max(2200, len(files.get(MEMORY, ""))):
+    if len(text := SEPARATOR.join(entries)) <= max(MEMORY_LIMIT, len(files.get(MEMORY, ""))):
         files[MEMORY] = text
 
 
@@ -115,7 +128,43 @@ def cron(files, dice, word):
     files[JOBS] = json.dumps({"jobs": jobs})
 
 
-KINDS = (script, skill, skill, memory, memory, config, cron, soul, free_form, hook)
+def fact(files, dice, word):
+    _rows(files, FACTS, dice, word)
+
+
+def database(files, dice, word):
+    _rows(files, DATABASE, dice, word)
+
+
+def profile(files, dice, word):
+    inside = {path.removeprefix(PROFILE): files.pop(path) for path in list(files) if path.startswith(PROFILE)}
+    dice.choice([script, soul, memory, skill])(inside, dice, word)
+    files |= {PROFILE + path: text for path, text in inside.items()}
+
+
+MIXES = (
+    (script, skill),
+    (skill, skill, soul),
+    (skill, memory, hook),
+    (script, memory, cron),
+    (script, config, hook),
+    (cron, config, soul),
+    (memory, fact, free_form),
+    (fact, skill, config),
+    (profile, profile, script),
+    (profile, cron, fact),
+    (database, script, soul),
+)
+"""A history keeps to a few kinds of file, so that its edits collide."""
+
+
+def _rows(files, path, dice, word):
+    rows, action = files.get(path, "").splitlines(True), dice.random()
+    if action < 0.6 and len(rows) > 1:
+        rows.remove(dice.choice(rows))
+    if action > 0.25 or not rows:
+        rows.append(f"Row {word()}\n")
+    files[path] = "".join(sorted(rows))
 
 
 def _file(files, path, dice, word):

@@ -6,25 +6,33 @@ A mark is a word at a path. A subject is what a deletion and an edit can collide
 import json
 import re
 from collections import Counter
+from functools import lru_cache
 
+from end_to_end.simulation.databases import FACTS
 from end_to_end.simulation.edits import ARCHIVE, FREE_FORM, WORD
 from support.fleet import JOBS, MEMORY
 
 
+@lru_cache(maxsize=4096)
+def _words_in(text):
+    return WORD.findall(text)
+
+
 def words(files):
-    return set(_copies(files))
+    return {word for text in files.values() for word in _words_in(text)}
 
 
 def _copies(files):
-    return Counter(WORD.findall("\n".join(files.values())))
+    """The second name of a folder is no copy: its words stay wanted under the first."""
+    return Counter(word for path, text in files.items() if "/alias" not in path for word in _words_in(text))
 
 
 def marks(files):
-    return {(path, word) for path, text in files.items() for word in WORD.findall(text)}
+    return {(path, word) for path, text in files.items() for word in _words_in(text)}
 
 
 def is_own(path):
-    return path.startswith(("hooks/", ARCHIVE))
+    return path.startswith("hooks/") or ARCHIVE in path
 
 
 def shared_in(tip):
@@ -36,17 +44,23 @@ def saved_for(name, tip):
 
 
 def jobs(files):
-    return json.loads(files[JOBS])["jobs"] if JOBS in files else []
+    return json.loads(files[JOBS])["jobs"] if files.get(JOBS, "").strip("\0") else []
 
 
 def subjects(files):
     """The subject of each word."""
     found = {}
-    for path, word in marks(files):
-        skill = re.match(r"skills/(?:filed/|\.archive/)?(\w+)/", path)
-        found[word] = f"skill {skill[1]}" if skill else word if path == MEMORY else path
+    for path, word in sorted(marks(files)):
+        if skill := re.match(r"(.*)skills/(?:filed/|team/|\.archive/)?(\w+)/", path):
+            found[word] = f"skill {skill[1]}{skill[2]}"
+        else:
+            found[word] = word if path.endswith((MEMORY, FACTS)) else path
     found |= {word: key for key, word in re.findall(r"(key_\w): (\w+)", files.get("config.yaml", ""))}
     return found | {job["prompt"]: f"job {job['id']}" for job in jobs(files)}
+
+
+def _touched(before, after, subject):
+    return {subject[word] for _, word in marks(before) ^ marks(after)}
 
 
 class Oracle:
@@ -68,7 +82,11 @@ class Oracle:
         self.changes = []
         """Each word that came into, or left (with who removed it), a subject that was there before and after."""
         self.removals = []
-        """Each whole file, key or job that was removed: its subject, and all that its remover had seen."""
+        """Each whole file, key or job that was removed: all that its remover had seen, and the words it has had."""
+        self.removed = set()
+        """Marks that somebody knowingly removed, at any time."""
+        self.dead = set()
+        """Removed words that have left the repo and every home, so that no merge has a reason to bring them back."""
 
     def saw(self, who, files):
         self.seen.setdefault(who, set()).update(words(files))
@@ -85,23 +103,26 @@ class Oracle:
         # back, replaces it.
         written = {new[word] for word in new.keys() - old.keys()}
         self.owed -= {word for word in saved_for(who, tip) - old.keys() if self.subject[word] in written}
+        self.dead -= {word for word in new if new[word] in _touched(before, after, old | new)}
+        self.removed |= marks(before) - marks(after)
         known = self.seen[who] | self._removals_known_to(who, old)
         for mark in marks(after) - marks(before):
             self.deleted.pop(mark, None)
             if mark[1] in old:  # A move, which meets a deletion as an edit does.
-                self.removals.append((old[mark[1]], None))
+                self._note_removal(old[mark[1]], None)
         for path, word in marks(before) - marks(after):
             self.deleted.setdefault((path, word), set()).add(who)
             if path not in after and path in self.unsure.get(who, ()):
-                self.removals.append((old[word], None))
+                self._note_removal(old[word], None)
             elif path not in after or path == FREE_FORM or old[word] not in new.values():
-                self.removals.append((old[word], known))
+                self._note_removal(old[word], known)
         self.saw(who, after)
         if who in self.undoing:
             self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
     def chose(self, taken, displaced):
         self.owed -= displaced - taken
+        self.dead -= taken
         self.deleted = {mark: who for mark, who in self.deleted.items() if mark[1] not in taken}
 
     def gave_up(self, who, unsaved, tip):
@@ -125,18 +146,48 @@ class Oracle:
         self.owed -= (saved_for(who, tip) - held) | (self.received.get(who, set()) - words(shared_in(tip)))
         self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
-    def check(self, homes, tip):
-        """What must hold at every moment."""
+    def check_run(self, name, before, after, *, takes_back, by_person, struck):
+        """What one run may do to its home and to the repo. `before` and `after` each have the home and the tip."""
+        (old_home, old_tip), (home, tip) = before, after
+        self._check_kept("the repo", shared_in(old_tip), shared_in(tip))
+        if not (takes_back or by_person or struck):
+            self._check_kept(name, old_home, home)
+        returned = self.dead & (words(shared_in(tip)) - words(shared_in(old_tip)))
+        assert not returned, f"a deletion returned to the repo: {sorted(returned)}"
+        if takes_back:
+            return
+        returned = self.dead & (words(home) - words(old_home) - saved_for(name, old_tip))
+        assert not returned, f"a deletion returned to {name}: {sorted(returned)}"
+        back = [mark for mark in marks(home) - marks(old_home) if name in self.deleted.get(mark, ())]
+        back = [mark for mark in back if self._is_final(mark) and (mark[0] != JOBS or name not in self.heirs)]
+        assert not back, f"a deletion returned to {name}: {sorted(back)}"
+
+    def check_skills(self, name, before, after):
+        """No file arrives in a skill's folder that lacks its SKILL.md."""
+        for path in after.keys() - before.keys():
+            folder = re.match(r".*skills/(?:filed/|team/)?\w+/", path)
+            assert not folder or f"{folder[0]}SKILL.md" in after, f"half a skill arrived in {name}: {path}"
+
+    def check(self, homes, tip, struck):
+        """What must hold at every moment. An accident's damage is in the `struck` homes alone."""
         self.saved |= (anywhere := words(tip))
-        for name, files in homes.items():
+        alive = set(anywhere)
+        for name, files in {**homes, "the repo": tip}.items():
             anywhere |= words(files)
-            back = [mark for mark in marks(files) if name in self.deleted.get(mark, ()) and self._is_final(mark)]
-            back = [mark for mark in back if mark[0] != JOBS or name not in self.heirs]
-            assert not back, f"a deletion returned to {name}: {back}"
             assert not any("<<<<<<<" in text for text in files.values()), f"conflict markers in {name}"
+            if name not in struck:
+                alive |= words(files)
+                damaged = [path for path, text in files.items() if "\0" in text or (path == JOBS and not text)]
+                assert not damaged, f"damage spread to {name}: {damaged}"
         assert self.owed <= anywhere, f"an edit was lost: {sorted(self.owed - anywhere)}"
+        self.dead |= {word for _, word in self.removed} - alive
         firing = Counter(job["id"] for files in homes.values() for job in jobs(files) if job["enabled"])
         assert max(firing.values(), default=0) <= 1, f"a job is enabled twice: {firing}"
+
+    def _check_kept(self, where, before, after):
+        left = (words(before) - words(after)) & self.owed
+        lost = sorted(mark for mark in marks(before) - self.removed if mark[1] in left)
+        assert not lost, f"what nobody removed left {where}: {lost}"
 
     def check_at_rest(self, homes, tip, reported):
         """A home differs from the repo only at the paths that its last run `reported`, and deletions have spread."""
@@ -150,6 +201,9 @@ class Oracle:
             excused = not self._is_final(mark) or all(mark[0] in reported.get(name, ()) for name in by)
             assert excused, f"a deletion by {sorted(by)} did not hold: {mark}"
 
+    def _note_removal(self, subject, seen):
+        self.removals.append((seen, {word for word, its in self.subject.items() if its == subject}))
+
     def _removals_known_to(self, who, present):
         """Its own, and those of others that reached it: the word left its home, and not by its own edit."""
         removed = {change for _, change in self.changes if isinstance(change, tuple)}
@@ -160,4 +214,4 @@ class Oracle:
         """An edit beats a removal that was made without seeing it, and brings the whole subject back."""
         subject = self.subject[mark[1]]
         changes = {change for what, change in self.changes if what == subject}
-        return not any(what == subject and (seen is None or changes - seen) for what, seen in self.removals)
+        return not any(mark[1] in had and (seen is None or changes - seen) for seen, had in self.removals)

@@ -4,9 +4,11 @@ from dulwich.object_store import commit_tree_changes
 from dulwich.objects import Blob, Commit
 from dulwich.repo import Repo
 
+from end_to_end.simulation.databases import FACTS, as_text
 from end_to_end.simulation.edits import SECRET
 
 BRANCH = b"refs/heads/main"
+_STORED_FACTS = "memory_store.jsonl"
 
 
 class Remote:
@@ -26,7 +28,8 @@ class Remote:
             parents = self._repo[reached].parents
             assert len(parents) == 1, "the history was forced"
             reached = parents[0]
-        self.tip, self.files = tip, self._read(self._repo[tip].tree)
+        files = self._read(self._repo[tip].tree)
+        self.tip, self.files = tip, {path.replace(_STORED_FACTS, FACTS): text for path, text in files.items()}
         return True
 
     def check_objects(self):
@@ -52,7 +55,7 @@ class Remote:
     def _read(self, id):
         if id not in self._trees:
             found = self._repo[id]
-            self._trees[id] = {"": found.data.decode()} if isinstance(found, Blob) else self._listed(found)
+            self._trees[id] = {"": as_text(found.data)} if isinstance(found, Blob) else self._listed(found)
             if SECRET.encode() not in found.as_raw_string():
                 self._clean.add(id)
         return self._trees[id]

@@ -2,39 +2,96 @@
 
 import os
 import shutil
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
-from end_to_end.simulation import edits
+from end_to_end.simulation import databases, edits
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.request import Request
+from support.interrupting import folder_in_memory, replaced
 
 NAMES = "abcde"
+STATE = ".replicator"
+_NO_CONTENT = (".lock", "-wal", "-shm", "-journal")
+
+
+@contextmanager
+def staged():
+    """With a user's folder of its own, and without the pause after a lost race."""
+    with folder_in_memory() as folder, replaced(time, "sleep", lambda _: None):
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(("HERMES_", "XDG_", "GIT_"))}
+        with patch.dict(os.environ, kept | {"HOME": str(folder / "fleet/user")}, clear=True):
+            yield Stage(folder)
 
 
 def read_home(root):
     files = {}
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if name != ".replicator"]
-        for path in (f"{folder}/{name}" for name in names if name[0] != "." and not name.endswith(".lock")):
-            with suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
-                files[path[len(str(root)) + 1 :]] = file.read().decode()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if name != STATE)
+        for path in (f"{folder}/{name}" for name in sorted(names) if name[0] != "." and not name.endswith(_NO_CONTENT)):
+            with suppress(FileNotFoundError):
+                files[path[len(str(root)) + 1 :]] = _text(path)
     return files
+
+
+def _text(path):
+    data = _bytes(path)
+    if not data.startswith(databases.HEADER):
+        return data.decode()
+    return databases.rows(data, _bytes(f"{path}-wal") if os.path.exists(f"{path}-wal") else b"")
+
+
+def _bytes(path):
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
 
 
 def write_home(root, changes):
     for path, text in changes.items():
-        if text is not None:
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(text.encode())
+        if text is None:
+            _remove(root, path)
             continue
-        (root / path).unlink()
-        for folder in Path(path).parents[:-2]:
-            with suppress(OSError):
-                (root / folder).rmdir()
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        if path.endswith(".db"):
+            databases.write_rows(root / path, text)
+        else:
+            (root / path).write_bytes(text.encode())
+
+
+def _remove(root, path):
+    """The folders that it leaves empty go too, up to the component's own."""
+    (root / path).unlink()
+    kept = 4 if path.startswith("profiles/") else 2
+    for folder in (root / folder for folder in Path(path).parents[:-kept]):
+        if not any(folder.iterdir()):
+            folder.unlink() if folder.is_symlink() else folder.rmdir()
+
+
+def snapshot(root):
+    """Each folder and file under `root`, parents first."""
+    paths = sorted(root.rglob("*"))
+    return [(str(path), path.read_bytes() if path.is_file() else None) for path in paths]
+
+
+def lay_out(root, contents):
+    """Put a snapshot back. As on a whole disk, our own folder keeps its inode."""
+    for folder in (root, root / STATE):
+        for path in folder.glob("*"):
+            if path.is_symlink() or not path.is_dir():
+                path.unlink()
+            elif path.name != STATE:
+                shutil.rmtree(path)
+    for path, data in contents:
+        if data is None:
+            os.makedirs(path, exist_ok=True)
+        else:
+            with open(path, "wb", buffering=0) as file:
+                file.write(data)
 
 
 def difference(before, after):
@@ -49,22 +106,16 @@ class Stage:
 
     def set(self, size, kinds):
         shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
         key = size, frozenset(kinds)
         if key not in self._copies:
             self._build(size, edits.first_files(kinds))
-            paths = sorted(self.folder.rglob("*"))
-            self._copies[key] = [(str(path), path.read_bytes() if path.is_file() else None) for path in paths]
-            shutil.rmtree(self.folder)
-        self.folder.mkdir()
-        for path, data in self._copies[key]:
-            if data is None:
-                os.mkdir(path)
-            else:
-                with open(path, "wb", buffering=0) as file:
-                    file.write(data)
+            self._copies[key] = snapshot(self.folder)
+        lay_out(self.folder, self._copies[key])
 
     def _build(self, size, files):
         write_home(self.folder / "a", files)
+        (self.folder / "user").mkdir()
         for name in NAMES[:size]:
             (self.folder / name).mkdir(exist_ok=True)
             home, joining = Home(self.folder / name), Joining(str(self.folder / "remote.git"), name)

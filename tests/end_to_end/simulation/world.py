@@ -1,21 +1,25 @@
 """A fleet on real folders, the things that can happen to it, and the oracle's check after each."""
 
+import json
 import os
+import re
 import shutil
+from collections import Counter
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 
 from end_to_end.simulation import edits
-from end_to_end.simulation.oracle import Oracle, is_own, shared_in, subjects, words
+from end_to_end.simulation.databases import FACTS, as_text
+from end_to_end.simulation.oracle import Oracle, is_own, marks, shared_in, subjects, words
 from end_to_end.simulation.remote import Remote
-from end_to_end.simulation.stage import NAMES, difference, read_home, write_home
+from end_to_end.simulation.stage import NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
 from replicator.engine.undo_log import past_runs
 from replicator.git.store import Store
 from replicator.home import Home
 from replicator.operations.full_sync import sync_in
-from replicator.operations.join import Joining
+from replicator.operations.join import Joining, join, settings_for
 from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
@@ -28,6 +32,21 @@ from support.fleet import JOBS, MEMORY
 from support.interrupting import Killed, dying_at, replaced, watching
 
 
+def _as_copied(files):
+    return {path: text for path, text in files.items() if not is_own(path)}
+
+
+def _with(files, before, after):
+    """`files` with the words that an edit added and removed, whatever a run had done to them before it."""
+    edited = dict(files)
+    for path in difference(before, after):
+        old, new = (words({path: side.get(path, "")}) for side in (before, after))
+        edited[path] = " ".join(sorted((words({path: files.get(path, "")}) | (new - old)) - (old - new)))
+        if path not in after:
+            del edited[path]
+    return edited
+
+
 class World:
     def __init__(self, stage, size, kinds):
         stage.set(size, kinds)
@@ -36,38 +55,153 @@ class World:
         self.homes = {name: read_home(self.folder / name) for name in self.names}
         self.remote.look()
         self.story, self._numbers, self._rebuilding = [], count(100), set()
+        self.tally = Counter()
+        self.struck = {}
+        """By home: the paths that an accident changed, until a person has mended it."""
+        self.pasts = [_as_copied(self.homes["a"])]
+        """The shared files of homes at moments when they equalled the repo: what an old copy has."""
+        self.snapshots, self.writers = {}, {}
+        self._reports = {}
+        """By home: the report of its last run, if that was a whole sync and nothing has changed since."""
+        self._running_from = {}
+        """By home, while it runs: its files as they would be without the run."""
+        self._versions = {path: [words({path: text})] for path, text in self.remote.files.items()}
+
+    def close(self):
+        for name in self.names:
+            self.close_writer(name)
+        self.remote.close()
+
+    def close_writer(self, name):
+        if name in self.writers:
+            self.story.append(f"{name}: the writer ends")
+            self.writers.pop(name).close()
+
+    def word(self):
+        return f"w{next(self._numbers)}w"
 
     def edit(self, name, dice):
-        before = read_home(self.folder / name)
-        write_home(self.folder / name, self._edited(name, before, dice.choice(self.kinds), dice))
-        self.homes[name] = read_home(self.folder / name)
+        if name not in self.struck:
+            before, kind = read_home(self.folder / name), dice.choice(self.kinds)
+            kind(after := dict(before), dice, self.word)
+            self.tally[f"edit: {kind.__name__}"] += 1
+            with self.editing(name, before):
+                write_home(self.folder / name, difference(before, after))
 
-    def commit_by_hand(self, dice):
+    def change(self, name, changes, owed=True):
+        """A given edit. One that is not `owed` is made on a machine that may be scrapped with it."""
+        with self.editing(name):
+            write_home(self.folder / name, changes)
+        if not owed:
+            self.oracle.gave_up(name, words(changes), {})
+
+    @contextmanager
+    def editing(self, name, before=None):
+        """Whatever happens to the home meanwhile is done knowingly."""
+        before = before or read_home(self.folder / name)
+        yield
+        after = self.homes[name] = read_home(self.folder / name)
+        if after != before:
+            self._reports.pop(name, None)
+        self.oracle.edited(name, before, after, self.remote.files)
+        self._tell(f"{name} edits", before, after)
+        if name in self._running_from:
+            self._running_from[name] = _with(self._running_from[name], before, after)
+
+    @contextmanager
+    def accident(self, name, what):
+        """Whatever happens to the home meanwhile, nobody meant. What it had not sent is gone, deletions included."""
+        self.close_writer(name)
+        self.story.append(f"{name}: {what}")
+        yield
+        before, self.homes[name] = self.homes[name], read_home(self.folder / name)
+        self._reports.pop(name, None)
+        self.oracle.gave_up(name, words(before) - words(self.homes[name]), self.remote.files)
+        self._tell("    by accident", before, self.homes[name])
+
+    def exclude(self, name, patterns):
+        file = self.folder / name / STATE / "settings.yaml"
+        if name in self._rebuilding:
+            self.restore(name)
+        if patterns or self._excludes(name):
+            self.story.append(f"{name}: exclude {patterns}")
+            text = re.sub(r"(?m)^exclude:.*\n", "", file.read_text())
+            file.write_text(text + (f"exclude: {json.dumps(patterns)}\n" if patterns else ""))
+            self._reports.pop(name, None)
+
+    def settled(self, name):
+        """Sync a home unless it just has. Returns whether it has then looked at all its files."""
+        if self._excludes(name):
+            return False
+        if name not in self._reports:
+            self.sync(name)
+        return not self._excludes(name)
+
+    def agreed(self, name):
+        """The shared files of a settled home that are as in the repo, and of which it has nothing to report."""
+        home, tip = self.homes[name], self.remote.files
+        apart = {note.path for note in self._reports[name].notes if "api_key" not in note.unit}
+        apart |= {path for path, _ in marks(home) ^ marks(tip)}
+        linked = tuple(f"{link}/" for link in self._links(name))
+        return [path for path in home if path in tip and path not in apart and not path.startswith(linked)]
+
+    def agrees_wholly(self, name):
+        shared = {path for path in (*self.homes[name], *shared_in(self.remote.files)) if not is_own(path)}
+        return shared - {"hermes-replicator.json"} <= set(self.agreed(name))
+
+    def had_once(self, path, text):
+        return self._versions.get(path, []).count(words({path: text})) == 1
+
+    def has_links(self, name):
+        return bool(self._links(name)) or name in self.writers
+
+    def join(self, name):
+        home, joining = Home(self.folder / name), Joining(str(self.remote.path), name)
+        with Session(home, settings=settings_for(home, joining)) as session:
+            join(session, joining)
+
+    def commit_by_hand(self, name, dice):
         if (self.remote.path / "refs/heads/main.lock").exists():
-            return  # Git refuses until the next push of ours clears what a killed one left.
-        kind = dice.choice([kind for kind in self.kinds if kind not in (edits.cron, edits.hook)] or [edits.script])
-        if changes := self._edited("hand", shared_in(self.remote.files), kind, dice):
-            self.remote.commit(changes)
-            self._check()
+            return False  # Git refuses until the next push of ours clears what a killed one left.
+        not_text = (edits.cron, edits.hook, edits.fact, edits.database)
+        before = shared_in(self.remote.files)
+        dice.choice([kind for kind in self.kinds if kind not in not_text])(after := dict(before), dice, self.word)
+        changes = difference(before, after)
+        if not changes or any(is_own(path) or edits.SECRET in (text or "") for path, text in changes.items()):
+            return False
+        self.oracle.edited("hand", before, after, self.remote.files)
+        self._tell("hand edits", before, after)
+        self.remote.commit(changes)
+        self._check()
+        return True
 
     def sync(self, name, mode=Mode.SYNC, trouble=None, allow_deletes=False):
         if name in self._rebuilding:
             self.restore(name)
         if allow_deletes:
             self.oracle.allowed_deletes(name, self.homes[name], self.remote.files)
-        with self._running(name, mode + " --allow-deletes" * allow_deletes, trouble):
-            return sync(Home(self.folder / name), Request(mode, allow_deletes=allow_deletes))
+        report = None
+        with self.running(name, mode + " --allow-deletes" * allow_deletes, trouble):
+            report = sync(Home(self.folder / name), Request(mode, allow_deletes=allow_deletes))
+            self.story += [
+                f"    {note.standing} {note.address}: {note.reason}" for note in report.notes if note.unit != "api_key"
+            ]
+        if report and mode is Mode.SYNC and not trouble:
+            self._reports[name] = report
+            if name not in self.struck and self.agrees_wholly(name):
+                self.pasts.append(_as_copied(self.homes[name]))
+        return report
 
-    def resolve(self, dice, trouble):
+    def resolve(self, name, dice, trouble):
         """Take one side of something on which a home stands apart from the repo."""
-        for name in dice.sample(self.names, len(self.names)):
-            if name not in self._rebuilding and '"standings": {}' not in self._state(name):
-                side = dice.choice(["local", "remote"])
-                with self._running(name, f"resolve --take {side}", trouble), self._session(name) as session:
-                    if choices := self._choices(session, side, dice):
-                        only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
-                        sync_in(session, Request(choices=choices, only=frozenset(only)))
-                return
+        if name in self._rebuilding or '"standings": {}' in self._state(name):
+            return False
+        side = dice.choice(["local", "remote"])
+        with self.running(name, f"resolve --take {side}", trouble), self._session(name) as session:
+            if choices := self._choices(session, side, dice):
+                only = tuple(f"{path}#{unit}" if unit else path for path, unit in choices)
+                sync_in(session, Request(choices=choices, only=frozenset(only)))
+        return True
 
     def move_job(self, name, dice):
         """Ask for a job to be handed to another home."""
@@ -79,37 +213,42 @@ class World:
                 units[unit] = handover.moved(units[unit], name)
             return {JOBS: strategy.render(units, None, context)}
 
-        if name not in self._rebuilding:
-            self.oracle.heirs.add(name)
-            with self._running(name, "jobs move", None), self._session(name) as session:
-                session.publish(moved, "Move a job")
+        if name in self._rebuilding or edits.cron not in self.kinds:
+            return False
+        self.oracle.heirs.add(name)
+        with self.running(name, "jobs move"), self._session(name) as session:
+            session.publish(moved, "Move a job")
+        return True
 
     def undo(self, name, trouble):
-        if name not in self._rebuilding and past_runs(self.folder / name / ".replicator"):
-            self.oracle.undid(name, self.remote.files)
-            with self._running(name, "undo", trouble), self._session(name) as session:
-                undo(session)
+        if name in self._rebuilding or not past_runs(self.folder / name / STATE):
+            return False
+        self.oracle.undid(name, self.remote.files)
+        with self.running(name, "undo", trouble), self._session(name) as session:
+            undo(session)
+        return True
 
     def lose_folder(self, name, dice):
         """A component vanishes, which is no deletion."""
         path = self.folder / name / dice.choice(["skills", "scripts", "memories", "hooks", "cron"])
+        if not path.exists() or self._excludes(name):
+            return False
         self._wipe(name, path)
-        self.sync(name)
+        return self.sync(name)
 
     def wipe(self, name):
         self._wipe(name, self.folder / name)
         self._rebuilding.add(name)
+        self.snapshots.pop(name, None)
 
     def restore(self, name, trouble=None):
         files, tip = self.homes[name], self.remote.files
-        replaceable = {path: text for path, text in files.items() if path != MEMORY}
+        replaceable = {path: text for path, text in files.items() if not path.endswith((MEMORY, FACTS))}
         known = {self.oracle.subject[word] for word in words(tip)}
         # One that is cut short is finished against a later tip, which may know more.
         unsaved = {word for word, subject in subjects(replaceable).items() if subject in known or trouble}
         self.oracle.gave_up(name, unsaved, tip)
-        if '"undone"' in self._state(name):  # A restore may take what an undo put back for this home's own addition.
-            self.oracle.chose(words(files), set())
-        with self._running(name, "restore", trouble):
+        with self.running(name, "restore", trouble):
             restore(Home(self.folder / name), Joining(str(self.remote.path), name))
         if (self.folder / name / ".replicator/settings.yaml").exists():
             self._rebuilding.discard(name)
@@ -176,7 +315,7 @@ class World:
     def unreadable(self, name, dice):
         """For one run, a file is a link to nowhere."""
         path = self.folder / name / dice.choice(sorted(self.homes[name]) or ["nothing"])
-        if not path.exists():
+        if not path.exists() or path.suffix == ".db":
             yield
             return
         self.story.append(f"({path.relative_to(self.folder)} is unreadable)")
@@ -188,39 +327,41 @@ class World:
             (self.folder / "aside").replace(path)
 
     @contextmanager
-    def _running(self, name, what, trouble):
+    def running(self, name, what, trouble=None):
         self.story.append(f"{name}: {what}")
-        tip = self.remote.files
+        self.remote.look()
+        self._reports.pop(name, None)
+        self._running_from[name], takes_back, killed = self.homes[name], name in self.oracle.undoing, False
+        state = self._state(name)
+        self.tally["runs"] += 1
         try:
             with trouble() if trouble else nullcontext():
                 yield
         except Killed:
             self.story.append("(dead)")
+            self.tally["crashes"] += 1
+            killed = True
         except RemoteError as error:
             if error.kind != "simulated":
                 raise
-        before, self.homes[name] = self.homes[name], read_home(self.folder / name)
+        before, tip = self._running_from.pop(name), self.remote.files
+        home = self.homes[name] = read_home(self.folder / name)
         self.remote.look()
-        self.oracle.arrived(name, words(self.homes[name]) - words(before))
-        if self.story[-1] == "(dead)":
-            self.oracle.unsure.setdefault(name, set()).update(difference(before, self.homes[name]))
+        self.oracle.arrived(name, words(home) - words(before))
+        if killed:
+            self.oracle.unsure.setdefault(name, set()).update(difference(before, home))
         else:
             self.oracle.unsure.pop(name, None)
         if name in self.oracle.undoing and '"command": "undo"' not in self._state(name):
             self.oracle.undoing.remove(name)
-        self._tell("    in", before, self.homes[name])
+        self._tell("    in", before, home)
         self._tell("    out", tip, self.remote.files)
+        by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
+        circumstances = {"takes_back": takes_back, "by_person": by_person, "struck": name in self.struck}
+        self.oracle.check_run(name, (before, tip), (home, self.remote.files), **circumstances)
+        if not (killed or takes_back):
+            self.oracle.check_skills(name, before, home)
         self._check()
-
-    def _edited(self, who, before, kind, dice):
-        after = dict(before)
-        kind(after, dice, lambda: f"w{next(self._numbers)}w")
-        changes = difference(before, after)
-        if who == "hand" and any(is_own(path) or edits.SECRET in (text or "") for path, text in changes.items()):
-            return {}
-        self.oracle.edited(who, before, after, self.remote.files)
-        self._tell(f"{who} edits", before, after)
-        return changes
 
     def _choices(self, session, side, dice):
         given = observe(session, session.fetch(), Request(), fetched=True)
@@ -229,11 +370,13 @@ class World:
             return {}
         path, unit = dice.choice(keys)
         place = given.catalog.place(path)
+        if place is None:
+            return {}  # It is excluded.
         if place.artifact.is_tree:
             values = given.scan.files.get(path), (given.saved if is_own(path) else given.view.files).get(path)
-            texts = [given.read_blob(value[7:]).decode() if value else "" for value in values]
+            texts = [as_text(given.read_blob(value[7:])) if value else "" for value in values]
         else:
-            shared = strategy_named(place.artifact.strategy).parse(given.view.read(path) or b"", given.context)
+            shared = strategy_named(place.artifact.strategy).parse(given.view.read(place.stored) or b"", given.context)
             values = given.scan.documents[path].units.get(unit), shared.get(unit)
             texts = [value or "" for value in values]
         taken, other = (set(edits.WORD.findall(text)) for text in texts[:: 1 if side == "local" else -1])
@@ -242,15 +385,25 @@ class World:
         return {(path, unit): Choice(values[side == "remote"], share=not is_own(path))}
 
     def _wipe(self, name, path):
-        self.story.append(f"{name}: loses {path.name}")
-        shutil.rmtree(path, ignore_errors=True)
-        (self.folder / name).mkdir(exist_ok=True)
-        before, self.homes[name] = self.homes[name], read_home(self.folder / name)
-        self.oracle.gave_up(name, words(before) - words(self.homes[name]), self.remote.files)
+        with self.accident(name, f"loses {path.name}"):
+            shutil.rmtree(path, ignore_errors=True)
+            (self.folder / name).mkdir(exist_ok=True)
 
     def _check(self):
         self.remote.look()
-        self.oracle.check(self.homes, self.remote.files)
+        self.oracle.check(self.homes, self.remote.files, self.struck)
+        for path in self._versions.keys() | self.remote.files.keys():
+            versions, now = self._versions.setdefault(path, []), words({path: self.remote.files.get(path, "")})
+            if versions[-1:] != [now]:
+                versions.append(now)
+
+    def _excludes(self, name):
+        file = self.folder / name / STATE / "settings.yaml"
+        return file.exists() and "\nexclude:" in file.read_text()
+
+    def _links(self, name):
+        folders = {path.rpartition("/")[0] for path in self.homes[name]}
+        return [folder for folder in folders if os.path.islink(f"{self.folder}/{name}/{folder}")]
 
     def _tell(self, what, before, after):
         for path, text in difference(before, after).items():

@@ -1,0 +1,322 @@
+"""What befalls a machine without anybody meaning it, and the set-ups that can pass for an accident.
+
+Each accident is clearly one: a single place that steps back is a revert, and a small loss is an edit. So it strikes
+only files on which the home and the repo agree, and the home is not edited until a person has mended it.
+"""
+
+import json
+import re
+import shutil
+
+from end_to_end.simulation import edits
+from end_to_end.simulation.databases import FACTS, Writer
+from end_to_end.simulation.oracle import jobs, marks, shared_in, words
+from end_to_end.simulation.stage import STATE, lay_out, read_home, snapshot, write_home
+from replicator.home import Home, default_remote
+from replicator.operations.join import Joining
+from replicator.operations.restore import restore
+from replicator.operations.sync import sync
+from replicator.plan.request import Request
+from replicator.steering.resolve import keep
+from replicator.system.errors import ReplicatorError
+from support.fleet import JOBS, MEMORY, job, skill_text
+
+GUEST = "guest"
+EXCLUSIONS = (
+    [],
+    [],
+    ["scripts/"],
+    ["skills/one/", "*.txt", "!a.txt"],
+    ["*", "!skills/one/**"],
+    ["*", "!*/", "!skills/two/**", "!scripts/a.txt"],
+    ["/*", "!/skills", "/skills/*", "!/skills/one"],
+    ["*", "!scripts/**", "!memories/**"],
+)
+
+
+def change_exclusions(world, name, dice):
+    world.exclude(name, dice.choice(EXCLUSIONS))
+    return world.sync(name)
+
+
+def link_a_skill(world, name, dice):
+    """A skill moves to a person's own folder, and leaves a link in its place."""
+    folder = world.folder / name / dice.choice(["skills/one", "skills/two"])
+    if folder.is_symlink() or not (folder / "SKILL.md").exists():
+        return False
+    world.story.append(f"{name}: turns skills/{folder.name} into a link")
+    folder.symlink_to(folder.rename(world.folder / f"outside-{world.word()}"))
+    return world.sync(name)
+
+
+def alias(world, name, dice):
+    """One home links a second name to a folder. Others get plain files, and one of them deletes the second name."""
+    copies = [path for path in world.homes[name] if "/alias" in path]
+    if copies and not (world.folder / name / copies[0]).parent.is_symlink():
+        world.change(name, {copies[0]: None})
+    elif not copies:
+        tree, word = dice.choice(["scripts", "skills"]), world.word()
+        kit, link = f"kit{word.strip('w')}", f"{tree}/alias{word.strip('w')}"
+        world.change(name, {f"{tree}/{kit}/SKILL.md": skill_text(kit, f"{word}\n")})
+        with world.editing(name):
+            (world.folder / name / link).symlink_to(kit)
+    else:
+        return False
+    return world.sync(name)
+
+
+def old_files(world, name, dice):
+    """An rsync of an old copy, with or without --delete."""
+    if not (world.pasts and world.settled(name)):
+        return False
+    then = dice.choice(world.pasts[: len(world.pasts) // 2 + 1])
+    now, agreed = world.homes[name], world.agreed(name)
+    changes = {path: then[path] for path in agreed if path in then and path != JOBS}
+    changes = {path: text for path, text in changes.items() if words({path: text}) != words({path: now[path]})}
+    # A place plainly steps back if it regains a word and loses one, to a version that the repo had only once.
+    plain = [path for path in changes if _differs_both_ways(then[path], now[path]) and world.had_once(path, then[path])]
+    if len({_place(path) for path in plain if then[path] and path != "config.yaml"}) < 2:
+        return False
+    gone_since = then.keys() - now.keys() - world.remote.files.keys()
+    changes |= {path: then[path] for path in sorted(gone_since) if path.startswith("scripts/")}
+    if dice.random() < 0.5:
+        changes |= {path: None for path in agreed if path.startswith("scripts/") and path not in then}
+    return _strike(world, name, "old files", changes)
+
+
+def stale_copy(world, name, dice):
+    """A new machine starts from an old copy of a home, does some work of its own, and joins. Later it is scrapped."""
+    if not world.pasts:
+        return False
+    then = dice.choice(world.pasts)
+    guest = f"{GUEST}{world.word().strip('w')}"
+    world.story.append(f"{guest}: starts from an old copy")
+    write_home(world.folder / guest, then)
+    world.homes[guest] = read_home(world.folder / guest)
+    world.change(guest, {(work := f"scripts/{guest}.txt"): f"{world.word()}\n"})
+    world.struck[guest] = set(then)
+    world.join(guest)
+    reported = {note.path for note in world.sync(guest).notes}
+    apart = marks(world.homes[guest]) ^ marks(shared_in(world.remote.files))
+    assert work in world.remote.files, "a joining home's own work did not arrive"
+    assert {path for path, _ in apart} <= reported, f"a stale copy did not catch up: {sorted(apart)}"
+    del world.homes[guest], world.struck[guest]
+    return True
+
+
+def vm_snapshot(world, name, dice):
+    """The first time a snapshot is taken, and the second time the whole disk goes back to it."""
+    if name not in world.snapshots:
+        if world.settled(name) and not world.has_links(name) and world.agrees_wholly(name):
+            world.story.append(f"{name}: a snapshot is taken")
+            world.snapshots[name] = snapshot(world.folder / name)
+        return False
+    if not world.settled(name):
+        return False
+    with world.accident(name, "a snapshot is put back"):
+        lay_out(world.folder / name, world.snapshots.pop(name))
+    world.struck[name] = set()
+    world.sync(name)
+    del world.struck[name]
+    return True
+
+
+def cloned_home(world, name, dice):
+    """Two machines with one disk image, host name and path. The one that is found out is scrapped."""
+    if not world.settled(name) or world.has_links(name):
+        return False
+    world.story.append(f"{name}: is cloned")
+    root = world.folder / name
+    disks, reports = [snapshot(root)] * 2, [None, None]
+    for twin in (0, 1, 0, 1):
+        lay_out(root, disks[twin])
+        world.homes[name] = read_home(root)
+        if reports[twin] is None:
+            world.change(name, {f"scripts/twin{twin}.txt": f"{world.word()}\n"}, owed=False)
+        reports[twin] = world.sync(name)
+        disks[twin] = snapshot(root)
+        firing = [job["id"] for job in jobs(world.homes[name]) if job["enabled"]]
+        assert not (reports[twin].displaced and firing), f"a clone that was found out fires {firing}"
+    found_out = [bool(report.displaced) for report in reports]
+    assert sorted(found_out) == [False, True], f"of two homes under one name, {sum(found_out)} were found out"
+    lay_out(root, disks[found_out.index(False)])
+    world.homes[name] = read_home(root)
+    return True
+
+
+def lost_state(world, name, dice):
+    if not (world.settled(name) and world.agrees_wholly(name)):
+        return False
+    world.story.append(f"{name}: loses {STATE}")
+    shutil.rmtree(world.folder / name / STATE)
+    world.snapshots.pop(name, None)
+    try:
+        sync(Home(world.folder / name), Request())
+    except ReplicatorError as error:
+        assert str(world.remote.path) in f"{error} {error.hint}", f"it does not say where it synced: {error}"
+    assert not default_remote().exists(), "a home that lost its state fell back to a new local repo"
+    world.restore(name)
+    return True
+
+
+def cloned_profile(world, name, dice):
+    """`hermes profile create --clone-all` copies our folder along with the rest."""
+    if not world.settled(name):
+        return False
+    root, word = world.folder / name, world.word()
+    profile = f"profiles/clone{word.strip('w')}"
+    world.change(name, {f"{profile}/SOUL.md": f"{word}\n"})
+    shutil.copytree(root / STATE, root / profile / STATE)
+    world.sync(name)
+    assert word in words(world.remote.files), "a cloned profile was not saved"
+    return True
+
+
+def large_loss(world, name, dice):
+    """A component grows and is saved, and then most of it goes."""
+    if not world.settled(name):
+        return False
+    agreed, files = world.agreed(name), world.homes[name]
+    losses = [_lose_category, _lose_scripts]
+    losses += [loss for path, loss in _DOCUMENT_LOSSES.items() if path in agreed and path in files] * 3
+    losses += [_lose_profile] * 3 * any(path.startswith(edits.PROFILE) for path in agreed)
+    changes = dice.choice(losses)(world, name)
+    if not (changes and changes.keys() <= set(world.agreed(name))):
+        return False
+    return _strike(world, name, "a large loss", changes)
+
+
+def nul_bytes(world, name, dice):
+    """What a file system leaves after a power cut: the right length, and no content."""
+    paths = world.agreed(name) if world.settled(name) else []
+    if not (texts := [path for path in paths if not path.endswith(".db") and words({path: world.homes[name][path]})]):
+        return False
+    path = dice.choice(texts)
+    return _strike(world, name, "NUL bytes", {path: "\0" * len(world.homes[name][path])})
+
+
+def zero_bytes(world, name, dice):
+    if not (jobs(world.homes[name]) and world.settled(name) and JOBS in world.agreed(name)):
+        return False
+    return _strike(world, name, "zero bytes", {JOBS: ""})
+
+
+def config_reset(world, name, dice):
+    if not (edits.config in world.kinds and world.settled(name)):
+        return False
+    if "config.yaml" not in world.remote.files or edits.SETTINGS not in world.homes[name].get("config.yaml", ""):
+        return False
+    text = dice.choice(["_config_version: 23\n", "display:\n  skin: default\nagent:\n  max_turns: 90\n"])
+    return "config.yaml" in world.agreed(name) and _strike(world, name, "a reset", {"config.yaml": text})
+
+
+def open_writer(world, name, dice):
+    """A program opens a database and commits a row. It stays open over the next steps, until it commits its last."""
+    if edits.DATABASE not in world.homes[name]:
+        return False
+    was_open = name in world.writers
+    if not was_open:
+        world.writers[name] = Writer(world.folder / name / edits.DATABASE)
+    world.story.append(f"{name}: a writer has the database open")
+    with world.editing(name):
+        world.writers[name].add(f"Row {world.word()}")
+    if was_open and dice.random() < 0.6:
+        world.close_writer(name)
+    return world.sync(name)
+
+
+def mend(world, name):
+    """A person keeps the fleet's version, with the command for what the home reports."""
+    struck, home = world.struck[name], Home(world.folder / name)
+    notes = [note for note in world.sync(name).notes if note.standing == "held" and _touches(note.path, struck)]
+    if held := sorted({note.path for note in notes if note.cause.is_accident}):
+        with world.running(name, f"resolve --keep {' '.join(held)}"):
+            keep(home, held)
+    if damaged := sorted({note.path for note in notes}.intersection(world.remote.files).difference(held)):
+        with world.running(name, f"restore --only {' '.join(damaged)}"):
+            restore(home, Joining(), only=tuple(damaged))
+    # What the fleet has deleted meanwhile is left for the person to delete.
+    if junk := [path for path in struck if "\0" in world.homes[name].get(path, "") and path not in world.remote.files]:
+        with world.accident(name, "the damaged file is thrown away"):
+            write_home(home.root, dict.fromkeys(junk))
+    world.tally["mending"] += 1
+    del world.struck[name]
+
+
+def end_all(world):
+    for name in world.names:
+        world.close_writer(name)
+        if name in world.struck:
+            mend(world, name)
+        world.exclude(name, [])
+
+
+def _strike(world, name, what, changes):
+    with world.accident(name, what):
+        write_home(world.folder / name, changes)
+        if what == "a large loss" and all(path.startswith(edits.PROFILE) for path in changes):
+            # A scheduler that is still running makes its folder again.
+            shutil.rmtree(world.folder / name / edits.PROFILE)
+            (world.folder / name / edits.PROFILE / "cron").mkdir(parents=True)
+    world.struck[name] = set(changes)
+    return world.sync(name)
+
+
+def _touches(held, paths):
+    return any(f"{path}/".startswith(f"{held}/") for path in paths)
+
+
+def _differs_both_ways(one, other):
+    one, other = set(edits.WORD.findall(one)), set(edits.WORD.findall(other))
+    return bool(one - other and other - one)
+
+
+def _place(path):
+    skill = re.match(r".*skills/(filed/)?\w+/", path)
+    return skill[0] if skill else path
+
+
+def _grow(world, name, changes):
+    world.change(name, changes)
+    world.sync(name)
+    return world.homes[name]
+
+
+def _lose_category(world, name):
+    if any(path.startswith("skills/team/") for path in world.homes[name]):
+        return {path: None for path in world.homes[name] if path.startswith("skills/team/")}
+    new = {f"skills/team/{skill}/SKILL.md": skill_text(skill, f"{world.word()}\n") for skill in ("x", "y", "z")}
+    _grow(world, name, new)
+    return dict.fromkeys(new)
+
+
+def _lose_scripts(world, name):
+    if not any(path.startswith("scripts/batch/") for path in world.homes[name]):
+        _grow(world, name, {f"scripts/batch/{number}.txt": f"{world.word()}\n" for number in range(6)})
+    scripts = [path for path in sorted(world.homes[name]) if path.startswith("scripts/")]
+    return dict.fromkeys(scripts[1:]) if len(scripts) > 5 else {}
+
+
+def _lose_profile(world, name):
+    return {path: None for path in world.homes[name] if path.startswith(edits.PROFILE)}
+
+
+def _lose_memories(world, name):
+    entries = [*filter(None, [world.homes[name][MEMORY]]), *(f"Note {world.word()}" for _ in range(6))]
+    if len(text := edits.SEPARATOR.join(entries)) > edits.MEMORY_LIMIT:
+        return {}
+    return {MEMORY: _grow(world, name, {MEMORY: text})[MEMORY].split(edits.SEPARATOR)[0]}
+
+
+def _lose_facts(world, name):
+    text = world.homes[name][FACTS] + "".join(f"Row {world.word()}\n" for _ in range(6))
+    return {FACTS: _grow(world, name, {FACTS: text})[FACTS].splitlines(True)[0]}
+
+
+def _lose_jobs(world, name):
+    new = [job(f"job{word.strip('w')}", prompt=word) for word in (world.word() for _ in range(6))]
+    files = _grow(world, name, {JOBS: json.dumps({"jobs": jobs(world.homes[name]) + new})})
+    return {JOBS: json.dumps({"jobs": jobs(files)[:1]})}
+
+
+_DOCUMENT_LOSSES = {MEMORY: _lose_memories, FACTS: _lose_facts, JOBS: _lose_jobs}
