@@ -57,7 +57,7 @@ def _run(events, seeds):
             try:
                 tallies[seed], _ = run_history(stage, seed, events)
             except Failed as failure:
-                print(*failure.__notes__, sep="\n", file=sys.stderr, flush=True)
+                print(*failure.__notes__, failure, sep="\n", file=sys.stderr, flush=True)
                 print(failure, flush=True)
     return tallies
 
