@@ -1,6 +1,7 @@
 """Runs the fleet simulation for as many histories as asked: `python tests/end_to_end/simulation --histories 2000`."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -51,6 +52,8 @@ def _parser():
 
 def _run(events, seeds):
     """The tally of each history, or `None` if it failed."""
+    gc.freeze()
+    gc.set_threshold(50_000)
     tallies = dict.fromkeys(seeds)
     with staged() as stage:
         for seed in seeds:

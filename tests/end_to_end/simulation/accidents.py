@@ -71,7 +71,7 @@ def old_files(world, name, dice):
         return False
     then = dice.choice(world.pasts[: len(world.pasts) // 2 + 1])
     now, agreed = world.homes[name], world.agreed(name)
-    changes = {path: then[path] for path in agreed if path in then and path != JOBS}
+    changes = {path: then[path] for path in agreed if path in then and path not in (JOBS, edits.DATABASE)}
     changes = {path: text for path, text in changes.items() if words({path: text}) != words({path: now[path]})}
     # A place plainly steps back if it regains a word and loses one, to a version that the repo had only once.
     plain = [path for path in changes if _differs_both_ways(then[path], now[path]) and world.had_once(path, then[path])]

@@ -46,8 +46,14 @@ def _restore_after_undo(world, name, dice):
     return world.undo(name, None) and _restore(world, name, dice)
 
 
+def _edit(world, name, dice):
+    world.edit(name, dice)
+    return True
+
+
 EVENTS = {
-    "sync": (_sync, 50),
+    "edit": (_edit, 25),
+    "sync": (_sync, 46),
     "one-way": (partial(_sync, modes=(Mode.PUSH, Mode.PULL, Mode.PUSH, Mode.PULL, Mode.ADD)), 14),
     "resolve": (_resolve, 10),
     "undo": (_undo, 5),

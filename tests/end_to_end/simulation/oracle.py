@@ -162,11 +162,12 @@ class Oracle:
         back = [mark for mark in back if self._is_final(mark) and (mark[0] != JOBS or name not in self.heirs)]
         assert not back, f"a deletion returned to {name}: {sorted(back)}"
 
-    def check_skills(self, name, before, after):
-        """No file arrives in a skill's folder that lacks its SKILL.md."""
+    def check_skills(self, where, before, after, source):
+        """No file of a skill arrives without the SKILL.md that it has at its `source`."""
         for path in after.keys() - before.keys():
-            folder = re.match(r".*skills/(?:filed/|team/)?\w+/", path)
-            assert not folder or f"{folder[0]}SKILL.md" in after, f"half a skill arrived in {name}: {path}"
+            if folder := re.match(r".*skills/(?:filed/|team/)?\w+/", path):
+                manifest = f"{folder[0]}SKILL.md"
+                assert manifest in after or manifest not in source, f"half a skill arrived in {where}: {path}"
 
     def check(self, homes, tip, struck):
         """What must hold at every moment. An accident's damage is in the `struck` homes alone."""

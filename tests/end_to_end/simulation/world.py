@@ -82,7 +82,8 @@ class World:
 
     def edit(self, name, dice):
         if name not in self.struck:
-            before, kind = read_home(self.folder / name), dice.choice(self.kinds)
+            before = read_home(self.folder / name) if name in self._running_from else self.homes[name]
+            kind = dice.choice(self.kinds)
             kind(after := dict(before), dice, self.word)
             self.tally[f"edit: {kind.__name__}"] += 1
             with self.editing(name, before):
@@ -359,8 +360,10 @@ class World:
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
         circumstances = {"takes_back": takes_back, "by_person": by_person, "struck": name in self.struck}
         self.oracle.check_run(name, (before, tip), (home, self.remote.files), **circumstances)
-        if not (killed or takes_back):
-            self.oracle.check_skills(name, before, home)
+        if not (trouble or takes_back or by_person or self._excludes(name)):
+            sendable = {path: text for path, text in home.items() if edits.SECRET not in text}
+            self.oracle.check_skills(name, before, home, self.remote.files)
+            self.oracle.check_skills("the repo", shared_in(tip), shared_in(self.remote.files), sendable)
         self._check()
 
     def _choices(self, session, side, dice):
