@@ -10,7 +10,7 @@ import shutil
 
 from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
-from end_to_end.simulation.oracle import jobs, marks, shared_in, words
+from end_to_end.simulation.oracle import covers, jobs, marks, shared_in, words
 from end_to_end.simulation.stage import STATE, lay_out, read_home, snapshot, write_home
 from replicator.home import Home, default_remote
 from replicator.operations.join import Joining
@@ -228,7 +228,11 @@ def open_writer(world, name, dice):
 def mend(world, name):
     """A person keeps the fleet's version, with the command for what the home reports."""
     struck, home = world.struck[name], Home(world.folder / name)
-    notes = [note for note in world.sync(name).notes if note.standing == "held" and _touches(note.path, struck)]
+    notes = [
+        note
+        for note in world.sync(name).notes
+        if note.standing == "held" and any(covers([note.path], path) for path in struck)
+    ]
     if held := sorted({note.path for note in notes if note.cause.is_accident}):
         with world.running(name, f"resolve --keep {' '.join(held)}"):
             keep(home, held)
@@ -260,10 +264,6 @@ def _strike(world, name, what, changes):
             (world.folder / name / edits.PROFILE / "cron").mkdir(parents=True)
     world.struck[name] = set(changes)
     return world.sync(name)
-
-
-def _touches(held, paths):
-    return any(f"{path}/".startswith(f"{held}/") for path in paths)
 
 
 def _differs_both_ways(one, other):

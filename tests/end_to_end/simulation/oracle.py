@@ -35,6 +35,11 @@ def is_own(path):
     return path.startswith("hooks/") or ARCHIVE in path
 
 
+def covers(reported, path):
+    """Whether the path is one of those reported, or lies in one."""
+    return any(f"{path}/".startswith(f"{folder}/") for folder in reported)
+
+
 def shared_in(tip):
     return {path: text for path, text in tip.items() if not path.startswith("instances/")}
 
@@ -194,12 +199,14 @@ class Oracle:
         """A home differs from the repo only at the paths that its last run `reported`, and deletions have spread."""
         shared = marks(shared_in(tip))
         for name, files in homes.items():
-            apart = {mark for mark in marks(files) ^ shared if not is_own(mark[0]) and mark[0] not in reported[name]}
+            apart = {
+                mark for mark in marks(files) ^ shared if not is_own(mark[0]) and not covers(reported[name], mark[0])
+            }
             assert not apart, f"{name} differs from the repo and does not say so: {sorted(apart)}"
         for mark in shared & self.deleted.keys():
             by = self.deleted[mark]
             by = by - self.heirs if mark[0] == JOBS else by
-            excused = not self._is_final(mark) or all(mark[0] in reported.get(name, ()) for name in by)
+            excused = not self._is_final(mark) or all(covers(reported.get(name, ()), mark[0]) for name in by)
             assert excused, f"a deletion by {sorted(by)} did not hold: {mark}"
 
     def _note_removal(self, subject, seen):

@@ -10,7 +10,7 @@ from itertools import count
 
 from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, as_text
-from end_to_end.simulation.oracle import Oracle, is_own, marks, shared_in, subjects, words
+from end_to_end.simulation.oracle import Oracle, covers, is_own, marks, shared_in, subjects, words
 from end_to_end.simulation.remote import Remote
 from end_to_end.simulation.stage import NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
@@ -143,8 +143,8 @@ class World:
         home, tip = self.homes[name], self.remote.files
         apart = {note.path for note in self._reports[name].notes if "api_key" not in note.unit}
         apart |= {path for path, _ in marks(home) ^ marks(tip)}
-        linked = tuple(f"{link}/" for link in self._links(name))
-        return [path for path in home if path in tip and path not in apart and not path.startswith(linked)]
+        apart.update(self._links(name))
+        return [path for path in home if path in tip and not covers(apart, path)]
 
     def agrees_wholly(self, name):
         shared = {path for path in (*self.homes[name], *shared_in(self.remote.files)) if not is_own(path)}
