@@ -257,7 +257,7 @@ class _DocumentPlanner:
 
     def _standings(self, settled: list[Settled]) -> tuple[_Standings, _Standings]:
         """After the push, and after the apply. A unit that the request leaves out keeps the one that it has."""
-        before, request = self.sides.before, self.given.request
+        before, request = self.given.until_written(self.path), self.given.request
         after_push: dict[str, Standing | None] = {
             unit: standing for unit, standing in before.items() if not request.selects(self.path, unit)
         }

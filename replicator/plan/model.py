@@ -87,6 +87,11 @@ class Given:
         """Whether a unit was undone here, and no sync has put that into the instance's record yet."""
         return self.state.before(path).get(unit) is Standing.UNDONE and unit not in self.before(path)
 
+    def until_written(self, path: str) -> dict[str, Standing]:
+        """The standings that hold until the run has written the path. A restore may be killed before it has."""
+        undone = (unit for unit in self.state.before(path) if self.is_undone_unsaved(path, unit))
+        return {**self.before(path), **dict.fromkeys(undone, Standing.UNDONE)}
+
     def choice(self, path: str, unit: str) -> Choice | None:
         return self.request.choices.get((path, unit))
 

@@ -267,10 +267,12 @@ class _TreePlanner:
 
     def _enter(self, settled: Settled) -> None:
         verdict, path = settled.verdict, settled.verdict.unit
-        if self.given.mode is Mode.RESTORE and verdict.home is None:
+        is_restore = self.given.mode is Mode.RESTORE
+        if is_restore and verdict.home is None:
             # Its standing says that it is absent on purpose. With a base, a new file here would pass for an edit.
             settled = settled._replace(base_pushed=None, base_applied=None)
-        after_push, after_apply = standings_after(settled, self.sides.before.get(path))
+        before = self.given.until_written(path).get(WHOLE) if is_restore else self.sides.before.get(path)
+        after_push, after_apply = standings_after(settled, before)
         self._enter_commit(settled, after_apply)
         self._enter_first_step(settled, after_push)
         if settled.receives:

@@ -281,3 +281,17 @@ def test_a_file_written_anew_after_a_killed_undo_does_not_replace_the_fleets(fle
     fleet.settle(b, a)
     assert (a.read("scripts/three.sh"), b.read("scripts/three.sh")) == ("echo from a\n", "echo from b\n")
     assert len(b.run("status", "--json").json["undone"]) == 1
+
+
+@pytest.mark.parametrize("path", ["SOUL.md", "scripts/one.sh"])
+def test_a_killed_restore_does_not_turn_what_was_undone_into_an_edit(fleet, pair, path):
+    a, b = pair
+    for text in ("# One\n", "# One\n# Two\n"):
+        a.write(path, text)
+        fleet.settle(a, b)
+    b.run("undo")
+    with killed_before(Applier, "apply"):
+        b.run("restore")
+    b.write(path, "# Zero\n# One\n")
+    b.sync()
+    assert "Two" in fleet.show(path)
