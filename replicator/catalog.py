@@ -201,6 +201,8 @@ class Catalog:
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
         self.rules = hashlib.sha256(ascii((__version__, self._artifacts, patterns)).encode()).digest()
         """Equal for two catalogs that select the same files of a profile."""
+        self.patterns = hashlib.sha256(ascii(patterns).encode()).hexdigest() if any(patterns.values()) else ""
+        """The mark of the patterns that leave paths out. Empty if there are none."""
         # Each is read by itself, so that a negation in one lifts nothing in the other.
         self._selections = (
             _selection(Selection, ignore_text.split("\n"), IGNORE_FILE),

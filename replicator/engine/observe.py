@@ -130,6 +130,8 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     hashes.save(complete=snapshots_due and not request.only)
     if mode is not Mode.RESTORE:
         scan.held |= _owed_by_restore(session)
+    if fetched:
+        session.circumstances.note_patterns(catalog.patterns)
 
     given = Given(
         request=request,

@@ -49,3 +49,5 @@ class Circumstances(NamedTuple):
     """The documents that have a base, and that its settings or patterns have left out since."""
     told: frozenset[str] = frozenset()
     """The hub skills of other homes that a run has named."""
+    patterns: str = ""
+    """The mark of the patterns by which it last left paths out. Empty if it had none."""

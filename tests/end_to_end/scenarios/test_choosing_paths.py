@@ -135,3 +135,15 @@ def test_files_that_are_left_out_do_not_hide_a_wipe(fleet, pair):
     b.set("exclude: [data/]")
     b.remove("scripts/bin")
     assert "4 of 5 files" in b.sync(expect=3)["held"][0]["reason"]
+
+
+def test_files_that_sync_again_catch_up_and_bring_nothing_back(fleet, pair):
+    a, b = pair
+    b.set(line := "exclude: [scripts/, cook/]")
+    b.sync()
+    a.remove("skills/cook")
+    a.write("scripts/a.sh", "# Corrected\n")
+    fleet.settle(a, b)
+    unset(b, line)
+    assert b.sync()["out"] == []
+    assert not b.has("skills/cook") and b.read("scripts/a.sh") == "# Corrected\n"
