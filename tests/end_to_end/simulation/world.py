@@ -60,6 +60,8 @@ class World:
         """By home: the paths that an accident changed, until a person has mended it."""
         self.pasts = [_as_copied(self.homes["a"])]
         """The shared files of homes at moments when they equalled the repo: what an old copy has."""
+        self.mendings = set()
+        """The runs that mended an accident. To undo one would be to ask for the accident."""
         self.snapshots, self.writers = {}, {}
         self._reports = {}
         """By home: the report of its last run, if that was a whole sync and nothing has changed since."""
@@ -126,6 +128,9 @@ class World:
             self.restore(name)
         if patterns or self._excludes(name):
             self.story.append(f"{name}: exclude {patterns}")
+            if self._excludes(name):
+                # What was not looked at is never a deletion: it comes back when it syncs again.
+                self.oracle.gave_up(name, set(), self.remote.files)
             text = re.sub(r"(?m)^exclude:.*\n", "", file.read_text())
             file.write_text(text + (f"exclude: {json.dumps(patterns)}\n" if patterns else ""))
             self._reports.pop(name, None)
@@ -152,6 +157,10 @@ class World:
 
     def had_once(self, path, text):
         return self._versions.get(path, []).count(words({path: text})) == 1
+
+    def last_run(self, name):
+        """The one that an undo would take back."""
+        return next((run.folder for run in past_runs(self.folder / name / STATE)), None)
 
     def has_links(self, name):
         return bool(self._links(name)) or name in self.writers
@@ -222,7 +231,8 @@ class World:
         return True
 
     def undo(self, name, trouble):
-        if name in self._rebuilding or not past_runs(self.folder / name / STATE):
+        last = self.last_run(name)
+        if name in self._rebuilding or last is None or last in self.mendings:
             return False
         self.oracle.undid(name, self.remote.files)
         with self.running(name, "undo", trouble), self._session(name) as session:
