@@ -55,6 +55,8 @@ class Cause(StrEnum):
     """Hermes wrote the file during the run."""
     LOCKED = "locked"
     """Hermes kept the file locked."""
+    IN_USE = "in-use"
+    """A program has open the database that a change would replace or remove."""
     BEHIND_HELD = "behind-held"
     """A removal that waits for a held unit, which may be its new wording."""
     OLD_WORDING = "old-wording"

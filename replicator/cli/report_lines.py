@@ -211,6 +211,8 @@ def remedies(note: Note) -> dict[str, str]:
             "to send the good copy": taking(note.address, "local"),
             "if it is meant": taking(note.address, "remote"),
         }
+    if note.cause is Cause.IN_USE:
+        return {"close that program, then": command("sync")}
     if note.cause is Cause.BEHIND_HELD:
         return {}
     return {"correct it or list it in .replicatorignore, then": command("sync")}

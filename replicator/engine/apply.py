@@ -6,7 +6,7 @@ What changed since the scan is skipped: its base stays, so the next run merges i
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from replicator.catalog import Place, profile_of
@@ -17,11 +17,13 @@ from replicator.engine.undo_log import BYTES, UndoLog
 from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
 from replicator.home import STATE_FOLDER
+from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import read_document, vector_size
 from replicator.live.model import Document
 from replicator.plan.model import Given, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, entry_of, mode_of
+from replicator.strategies.files.sqlite import COMPANIONS, is_database
 from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
 from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
@@ -38,11 +40,23 @@ _FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 def apply_plan(session: Session, given: Given, plan: Plan, undo: UndoLog) -> dict[str, Why]:
     """Advance the base for what was pushed, and write the home. Returns the paths that were skipped."""
     if dry_run.is_on():
-        return {}
+        return _databases_in_use(given, plan)
     session.journal.advance(plan.pushed)
     if not (plan.writes or plan.secret_writes):
         return {}
     return Applier(session, given, plan, undo).apply()
+
+
+def _databases_in_use(given: Given, plan: Plan) -> dict[str, Why]:
+    """What a dry run can tell of the writes that would be skipped."""
+    in_use = {}
+    for path in given.scan.databases.intersection(write.path for write in plan.writes):
+        try:
+            with unused(f"{given.scan.root}/{path}"):
+                pass
+        except Unreadable as error:
+            in_use[path] = error.why
+    return in_use
 
 
 class Applier:
@@ -57,6 +71,8 @@ class Applier:
         """The stamp of each file that arrived, where any later edit must change it."""
         self._token, self._count = os.urandom(4).hex(), 0
         self._nearest: dict[str, str] = {}
+        self._databases = set(given.scan.databases)
+        """The paths that hold a SQLite database before their write or after it."""
 
     def apply(self) -> dict[str, Why]:
         self._refuse_excluded()
@@ -75,7 +91,8 @@ class Applier:
         disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
         self._journal.checkpoint()
         self._undo.withdraw(self._skipped)
-        hashes_of(self._session).learn({write.path: write.entry for write in files if write.entry}, self._arrived)
+        plain = {write.path: write.entry for write in files if write.entry and write.path not in self._databases}
+        hashes_of(self._session).learn(plain, self._arrived)
         return self._skipped
 
     def _refuse_excluded(self) -> None:
@@ -108,15 +125,27 @@ class Applier:
 
     def _files(self, writes: list[Write]) -> None:
         ready = self._stage_files(writes)
-        edited = {write.group for write in writes if write.group and self._is_edited(write)}
+        staying = self._staying_groups(writes, ready)
         unlinked = self._deleted_links(writes)
         for write in in_safe_order([write for write in writes if write.path in ready]):
             with self._skipping(write.path):
-                if write.entry is None and write.group in edited:
-                    raise Changed  # The skill was edited just now, and an edit beats a deletion.
+                if write.entry is None and write.group in staying:
+                    raise Unreadable(*staying[write.group])
                 self._commit_file(write, ready[write.path], enclosing(write.path, unlinked))
             if write.group and write.path in self._skipped:
-                edited.add(write.group)
+                staying.setdefault(write.group, Changed().why)
+
+    def _staying_groups(self, writes: list[Write], ready: dict[str, Ready]) -> dict[str, Why]:
+        """The skills of which no file may be removed, each with the reason."""
+        staying: dict[str, Why] = {}
+        for write in writes:
+            if not (write.group and self._is_edited(write, ready)):
+                continue
+            if write.path in self._skipped and self._skipped[write.path].cause is Cause.IN_USE:
+                staying[write.group] = Why(f"it goes together with {write.path}, which is open", Cause.IN_USE)
+            else:
+                staying.setdefault(write.group, Changed().why)  # It was edited just now, and an edit beats a deletion.
+        return staying
 
     def _stage_files(self, writes: list[Write]) -> dict[str, Ready]:
         targets = {write.path: self._target(write) for write in writes}
@@ -133,15 +162,34 @@ class Applier:
 
     def _stage_file(self, write: Write, target: str, staged: str | None) -> Ready:
         old = self._scan.entry(write.path)
-        live = _as_scanned(target, old) if old else None
+        live, stamp = self._as_scanned(write.path, target, old) if old else (None, None)
         if write.entry and staged:
             existing = os.stat(target) if old else None
             mode = _mode_for(write.entry, existing.st_mode & 0o777 if existing else 0o644)
             data = self._plan.contents.read(blob_of(write.entry))
+            if is_database(data):
+                self._databases.add(write.path)
             disk.write_new(staged, data, _private(mode) if write.private else mode, flush=False)
             disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
         self._undo.add(write.path, _as_units(old), _as_units(write.entry), live)
-        return Ready(target, staged, self._scan.stamps[write.path] if old else None, write.advance)
+        return Ready(target, staged, stamp, write.advance)
+
+    def _as_scanned(self, path: str, target: str, entry: str) -> tuple[bytes, Stamp | None]:
+        """The file's content, which must still be that of `entry`, and the stamp that it must keep."""
+        if path in self._scan.databases:
+            return make_whole(target, blob_of(entry), self._size_limit)
+        with suppress(FileNotFoundError):
+            if blob_id(live := Path(target).read_bytes()) == blob_of(entry):
+                return live, self._scan.stamps[path]
+        raise Changed
+
+    def _swapping(self, path: str, ready: Ready) -> AbstractContextManager[None]:
+        if path not in self._databases:
+            return nullcontext()
+        if stamp_at(ready.target) != ready.stamp:
+            raise Changed  # Any log there belongs to a database that we have not seen.
+        spared = [suffix for suffix in COMPANIONS if path + suffix in self._scan.files]
+        return swapping(ready.target, made_whole=path in self._scan.databases, spared=spared)
 
     def _commit_file(self, write: Write, ready: Ready, link: str | None) -> None:
         if link:
@@ -153,7 +201,8 @@ class Applier:
         if ready.stamp is None and os.path.isdir(ready.target):
             _remove_empty_tree(ready.target)  # A folder has become a file, and its own files are gone by now.
         staged = stamp_at(ready.staged) if ready.staged else None
-        self._commit(ready)
+        with self._swapping(write.path, ready):
+            self._commit(ready)
         if staged and (placed := stamp_at(ready.target)) and is_only_renamed(staged, placed):
             self._arrived[write.path] = placed
         if write.entry is None:
@@ -166,13 +215,13 @@ class Applier:
                 break
             self._touched.add(os.path.dirname(self._at(folder)))
 
-    def _is_edited(self, write: Write) -> bool:
+    def _is_edited(self, write: Write, ready: dict[str, Ready]) -> bool:
         """Whether Hermes touched this file, or added one beside it, in a skill that is about to go."""
         if write.path in self._skipped:
             return True
         if write.entry:
             return False
-        if stamp_at(self._at(write.path)) != self._scan.stamps[write.path]:
+        if stamp_at(self._at(write.path)) != ready[write.path].stamp:
             return True
         folder = write.path.rpartition("/")[0]
         return any(self._is_new(f"{folder}/{name}") for name in os.listdir(self._at(folder)))
@@ -302,14 +351,6 @@ class Applier:
 
     def _at(self, path: str) -> str:
         return f"{self._scan.root}/{path}"
-
-
-def _as_scanned(target: str, entry: str) -> bytes:
-    """The file's content, which must still be that of `entry`."""
-    with suppress(FileNotFoundError):
-        if blob_id(live := Path(target).read_bytes()) == blob_of(entry):
-            return live
-    raise Changed
 
 
 def _as_units(entry: str | None) -> Units:

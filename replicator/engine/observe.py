@@ -15,6 +15,7 @@ from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
 from replicator.home import STATE_FOLDER
 from replicator.live import defaults
+from replicator.live.databases import is_corrupt, read_as_saved
 from replicator.live.installation import programs_inside
 from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
@@ -33,6 +34,7 @@ from replicator.strategies.model import Changed, Mode, Unreadable, Why
 from replicator.system.errors import RemoteError, ReplicatorError
 from replicator.system.hashes import Hashes
 from replicator.system.hints import command
+from replicator.system.open_files import CarefulReader
 
 SETUP_FILES = ("settings.yaml", "schedule.json")
 """Our own files that are saved with the instance, so that a rebuilt machine is set up as before."""
@@ -140,7 +142,8 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         view=view,
         state=session.state,
         context=context,
-        read_blob=BlobReader(scan, view).read,
+        read_blob=BlobReader(scan, view, session.settings.limits.file_size).read,
+        is_corrupt=is_corrupt,
         name=session.name,
         home_id=session.identity.id,
         snapshots_due=snapshots_due,
@@ -193,9 +196,9 @@ def hashes_of(session: Session) -> Hashes:
 class BlobReader:
     """Gives a blob from the home if a scanned file has it, and else from the cache."""
 
-    def __init__(self, scan: Scan, view: View) -> None:
-        self._scan, self._view = scan, view
-        self._retained: dict[str, bytes] = {}
+    def __init__(self, scan: Scan, view: View, size_limit: int) -> None:
+        self._scan, self._view, self._size_limit = scan, view, size_limit
+        self._retained = dict(scan.copies)
         self._room = _MOST_RETAINED
 
     def read(self, blob: str) -> bytes:
@@ -216,8 +219,11 @@ class BlobReader:
     def _from_home(self, blob: str) -> bytes:
         path = self._paths[blob]
         try:
-            data = Path(self._scan.root, path).read_bytes()
-        except OSError:
+            if path in self._scan.databases:
+                data = read_as_saved(f"{self._scan.root}/{path}", CarefulReader(self._size_limit))
+            else:
+                data = Path(self._scan.root, path).read_bytes()
+        except (OSError, Unreadable):
             data = None
         if data is None or blob_id(data) != blob:
             raise Changed(f"{path} changed during the run")

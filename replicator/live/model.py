@@ -50,11 +50,18 @@ class Scan:
     held: dict[str, Why] = field(default_factory=dict)
     """Files and folders that could not be read."""
     ignored: set[str] = field(default_factory=set)
-    """Folders that are left alone for what they are: virtual environments, and profiles that sync by themselves."""
+    """Folders that are left alone for what they are: virtual environments, and profiles that sync by themselves.
+
+    Also the files that SQLite keeps beside a database.
+    """
     missing: set[str] = field(default_factory=set)
     """Trees whose top file or folder is not there."""
     links: set[str] = field(default_factory=set)
     """Folders that are links and were followed."""
+    databases: set[str] = field(default_factory=set)
+    """The files in trees that are SQLite databases. The entry of one is that of a copy with all its committed rows."""
+    copies: dict[str, bytes] = field(default_factory=dict)
+    """Such copies by blob id, as far as there is room: a database in use may never read the same twice."""
     stamps: dict[str, tuple[int, int, int, int]] = field(default_factory=dict)
     """Of each file and folder in a tree."""
     consulted: set[str] = field(default_factory=set)

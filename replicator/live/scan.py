@@ -8,20 +8,20 @@ from contextlib import suppress
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.home import IDENTITY_FILE, SETTINGS_FILE, Home
+from replicator.live.databases import UNSTEADY, TreeFiles
 from replicator.live.documents import fact_database, read_document
 from replicator.live.links import Links
 from replicator.live.model import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.settings.schema import Settings
-from replicator.strategies.blobs import EXECUTABLE, PLAIN, ancestors, blob_id, enclosing, entry_of
+from replicator.strategies.blobs import ancestors, blob_id, enclosing
 from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
-from replicator.system.hashes import Hashes, is_settled, stamp_at, stamp_of
+from replicator.system.hashes import Hashes, is_settled, stamp_of
 from replicator.system.regular import read_regular, too_large
 
-_UNSTEADY = "it changed while it was being read"
 _CREDENTIALS = (".env", "auth.json", "state.db")
 
 
@@ -43,6 +43,7 @@ class Scanner:
         self._root = str(home.root)
         self._links = Links(self._root, catalog, settings.follow_links)
         self._scan = Scan(self._root)
+        self._tree_files = TreeFiles(self._scan, hashes, settings.limits.file_size)
 
     def run(self, wanted: Callable[[Place], bool]) -> Scan:
         scan = self._scan
@@ -200,16 +201,19 @@ class Scanner:
             self._file(path)
 
     def _file(self, path: str) -> None:
+        if self._tree_files.is_companion(path):
+            self._scan.ignored.add(path)
+            return
         try:
             status = os.stat(f"{self._root}/{path}")
         except FileNotFoundError:
-            raise Changed(_UNSTEADY) from None
+            raise Changed(UNSTEADY) from None
         if status.st_size > self._limits.file_size:
             raise Unreadable(too_large(status.st_size))
         if status.st_nlink > 1:
             self._refuse_twin(status)
         stamp, files = stamp_of(status), self._scan.files
-        files[path] = self._hashes.get(path, stamp) or self._hash(path, status)
+        files[path] = self._hashes.get(path, stamp) or self._tree_files.entry(path, status)
         self._scan.stamps[path] = stamp
         if len(files) > self._limits.file_count:
             raise ReplicatorError(
@@ -218,16 +222,6 @@ class Scanner:
                 state=UNCHANGED,
                 kind="limit",
             )
-
-    def _hash(self, path: str, status: os.stat_result) -> str:
-        data, stamp = read_regular(self._at(path), self._limits.file_size), stamp_of(status)
-        if data is None or stamp_at(self._at(path)) != stamp:
-            raise Changed(_UNSTEADY)
-        executable = status.st_mode & 0o100 and not self._scan.windows
-        entry = entry_of(data, EXECUTABLE if executable else PLAIN)
-        if is_settled(stamp, self._hashes.started):
-            self._hashes.put(path, stamp, entry)
-        return entry
 
     def _refuse_twin(self, status: os.stat_result) -> None:
         """A hard link to a credential file is that file, whatever it is called."""
@@ -263,7 +257,7 @@ class Scanner:
         base, everything = self._at(folder), Catalog(Settings())
 
         def read(name: str) -> bytes:
-            return read_regular(os.path.join(base, name), self._limits.file_size) or b""
+            return self._tree_files.read(os.path.join(base, name)) or b""
 
         def read_files() -> dict[str, bytes]:
             found = (os.path.join(where, name) for where, _, names in os.walk(base) for name in names)

@@ -34,6 +34,8 @@ class Given:
     """
     name: str
     home_id: str
+    is_corrupt: Callable[[bytes], bool] = lambda data: False
+    """Whether SQLite refuses these bytes of a database."""
     snapshots_due: bool = True
     setup: Mapping[str, bytes] = field(default_factory=dict)
     """Our own settings and schedule, by path in the home. They are saved so that a rebuilt machine gets them back."""

@@ -64,13 +64,13 @@ class FileScreen:
             return None
         base, _, remote = self._sides.of(path)
         # The base counts where the fleet has deleted the file, which damage must not bring back.
-        seen = damage_in(self._contents, entry, [self._given.saved.get(path), remote, base])
+        seen = damage_in(self._given, self._contents, entry, [self._given.saved.get(path), remote, base])
         return held_whole(path, Why(seen, Cause.DAMAGED)) if seen else None
 
     def _damaged_there(self, path: str, entry: str) -> Note | None:
         if self._is_wanted(path) or was_sent_on_purpose(self._given, path, entry):
             return None
-        if seen := damage_in(self._contents, entry, [self._sides.local.get(path)]):
+        if seen := damage_in(self._given, self._contents, entry, [self._sides.local.get(path)]):
             return held_whole(path, Why(str(unusable(self._given, Unreadable(seen))), Cause.REMOTE_DAMAGED))
         return None
 

@@ -5,6 +5,7 @@ apply the base rule.
 """
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 
 from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
@@ -14,9 +15,22 @@ from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
-from replicator.strategies.blobs import PLAIN, blob_of, enclosing, mode_of
+from replicator.strategies.blobs import PLAIN, blob_of, enclosing, is_file, mode_of
+from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
-from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Sides, Standing, Units, Verdict, Why
+from replicator.strategies.model import (
+    WHOLE,
+    Cause,
+    Choice,
+    Key,
+    Mode,
+    Sides,
+    Standing,
+    Units,
+    Unreadable,
+    Verdict,
+    Why,
+)
 from replicator.strategies.settle import Settled, settle
 
 
@@ -29,7 +43,7 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     by_place: dict[Place, list[str]] = {}
     for path in sorted(_unsettled_paths(given, whole)):
         place = given.catalog.place(path)
-        if place is None or not given.syncs(path) or enclosing(path, untouched_stock):
+        if place is None or not given.syncs(path) or enclosing(path, untouched_stock) or _is_companion(given, path):
             _forget(given, plan, path)
         elif place.artifact.is_tree and given.looked_for(path) and given.request.selects(path):
             by_place.setdefault(place, []).append(path)
@@ -78,6 +92,18 @@ def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
     if given.record:
         paths.update(given.record.differs)
     return paths
+
+
+def _is_companion(given: Given, path: str) -> bool:
+    """The scan leaves out the home's. The repo may have some too, committed by hand or by an earlier release."""
+
+    def content(name: str) -> bytes | None:
+        entry = given.view.files.get(name) or given.saved.get(name)
+        with suppress(Unreadable):
+            return given.read_blob(blob_of(entry)) if entry and is_file(entry) else None
+        return None
+
+    return path not in given.scan.files and is_companion(path, content)
 
 
 def _forget(given: Given, plan: Plan, path: str) -> None:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Protocol
 
 from replicator.catalog import ARTIFACTS, CONFIG, Artifact, Catalog, profile_of
+from replicator.live.databases import with_logs
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.repo.judge import judge_unit
 from replicator.repo.view import View
 from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import blob_id, blob_of, enclosing, entry_of, is_file
+from replicator.strategies.files.sqlite import LOGS, is_database
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.skills.merge import MANIFEST
 from replicator.system import disk
@@ -68,6 +70,20 @@ class Backup:
             wanted = {path: entry for path, entry in moved.items() if catalog.place(path) or _is_record(path)}
             self.files = wanted | self.files
             self.messages.append(f"Took {paths[0]} as {name}.")
+
+    def fold_logs(self, catalog: Catalog) -> None:
+        """Give each database in a tree the rows that are in its log, as they are if it was copied while open."""
+        view = self.view()
+        for path in {name.removesuffix(log) for name in self.files for log in LOGS if name.endswith(log)}:
+            place = catalog.place(path)
+            if not (place and place.artifact.is_tree and path in self.files):
+                continue
+            try:
+                if is_database(data := view.read(path) or b""):
+                    self.put(path, with_logs(data, {log: view.read(path + log) for log in LOGS}))
+            except Unreadable as error:
+                self.problems[path] = str(error)
+                del self.files[path]
 
     def convert_facts(self, location: Callable[[str], Path | None] = lambda blob: None) -> None:
         """Add the text form of each fact database. `location` finds one that can be read where it lies."""

@@ -54,6 +54,7 @@ def open_source(
     if folder and source.subdir is None:
         backup.messages.append(f"Found the home in {folder}/ of the source.")
     backup.regroup(strays_at_top(backup.view()), catalog)
+    backup.fold_logs(catalog)
     if on_disk is None:
         backup.convert_facts()
         backup.make_portable("")

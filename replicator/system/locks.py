@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from replicator.system import disk, dry_run
@@ -33,6 +33,27 @@ def file_lock(path: Path | str, wait: float) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def range_lock(path: str, start: int, length: int) -> Iterator[None]:
+    """Hold an exclusive POSIX lock on some bytes of a file, where the system gives one. It never waits.
+
+    This process must not have the file open: the end of the lock is the end of all its locks on that file.
+    """
+    with ExitStack() as stack:
+        if sys.platform != "win32" and os.access(path, os.W_OK):
+            import fcntl
+
+            descriptor = os.open(path, os.O_RDWR)
+            stack.callback(os.close, descriptor)
+            try:
+                fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, length, start)
+            except (BlockingIOError, PermissionError):
+                raise LockTimeout(path) from None
+            except OSError:
+                pass  # This file system has no locks, so nobody holds one.
+        yield
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -8,13 +8,12 @@ import re
 from ..model import Cause, Unreadable
 from .decoding import encoding_of
 
-SQLITE_HEADER = b"SQLite format 3\0"
-
-_SIGNATURES = (SQLITE_HEADER, b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"PK\x03\x04")
-"""Binary formats of which no file is all NUL bytes."""
+_SIGNATURES = (b"SQLite format 3\0", b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"PK\x03\x04")
+"""Binary formats of which no file starts with a sector of NUL bytes."""
 _HOLE = re.compile("\0\0\0\0+|\0+\\Z")
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _SAMPLE = 64
+_SECTOR = 512
 
 
 def refuse_damage(data: bytes) -> None:
@@ -33,7 +32,7 @@ def damage(data: bytes, good: bytes) -> str | None:
     if not may_be_damaged(data):
         return None
     if good.startswith(_SIGNATURES):
-        return None if data.strip(b"\0") else _seen(data)
+        return None if any(data[:_SECTOR]) else _seen(data)
     encoding = _encoding(good) or "utf-8"
     text = good.decode(encoding, "replace")
     # A hole at the start takes the byte order mark with it.

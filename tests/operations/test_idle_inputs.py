@@ -58,6 +58,8 @@ def home(fleet):
     home.write("skills/.hub/lock.json", '{"installed": {}}')
     home.write(".replicatorignore", "*.log\n")
     home.write("scripts/env/pyvenv.cfg", "")
+    make_facts(home, "A script's own database", path="scripts/ledger")
+    home.write("scripts/my-journal", "Text\n")
     home.write("profiles/work/config.yaml", "plugins: {hermes-memory-store: {db_path: elsewhere.db}}\n")
     make_facts(home, "Works at home", path="profiles/work/elsewhere.db")
     home.write("profiles/work/skills/lint/SKILL.md", "Text\n")
