@@ -7,6 +7,8 @@ only files on which the home and the repo agree, and the home is not edited unti
 import json
 import re
 import shutil
+from pathlib import Path
+from tempfile import mkdtemp
 
 from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
@@ -126,22 +128,47 @@ def cloned_home(world, name, dice):
     if not world.settled(name) or world.has_links(name):
         return False
     world.story.append(f"{name}: is cloned")
-    root = world.folder / name
-    disks, reports = [snapshot(root)] * 2, [None, None]
+    root, reports = world.folder / name, [None, None]
+    twins = dice.choice([_WholeDisks, _Volumes])(root)
     for twin in (0, 1, 0, 1):
-        lay_out(root, disks[twin])
+        twins.switch_to(twin)
         world.homes[name] = read_home(root)
         if reports[twin] is None:
-            world.change(name, {f"scripts/twin{twin}.txt": f"{world.word()}\n"}, owed=False)
+            world.change(name, {f"scripts/twin{world.word().strip('w')}.txt": f"{world.word()}\n"}, owed=False)
         reports[twin] = world.sync(name)
-        disks[twin] = snapshot(root)
         firing = [job["id"] for job in jobs(world.homes[name]) if job["enabled"]]
         assert not (reports[twin].displaced and firing), f"a clone that was found out fires {firing}"
     found_out = [bool(report.displaced) for report in reports]
     assert sorted(found_out) == [False, True], f"of two homes under one name, {sum(found_out)} were found out"
-    lay_out(root, disks[found_out.index(False)])
+    twins.switch_to(found_out.index(False))
+    world.snapshots.pop(name, None)
     world.homes[name] = read_home(root)
-    return True
+    return world.sync(name)
+
+
+class _WholeDisks:
+    """Two homes that take turns at one path, and have the same inode."""
+
+    def __init__(self, root):
+        self._root, self._twin, self._other = root, 0, snapshot(root)
+
+    def switch_to(self, twin):
+        if twin != self._twin:
+            other, self._other, self._twin = self._other, snapshot(self._root), twin
+            lay_out(self._root, other)
+
+
+class _Volumes:
+    """Two homes that take turns at one path, of which one is a copy of the other's files."""
+
+    def __init__(self, root):
+        self._root, self._twin, self._shelf = root, 0, Path(mkdtemp(dir=root.parent))
+        shutil.copytree(root, self._shelf / "1")
+
+    def switch_to(self, twin):
+        self._root.rename(self._shelf / str(self._twin))
+        (self._shelf / str(twin)).rename(self._root)
+        self._twin = twin
 
 
 def lost_state(world, name, dice):
