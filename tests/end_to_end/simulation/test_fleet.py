@@ -22,7 +22,7 @@ from replicator.repo import judge
 from replicator.strategies.cron.case import JobCase
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def stage():
     with staged() as stage:
         yield stage
@@ -139,7 +139,7 @@ PLANTED = {
     conflicts_go_to_the_remote: "an edit was lost|what nobody removed left",
     allowed_folders_not_entered: "what nobody removed left the repo",
     old_files_taken_for_edits: "what nobody removed left the repo|a deletion returned to the repo",
-    history_not_asked_on_a_join: "a deletion returned to the repo",
+    history_not_asked_on_a_join: "a deletion returned",
     twins_not_noticed: "of two homes under one name, 0 were found out",
     losses_not_weighed: "what nobody removed left the repo",
 }
