@@ -25,9 +25,8 @@ class CircumstancesFile:
         with suppress(KeyError, TypeError, ValueError):
             meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
             paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
-            self.now = Circumstances(
-                stored["joining"] is True, meant, patterns=str(stored.get("patterns", "")), **paths
-            )
+            patterns, widened = str(stored.get("patterns", "")), stored.get("widened") is True
+            self.now = Circumstances(stored["joining"] is True, meant, patterns=patterns, widened=widened, **paths)
 
     def set(self, new: Circumstances) -> None:
         if new == self.now:
@@ -38,12 +37,13 @@ class CircumstancesFile:
         else:
             meant = [[*key, mark] for key, mark in new.meant.items()]
             paths = {name: sorted(getattr(new, name)) for name in _SETS_OF_PATHS}
-            _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, "patterns": new.patterns, **paths})
+            selection = {"patterns": new.patterns, "widened": new.widened}
+            _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, **selection, **paths})
 
     def note_patterns(self, patterns: str) -> None:
         """A file that is left out loses its base. When the patterns change it may sync again, and history has one."""
         if patterns != self.now.patterns:
-            self.set(self.now._replace(patterns=patterns, joining=self.now.joining or bool(self.now.patterns)))
+            self.set(self.now._replace(patterns=patterns, widened=self.now.widened or bool(self.now.patterns)))
 
     def note_meant(self, changes: Iterable[Change]) -> None:
         """Before older values enter the home on a person's word, so that the next sync sends them unasked."""

@@ -172,8 +172,10 @@ def _with_history(session: Session, given: Given) -> Given:
     store, deleted = session.store, 0
     # A deploy may have filled the home from an old image, whatever its state says.
     is_plain_restore = given.mode is Mode.RESTORE and not (given.request.only or given.request.choices)
-    if given.circumstances.joining or is_plain_restore:
-        found = real_base(given, read_past(store, given, paths_to_look_up(given)))
+    is_copy = given.circumstances.joining or is_plain_restore
+    if is_copy or given.circumstances.widened:
+        paths = paths_to_look_up(given) if is_copy else paths_to_look_up(given) & given.scan.files.keys()
+        found = real_base(given, read_past(store, given, paths), is_copy=is_copy)
         session.journal.advance(found.step)
         session.journal.set(by_hand=session.state.by_hand or found.by_hand)
         deleted = found.deleted

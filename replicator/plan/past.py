@@ -51,3 +51,5 @@ class Circumstances(NamedTuple):
     """The hub skills of other homes that a run has named."""
     patterns: str = ""
     """The mark of the patterns by which it last left paths out. Empty if it had none."""
+    widened: bool = False
+    """Those patterns have changed, so files may sync again that lost their base while they were left out."""

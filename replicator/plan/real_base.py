@@ -46,8 +46,9 @@ def paths_to_look_up(given: Given) -> set[str]:
     }  # What equals the tip shows how recent the home is.
 
 
-def real_base(given: Given, past: Past) -> RealBase:
-    return _Search(given, past).run()
+def real_base(given: Given, past: Past, *, is_copy: bool) -> RealBase:
+    """Only in a copy are all files of one age, so that the others show what an edited one was made from."""
+    return _Search(given, past, is_copy).run()
 
 
 def _may_get_base(given: Given, path: str) -> bool:
@@ -63,8 +64,8 @@ def _without_base(given: Given, path: str, units: Units) -> dict[str, str]:
 
 
 class _Search:
-    def __init__(self, given: Given, past: Past) -> None:
-        self.given, self.past = given, past
+    def __init__(self, given: Given, past: Past, is_copy: bool) -> None:
+        self.given, self.past, self.is_copy = given, past, is_copy
         self.step, self.deleted, self.by_hand = Advance.none(), 0, False
         self.reached = max(self._first_appearances(), default=None)
         """The newest commit of which the home shows a trace. `None` if it has nothing that the repo ever had."""
@@ -110,7 +111,7 @@ class _Search:
                 if at_tip or self._follows_deletion((path, WHOLE), versions[-1]):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
-            elif at_tip and (base := self._edited_from(path, blob_of(entry))):
+            elif at_tip and self.is_copy and (base := self._edited_from(path, blob_of(entry))):
                 self.step.files[path] = base
             elif not at_tip and (earlier := [old for _, old in self.past.values((path, WHOLE))]):
                 # It is edited here and deleted there. With a base the edit wins, and keeps the rest of its skill.

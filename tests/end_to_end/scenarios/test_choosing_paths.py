@@ -147,3 +147,16 @@ def test_files_that_sync_again_catch_up_and_bring_nothing_back(fleet, pair):
     unset(b, line)
     assert b.sync()["out"] == []
     assert not b.has("skills/cook") and b.read("scripts/a.sh") == "# Corrected\n"
+
+
+def test_a_file_edited_while_left_out_does_not_replace_the_fleets_edit(fleet, pair):
+    a, b = pair
+    b.set(line := "exclude: [cook/]")
+    b.sync()
+    a.skill("cook", "Use butter.\n")
+    a.sync()
+    a.write("scripts/later.sh", "echo\n")
+    fleet.settle(a, b)
+    b.skill("cook", "Use oil.\n")
+    unset(b, line)
+    assert [note["path"] for note in b.sync(expect=3)["conflicts"]] == ["skills/cook/SKILL.md"]
