@@ -11,6 +11,7 @@ from pathlib import Path
 
 from replicator.catalog import Place, profile_of
 from replicator.engine.journal import Ready
+from replicator.engine.link_changes import LinkWriter, by_link
 from replicator.engine.observe import hashes_of
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, UndoLog
@@ -20,9 +21,9 @@ from replicator.home import STATE_FOLDER
 from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import read_document, vector_size
 from replicator.live.model import Document
-from replicator.plan.model import Given, Plan, SecretWrite, Write
+from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
-from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, enclosing, entry_of, mode_of
+from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, entry_of, mode_of
 from replicator.strategies.files.sqlite import COMPANIONS, is_database
 from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
 from replicator.system import disk, dry_run
@@ -63,6 +64,7 @@ class Applier:
     def __init__(self, session: Session, given: Given, plan: Plan, undo: UndoLog) -> None:
         self._session, self._given, self._plan, self._undo = session, given, plan, undo
         self._scan, self._journal = given.scan, session.journal
+        self._link_writer = LinkWriter(self._scan, self._journal, undo)
         self._size_limit = session.settings.limits.file_size
         self._skipped: dict[str, Why] = {}
         self._touched: set[str] = set()
@@ -77,23 +79,44 @@ class Applier:
     def apply(self) -> dict[str, Why]:
         self._refuse_excluded()
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
-        # Files come first, so that a job never arrives before its script or skill.
-        files = [write for write in self._plan.writes if write.units is None]
-        if files:
-            self._files(files)
-        for write in self._plan.writes:
-            if write.units is not None:
-                with self._skipping(write.path):
-                    self._document(write, write.units)
+        links = by_link(self._plan.writes)
+        self._remove_links({link.path: writes for link, writes in links.items() if not link.target})
+        self._write([write for write in self._plan.writes if not write.link])
+        self._make_links({link: writes for link, writes in links.items() if link.target})
         for secret in self._plan.secret_writes:
             with self._skipping(secret.path):
                 self._secret(secret)
         disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
         self._journal.checkpoint()
         self._undo.withdraw(self._skipped)
-        plain = {write.path: write.entry for write in files if write.entry and write.path not in self._databases}
+        plain_writes = (write for write in self._plan.writes if write.path not in self._databases)
+        plain = {write.path: write.entry for write in plain_writes if write.entry}
         hashes_of(self._session).learn(plain, self._arrived)
         return self._skipped
+
+    def _write(self, writes: list[Write]) -> None:
+        # Files come first, so that a job never arrives before its script or skill.
+        if files := [write for write in writes if write.units is None]:
+            self._files(files)
+        for write in writes:
+            if write.units is not None:
+                with self._skipping(write.path):
+                    self._document(write, write.units)
+
+    def _remove_links(self, links: dict[str, list[Write]]) -> None:
+        """Before what they lead to, and a chain from its start, so that a crash leaves no link to nothing."""
+        for link in sorted(links, key=lambda link: -len(self._scan.links[link].route)):
+            with self._skipping(*(write.path for write in links[link])):
+                self._link_writer.remove(link, links[link], self._plan.contents)
+
+    def _make_links(self, links: dict[LinkChange, list[Write]]) -> None:
+        """After what they lead to. Where that is gone, the files come back as plain ones."""
+        while link := next(filter(self._link_writer.can_make, links), None):
+            writes = links.pop(link)
+            with self._skipping(*(write.path for write in writes)):
+                self._link_writer.make(link, writes)
+        self._nearest.clear()
+        self._write([write for writes in links.values() for write in writes])
 
     def _refuse_excluded(self) -> None:
         catalog = self._given.catalog
@@ -107,31 +130,30 @@ class Applier:
             raise ReplicatorError(f"{refused[0]} is excluded and cannot enter the home", kind="excluded")
 
     @contextmanager
-    def _skipping(self, path: str) -> Iterator[None]:
+    def _skipping(self, *paths: str) -> Iterator[None]:
         try:
             yield
         except Changed:
-            self._skipped[path] = Changed().why
+            self._skipped |= dict.fromkeys(paths, Changed().why)
         except Unreadable as error:
-            self._skipped[path] = error.why
+            self._skipped |= dict.fromkeys(paths, error.why)
         except LockTimeout:
-            self._skipped[path] = Why("Hermes kept it locked", Cause.LOCKED)
+            self._skipped |= dict.fromkeys(paths, Why("Hermes kept it locked", Cause.LOCKED))
         except OSError as error:
             if error.errno in _FATAL:
                 raise
-            self._skipped[path] = Why(f"it cannot be written ({error.strerror})")
+            self._skipped |= dict.fromkeys(paths, Why(f"it cannot be written ({error.strerror})"))
 
     # The files of trees: all are staged and flushed together, then renamed one by one.
 
     def _files(self, writes: list[Write]) -> None:
         ready = self._stage_files(writes)
         staying = self._staying_groups(writes, ready)
-        unlinked = self._deleted_links(writes)
         for write in in_safe_order([write for write in writes if write.path in ready]):
             with self._skipping(write.path):
                 if write.entry is None and write.group in staying:
                     raise Unreadable(*staying[write.group])
-                self._commit_file(write, ready[write.path], enclosing(write.path, unlinked))
+                self._commit_file(write, ready[write.path])
             if write.group and write.path in self._skipped:
                 staying.setdefault(write.group, Changed().why)
 
@@ -191,13 +213,7 @@ class Applier:
         spared = [suffix for suffix in COMPANIONS if path + suffix in self._scan.files]
         return swapping(ready.target, made_whole=path in self._scan.databases, spared=spared)
 
-    def _commit_file(self, write: Write, ready: Ready, link: str | None) -> None:
-        if link:
-            # The skill is a link to a folder elsewhere. It leaves this home, but that folder is not ours to empty.
-            disk.remove(self._at(link))
-            self._touched.add(os.path.dirname(self._at(link)))
-            self._journal.advance(ready.advance)
-            return
+    def _commit_file(self, write: Write, ready: Ready) -> None:
         if ready.stamp is None and os.path.isdir(ready.target):
             _remove_empty_tree(ready.target)  # A folder has become a file, and its own files are gone by now.
         staged = stamp_at(ready.staged) if ready.staged else None
@@ -229,16 +245,6 @@ class Applier:
     def _is_new(self, path: str) -> bool:
         scanned = path in self._scan.stamps or path in self._scan.ignored or path in self._scan.held
         return not scanned and self._given.catalog.place(path) is not None
-
-    def _deleted_links(self, writes: list[Write]) -> set[str]:
-        """The linked skill folders of which every file goes."""
-        removed = {write.path for write in writes if write.entry is None}
-        manifests = (w.path for w in writes if w.path in removed and w.place.artifact.tree.is_manifest(w.path))
-        links = self._scan.links.intersection(path.rpartition("/")[0] for path in manifests)
-        if not links:
-            return links
-        staying = {*self._scan.files, *(write.path for write in writes)} - removed
-        return links - {folder for path in staying for folder in ancestors(path)}
 
     def _target(self, write: Write) -> str:
         """A write goes through a link, so that the link stays. A removal takes the link itself."""

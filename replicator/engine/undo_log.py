@@ -29,11 +29,18 @@ class Replaced(NamedTuple):
     """The name, in the run's folder, of the bytes that were there."""
 
 
+class RemovedLink(NamedTuple):
+    target: str
+    paths: list[str]
+    """Those that went with it."""
+
+
 class PastRun(NamedTuple):
     folder: Path
     command: str
     when: float
     paths: dict[str, Replaced]
+    links: dict[str, RemovedLink]
 
 
 class UndoLog:
@@ -43,7 +50,8 @@ class UndoLog:
         """What an undo itself replaces goes on another `shelf`, so that the next undo goes further back."""
         self._shelf = state_dir / shelf
         folders = _folders(self._shelf)
-        self._run = PastRun(self._shelf / str(int(folders[-1].name) + 1 if folders else 1), command, time.time(), {})
+        number = int(folders[-1].name) + 1 if folders else 1
+        self._run = PastRun(self._shelf / str(number), command, time.time(), {}, {})
         self._unflushed: list[str] = []
         self._earlier: dict[str, Replaced | None] = {}
         """For each path of the present apply: its record before that, to go back to if it is skipped."""
@@ -59,13 +67,17 @@ class UndoLog:
             self._unflushed.append(str(target))
         self._run.paths[path] = first._replace(after=after) if first else Replaced(before, after, copy)
 
+    def add_link(self, path: str, link: RemovedLink) -> None:
+        self._run.links[path] = link
+
     def flush(self) -> None:
         """Before anything that was added is replaced."""
         self._make_folder()
         disk.flush_all(self._unflushed)
         self._unflushed = []
         run = self._run
-        _FORMAT.save(run.folder / _INDEX, {"command": run.command, "when": run.when, "paths": run.paths})
+        index = {"command": run.command, "when": run.when, "paths": run.paths, "links": run.links}
+        _FORMAT.save(run.folder / _INDEX, index)
 
     def withdraw(self, paths: Iterable[str]) -> None:
         """These were not replaced after all."""
@@ -101,7 +113,8 @@ def past_runs(state_dir: Path) -> list[PastRun]:
         with suppress(TypeError, KeyError, AttributeError):  # A damaged run is passed over.
             index = _FORMAT.load(folder / _INDEX)
             paths = {path: Replaced(*fields) for path, fields in index["paths"].items()}
-            runs.append(PastRun(folder, index["command"], index["when"], paths))
+            links = {path: RemovedLink(*fields) for path, fields in index.get("links", {}).items()}
+            runs.append(PastRun(folder, index["command"], index["when"], paths, links))
     return runs
 
 

@@ -2,10 +2,12 @@
 
 import errno
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from pathlib import PurePath
 
 from replicator.catalog import Catalog, profile_of
 from replicator.exclusions import is_excluded, is_forbidden, is_private
+from replicator.live.model import Link
 
 
 class Links:
@@ -25,6 +27,14 @@ class Links:
         if any(_within(folder, target) for folder in entered):
             return "it is a link that loops"
         return self._problem_with_target(path, target, around)
+
+    def followed(self, path: str) -> Link:
+        """For a link that has no `problem`."""
+        folder, name = os.path.split(os.path.join(self._root, path))
+        link = os.path.join(os.path.realpath(folder), name)
+        real = os.path.realpath(link)
+        route = tuple(self._in_home(step) or step for step in _route(link))
+        return Link(route, self._in_home(real) or real, bool(self._in_home(real)))
 
     def _problem_with_target(self, path: str, target: str, around: Collection[str]) -> str | None:
         slash = "/" if os.path.isdir(target) else ""
@@ -55,6 +65,17 @@ class Links:
         if not _within(target, self._real_root):
             return ""
         return os.path.relpath(target, self._real_root).replace(os.sep, "/")
+
+
+def _route(link: str) -> Iterator[str]:
+    """The link, whose folder is a real path, and each link through which it leads."""
+    yield link
+    reached = os.path.dirname(link)
+    for name in PurePath(os.readlink(link)).parts:
+        step = os.path.join(reached, name)
+        if os.path.islink(step):
+            yield from _route(step)
+        reached = os.path.realpath(step)
 
 
 def _is_closed(inside: str) -> bool:

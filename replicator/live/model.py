@@ -37,6 +37,19 @@ class Factory(NamedTuple):
     """Only a checkout of Hermes has the sample, which its installer copies into a new home."""
 
 
+class Link(NamedTuple):
+    """Where a link leads. Each path is free of other links: relative to the home if inside it, and else absolute."""
+
+    route: tuple[str, ...]
+    """The link itself, and every other that is passed on the way."""
+    real: str
+    is_in_home: bool
+
+    @property
+    def at(self) -> str:
+        return self.route[0]
+
+
 @dataclass
 class Scan:
     """Each path is present, absent or held. Paths are relative to `root`."""
@@ -56,8 +69,8 @@ class Scan:
     """
     missing: set[str] = field(default_factory=set)
     """Trees whose top file or folder is not there."""
-    links: set[str] = field(default_factory=set)
-    """Folders that are links and were followed."""
+    links: dict[str, Link] = field(default_factory=dict)
+    """The files and folders that are links and were followed."""
     databases: set[str] = field(default_factory=set)
     """The files in trees that are SQLite databases. The entry of one is that of a copy with all its committed rows."""
     copies: dict[str, bytes] = field(default_factory=dict)

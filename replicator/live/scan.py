@@ -65,10 +65,13 @@ class Scanner:
         for place in places:
             if (wanted(place) or place.path in configs or in_doubt) and self._reachable(place.path):
                 self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
-        if in_doubt:
-            documents = (path for path, document in scan.documents.items() if document.units or document.broken)
-            if not any(path.startswith(profile) for path in (*scan.files, *scan.held, *documents)):
-                scan.hollow.add(profile)
+        if in_doubt and not self._has_content(profile):
+            scan.hollow.add(profile)
+
+    def _has_content(self, profile: str) -> bool:
+        scan = self._scan
+        documents = (path for path, document in scan.documents.items() if document.units or document.broken)
+        return any(path.startswith(profile) for path in (*scan.files, *scan.held, *documents))
 
     def _find_profiles(self) -> None:
         if not self._reachable("profiles") or not os.path.isdir(self._consult("profiles")):
@@ -89,11 +92,17 @@ class Scanner:
     def _reachable(self, path: str) -> bool:
         """Whether every link on the way to `path` may be followed. One that may not is held."""
         for part in (*reversed(list(ancestors(path))), path):
-            if part not in self._scan.held and os.path.islink(self._at(part)) and (why := self._links.problem(part)):
-                self._scan.held[part] = Why(why)
+            is_known = part in self._scan.held or part in self._scan.links
+            if not is_known and os.path.islink(self._at(part)):
+                self._guarded(part, self._follow, part)
             if part in self._scan.held:
                 return False
         return True
+
+    def _follow(self, link: str, linked: tuple[str, ...] = ()) -> None:
+        if why := self._links.problem(link, linked):
+            raise Unreadable(why)
+        self._scan.links[link] = self._links.followed(link)
 
     def _guarded(self, path: str, read: Callable[..., None], *arguments: object) -> None:
         try:
@@ -192,10 +201,8 @@ class Scanner:
             names.append(f"{path}/")  # It may lead to a folder that is out of reach, whose files are not deleted.
         if place not in map(self._catalog.place, names):
             return
-        if why := self._links.problem(path, linked):
-            raise Unreadable(why)
+        self._follow(path, linked)
         if is_folder:
-            self._scan.links.add(path)
             self._folder(path, place, (*linked, os.path.realpath(self._at(path))))
         else:
             self._file(path)

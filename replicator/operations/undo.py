@@ -11,7 +11,7 @@ from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, PastRun, Replaced, UndoLog, forget, past_runs
-from replicator.plan.model import Given, Plan, PlanContents, SecretWrite
+from replicator.plan.model import Given, LinkChange, Plan, PlanContents, SecretWrite
 from replicator.plan.notes import Note, address_of
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
@@ -136,6 +136,9 @@ class _Reversal:
         given = replace(self._given, request=request)
         plan = make_plan(given) if self.choices else Plan(PlanContents(given.read_blob))
         plan.secret_writes = self.secret_writes
+        # What went with a link comes back by it.
+        links = {path: LinkChange(at, link.target) for at, link in self._past.links.items() for path in link.paths}
+        plan.writes = [write._replace(link=links.get(write.path, write.link)) for write in plan.writes]
         if self.choices:
             plan.memory = self._usage_now() | plan.memory
         return given, plan

@@ -41,7 +41,9 @@ def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Ke
         if place.artifact.is_tree or enclosing(place.path, given.scan.held):
             continue
         planned[place.path] = given.scan.units(place.path)
-        if given.wants(place) and _exists_anywhere(given, place):
+        if reason := given.spared.kept.get(place.path):
+            plan.notes.append(Note(place.path, WHOLE, place.path, Standing.OWN, reason))
+        elif given.wants(place) and _exists_anywhere(given, place):
             try:
                 planner = _DocumentPlanner(given, plan, place, planned.get(place.config, {}))
                 planned[place.path] = planner.run(gone_back)
@@ -201,6 +203,8 @@ class _DocumentPlanner:
         return not (remote and self.strategy.overrules_undo(remote))
 
     def _verdicts(self, undone: Collection[str]) -> dict[str, Verdict]:
+        if self.path in self.given.spared.links:
+            return {unit: Verdict(unit, None, self.sides.remote.get(unit)) for unit in self.sides.names()}
         decide = self.strategy.restore if self.restoring else self.strategy.merge
         verdicts = {verdict.unit: verdict for verdict in decide(self.sides, self.context)}
         for unit in undone:

@@ -17,6 +17,15 @@ from replicator.strategies.blobs import PLAIN, blob_id, enclosing
 from replicator.strategies.model import Choice, Context, Mode, Standing, Units
 
 
+class Spared(NamedTuple):
+    """Deletions that would reach, through a link, a file that also lives under another path."""
+
+    links: Mapping[str, str] = {}
+    """By path: the link that goes in its place."""
+    kept: Mapping[str, str] = {}
+    """By path: why it stays."""
+
+
 @dataclass(frozen=True)
 class Given:
     """Everything that a plan is made from. `engine.observe` gathers it."""
@@ -45,6 +54,8 @@ class Given:
     """The history of the paths whose changes are in doubt."""
     deleted_in_fleet: int = 0
     """How many of the home's files have just been found in history, and are gone from the tip."""
+    spared: Spared = Spared()
+    """Found by a first plan, for the second."""
     source: str = "the remote"
     """What messages call the place that the view comes from."""
 
@@ -127,6 +138,12 @@ class Change(NamedTuple):
         return "remove" if self.new is None else "update"
 
 
+class LinkChange(NamedTuple):
+    path: str
+    target: str = ""
+    """What the link is to hold. Empty removes it."""
+
+
 class Write(NamedTuple):
     """One change to the home, and the step that the base takes once it is made."""
 
@@ -143,6 +160,8 @@ class Write(NamedTuple):
     """A path whose own write this one relies on. If that is skipped, so is this."""
     private: bool = False
     """It holds a secret, so only the owner may read it."""
+    link: LinkChange | None = None
+    """It is carried out by removing or making this link."""
 
 
 class SecretWrite(NamedTuple):

@@ -8,6 +8,7 @@ from replicator.plan.damage import is_sent_on_purpose
 from replicator.plan.deletion_guard import large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.lacking import lost_needs, new_hub_skills
+from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
 from replicator.plan.state import Advance
@@ -25,6 +26,16 @@ V = TypeVar("V")
 
 def make_plan(given: Given) -> Plan:
     given = with_deleted_profiles_held(_with_choices_from_elsewhere(given))
+    plan = _plan(given)
+    spared = spared_by_links(given, plan)
+    if any(spared):
+        given = replace(given, spared=spared)
+        plan = _plan(given)
+    plan.writes = with_links_removed(given, plan.writes)
+    return plan
+
+
+def _plan(given: Given) -> Plan:
     plan = Plan(PlanContents(given.read_blob))
     for data in given.request.contents:
         plan.contents.add(data)

@@ -88,7 +88,7 @@ def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
     local = whole.local.items()
     differing = (local ^ whole.base.items()) | (local ^ whole.remote.items())
     paths = {path for path, _ in (*differing, *given.request.choices)}
-    paths.update(given.state.standings, given.saved)
+    paths.update(given.state.standings, given.saved, given.spared.links)
     if given.record:
         paths.update(given.record.differs)
     return paths
@@ -210,6 +210,11 @@ class _TreePlanner:
         """The verdict that stands whatever the merge says, if there is one."""
         if note := self.held.get(path):
             return self.sides.stay(path, Standing.HELD, note.reason, note.cause)
+        if path in self.given.spared.links and (self.strategy.own or path not in self.sides.remote):
+            return Verdict(path, None, None)
+        if reason := self.given.spared.kept.get(path):
+            _, local, remote = self.sides.of(path)
+            return self.sides.stay(path, Standing.AGREED if local == remote else Standing.OWN, reason)
         if choice := self.given.choice(path, WHOLE):
             return self._taken(path, choice)
         if self._is_saved_and_lost(path):

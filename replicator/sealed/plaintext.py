@@ -43,6 +43,10 @@ class Plaintexts:
             }
             self.plain |= {Slot(profile, kind): plain for kind, plain in found.items() if plain}
 
+    def covers(self, slot: Slot) -> bool:
+        """Whether the slot's profile was looked for at all."""
+        return self._given.catalog.covers_profile(slot.profile)
+
     def looks_wiped(self, slot: Slot, names: list[str]) -> bool:
         """Whether the home has lost what a sealed file holds, its `names`, rather than a person having edited it."""
         if slot.kind is SealedKind.HELD:

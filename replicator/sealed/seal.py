@@ -80,6 +80,8 @@ class _Sealing:
     def _may_go(self, slot: Slot) -> bool:
         """Whether the file may be removed or replaced: this home knows its content, and has not lost that in a wipe."""
         known = self.ledger.get(slot)
+        if not self._plaintexts.covers(slot):
+            return False
         return known is not None and (self._allow_deletes or not self._plaintexts.looks_wiped(slot, known.names))
 
     def _put(self, slot: Slot, plain: Plaintext) -> None:

@@ -53,6 +53,15 @@ def rebuild(fleet, server, *flags, expect=0):
     return server.run("post-deploy", fleet.url, "--name", "server", *flags, expect=expect)
 
 
+def test_a_profile_that_is_left_out_keeps_its_sealed_files(fleet, server):
+    server.write("profiles/work/.env", f"WORK_KEY={fake_token(5)}\n")
+    server.write("profiles/work/SOUL.md", "You are at work.\n")
+    server.sync()
+    server.set("exclude: [profiles/]")
+    server.sync("--allow-deletes")
+    assert "profiles/work/env.age" in sealed(fleet)
+
+
 def test_everything_comes_back_private_and_nothing_is_sealed_twice(fleet, server, key):
     server.write("profiles/work/.env", f"WORK_KEY={fake_token(5)}\r\n".encode("utf-16"))
     server.write("profiles/work/config.yaml", CONFIG)
