@@ -31,6 +31,20 @@ print(flush=True)
 while True:
     db.executescript("begin; insert into items values ('left'); insert into items values ('right'); commit")
 """
+KILLED_SYNC = """
+import itertools, os, sys
+from replicator.cli.main import main
+
+steps = itertools.count(1)
+
+def kill(event, arguments):
+    is_step = event in ("os.rename", "os.remove") and "/data/pantry" in str(arguments[event == "os.rename"])
+    if is_step and next(steps) == int(sys.argv[2]):
+        os._exit(9)
+
+sys.addaudithook(kill)
+sys.exit(main(["sync", "--home", sys.argv[1]]))
+"""
 SPILL = (
     "pragma cache_size = 1; begin; update items set name = 'never'; with n(i) as (select 1 union select i + 1 from n "
     "where i < 200) insert into items select hex(randomblob(900)) from n"
@@ -244,3 +258,29 @@ def test_the_last_release_and_we_agree_on_the_bytes(fleet, homes):
     assert rows(b) == ["flour", "rice"]
     fleet.settle(b, a)
     assert fleet.tip == tip
+
+
+def sync_killed_at(home, point):
+    """Whether a sync in a process of its own died, just before its rename or removal of that number in the skill."""
+    done = subprocess.run([sys.executable, "-c", KILLED_SYNC, home.root, str(point)], capture_output=True)
+    assert done.returncode in (0, 9), done.stderr
+    return done.returncode == 9
+
+
+def test_a_kill_at_any_step_of_a_swap_leaves_the_old_rows_or_the_new(fleet, homes):
+    a, b = homes
+    with opened(b, killed=True) as execute:
+        execute("insert into items values ('beans')")
+        execute(SPILL)
+    fleet.settle(b, a)
+    add(a, "rice")
+    a.sync()
+    tip, probe = fleet.tip, fleet.home("probe")
+    kills = 0
+    # Each run gets one step further than the last.
+    while sync_killed_at(b, 2 if kills else 1):
+        kills += 1
+        shutil.rmtree(probe.root)
+        shutil.copytree(b / "skills", probe / "skills")
+        assert rows(probe) in (["flour", "beans"], ["flour", "beans", "rice"]) and kills < 10
+    assert kills >= 3 and fleet.tip == tip and rows(b) == ["flour", "beans", "rice"]
