@@ -5,10 +5,12 @@ A run goes on to carry the plan out. Status, diff, doctor, export and sealing st
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.history import read_past
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -126,7 +128,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     # A home without a name must switch its jobs off at once, whatever the cadence of snapshots.
     snapshots_due = _snapshots_due(session, request) or not context.instance
 
-    catalog, hashes = load_catalog(session.home, session.settings), hashes_of(session)
+    catalog, hashes = catalog_for(session, view, mode), hashes_of(session)
     scanner = Scanner(session.home, session.settings, catalog, hashes, context)
     scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
     hashes.save(complete=snapshots_due and not request.only)
@@ -189,6 +191,16 @@ def new_report(session: Session, given: Given) -> Report:
     report = Report(session.name, given.request.mode, session.dry_run)
     report.displaced, report.snapshots_skipped = session.displacement(given.view), not given.snapshots_due
     return report
+
+
+def catalog_for(session: Session, view: View, mode: Mode) -> Catalog:
+    """If the ignore file is damaged, a restore goes by the repo's, which it is about to put back."""
+    spare = None
+    if mode is Mode.RESTORE:
+        with suppress(Unreadable):
+            # Before it has fetched, a restore only notes what the home holds.
+            spare = view.read(IGNORE_FILE) if view.tip else b""
+    return load_catalog(session.home, session.settings, spare)
 
 
 def hashes_of(session: Session) -> Hashes:

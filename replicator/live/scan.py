@@ -16,22 +16,32 @@ from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors, blob_id, enclosing
 from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
+from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hashes import Hashes, is_settled, stamp_of
+from replicator.system.hints import command
 from replicator.system.regular import read_regular, too_large
 
 _CREDENTIALS = (".env", "auth.json", "state.db")
 
 
-def load_catalog(home: Home, settings: Settings) -> Catalog:
+def load_catalog(home: Home, settings: Settings, spare: bytes | None = None) -> Catalog:
+    """`spare` stands in for an ignore file that is damaged."""
     try:
-        return Catalog(settings, decode(read_regular(str(home.root / IGNORE_FILE), 10**6) or b""))
+        rules = read_regular(str(home.root / IGNORE_FILE), 10**6) or b""
+        refuse_damage(rules)
+        return Catalog(settings, decode(rules))
     except Unreadable as error:
+        hint = "correct the file and run again"
+        if error.why.cause.is_damage:
+            if spare is not None and b"\0" not in spare:
+                return Catalog(settings, spare.decode("utf-8-sig", "replace"))
+            hint += f", or take the repo's: {command('restore', '--only', IGNORE_FILE)}"
         raise ReplicatorError(
             f"{home.root / IGNORE_FILE}: {error}",
-            hint="correct the file and run again",
+            hint=hint,
             state=UNCHANGED,
             kind="settings",
         ) from None

@@ -7,14 +7,13 @@ from typing import Any
 
 from replicator.catalog import Place, profile_of
 from replicator.engine import health
-from replicator.engine.observe import observe
+from replicator.engine.observe import catalog_for, observe
 from replicator.engine.report import Report
 from replicator.engine.revisions import view_at
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.model import Scan
-from replicator.live.scan import load_catalog
 from replicator.operations.as_found import AsFound
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.model import Given, Plan
@@ -190,7 +189,7 @@ class _Restoring:
 
 def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choice]:
     """Every selected unit as this instance had it at `view`. Taken back, it goes out as an edit."""
-    catalog, context = load_catalog(session.home, session.settings), session.context(view)
+    catalog, context = catalog_for(session, view, Mode.RESTORE), session.context(view)
     choices: dict[Key, Choice] = {}
     # The instance's saved values come second, so that they take the place of the shared ones.
     for folder, files in (("", view.files), (folder_of(session.name), view.saved(session.name))):

@@ -4,6 +4,8 @@ import pytest
 
 from support.fleet import JOBS, MEMORY, job
 from support.hints import hint, paste
+from support.homes import bundle
+from support.release import downgraded
 
 TEXT = "".join(f"echo line {number}\n" for number in range(40))
 SCRIPT = "scripts/hello.sh"
@@ -145,3 +147,40 @@ def test_honest_nul_bytes_and_an_emptied_memory_travel(fleet, homes):
     a.memory = []
     fleet.settle(a, b)
     assert b.files()[SCRIPT] == TEXT.encode("utf-16") and b.has("scripts/blank.img") and b.memory == []
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_restore_repairs_the_ignore_file_and_keeps_to_its_rules(fleet, homes, whole):
+    a, _ = homes
+    a.write(".replicatorignore", f"{SCRIPT}\n")
+    a.write(SCRIPT, "echo mine\n")
+    a.sync()
+    zero(a, ".replicatorignore")
+    said = a.run("sync", expect=1)
+    assert "17 of its 17 bytes are NUL" in said.err
+    paste(hint(said, "restore").replace("--only .replicatorignore", "") if whole else hint(said, "restore"))
+    a.sync()
+    assert (a.read(".replicatorignore"), a.read(SCRIPT)) == (f"{SCRIPT}\n", "echo mine\n")
+
+
+def test_a_damaged_bundled_skill_replaces_no_sound_one(fleet, homes):
+    a, b = homes
+    for home in homes:
+        bundle(home, "stock", files={"notes.md": TEXT})
+    fleet.settle(a, b)
+    zero(a, "skills/stock/notes.md")
+    a.sync(expect=None)
+    paste(hint(b.run("sync", expect=3), "--take local"))
+    fleet.settle(b, a)
+    assert a.read("skills/stock/notes.md") == b.read("skills/stock/notes.md") == TEXT
+
+
+def test_damage_that_the_last_release_sent_is_told_once_and_mended_from_here(fleet, homes):
+    a, b = downgraded(homes[0]), homes[1]
+    zero(a, SCRIPT)
+    a.sync()
+    said, again = b.run("tick", expect=None), b.run("tick", expect=None)
+    assert b.read(SCRIPT) == TEXT and not again.out + again.err
+    paste(hint(said, "--take local"))
+    a.sync()
+    assert a.read(SCRIPT) == TEXT
