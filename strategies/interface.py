@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .blobs import ancestors
-from .model import Choice, Context, Projection, Sides, Standing, Units, Unreadable, Verdict
+from .model import Choice, Context, Projection, Sides, Standing, Unchosen, Units, Unreadable, Verdict
 
 
 class Accident(NamedTuple):
@@ -34,6 +34,8 @@ class Strategy(ABC):
     """A unit's name is the hash of its text, so a rewording looks like one removal and one addition."""
     bookkeeping: frozenset[str] = frozenset()
     """Units that Hermes keeps for itself. No person chooses one, and it does not count as content that survived."""
+    needs_defaults: bool = False
+    """It reads `Context.defaults` and `Context.sample`, for which the installed Hermes must be asked."""
 
     # The forms of a file.
 
@@ -62,6 +64,10 @@ class Strategy(ABC):
     @abstractmethod
     def merge(self, sides: Sides, context: Context) -> list[Verdict]:
         """One verdict for each unit that any side knows."""
+
+    def unchosen(self, sides: Sides, context: Context) -> Mapping[str, Unchosen]:
+        """The home's values that Hermes wrote by itself. They are remembered from run to run, for `merge`."""
+        return {}
 
     def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
         """The verdict for a person's choice. The value comes from any side, or from history."""

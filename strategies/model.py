@@ -62,6 +62,8 @@ class Cause(StrEnum):
     OLD_WORDING = "old-wording"
     """It stays until its new wording fits."""
     OWN_BY_DEFAULT = "own-by-default"
+    UNCHOSEN = "unchosen"
+    """Hermes wrote it by itself, so it is nothing to share and nothing to tell."""
     MARKED_OWN = "marked-own"
     """Its own text says that it belongs to one machine."""
     SECRET_HERE = "secret-here"
@@ -215,6 +217,13 @@ class Projection(NamedTuple):
     """What was kept out, by key. Values leave the home only sealed."""
 
 
+class Unchosen(NamedTuple):
+    """A value that Hermes wrote by itself, with the base that the unit had then."""
+
+    base: str | None
+    value: str | None
+
+
 class Sides(NamedTuple):
     """Everything known about one artifact when it is merged."""
 
@@ -230,6 +239,8 @@ class Sides(NamedTuple):
     """Units that the plan leaves as they are on both sides, whatever the verdict: held or undone."""
     secrets: frozenset[str] = frozenset()
     """Keys of the secrets that the live file holds."""
+    unchosen: Mapping[str, Unchosen] = {}
+    """What `Strategy.unchosen` gave. That method itself gets its answer of the last run."""
 
     def names(self) -> Iterator[str]:
         """Every unit that any side knows: local order first, then remote order."""
@@ -237,6 +248,9 @@ class Sides(NamedTuple):
 
     def of(self, unit: str) -> tuple[str | None, str | None, str | None]:
         return self.base.get(unit), self.local.get(unit), self.remote.get(unit)
+
+    def is_unchosen(self, unit: str) -> bool:
+        return unit in self.unchosen and self.unchosen[unit].value == self.local.get(unit)
 
     def stay(self, unit: str, standing: Standing, reason: str = "", cause: Cause = Cause.OTHER) -> Verdict:
         """The verdict that changes neither side."""

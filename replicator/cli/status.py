@@ -97,11 +97,13 @@ class _StatusScreen:
         """What differs from the fleet and needs nobody."""
         own = self.report.standing(Standing.OWN)
         listed = [note for note in own if self.everything or note.cause is not Cause.OWN_BY_DEFAULT]
+        unchosen = [note for note in self.report.notes if self.everything and note.cause is Cause.UNCHOSEN]
         blocks = self._notes(
             "undone here", self.report.standing(Standing.UNDONE), "bring it back", "undo it everywhere"
         )
         blocks += self._notes("job drift", report_lines.drifted(self.report), "take the repo's", "share ours")
         blocks += self._notes("own values", listed, "take the repo's", "share ours")
+        blocks += self._notes("written by Hermes", unchosen, "take the repo's", "share ours")
         if usual := len(own) - len(listed):
             self.folded = True
             blocks.append(Line(f"own by default: {counted(usual, 'setting')}", "quiet"))

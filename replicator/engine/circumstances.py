@@ -1,12 +1,13 @@
 """Keeps a home's `Circumstances` in a file of their own, which a release that does not know it leaves alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from replicator.plan.model import Change
 from replicator.plan.past import Circumstances
 from replicator.strategies.blobs import mark_of
+from replicator.strategies.model import Unchosen
 from replicator.system import disk
 from replicator.system.stored import Format
 
@@ -25,8 +26,11 @@ class CircumstancesFile:
         with suppress(KeyError, TypeError, ValueError):
             meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
             paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
+            unchosen = _unchosen(stored.get("unchosen", ()))
             patterns, widened = str(stored.get("patterns", "")), stored.get("widened") is True
-            self.now = Circumstances(stored["joining"] is True, meant, patterns=patterns, widened=widened, **paths)
+            self.now = Circumstances(
+                stored["joining"] is True, meant, patterns=patterns, widened=widened, unchosen=unchosen, **paths
+            )
 
     def set(self, new: Circumstances) -> None:
         if new == self.now:
@@ -38,14 +42,30 @@ class CircumstancesFile:
             meant = [[*key, mark] for key, mark in new.meant.items()]
             paths = {name: sorted(getattr(new, name)) for name in _SETS_OF_PATHS}
             selection = {"patterns": new.patterns, "widened": new.widened}
-            _FORMAT.save(self._path, {"joining": new.joining, "meant": meant, **selection, **paths})
+            unchosen = [[path, unit, *note] for path, notes in new.unchosen.items() for unit, note in notes.items()]
+            _FORMAT.save(
+                self._path, {"joining": new.joining, "meant": meant, "unchosen": unchosen, **selection, **paths}
+            )
 
     def note_patterns(self, patterns: str) -> None:
         """A file that is left out loses its base. When the patterns change it may sync again, and history has one."""
         if patterns != self.now.patterns:
             self.set(self.now._replace(patterns=patterns, widened=self.now.widened or bool(self.now.patterns)))
 
+    def note_unchosen(self, found: Mapping[str, Mapping[str, Unchosen]]) -> None:
+        """A document that the run did not plan keeps its notes."""
+        both = {**self.now.unchosen, **found}
+        self.set(self.now._replace(unchosen={path: notes for path, notes in both.items() if notes}))
+
     def note_meant(self, changes: Iterable[Change]) -> None:
         """Before older values enter the home on a person's word, so that the next sync sends them unasked."""
         marks = {(change.path, change.unit): mark_of(change.new) for change in changes if change.direction == "in"}
         self.set(self.now._replace(meant={**self.now.meant, **marks}))
+
+
+def _unchosen(rows: Iterable[list[object]]) -> dict[str, dict[str, Unchosen]]:
+    found: dict[str, dict[str, Unchosen]] = {}
+    for path, unit, *values in rows:
+        base, value = (None if text is None else str(text) for text in values)
+        found.setdefault(str(path), {})[str(unit)] = Unchosen(base, value)
+    return found

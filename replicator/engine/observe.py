@@ -265,8 +265,8 @@ def _owed_by_restore(session: Session) -> dict[str, Why]:
 
 
 def _factory(session: Session, scan: Scan) -> Factory:
-    """Hermes is asked only if the run has a config in hand."""
-    if not any(path == document.place.config and document.live for path, document in scan.documents.items()):
+    """Hermes is asked only if the run has a file in hand that needs the answer."""
+    if not any(each.live and each.place.artifact.document.needs_defaults for each in scan.documents.values()):
         return Factory()
     scan.consulted |= {str(session.folder / defaults.FILE), *programs_inside(session.home)}
     return defaults.factory_config(session.home)

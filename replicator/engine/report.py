@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 from replicator.plan.notes import Note
-from replicator.strategies.model import Mode, Standing
+from replicator.strategies.model import Cause, Mode, Standing
 
 if TYPE_CHECKING:
     from replicator.catalog import Artifact
@@ -85,7 +85,8 @@ class Report(SimpleNamespace):
         return [change for change in self.changes if change.direction == direction]
 
     def standing(self, standing: Standing) -> list[Note]:
-        return [note for note in self.notes if note.standing is standing]
+        """Without the values that Hermes wrote by itself, of which a config may have hundreds."""
+        return [note for note in self.notes if note.standing is standing and note.cause is not Cause.UNCHOSEN]
 
     def data(self) -> dict[str, Any]:
         """The `--json` form. It names units and never holds their values."""

@@ -78,6 +78,8 @@ class Run:
         view, self._fetched = self._fetched or self.session.fetch(), None
         given = observe(self.session, view, self.request, fetched=True)
         plan = self._planner(given)
+        # Before the base moves, since a migration shows only against the old one.
+        self.session.circumstances.note_unchosen(plan.unchosen)
         if plan.commit:
             try:
                 self._push(given, plan)

@@ -97,8 +97,9 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
 def remember(home: Home, run: IdleRun, settings: Stamp | None) -> None:
     """`settings` is the stamp of the settings that the run had."""
     report = run.report
+    told = (note for note in report.notes if note.cause is not Cause.UNCHOSEN)
     # `marshal` takes no enums.
-    notes = [{**note._asdict(), "standing": note.standing.value, "cause": note.cause.value} for note in report.notes]
+    notes = [{**note._asdict(), "standing": note.standing.value, "cause": note.cause.value} for note in told]
     stored = (_key(home, report.mode, settings), report.instance, report.tip, report.memory, notes, run[1:])
     memo.save(home.state_dir / RECORD_FILE, stored)
 

@@ -32,6 +32,7 @@ from replicator.strategies.settle import Settled, SettledDocument, settle_docume
 from replicator.strategies.text.damage import refuse_damage
 
 _Standings = Mapping[str, Standing | None]
+_MANY_UNCHOSEN = 20
 
 
 def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Key, Why]) -> None:
@@ -81,7 +82,7 @@ class _DocumentPlanner:
         if self.document.broken and self.given.mode is not Mode.RESTORE:
             self._hold_broken()
             return {}
-        self.sides = self._sides()
+        self.sides = self._with_unchosen(self._sides())
         verdicts = self._screened_verdicts(gone_back)
         for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
             verdicts[verdict.unit] = verdict
@@ -116,6 +117,12 @@ class _DocumentPlanner:
         self.restoring = given.mode is Mode.RESTORE or bool(saved)
         secrets = frozenset(self.document.secrets)
         return Sides(self._base(remote), self.document.units, remote, self._before(), saved, secrets=secrets)
+
+    def _with_unchosen(self, sides: Sides) -> Sides:
+        sides = sides._replace(unchosen=self.given.circumstances.unchosen.get(self.path, {}))
+        if self.restoring or self.given.mode is Mode.ADD:
+            return sides
+        return sides._replace(unchosen=self.strategy.unchosen(sides, self.context))
 
     def _before(self) -> dict[str, Standing]:
         """The instance's record has no holds, and a restore must know that the whole file is not to be trusted."""
@@ -258,6 +265,7 @@ class _DocumentPlanner:
             self._enter_usage(settled, self.limit)
         for unit in settled.units:
             self._report(unit)
+        self._enter_unchosen(settled)
 
     def _standings(self, settled: list[Settled]) -> tuple[_Standings, _Standings]:
         """After the push, and after the apply. A unit that the request leaves out keeps the one that it has."""
@@ -306,6 +314,14 @@ class _DocumentPlanner:
             pushed.units[self.path] = base
         if stored_standings(standings) != state.standings.get(self.path, {}):
             pushed.standings[self.path] = stored_standings(standings)
+
+    def _enter_unchosen(self, settled: SettledDocument) -> None:
+        """Many at once are told of, by the run that finds them."""
+        self.plan.unchosen[self.path] = self.sides.unchosen
+        staying = [each.verdict.unit for each in settled.units if each.verdict.cause is Cause.UNCHOSEN]
+        if (new := sum(unit not in self.sides.before for unit in staying)) >= _MANY_UNCHOSEN:
+            reason = f"{new:,} {self.strategy.noun[1]} look like Hermes' defaults, and stay here (see status --all)"
+            self.plan.notes.append(Note(self.path, WHOLE, self.path, Standing.AGREED, reason))
 
     def _enter_usage(self, settled: SettledDocument, limit: int) -> None:
         self.plan.memory[self.path] = (self.strategy.usage(settled.home), limit)

@@ -14,7 +14,7 @@ from replicator.plan.state import Advance, State
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
 from replicator.strategies.blobs import PLAIN, blob_id, enclosing
-from replicator.strategies.model import Choice, Context, Mode, Standing, Units
+from replicator.strategies.model import Choice, Context, Mode, Standing, Unchosen, Units
 
 
 class Spared(NamedTuple):
@@ -211,6 +211,8 @@ class Plan:
     """By file with a size limit: the characters used after the run, and the limit."""
     unfitting: dict[str, list[str]] = field(default_factory=dict)
     """By such a file: units that a push did not take in, and that a restore must not put ahead of the home's."""
+    unchosen: dict[str, Mapping[str, Unchosen]] = field(default_factory=dict)
+    """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
     again: bool = False
     """Another pass must follow to finish the work."""
 

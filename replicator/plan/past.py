@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from replicator.strategies.model import Key, Units
+from replicator.strategies.model import Key, Unchosen, Units
 
 
 class Version(NamedTuple):
@@ -45,6 +45,8 @@ class Circumstances(NamedTuple):
     """The marks of older values that a person asked for, and that are still to be sent."""
     stock: frozenset[str] = frozenset()
     """The folders of its untouched bundled and hub skills, as of the last run that held no loss of skills."""
+    unchosen: Mapping[str, Mapping[str, Unchosen]] = {}
+    """By document and unit: the values that Hermes wrote by itself."""
     unseen: frozenset[str] = frozenset()
     """The documents that have a base, and that its settings or patterns have left out since."""
     told: frozenset[str] = frozenset()

@@ -190,8 +190,9 @@ class Chooser:
         if key in self.conflicts or self.versions.is_own_file(key[0]):
             return False
         if note := self.notes.get(key):
-            if note.standing is Standing.WAITING or note.cause is Cause.OLD_WORDING:
-                return True  # The file is full, and taking this home's side would remove the entry everywhere.
+            if note.standing is Standing.WAITING or note.cause in (Cause.OLD_WORDING, Cause.UNCHOSEN):
+                # Taking this home's side would remove an entry of a full file everywhere, or spread Hermes' defaults.
+                return True
             if note.cause.is_accident and source == LOCAL:
                 return True  # That would carry out a deletion which the guard holds.
             if note.standing is Standing.UNDONE:

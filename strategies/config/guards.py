@@ -57,7 +57,7 @@ def keep_routes_whole(verdicts: Verdicts, sides: Sides, offered: Mapping[str, st
             continue
         # A key that stays already is given the route's reason if the route is own by default, so that it too is
         # not reported as a difference.
-        takes_reason = why is BY_DEFAULT and verdict.standing is Standing.OWN
+        takes_reason = why is BY_DEFAULT and verdict.standing is Standing.OWN and verdict.cause is not Cause.UNCHOSEN
         if takes_reason or not _stays(verdict, sides):
             verdicts[unit] = sides.stay(unit, Standing.OWN, *why)
 
@@ -102,7 +102,9 @@ def _kept_routes(verdicts: Verdicts, sides: Sides, offered: Mapping[str, str | N
     routes = {path[:-1]: WITH_PROVIDER for path in map(path_of, sides.secrets) if _leads_route(path)}
     for unit, verdict in verdicts.items():
         differs = verdict.home != offered[unit] and not say_nothing(verdict.home, offered[unit])
-        if differs and _leads_route(path := path_of(unit)):
+        # A default that is only spelled out leads to the same server as no value at all.
+        is_spelled_out = sides.is_unchosen(unit) and offered[unit] is None
+        if differs and not is_spelled_out and _leads_route(path := path_of(unit)):
             routes[path[:-1]] = BY_DEFAULT if verdict.cause is Cause.OWN_BY_DEFAULT else WITH_PROVIDER
     return routes
 

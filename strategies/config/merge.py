@@ -4,24 +4,23 @@ The shared file records the newest `_config_version` that has written to it. A r
 the home and the remote are all at one version, which also rules out the run that follows a migration.
 """
 
-from ..model import WHOLE, Choice, Context, Sides, Standing, Verdict, Why, one_sided
+from ..model import WHOLE, Cause, Choice, Context, Sides, Standing, Verdict, Why, one_sided
 from .factory import version_number
 from .guards import BY_DEFAULT, Verdicts, covering, home_values, keep_routes_whole, keep_shapes, shared_values, shielded
 from .keys import is_within, path_of
 from .lists import combined
 from .policy import VERSION, is_own, is_shared
-from .resets import reset_seen
+from .resets import is_meant_reset, reset_seen
 from .values import BLANKS, say_nothing
 
 BOTH_CHANGED = Why("changed both here and in the remote")
 DIFFERS = Why("this machine keeps its own value")
 OTHER_VERSION = Why("not removed across Hermes versions")
+BY_HERMES = Why("Hermes wrote it by itself", Cause.UNCHOSEN)
 
 
 def merge(sides: Sides, context: Context) -> list[Verdict]:
-    # A reset takes the version too. Once a person lets it through, its removals are not a migration's.
-    is_meant_reset = context.allow_deletes and bool(reset_seen(sides, context))
-    may_remove = is_meant_reset or len(set(sides.of(VERSION))) == 1
+    may_remove = len(set(sides.of(VERSION))) == 1 or is_meant_reset(sides, context)
     verdicts = {unit: shielded(_decide(unit, sides, context, may_remove), sides) for unit in sides.names()}
     keep_routes_whole(verdicts, sides, shared_values(verdicts))
     keep_shapes(verdicts, sides)
@@ -65,13 +64,29 @@ def _decide(unit: str, sides: Sides, context: Context, may_remove: bool) -> Verd
     if unit == VERSION:
         return _version(sides)
     if is_own(unit, (local, remote), context):
-        return sides.stay(unit, Standing.OWN, *BY_DEFAULT)
+        return sides.stay(unit, Standing.OWN, *(BY_HERMES if sides.is_unchosen(unit) else BY_DEFAULT))
     if local == remote:
         return Verdict(unit, local, remote)
-    if sides.before.get(unit) is Standing.OWN and not _is_newly_shared(unit, sides, context):
+    if sides.is_unchosen(unit):
+        return _giving_way(unit, sides, may_remove)
+    if _has_parted(unit, sides, context):
         # Once the sides have parted on a key, they stay apart until they hold one value or a person chooses.
         return sides.stay(unit, Standing.OWN, *(BY_DEFAULT if say_nothing(local, remote) else DIFFERS))
     return _three_way(unit, sides, may_remove)
+
+
+def _giving_way(unit: str, sides: Sides, may_remove: bool) -> Verdict:
+    """What Hermes wrote counts as no change of the home's, so whatever the fleet does to the key arrives."""
+    base, _, remote = sides.of(unit)
+    if remote != base and (remote is not None or may_remove):
+        return Verdict(unit, remote, remote)
+    return sides.stay(unit, Standing.OWN, *BY_HERMES)
+
+
+def _has_parted(unit: str, sides: Sides, context: Context) -> bool:
+    """Not if the key stood apart only for a value of Hermes' own, which a person has changed since."""
+    was_own = sides.before.get(unit) is Standing.OWN
+    return was_own and unit not in sides.unchosen and not _is_newly_shared(unit, sides, context)
 
 
 def _is_newly_shared(unit: str, sides: Sides, context: Context) -> bool:

@@ -30,6 +30,11 @@ def reset_seen(sides: Sides, context: Context, *, wiped: bool = False) -> str:
     return f"the config was reset, and lost {lost:,} of {len(counted):,} {noun}"
 
 
+def is_meant_reset(sides: Sides, context: Context) -> bool:
+    """Whether a person lets a reset through. It may have changed the version too, but is no migration."""
+    return context.allow_deletes and bool(reset_seen(sides, context))
+
+
 class _Change:
     """What became of the values that the home had at its last sync."""
 
@@ -44,7 +49,7 @@ class _Change:
         # Own keys come in blocks, such as a server with its arguments, and removing one block is an edit.
         shared = {unit for unit in self.choices if not self._was_apart(unit)}
         sections = {path_of(unit)[0] for unit in self.lost}
-        if self.lost == self.choices and len(sections) >= _FEWEST_FOR_ALL:
+        if self.lost == self.choices and len(sections) >= (1 if self._is_rewritten() else _FEWEST_FOR_ALL):
             return True
         return self._lost_most(shared) or self._lost_the_usual(shared & USUAL.keys())
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..interface import Accident, Strategy
-from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
+from ..model import Choice, Context, Projection, Sides, Unchosen, Units, Unreadable, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
 from ..text.secrets import find_secrets
@@ -14,6 +14,7 @@ from . import merge, policy
 from .credentials import fingerprint_of, is_secret
 from .keys import name_of, part_for, path_of
 from .resets import reset_seen
+from .unchosen import unchosen
 from .units import MISSING, ConfigData, find, split, with_missing, with_units
 from .values import to_data, to_text
 
@@ -36,6 +37,7 @@ class ConfigStrategy(Strategy):
     noun = ("setting", "settings")
     bookkeeping = frozenset({policy.VERSION})
     has_own_keys = True
+    needs_defaults = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:
         document = _load(live, context)
@@ -66,6 +68,9 @@ class ConfigStrategy(Strategy):
 
     def merge(self, sides: Sides, context: Context) -> list[Verdict]:
         return merge.merge(sides, context)
+
+    def unchosen(self, sides: Sides, context: Context) -> Mapping[str, Unchosen]:
+        return unchosen(sides, context)
 
     def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
         return merge.take(unit, choice, sides, context)

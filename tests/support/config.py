@@ -41,7 +41,7 @@ class Machine:
         self.remote, self.context = remote, CONTEXT._replace(**context)
         self.live = as_file(content or {})
         self.base, self.before, self.saved = {}, {}, b""
-        self.reasons = {}
+        self.reasons, self.unchosen = {}, {}
 
     @property
     def own(self):
@@ -65,7 +65,8 @@ class Machine:
 
     def sync(self, crash=False):
         """Returns whether either side changed. `crash` stops between the push and the apply."""
-        sides = self.sides()
+        self.unchosen = CONFIG.unchosen(self.sides(unchosen=self.unchosen), self.context)
+        sides = self.sides(unchosen=self.unchosen)
         return self.carry_out(CONFIG.merge(sides, self.context), sides, crash=crash)
 
     def take(self, unit, choice):

@@ -77,6 +77,11 @@ def test_a_config_that_became_a_sample_with_values_of_its_own(fleet, maybe_herme
     assert_held_and_repaired(fleet, a, sample | SAMPLE_MODEL | {"terminal": {"cwd": "."}})
 
 
+def test_a_config_of_one_choice_that_became_the_defaults(fleet, maybe_hermes, defaults):
+    a, _ = pair(fleet, {"_config_version": 33, "display": {"skin": "mono"}})
+    assert_held_and_repaired(fleet, a, defaults)
+
+
 def test_a_config_of_nothing_but_own_values(fleet):
     a, _ = pair(fleet, OWN | {"approvals": {"mode": "off"}})
     assert_held_and_repaired(fleet, a, CRASHED)

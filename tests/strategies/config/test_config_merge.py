@@ -1,7 +1,7 @@
 import pytest
 
 from replicator.strategies.config.guards import BESIDE_SECRET, BY_DEFAULT, OTHER_SHAPE
-from replicator.strategies.config.merge import BOTH_CHANGED, OTHER_VERSION
+from replicator.strategies.config.merge import BOTH_CHANGED, BY_HERMES
 from replicator.strategies.model import Choice, Standing
 from support.config import CONFIG, Machine, Remote, fleet, settle
 from support.tokens import fake_password
@@ -179,7 +179,7 @@ def test_a_migration_removes_nothing_elsewhere_and_the_pair_rests():
     assert list(a.own) == ["old"]
     b.write({"_config_version": 33, "old": 1, "new": 1, "p": {"x": 1}})
     b.sync()
-    assert b.own == {"other": OTHER_VERSION.reason}
+    assert b.own == {"other": BY_HERMES.reason}
     settle(a, b, c)
     assert a.data["other"] == c.data["other"] == remote.data["old"] == 1
 
