@@ -170,7 +170,8 @@ class _Reversal:
             if now == new:
                 self.choices[path, unit] = Choice(old, share=False)
             elif unit == WHOLE and old and new and now and (text := self._without_run(path, copy, old, new, now)):
-                self.choices[path, unit] = Choice(text, share=False)
+                if text != now:  # Else an undo that was killed has taken the lines back already.
+                    self.choices[path, unit] = Choice(text, share=False)
             else:
                 self._keep(path, unit)
 

@@ -8,6 +8,7 @@ import pytest
 
 from replicator.engine.apply import Applier
 from replicator.git.store import Store
+from replicator.operations import undo
 from replicator.system import disk
 from replicator.system.errors import RemoteError
 from support.fleet import JOBS, job, skill_text
@@ -295,3 +296,15 @@ def test_a_killed_restore_does_not_turn_what_was_undone_into_an_edit(fleet, pair
     b.write(path, "# Zero\n# One\n")
     b.sync()
     assert "Two" in fleet.show(path)
+
+
+def test_finishing_a_killed_undo_of_an_edited_text_does_not_send_it(fleet, pair):
+    a, b = pair
+    for text in ("One\n\nTwo\n\nThree\n", "One, by a\n\nTwo\n\nThree\n"):
+        a.write("SOUL.md", text)
+        fleet.settle(a, b)
+    b.edit("SOUL.md", "Three", "Three, by b")
+    with killed_before(undo, "forget"):
+        b.run("undo")
+    b.sync()
+    assert "by a" in fleet.show("SOUL.md") and "by a" not in b.read("SOUL.md")
