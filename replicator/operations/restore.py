@@ -150,7 +150,9 @@ class _Restoring:
     def finish(self) -> Report:
         report, journal = self._run.complete(), self._session.journal
         unwritten = self._unwritten()
-        for path in unwritten.keys() - journal.state.standings.keys():
+        differs = self.given.record.differs if self.given.record else {}
+        left_out = {path for path in differs if self.given.catalog.place(path) is None}
+        for path in (unwritten.keys() | left_out) - journal.state.standings.keys():
             # The next try reads the instance's record, which a sync in between writes anew from these standings.
             journal.advance(Advance({}, {}, {path: stored_standings(self.given.before(path))}))
         rest = {"command": "restore", "pending": {"only": sorted(unwritten), "at": None}, "unwritten": unwritten}

@@ -110,7 +110,8 @@ def _forget(given: Given, plan: Plan, path: str) -> None:
     """A path that this home does not sync loses its base, so that it is no deletion if it syncs again one day."""
     if path in given.state.files:
         plan.pushed.files[path] = None
-    if path in given.state.standings:
+    is_saved_for_later = path in given.saved and given.catalog.place(path) is None
+    if path in given.state.standings and not is_saved_for_later:
         plan.pushed.standings[path] = {}
 
 
@@ -227,8 +228,10 @@ class _TreePlanner:
         return None
 
     def _is_saved_and_lost(self, path: str) -> bool:
-        """Whether this home's own version of a shared file went with a missing folder."""
-        return self.folder_lost and path in self.saved and self._is_apart(path)
+        """Whether this home's own version of a shared file went with a missing folder, or while it was left out."""
+        has_no_trace = path not in self.sides.local and path not in self.sides.base
+        is_lost = self.folder_lost or (self.given.circumstances.widened and has_no_trace)
+        return is_lost and path in self.saved and self._is_apart(path)
 
     def _is_apart(self, path: str) -> bool:
         """Whether the instance has saved a version of its own for a shared file, or its lack of the file."""

@@ -160,3 +160,19 @@ def test_a_file_edited_while_left_out_does_not_replace_the_fleets_edit(fleet, pa
     b.skill("cook", "Use oil.\n")
     unset(b, line)
     assert [note["path"] for note in b.sync(expect=3)["conflicts"]] == ["skills/cook/SKILL.md"]
+
+
+@pytest.mark.parametrize("path", ["scripts/a.sh", "SOUL.md"])
+def test_a_saved_side_that_a_restore_left_out_comes_back_when_it_syncs_again(fleet, pair, path):
+    a, b = pair
+    for home in pair:
+        home.write(path, f"# By {home.name}\n")
+        home.sync(expect=None)
+    b.set(line := f"exclude: [{path}]")
+    b.sync()
+    b.remove("")
+    b.run("restore", fleet.url, "--name", "b")
+    b.sync()
+    unset(b, line)
+    b.sync(expect=3)
+    assert (b.read(path), fleet.show(f"instances/b/{path}")) == ("# By b\n", "# By b\n")
