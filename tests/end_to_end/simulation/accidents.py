@@ -270,6 +270,7 @@ def mend(world, name):
     if junk := [path for path in struck if "\0" in world.homes[name].get(path, "") and path not in world.remote.files]:
         with world.accident(name, "the damaged file is thrown away"):
             write_home(home.root, dict.fromkeys(junk))
+    world.oracle.check_mended(name, {path: text for path, text in world.homes[name].items() if path in struck})
     world.mendings.add(world.last_run(name))
     world.tally["mending"] += 1
     del world.struck[name]

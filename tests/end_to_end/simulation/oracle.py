@@ -151,11 +151,11 @@ class Oracle:
         self.owed -= (saved_for(who, tip) - held) | (self.received.get(who, set()) - words(shared_in(tip)))
         self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
-    def check_run(self, name, before, after, *, takes_back, by_person, struck):
+    def check_run(self, name, before, after, *, takes_back, by_person):
         """What one run may do to its home and to the repo. `before` and `after` each have the home and the tip."""
         (old_home, old_tip), (home, tip) = before, after
         self._check_kept("the repo", shared_in(old_tip), shared_in(tip))
-        if not (takes_back or by_person or struck):
+        if not (takes_back or by_person):
             self._check_kept(name, old_home, home)
         returned = self.dead & (words(shared_in(tip)) - words(shared_in(old_tip)))
         assert not returned, f"a deletion returned to the repo: {sorted(returned)}"
@@ -189,6 +189,11 @@ class Oracle:
         self.dead |= {word for _, word in self.removed} - alive
         firing = Counter(job["id"] for files in homes.values() for job in jobs(files) if job["enabled"])
         assert max(firing.values(), default=0) <= 1, f"a job is enabled twice: {firing}"
+
+    def check_mended(self, name, files):
+        """`files` are those that an accident had changed."""
+        old = self.dead & words(files)
+        assert not old, f"a deletion returned to {name}, and outlasts its mending: {sorted(old)}"
 
     def _check_kept(self, where, before, after):
         left = (words(before) - words(after)) & self.owed

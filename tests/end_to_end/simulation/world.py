@@ -368,8 +368,8 @@ class World:
         self._tell("    in", before, home)
         self._tell("    out", tip, self.remote.files)
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
-        circumstances = {"takes_back": takes_back, "by_person": by_person, "struck": name in self.struck}
-        self.oracle.check_run(name, (before, tip), (home, self.remote.files), **circumstances)
+        now = home, self.remote.files
+        self.oracle.check_run(name, (before, tip), now, takes_back=takes_back, by_person=by_person)
         if not (trouble or takes_back or by_person or self._excludes(name)):
             sendable = {path: text for path, text in home.items() if edits.SECRET not in text}
             self.oracle.check_skills(name, before, home, self.remote.files)
