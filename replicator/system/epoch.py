@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 
 _DAY = 24 * 3600
 
@@ -10,8 +11,8 @@ _DAY = 24 * 3600
 def epoch() -> str:
     """Changes with each boot, each host name and each day. Only the day parts copies of a running machine."""
     boot = ""
-    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", "rb") as file:
-        boot = file.read().decode(errors="replace").strip()
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text(errors="replace").strip()
     return f"{boot} {host_name()} {int(time.time()) // _DAY}"
 
 

@@ -1,5 +1,6 @@
 """A home notices what was done under its name without it: after a snapshot is put back, and beside a twin."""
 
+import itertools
 import shutil
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from replicator.engine import identity
 from replicator.operations import idle
 from support.fleet import Fleet, git, job
+from support.interrupting import Killed, dying_at
 from support.release import downgraded, upgraded
 
 HOOK, NOTES = "hooks/ping/handler.py", "skills/notes/SKILL.md"
@@ -119,6 +121,38 @@ def test_work_done_after_the_rollback_is_kept(fleet, pair):
     assert f"the home's {HOOK} stays" in a.run("sync").out
     b.sync()
     assert a.read(HOOK) == "third\n" and {"Rides a bike", "Has a cat"} < set(b.memory)
+
+
+def test_a_kill_at_any_point_of_catching_up_loses_nothing(fleet, pair):
+    a, _ = pair
+    saved = snapshot(a)
+    live_on(a)
+    later, repo, remote = state_of(a), content(fleet), shutil.copytree(fleet.bare, fleet.folder / "saved.git")
+    for point in itertools.count(step=17):
+        put_back(saved, a)
+        shutil.rmtree(fleet.bare), shutil.copytree(remote, fleet.bare)
+        try:
+            with dying_at(point):
+                a.sync()
+        except Killed:
+            a.sync()
+            assert state_of(a) == later and content(fleet) == repo, point
+        else:
+            break
+    assert point > 50
+
+
+def test_a_profile_made_after_the_snapshot_comes_back_with_its_own_things(fleet, pair):
+    a, _ = pair
+    saved = snapshot(a)
+    a.write("profiles/work/config.yaml", "display:\n  skin: mono\nterminal:\n  cwd: /work\n")
+    a.write(f"profiles/work/{HOOK}", "at work\n")
+    a.sync()
+    repo = content(fleet)
+    put_back(saved, a)
+    a.sync()
+    assert a.read(f"profiles/work/{HOOK}") == "at work\n" and content(fleet) == repo
+    assert all(value in a.read("profiles/work/config.yaml") for value in ("mono", "/work"))
 
 
 def test_a_later_conflict_comes_back_as_a_conflict(fleet, pair):
