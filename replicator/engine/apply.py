@@ -79,10 +79,7 @@ class Applier:
     def apply(self) -> dict[str, Why]:
         self._refuse_excluded()
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
-        links = by_link(self._plan.writes)
-        self._remove_links({link.path: writes for link, writes in links.items() if not link.target})
-        self._write([write for write in self._plan.writes if not write.link])
-        self._make_links({link: writes for link, writes in links.items() if link.target})
+        self._write_with_links(self._plan.writes)
         for secret in self._plan.secret_writes:
             with self._skipping(secret.path):
                 self._secret(secret)
@@ -93,6 +90,12 @@ class Applier:
         plain = {write.path: write.entry for write in plain_writes if write.entry}
         hashes_of(self._session).learn(plain, self._arrived)
         return self._skipped
+
+    def _write_with_links(self, writes: list[Write]) -> None:
+        links = by_link(writes)
+        self._remove_links({link.path: group for link, group in links.items() if not link.target})
+        self._write([write for write in writes if not write.link])
+        self._make_links({link: group for link, group in links.items() if link.target})
 
     def _write(self, writes: list[Write]) -> None:
         # Files come first, so that a job never arrives before its script or skill.
