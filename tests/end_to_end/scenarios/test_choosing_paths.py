@@ -164,7 +164,7 @@ def test_a_file_edited_while_left_out_does_not_replace_the_fleets_edit(fleet, pa
 
 @pytest.mark.parametrize("path", ["scripts/a.sh", "SOUL.md"])
 def test_a_saved_side_that_a_restore_left_out_comes_back_when_it_syncs_again(fleet, pair, path):
-    a, b = pair
+    _, b = pair
     for home in pair:
         home.write(path, f"# By {home.name}\n")
         home.sync(expect=None)
