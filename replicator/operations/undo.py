@@ -58,7 +58,7 @@ def finish_undo(session: Session, unfinished: dict[str, Any]) -> None:
 
 
 def _note_as_undone(session: Session, keys: Iterable[Key]) -> None:
-    """If such a unit was edited since the kill, nothing shows whether it had been taken back first.
+    """If such a unit was edited since the kill, or is unreadable, nothing shows whether it had been taken back first.
 
     Sent as an edit, it might replace what the fleet has. So it stays here, as any edit after an undo does.
     """
@@ -78,7 +78,7 @@ def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None],
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
     reversal = _Reversal(session, observe(session, _any_view(session), _REQUEST), past, imagined)
     choices, secrets = reversal.choices, reversal.secret_writes
-    _note_as_undone(session, [note.key for note in reversal.kept if note.key in begun])
+    _note_as_undone(session, filter(reversal.is_in_doubt, begun))
     if session.dry_run:
         imagined |= {key: choice.value for key, choice in choices.items()}
     if choices or secrets:
@@ -142,6 +142,10 @@ class _Reversal:
         if self.choices:
             plan.memory = self._usage_now() | plan.memory
         return given, plan
+
+    def is_in_doubt(self, key: Key) -> bool:
+        """Whether the unit shows neither the run's work nor what was there before it."""
+        return bool(enclosing(key[0], self._given.scan.held)) or any(note.key == key for note in self.kept)
 
     def set_apart(self) -> list[list[str]]:
         """The units in which the undo leaves this home different from the fleet."""

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from replicator.engine.apply import Applier
+from replicator.engine.journal import Journal
 from replicator.git.store import Store
 from replicator.operations import undo
 from replicator.system import disk
@@ -16,9 +17,13 @@ from support.interrupting import Killed, replaced
 
 
 @contextmanager
-def killed_before(owner, name):
-    def die(*_):
-        raise Killed
+def killed_before(owner, name, when=lambda: True):
+    original = getattr(owner, name)
+
+    def die(*arguments):
+        if when():
+            raise Killed
+        return original(*arguments)
 
     with replaced(owner, name, die), pytest.raises(Killed):
         yield
@@ -308,3 +313,17 @@ def test_finishing_a_killed_undo_of_an_edited_text_does_not_send_it(fleet, pair)
         b.run("undo")
     b.sync()
     assert "by a" in fleet.show("SOUL.md") and "by a" not in b.read("SOUL.md")
+
+
+def test_a_file_that_a_killed_undo_put_back_stays_here_although_it_was_unreadable(fleet, pair):
+    a, b = pair
+    a.remove("scripts/two.sh")
+    fleet.settle(a, b)
+    with killed_before(Journal, "advance", when=lambda: b.has("scripts/two.sh")):
+        b.run("undo")
+    aside = (b / "scripts/two.sh").rename(fleet.folder / "aside")
+    (b / "scripts/two.sh").symlink_to("nowhere")
+    b.sync(expect=3)
+    aside.replace(b / "scripts/two.sh")
+    b.sync()
+    assert "scripts/two.sh" not in fleet.paths()
