@@ -216,9 +216,23 @@ class _DocumentPlanner:
         verdicts = {verdict.unit: verdict for verdict in decide(self.sides, self.context)}
         for unit in undone:
             verdicts[unit] = self._undone(unit, verdicts.get(unit))
-        verdicts |= self._chosen()
+        verdicts |= self._never_restored() | self._chosen()
         for unit, note in self.held.items():
             verdicts[unit] = self.sides.stay(unit, Standing.HELD, note.reason, note.cause)
+        return verdicts
+
+    def _never_restored(self) -> dict[str, Verdict]:
+        """Saved values that a restore left out with their file. One that is written anew meanwhile lacks them too."""
+        given, sides = self.given, self.sides
+        if self.restoring or not given.circumstances.widened or given.state.units.get(self.path):
+            return {}
+        verdicts = {}
+        for unit, value in self._saved().items():
+            if unit not in sides.local and sides.before.get(unit, Standing.AGREED).saved:
+                if not given.mode.receives:
+                    raise Unreadable(*MISSING)  # A push would drop them from the repo.
+                taken = self.strategy.take(unit, Choice(value, share=False), sides, self.context)
+                verdicts[unit] = taken._replace(standing=sides.before[unit])
         return verdicts
 
     def _undone(self, unit: str, merged: Verdict | None) -> Verdict:

@@ -176,3 +176,17 @@ def test_a_saved_side_that_a_restore_left_out_comes_back_when_it_syncs_again(fle
     unset(b, line)
     b.sync(expect=3)
     assert (b.read(path), fleet.show(f"instances/b/{path}")) == ("# By b\n", "# By b\n")
+
+
+def test_a_saved_entry_comes_back_into_a_memory_that_was_begun_anew_while_left_out(fleet, pair):
+    _, b = pair
+    b.memory = [*b.memory, "[local] The printer is upstairs"]
+    b.sync()
+    b.set(line := "exclude: [memories/]")
+    b.sync()
+    b.remove("")
+    b.run("restore", fleet.url, "--name", "b")
+    b.memory = ["Works late"]
+    unset(b, line)
+    b.sync()
+    assert sorted(b.memory) == ["Has a cat", "Likes tea", "Works late", "[local] The printer is upstairs"]
