@@ -26,13 +26,17 @@ def main():
     with ProcessPoolExecutor(args.jobs) as pool:
         shares = pool.map(partial(_run, events), (seeds[at :: args.jobs] for at in range(args.jobs)))
         tallies = {seed: tally for share in shares for seed, tally in share.items()}
+    print(f"{len(seeds):,} histories took {time.monotonic() - began:,.0f} s.")
+    return _tell(tallies)
+
+
+def _tell(tallies):
     passed = [tally for tally in tallies.values() if tally]
     failed = sorted(seed for seed, tally in tallies.items() if not tally)
     for kind, count in sorted(sum(passed, Counter()).items()):
         print(f"{count:9,} {kind}")
     shortest = min((tally["steps"] for tally in passed), default=0)
-    print(f"{len(passed):,} of {len(seeds):,} histories passed in {time.monotonic() - began:,.0f} s.")
-    print(f"The shortest had {shortest} steps.")
+    print(f"{len(passed):,} of {len(tallies):,} histories passed. The shortest had {shortest} steps.")
     if failed:
         print("Failed, each to be told with --replay SEED and the same kinds of event:", *failed)
     return int(bool(failed))

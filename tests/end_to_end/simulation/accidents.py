@@ -20,6 +20,7 @@ from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.plan.request import Request
 from replicator.steering.resolve import keep
+from replicator.strategies.model import Standing
 from replicator.system.errors import ReplicatorError
 from support.fleet import JOBS, MEMORY, job, skill_text
 
@@ -72,17 +73,13 @@ def old_files(world, name, dice):
     if not (world.pasts and world.settled(name)):
         return False
     then = dice.choice(world.pasts[: len(world.pasts) // 2 + 1])
-    now, agreed = world.homes[name], world.agreed(name)
-    changes = {path: then[path] for path in agreed if path in then and path not in (JOBS, edits.DATABASE)}
-    changes = {path: text for path, text in changes.items() if words({path: text}) != words({path: now[path]})}
-    # A place plainly steps back if it regains a word and loses one, to a version that the repo had only once.
-    plain = [path for path in changes if _differs_both_ways(then[path], now[path]) and world.had_once(path, then[path])]
-    if len({_place(path) for path in plain if then[path] and path != "config.yaml"}) < 2:
+    changes = _older_versions(world, name, then)
+    if len({_place(path) for path in changes if _plainly_steps_back(world, name, path, then[path])}) < 2:
         return False
-    gone_since = then.keys() - now.keys() - world.remote.files.keys()
+    gone_since = then.keys() - world.homes[name].keys() - world.remote.files.keys()
     changes |= {path: then[path] for path in sorted(gone_since) if path.startswith("scripts/")}
     if dice.random() < 0.5:
-        changes |= {path: None for path in agreed if path.startswith("scripts/") and path not in then}
+        changes |= {path: None for path in world.agreed(name) if path.startswith("scripts/") and path not in then}
     return _strike(world, name, "old files", changes)
 
 
@@ -255,19 +252,15 @@ def open_writer(world, name, dice):
 def mend(world, name):
     """A person keeps the fleet's version, with the command for what the home reports."""
     struck, home = world.struck[name], Home(world.folder / name)
-    notes = [
-        note
-        for note in world.sync(name).notes
-        if note.standing == "held" and any(covers([note.path], path) for path in struck)
-    ]
-    if held := sorted({note.path for note in notes if note.cause.is_accident}):
-        with world.running(name, f"resolve --keep {' '.join(held)}"):
-            keep(home, held)
-    if damaged := sorted({note.path for note in notes}.intersection(world.remote.files).difference(held)):
+    accidents, others = _held_at(struck, world.sync(name))
+    if accidents:
+        with world.running(name, f"resolve --keep {' '.join(accidents)}"):
+            keep(home, accidents)
+    if damaged := [path for path in others if path in world.remote.files]:
         with world.running(name, f"restore --only {' '.join(damaged)}"):
             restore(home, Joining(), only=tuple(damaged))
     # What the fleet has deleted meanwhile is left for the person to delete.
-    if junk := [path for path in struck if "\0" in world.homes[name].get(path, "") and path not in world.remote.files]:
+    if junk := [path for path in struck - world.remote.files.keys() if "\0" in world.homes[name].get(path, "")]:
         with world.accident(name, "the damaged file is thrown away"):
             write_home(home.root, dict.fromkeys(junk))
     world.oracle.check_mended(name, {path: text for path, text in world.homes[name].items() if path in struck})
@@ -284,6 +277,13 @@ def end_all(world):
         world.exclude(name, [])
 
 
+def _held_at(paths, report):
+    """Where these paths are held as an accident, and where for another cause."""
+    notes = [note for note in report.standing(Standing.HELD) if any(covers([note.path], path) for path in paths)]
+    accidents = {note.path for note in notes if note.cause.is_accident}
+    return sorted(accidents), sorted({note.path for note in notes} - accidents)
+
+
 def _strike(world, name, what, changes):
     with world.accident(name, what):
         write_home(world.folder / name, changes)
@@ -295,9 +295,16 @@ def _strike(world, name, what, changes):
     return world.sync(name)
 
 
-def _differs_both_ways(one, other):
-    one, other = set(edits.WORD.findall(one)), set(edits.WORD.findall(other))
-    return bool(one - other and other - one)
+def _older_versions(world, name, then):
+    """Old jobs would fire until the next sync, and a database that is written row by row equals no earlier version."""
+    paths = [path for path in world.agreed(name) if path in then and path not in (JOBS, edits.DATABASE)]
+    return {path: then[path] for path in paths if words({path: then[path]}) != words({path: world.homes[name][path]})}
+
+
+def _plainly_steps_back(world, name, path, text):
+    """It regains a word and loses one, to a version that the repo had only once."""
+    old, new = words({path: text}), words({path: world.homes[name][path]})
+    return bool(old - new and new - old) and world.had_once(path, text) and path != "config.yaml"
 
 
 def _place(path):

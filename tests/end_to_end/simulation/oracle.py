@@ -90,6 +90,8 @@ class Oracle:
         """Each whole file, key or job that was removed: all that its remover had seen, and the words it has had."""
         self.removed = set()
         """Marks that somebody knowingly removed, at any time."""
+        self.shelved = set()
+        """Words that somebody archived. A skill that is then written anew replaces them, wherever it has moved."""
         self.dead = set()
         """Removed words that have left the repo and every home, so that no merge has a reason to bring them back."""
 
@@ -100,30 +102,39 @@ class Oracle:
         self.saw(who, before)
         old, new = subjects(before), subjects(after)
         self.subject |= new
-        self.owed = (self.owed | (new.keys() - old.keys())) - (_copies(before) - _copies(after)).keys()
-        changes = [(new[word], word) for word in new.keys() - old.keys() if new[word] in old.values()]
-        changes += [(old[word], (who, word)) for word in old.keys() - new.keys() if old[word] in new.values()]
-        self.changes += changes
+        self._note_words(who, old, new, tip)
+        self.owed -= (_copies(before) - _copies(after)).keys()
+        self.dead -= {word for word in new if new[word] in _touched(before, after, old | new)}
+        self._note_marks(who, before, after, old, new)
+        self.saw(who, after)
+        if who in self.undoing:
+            self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
+
+    def _note_words(self, who, old, new, tip):
+        added = new.keys() - old.keys()
+        self.owed |= added
+        self.changes += [(new[word], word) for word in added if new[word] in old.values()]
+        self.changes += [(old[word], (who, word)) for word in old.keys() - new.keys() if old[word] in new.values()]
         # An instance has one saved side of a subject. Writing the subject anew, before a restore has put that side
         # back, replaces it.
-        written = {new[word] for word in new.keys() - old.keys()}
+        written = {new[word] for word in added}
         self.owed -= {word for word in saved_for(who, tip) - old.keys() if self.subject[word] in written}
-        self.dead -= {word for word in new if new[word] in _touched(before, after, old | new)}
-        self.removed |= marks(before) - marks(after)
+
+    def _note_marks(self, who, before, after, old, new):
         known = self.seen[who] | self._removals_known_to(who, old)
-        for mark in marks(after) - marks(before):
-            self.deleted.pop(mark, None)
-            if mark[1] in old:  # A move, which meets a deletion as an edit does.
-                self._note_removal(old[mark[1]], None)
+        self.removed |= marks(before) - marks(after)
+        for path, word in marks(after) - marks(before):
+            self.deleted.pop((path, word), None)
+            if ARCHIVE in path:
+                self.shelved.add(word)
+            if word in old:  # A move, which meets a deletion as an edit does.
+                self._note_removal(old[word], None)
         for path, word in marks(before) - marks(after):
             self.deleted.setdefault((path, word), set()).add(who)
             if path not in after and path in self.unsure.get(who, ()):
                 self._note_removal(old[word], None)
             elif path not in after or path == FREE_FORM or old[word] not in new.values():
                 self._note_removal(old[word], known)
-        self.saw(who, after)
-        if who in self.undoing:
-            self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
     def chose(self, taken, displaced):
         self.owed -= displaced - taken
@@ -197,7 +208,7 @@ class Oracle:
 
     def _check_kept(self, where, before, after):
         left = (words(before) - words(after)) & self.owed
-        lost = sorted(mark for mark in marks(before) - self.removed if mark[1] in left)
+        lost = sorted(mark for mark in marks(before) - self.removed if mark[1] in left and not self._is_shelved(mark))
         assert not lost, f"what nobody removed left {where}: {lost}"
 
     def check_at_rest(self, homes, tip, reported):
@@ -213,6 +224,9 @@ class Oracle:
             by = by - self.heirs if mark[0] == JOBS else by
             excused = not self._is_final(mark) or all(covers(reported.get(name, ()), mark[0]) for name in by)
             assert excused, f"a deletion by {sorted(by)} did not hold: {mark}"
+
+    def _is_shelved(self, mark):
+        return mark[1] in self.shelved and ARCHIVE not in mark[0]
 
     def _note_removal(self, subject, seen):
         self.removals.append((seen, {word for word, its in self.subject.items() if its == subject}))
