@@ -81,6 +81,8 @@ def join(session: Session, joining: Joining) -> list[str]:
     session.publish(lambda view: _claim(session, view), f"{session.name}: join")
     if joining.restoring:
         session.holder.set(session.holder.now._replace(noticed=False))  # Taking the name over is what was asked for.
+    if not session.dry_run:
+        session.holder.renew(session.store, session.name)
     note_joined(session.home, session.settings)
     return messages
 
