@@ -76,7 +76,9 @@ class UndoLog:
         disk.flush_all(self._unflushed)
         self._unflushed = []
         run = self._run
-        index = {"command": run.command, "when": run.when, "paths": run.paths, "links": run.links}
+        index = {"command": run.command, "when": run.when, "paths": run.paths}
+        if run.links:
+            index["links"] = run.links
         _FORMAT.save(run.folder / _INDEX, index)
 
     def withdraw(self, paths: Iterable[str]) -> None:

@@ -175,8 +175,7 @@ class Backup:
                 if is_file(entry := self.files.get(path + suffix, "")):
                     if self.size(blob_of(entry)) > self._limits.archive_size:
                         raise Unreadable("it is over the setting limits.archive_size")
-                    with open(Path(scratch, name + suffix), "wb") as copy:
-                        copy.writelines(self._blobs.stream(blob_of(entry)))
+                    disk.write_plain(Path(scratch, name + suffix), self._blobs.stream(blob_of(entry)))
             return export_facts(Path(scratch, name)) or b""
 
     def _in_each_profile(self, name: str) -> list[str]:

@@ -16,7 +16,7 @@ from replicator.system.stored import Format
 from support.fleet import job
 from support.tools import PROJECT
 
-SPARED = ("/.replicator/cache", "/.replicator/hashes")
+SPARED = ("/.replicator/cache", "/.replicator/hashes", "/.replicator/tick-hashes")  # They only save time.
 RAW_WRITES = {
     *(f"os.{name}" for name in ("chmod", "chown", "link", "makedirs", "mkdir", "remove", "rename", "replace")),
     *(f"os.{name}" for name in ("open", "rmdir", "symlink", "truncate", "unlink", "utime")),
