@@ -193,7 +193,10 @@ class _DocumentPlanner:
         unit, why = verdict.unit, gone_back.get((self.path, verdict.unit))
         base, local, remote = self.sides.of(unit)
         # Where units are named by their text, an old text can reach the repo merged, under a new name.
-        if why is None or not (verdict.shared != remote or self.strategy.named_by_content):
+        may_spread = verdict.shared != remote or self.strategy.named_by_content
+        # If the fleet has changed the unit meanwhile, the old value would be saved as this home's own.
+        would_be_own = verdict.standing in (Standing.CONFLICT, Standing.OWN) and verdict.home == local
+        if why is None or not (may_spread or would_be_own):
             return None
         label = self.place.label(unit, local or remote or base)
         return Note(self.path, unit, label, Standing.HELD, why.reason, cause=why.cause)

@@ -4,7 +4,7 @@ For each: gather the sides, screen them, ask its strategy for verdicts, guard ag
 apply the base rule.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from replicator.catalog import Place
@@ -267,6 +267,7 @@ class _TreePlanner:
         """Replace the verdicts that are right one by one, but must not be carried out together."""
         given, whole, sides = self.given, self.whole, self.sides
         verdicts |= _by_path(self._halves(verdicts))
+        verdicts |= _by_path(self._revived_by_accident(verdicts))
         verdicts |= _by_path(guard_tree(given, self.place, whole, sides, verdicts.values()))
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
@@ -292,6 +293,18 @@ class _TreePlanner:
             if enters_home or enters_repo:
                 halves.append(self.sides.stay(path, Standing.UNDONE, *UNDONE))
         return halves
+
+    def _revived_by_accident(self, verdicts: Mapping[str, Verdict]) -> Iterator[Verdict]:
+        """An old or damaged file is no edit, so it brings back no other file of a skill that the fleet has deleted."""
+        struck = [note for note in self.held.values() if note.cause in (Cause.STEP_BACK, Cause.DAMAGED)]
+        if not (struck and self.strategy.counts_folders):
+            return
+        by_folder = {self.strategy.loaded_folder(note.path, self.whole.local): note for note in struck}
+        for path, verdict in verdicts.items():
+            returns = verdict.shared and path in self.whole.base and path not in self.sides.remote
+            folder = enclosing(path, by_folder) if returns and not self.given.choice(path, WHOLE) else None
+            if folder and self.strategy.manifest_in(folder) not in self.whole.remote:
+                yield self.sides.stay(path, Standing.HELD, by_folder[folder].reason, by_folder[folder].cause)
 
     def _not_to_add(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
         new = (verdict.unit for verdict in verdicts if verdict.home and verdict.unit not in self.sides.local)

@@ -264,6 +264,28 @@ def test_news_from_the_fleet_do_not_release_a_rollback(fleet, a):
     assert "Plays chess" in a.memory and "Oslo" not in fleet.show(MEMORY)
 
 
+def test_an_old_value_that_the_fleet_changes_again_does_not_become_own(fleet, rolled_back):
+    a, b = rolled_back
+    a.sync(expect=3)
+    b.edit("config.yaml", "slate", "mono")
+    b.write("SOUL.md", "Be kind.\n")
+    b.sync()
+    paste(hint(a.run("sync", expect=3), "--keep"))
+    assert a.sync()["own"] == [] and a.config["display"]["skin"] == "mono" and a.read("SOUL.md") == "Be kind.\n"
+
+
+def test_an_old_file_does_not_bring_back_the_rest_of_a_deleted_skill(fleet, rolled_back):
+    a, b = rolled_back
+    b.write("skills/deploy/notes.md", "Notes.\n")
+    b.sync()
+    a.sync(expect=3)
+    b.remove("skills/deploy")
+    b.sync()
+    paste(hint(a.run("sync", expect=3), "--keep"))
+    a.sync()
+    assert not a.has("skills/deploy") and "skills/deploy/notes.md" not in fleet.paths()
+
+
 def test_a_rollback_is_not_merged_into_a_newer_edit(fleet, rolled_back):
     a, b = rolled_back
     b.edit(SKILL, "Step 7.", "Step 7, by b.")
