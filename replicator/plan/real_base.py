@@ -14,7 +14,7 @@ from replicator.plan.past import Past, Version
 from replicator.plan.state import Advance
 from replicator.plan.versions import Versions
 from replicator.repo.judge import judge_file, judge_unit
-from replicator.strategies.blobs import EMPTY_BLOB, blob_of, is_file
+from replicator.strategies.blobs import EMPTY_BLOB, blob_of, enclosing, is_file
 from replicator.strategies.model import WHOLE, Key, Units, Unreadable
 from replicator.strategies.text.merge import Clash, merge_text
 
@@ -67,6 +67,8 @@ class _Search:
     def __init__(self, given: Given, past: Past, is_copy: bool) -> None:
         self.given, self.past, self.is_copy = given, past, is_copy
         self.step, self.deleted, self.by_hand = Advance.none(), 0, False
+        self._in_doubt: set[str] = set()
+        """Files that the fleet has deleted or moved, in a version that the repo never had and of no known descent."""
         self.reached = max(self._first_appearances(), default=None)
         """The newest commit of which the home shows a trace. `None` if it has nothing that the repo ever had."""
 
@@ -76,6 +78,7 @@ class _Search:
                 self._document(self.given.scan.documents[path].place)
             else:
                 self._file(path, self.given.scan.files[path])
+        self._keep_whole(self._in_doubt)
         return RealBase(self.step, self.deleted, self.by_hand)
 
     def _first_appearances(self) -> Iterator[int]:
@@ -111,13 +114,21 @@ class _Search:
                 if at_tip or self._follows_deletion((path, WHOLE), versions[-1]):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
-            elif at_tip and self.is_copy and (base := self._edited_from(path, blob_of(entry))):
+            elif self.is_copy and (base := self._edited_from(path, blob_of(entry))):
                 self.step.files[path] = base
-            elif not at_tip and (earlier := [old for _, old in self.past.values((path, WHOLE))]):
-                # It is edited here and deleted there. With a base the edit wins, and keeps the rest of its skill.
-                self.step.files[path] = earlier[-1]
+            elif not at_tip:
+                self._in_doubt.add(path)
         except Unreadable:
             return
+
+    def _keep_whole(self, paths: set[str]) -> None:
+        """With no base for any of its files a skill is new: it loses none, and replaces nothing where it has moved."""
+        places = {path: place for path in paths if (place := self.given.catalog.place(path))}
+        folders = {place.artifact.tree.loaded_folder(path, self.given.scan.files) for path, place in places.items()}
+        for path in [path for path in self.step.files if enclosing(path, folders)]:
+            if path not in self.given.view.files:
+                self.deleted -= bool(self._with_file(path))
+                del self.step.files[path]
 
     def _edited_from(self, path: str, blob: str) -> str | None:
         """The entry that the home's own version was made from. In doubt none, which makes a conflict."""

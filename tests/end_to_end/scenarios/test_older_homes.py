@@ -82,6 +82,16 @@ def test_a_skill_that_it_has_edited_outlives_the_fleets_deletion_whole(fleet, a)
     assert "Still" in a.read("skills/outdated/SKILL.md") and a.read("skills/outdated/notes.md") == "Old notes.\n"
 
 
+def test_another_skill_of_the_same_name_does_not_replace_one_that_the_fleet_has_moved(fleet, a):
+    (a / "skills/ops").mkdir()
+    (a / "skills/deploy").rename(a / "skills/ops/deploy")
+    a.sync()
+    b = fleet.join("b")
+    b.skill("deploy", "Something else entirely.\n")
+    b.sync()
+    assert STEPS in fleet.show("skills/ops/deploy/SKILL.md") and "entirely" in fleet.show(SKILL)
+
+
 def test_what_a_joining_home_lacks_is_never_a_deletion(fleet, a):
     learn(a)
     b = fill(fleet.join("b"))
