@@ -293,7 +293,7 @@ class _DocumentPlanner:
         after_apply = dict(after_push)
         for each in settled:
             unit = each.verdict.unit
-            after_push[unit], after_apply[unit] = standings_after(each, before.get(unit))
+            after_push[unit], after_apply[unit] = standings_after(each, before.get(unit), self.given.mode)
         return after_push, after_apply
 
     def _require_writable(self, units: Units) -> None:

@@ -9,8 +9,10 @@ MISSING = Why("it is missing here; a two-way sync puts this home's own version b
 UNDONE = Why("undone here")
 
 
-def standings_after(settled: Settled, before: Standing | None) -> tuple[Standing | None, Standing | None]:
+def standings_after(settled: Settled, before: Standing | None, mode: Mode) -> tuple[Standing | None, Standing | None]:
     """The standing to remember once the push has landed, and once the apply is done. `None` is agreed."""
+    if mode is Mode.ADD and before is Standing.HELD and not settled.receives:
+        return before, before  # A run that only adds looks for no accident, so it settles none.
     final = _final_standing(settled, before)
     # Until the home is written, a crash must find the unit as it stood.
     return (before if settled.receives else final), final

@@ -319,7 +319,7 @@ class _TreePlanner:
             # Its standing says that it is absent on purpose. With a base, a new file here would pass for an edit.
             settled = settled._replace(base_pushed=None, base_applied=None)
         before = self.given.until_written(path).get(WHOLE) if is_restore else self.sides.before.get(path)
-        after_push, after_apply = standings_after(settled, before)
+        after_push, after_apply = standings_after(settled, before, self.given.mode)
         self._enter_commit(settled, after_apply)
         self._enter_first_step(settled, after_push)
         if settled.receives:

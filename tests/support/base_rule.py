@@ -22,7 +22,7 @@ def after_run(verdicts, sides, mode, *, crash=False, only=None):
     after_push, after_apply = dict(unselected), dict(unselected)
     for each in settled.units:
         unit = each.verdict.unit
-        after_push[unit], after_apply[unit] = standings_after(each, sides.before.get(unit))
+        after_push[unit], after_apply[unit] = standings_after(each, sides.before.get(unit), mode)
     saved = {unit: value for unit, value in settled.home.items() if after_apply.get(unit) and after_apply[unit].saved}
     if crash:
         return AfterRun(dict(sides.local), settled.shared, settled.base_pushed, _remembered(after_push), saved)

@@ -296,6 +296,15 @@ def test_an_old_file_does_not_bring_back_the_rest_of_a_deleted_skill(fleet, roll
     assert not a.has("skills/deploy") and "skills/deploy/notes.md" not in fleet.paths()
 
 
+def test_a_merge_from_a_backup_settles_no_rollback(fleet, rolled_back):
+    a, _ = rolled_back
+    held = a.sync(expect=3)["held"]
+    backup = fleet.home("backup")
+    backup.write("config.yaml", "display:\n  skin: mono\n")
+    a.run("merge", backup.root, expect=None)
+    assert a.sync(expect=3)["held"] == held
+
+
 def test_a_rollback_is_not_merged_into_a_newer_edit(fleet, rolled_back):
     a, b = rolled_back
     b.edit(SKILL, "Step 7.", "Step 7, by b.")
