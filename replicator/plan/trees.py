@@ -110,8 +110,8 @@ def _forget(given: Given, plan: Plan, path: str) -> None:
     """A path that this home does not sync loses its base, so that it is no deletion if it syncs again one day."""
     if path in given.state.files:
         plan.pushed.files[path] = None
-    is_saved_for_later = path in given.saved and given.catalog.place(path) is None
-    if path in given.state.standings and not is_saved_for_later:
+    # What is left out keeps its standings: an undone or own value must still be one when it syncs again.
+    if path in given.state.standings and given.catalog.place(path):
         plan.pushed.standings[path] = {}
 
 

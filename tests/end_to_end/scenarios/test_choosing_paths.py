@@ -190,3 +190,14 @@ def test_a_saved_entry_comes_back_into_a_memory_that_was_begun_anew_while_left_o
     unset(b, line)
     b.sync()
     assert sorted(b.memory) == ["Has a cat", "Likes tea", "Works late", "[local] The printer is upstairs"]
+
+
+def test_what_was_undone_stays_so_through_a_time_of_being_left_out(fleet, pair):
+    a, b = pair
+    a.memory = ["Likes tea"]
+    fleet.settle(a, b)
+    b.run("undo")
+    b.set(line := "exclude: [memories/]")
+    b.sync()
+    unset(b, line)
+    assert b.sync()["out"] == [] and "Has a cat" in b.memory
