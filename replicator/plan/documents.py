@@ -138,7 +138,11 @@ class _DocumentPlanner:
         file_gone = self.stored is None or self.strategy.one_unit
         if self.given.state.by_hand and not remote and file_gone:
             return {}  # A commit by hand removed the repo's file, or blanked its text.
-        return self.given.state.units.get(self.path, {})
+        # The home lacks such a unit by an undo. Were it in the base, a text edited since would pass for its rewording.
+        undone = {unit for unit, standing in self.given.before(self.path).items() if standing is Standing.UNDONE}
+        gone = undone - self.document.units.keys() - remote.keys()
+        base = self.given.state.units.get(self.path, {})
+        return {unit: value for unit, value in base.items() if unit not in gone} if gone else base
 
     def _saved_and_lost(self) -> Units:
         """This home's saved values, if they went with a missing file. They come back as in a restore."""

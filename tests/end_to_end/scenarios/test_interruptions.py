@@ -327,3 +327,17 @@ def test_a_file_that_a_killed_undo_put_back_stays_here_although_it_was_unreadabl
     aside.replace(b / "scripts/two.sh")
     b.sync()
     assert "scripts/two.sh" not in fleet.paths()
+
+
+def test_free_form_memory_edited_after_an_undo_takes_no_line_from_the_fleet(fleet, pair):
+    a, b = pair
+    lines = [f"- Note number {number}" for number in range(9)]
+    for count in (7, 8):
+        a.write("memories/USER.md", "\n".join(lines[:count]))
+        fleet.settle(a, b)
+    b.run("undo")
+    b.edit("memories/USER.md", "number 1", "number one")
+    a.write("memories/USER.md", "\n".join(["- First of all", *lines[:8]]))
+    a.sync()
+    b.sync()
+    assert "number 7" in fleet.show("memories/USER.md") and "number one" in fleet.show("memories/USER.md")
