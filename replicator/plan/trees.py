@@ -33,6 +33,8 @@ from replicator.strategies.model import (
 )
 from replicator.strategies.settle import Settled, settle
 
+_NO_EDIT = (Cause.STEP_BACK, Cause.DAMAGED)
+
 
 def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     remote = _offered(given)
@@ -132,12 +134,15 @@ class _TreePlanner:
 
     def run(self, gone_back: Mapping[Key, Why]) -> None:
         self._screen(gone_back)
+        as_found = self.sides
         verdicts = _by_path(self._merged())
         for path in self.paths:
             verdicts[path] = self._overriding(path) or verdicts.get(path) or self.sides.stay(path, Standing.AGREED)
         self._overrule(verdicts)
         for verdict in verdicts.values():
-            self._enter(settle(verdict, self.sides, self.given.mode))
+            # The merge may have dropped the base, without which the next run would take the accident for a new file.
+            sides = as_found if verdict.cause in _NO_EDIT else self.sides
+            self._enter(settle(verdict, sides, self.given.mode))
 
     # The sides.
 
@@ -296,7 +301,7 @@ class _TreePlanner:
 
     def _revived_by_accident(self, verdicts: Mapping[str, Verdict]) -> Iterator[Verdict]:
         """An old or damaged file is no edit, so it brings back no other file of a skill that the fleet has deleted."""
-        struck = [note for note in self.held.values() if note.cause in (Cause.STEP_BACK, Cause.DAMAGED)]
+        struck = [note for note in self.held.values() if note.cause in _NO_EDIT]
         if not (struck and self.strategy.counts_folders):
             return
         by_folder = {self.strategy.loaded_folder(note.path, self.whole.local): note for note in struck}

@@ -305,6 +305,16 @@ def test_a_merge_from_a_backup_settles_no_rollback(fleet, rolled_back):
     assert a.sync(expect=3)["held"] == held
 
 
+def test_a_damaged_file_does_not_bring_back_a_deleted_skill_on_any_later_sync(fleet, a):
+    b = fleet.join("b")
+    b.sync()
+    b.write("skills/outdated/SKILL.md", "\0" * 64)
+    a.remove("skills/outdated")
+    a.sync()
+    fleet.settle(b, expect=3)
+    assert not any(path.startswith("skills/outdated/") for path in fleet.paths())
+
+
 def test_a_rollback_is_not_merged_into_a_newer_edit(fleet, rolled_back):
     a, b = rolled_back
     b.edit(SKILL, "Step 7.", "Step 7, by b.")
