@@ -17,7 +17,7 @@ ARCHIVE = "skills/.archive/"
 PROFILE = "profiles/work/"
 DATABASE = "scripts/rows.db"
 MEMORY_LIMIT = 2200
-SETTINGS = "model: small\ntimezone: UTC\n" + "".join(f"setting_{number}: {number}\n" for number in range(10))
+SETTINGS = "model: small\n" + "".join(f"setting_{number}: {number}\n" for number in range(10))
 """What a config has besides the keys that are edited."""
 SEPARATOR = "\n§\n"
 WORD = re.compile(r"w\d+w")
