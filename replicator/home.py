@@ -42,7 +42,7 @@ class Home:
 
     def syncs_apart(self) -> bool:
         """Whether this profile has joined a repo by itself. A clone has only a copy of its root's state."""
-        if not self.settings_file.exists():
+        if not os.path.exists(self.settings_file):  # False too in a folder that cannot be read, which the scan holds.
             return False
         root = self.root.parent.parent
         ours, roots = (Format().load_if_readable(folder / IDENTITY_FILE) for folder in (self.root, root))
