@@ -79,7 +79,7 @@ class _DocumentPlanner:
 
     def run(self, gone_back: Mapping[Key, Why]) -> Units:
         """Returns the units that the home will hold."""
-        if self.document.broken and self.given.mode is not Mode.RESTORE:
+        if self.document.broken and self.given.mode is not Mode.RESTORE and not self._is_yet_to_be_filled():
             self._hold_broken()
             return {}
         self.sides = self._with_unchosen(self._sides())
@@ -91,10 +91,18 @@ class _DocumentPlanner:
         self._enter(settled)
         return settled.home
 
+    def _is_blank(self) -> bool:
+        return self.document.damaged and not (self.document.live or b"").strip()
+
+    def _is_yet_to_be_filled(self) -> bool:
+        """A blank file that never held anything we know of has lost nothing, so the repo's units may enter it."""
+        state = self.given.state
+        is_unknown = self.path not in state.units and self.path not in state.standings and not self._saved()
+        return self._is_blank() and self.given.mode.receives and is_unknown and self._is_in_repo()
+
     def _hold_broken(self) -> None:
         document, in_repo = self.document, self._is_in_repo()
-        is_blank = not (document.live or b"").strip()
-        if is_blank and not in_repo:
+        if self._is_blank() and not in_repo:
             return  # Nothing is lost, and nothing waits to arrive.
         raise Unreadable(document.broken, Cause.DAMAGED_DOCUMENT if document.damaged and in_repo else Cause.OTHER)
 
