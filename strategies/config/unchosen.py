@@ -19,7 +19,8 @@ _FEWEST_IN_A_FIRST_FILE = 20
 _FLOOD_KEYS, _FLOOD_SECTIONS = 50, 10
 _ANY_PROVIDER = '"auto"'
 _PROVIDERS = ("providers", "custom_providers", "fallback_providers", "fallback_model")
-"""Sections that are empty until a person fills them."""
+_FILLED_BY_PEOPLE = frozenset({*_PROVIDERS, "personalities", "quick_commands", "model_aliases", "channel_prompts"})
+"""Sections that are empty until a person fills them, at whatever depth."""
 _ROUTED = ("auxiliary", "delegation")
 """Sections in which a person may name a provider, with the keys that go with it."""
 
@@ -87,7 +88,7 @@ def _is_plainly_chosen(unit: str, sides: Sides, context: Context) -> bool:
         provider = name_of((*path[:-1], "provider"))
         if sides.local.get(provider) != _ANY_PROVIDER and not is_factory(provider, sides.local.get(provider), context):
             return True
-    return unit in USUAL or path[0] in _PROVIDERS
+    return unit in USUAL or path[0] in _PROVIDERS or not _FILLED_BY_PEOPLE.isdisjoint(path[:-1])
 
 
 # Migrations.
