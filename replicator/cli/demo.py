@@ -1,8 +1,11 @@
 """`demo`: two sample homes, edited and merged by the real commands. Nothing outside its folder is touched."""
 
 import json
+import os
 import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +60,19 @@ def run(args: Namespace) -> Reply:
     return Reply({**data, "folder": str(folder)}, [*blocks, "", further])
 
 
+@contextmanager
+def _data_folder_aside() -> Iterator[None]:
+    """A join leaves a note in the user's data folder, where one about sample homes does not belong."""
+    before = os.environ.get("XDG_DATA_HOME", "")
+    with disk.scratch_folder() as scratch:
+        os.environ["XDG_DATA_HOME"] = str(scratch)
+        try:
+            yield
+        finally:
+            os.environ["XDG_DATA_HOME"] = before
+
+
+@_data_folder_aside()
 def _play(folder: Path) -> Reply:
     blocks: list[Block] = [Line("1. A laptop has an agent, and an empty server joins it", "heading")]
     for path, text in _START.items():
