@@ -187,7 +187,9 @@ def with_deleted_profiles_held(given: Given) -> Given:
     if given.mode is Mode.RESTORE:
         return given
     in_profiles = (path for path in (*given.state.files, *given.state.units) if path.startswith("profiles/"))
-    synced = _profiles_with_any(in_profiles, given.syncs)
+    # What an undo took away is not lost, even if it was all that the profile had.
+    not_undone = (path for path in in_profiles if Standing.UNDONE not in given.state.before(path).values())
+    synced = _profiles_with_any(not_undone, given.syncs)
     # A scheduler that is still running makes the folder again, with an empty cron/ in it.
     present = [profile for profile in given.scan.profiles if profile not in synced & given.scan.hollow]
     held = {}

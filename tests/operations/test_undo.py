@@ -192,3 +192,17 @@ def test_a_skill_that_an_undo_put_back_does_not_spread_in_part(fleet, pair):
     b.run("resolve", "skills/notes", "--take", "local")
     a.sync()
     assert a.has(SKILL) and a.has("skills/notes/more.md")
+
+
+@pytest.mark.parametrize("command", ["sync", "restore"])
+def test_undoing_the_arrival_of_a_profile_is_no_wipe(fleet, pair, command):
+    a, b = pair
+    a.write("profiles/work/SOUL.md", "Be formal.\n")
+    a.write("profiles/work/scripts/hello.sh", "echo\n")
+    a.sync()
+    b.run(command)
+    b.run("undo")
+    fleet.settle(b, a)
+    assert a.has("profiles/work/SOUL.md") and not b.has("profiles/work/scripts/hello.sh")
+    b.run("resolve", "profiles/work", "--take", "remote")
+    assert b.read("profiles/work/SOUL.md") == "Be formal.\n" and b.has("profiles/work/scripts/hello.sh")
