@@ -7,9 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from replicator.strategies.model import Context, Sides, Unreadable, carried_out
+from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.prose.block import BEGIN, END, find_block, with_block, without_block
 from replicator.strategies.registry import strategy_named
+from replicator.strategies.sides import Sides, carried_out
 from replicator.strategies.text.merge import Clash, merge_text
 from replicator.strategies.text.validity import problem
 

@@ -10,7 +10,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .blobs import ancestors
-from .model import Choice, Context, Projection, Sides, Standing, Unchosen, Units, Unreadable, Verdict
+from .model import Choice, Context, Standing, Units, Unreadable
+from .sides import Projection, Sides, Unchosen, Verdict
 
 
 class Accident(NamedTuple):

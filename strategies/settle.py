@@ -7,7 +7,8 @@ push and the apply or for good as a one-way run does, the next one still sees wh
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .model import Mode, Sides, Standing, Verdict, carried_out
+from .model import Mode, Standing
+from .sides import Sides, Verdict, carried_out
 
 
 class Settled(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 from replicator.plan.model import Change
 from replicator.plan.past import Circumstances
 from replicator.strategies.blobs import mark_of
-from replicator.strategies.model import Unchosen
+from replicator.strategies.sides import Unchosen
 from replicator.system import disk
 from replicator.system.stored import Format
 

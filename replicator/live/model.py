@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from replicator.catalog import Place
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Projection, Units, Why
+from replicator.strategies.model import Units, Why
+from replicator.strategies.sides import Projection
 
 
 class Document(NamedTuple):

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from replicator.plan.model import Given
 from replicator.strategies.blobs import PLAIN, is_file
 from replicator.strategies.files.names import clashes, folded
-from replicator.strategies.model import Mode, Sides, Standing, Verdict
+from replicator.strategies.model import Mode, Standing
+from replicator.strategies.sides import Sides, Verdict
 
 
 def clashes_in_home(given: Given, whole: Sides, sides: Sides, verdicts: Collection[Verdict]) -> Iterator[Verdict]:

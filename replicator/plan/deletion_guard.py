@@ -13,7 +13,8 @@ from replicator.catalog import Place, profile_of
 from replicator.plan.model import Change, Given
 from replicator.plan.notes import Note
 from replicator.strategies.blobs import EMPTY_BLOB, ancestors, blob_of, enclosing
-from replicator.strategies.model import WHOLE, Cause, Mode, Sides, Standing, Units, Unreadable, Verdict, Why
+from replicator.strategies.model import WHOLE, Cause, Mode, Standing, Units, Unreadable, Why
+from replicator.strategies.sides import Sides, Verdict
 
 _FEWEST_FOR_ALL = 3
 """Of fewer units than this, removing every one is an ordinary edit."""

@@ -14,21 +14,9 @@ from replicator.plan.screening import UnitScreen, unusable
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import (
-    WHOLE,
-    Cause,
-    Choice,
-    Key,
-    Mode,
-    Sides,
-    Standing,
-    Units,
-    Unreadable,
-    Verdict,
-    Why,
-    carried_out,
-)
+from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
 from replicator.strategies.settle import Settled, SettledDocument, settle_document
+from replicator.strategies.sides import Sides, Verdict, carried_out
 from replicator.strategies.text.damage import refuse_damage
 
 _Standings = Mapping[str, Standing | None]

@@ -14,7 +14,8 @@ from replicator.plan.state import Advance, State
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
 from replicator.strategies.blobs import PLAIN, blob_id, enclosing
-from replicator.strategies.model import Choice, Context, Mode, Standing, Unchosen, Units
+from replicator.strategies.model import Choice, Context, Mode, Standing, Units
+from replicator.strategies.sides import Unchosen
 
 
 class Spared(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from replicator.strategies.model import Key, Unchosen, Units
+from replicator.strategies.model import Key, Units
+from replicator.strategies.sides import Unchosen
 
 
 class Version(NamedTuple):

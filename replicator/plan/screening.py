@@ -10,7 +10,8 @@ from replicator.plan.notes import Note, held_whole
 from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files.names import windows_forbids
-from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Sides, Standing, Unreadable, Verdict, Why
+from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Standing, Unreadable, Why
+from replicator.strategies.sides import Sides, Verdict
 from replicator.strategies.text.validity import DEEPEST_FOLDER, has_conflict_markers, problem
 
 

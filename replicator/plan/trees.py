@@ -18,20 +18,9 @@ from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
-from replicator.strategies.model import (
-    WHOLE,
-    Cause,
-    Choice,
-    Key,
-    Mode,
-    Sides,
-    Standing,
-    Units,
-    Unreadable,
-    Verdict,
-    Why,
-)
+from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
 from replicator.strategies.settle import Settled, settle
+from replicator.strategies.sides import Sides, Verdict
 
 _NO_EDIT = (Cause.STEP_BACK, Cause.DAMAGED)
 

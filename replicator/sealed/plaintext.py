@@ -12,7 +12,8 @@ from replicator.sealed.layout import FORMAT, SealedKind, Slot
 from replicator.sealed.variables import filled_in
 from replicator.strategies.blobs import EXECUTABLE, blob_of, enclosing, mode_of
 from replicator.strategies.config.guards import shielded
-from replicator.strategies.model import Cause, Key, Sides, Standing, Units, Verdict
+from replicator.strategies.model import Cause, Key, Standing, Units
+from replicator.strategies.sides import Sides, Verdict
 from replicator.system.regular import read_regular
 
 _ENV_SIZE = 10**7

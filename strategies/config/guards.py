@@ -7,7 +7,8 @@ and on neither side is a key both a value and a mapping. A guard only ever makes
 from collections.abc import Mapping
 from typing import Any
 
-from ..model import Cause, Sides, Standing, Verdict, Why
+from ..model import Cause, Standing, Why
+from ..sides import Sides, Verdict
 from . import policy
 from .credentials import is_wrapper, owner_of
 from .keys import KeyPath, is_within, part_for, path_of, words_of

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..model import one_sided
+from ..sides import one_sided
 from . import policy
 from .keys import KeyPath, is_entry
 from .values import to_data, to_text

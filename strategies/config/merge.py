@@ -4,7 +4,8 @@ The shared file records the newest `_config_version` that has written to it. A r
 the home and the remote are all at one version, which also rules out the run that follows a migration.
 """
 
-from ..model import WHOLE, Cause, Choice, Context, Sides, Standing, Verdict, Why, one_sided
+from ..model import WHOLE, Cause, Choice, Context, Standing, Why
+from ..sides import Sides, Verdict, one_sided
 from .factory import version_number
 from .guards import BY_DEFAULT, Verdicts, covering, home_values, keep_routes_whole, keep_shapes, shared_values, shielded
 from .keys import is_within, path_of

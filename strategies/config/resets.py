@@ -5,7 +5,8 @@ All three lose what a person chose. So the choices are counted, however many oth
 
 from collections.abc import Collection
 
-from ..model import WHOLE, Context, Sides, Standing
+from ..model import WHOLE, Context, Standing
+from ..sides import Sides
 from .factory import MODEL, USUAL, is_factory, is_migrated_key, knows_defaults_of, version_number
 from .keys import path_of
 from .policy import VERSION

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..interface import Accident, Strategy
-from ..model import Choice, Context, Projection, Sides, Unchosen, Units, Unreadable, Verdict
+from ..model import Choice, Context, Units, Unreadable
+from ..sides import Projection, Sides, Unchosen, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
 from ..text.secrets import find_secrets

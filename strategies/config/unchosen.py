@@ -6,7 +6,8 @@ the note holds until the key gets another base. The file's version is noted too,
 
 from collections.abc import Iterator
 
-from ..model import Context, Sides, Standing, Unchosen
+from ..model import Context, Standing
+from ..sides import Sides, Unchosen
 from .factory import MODEL, USUAL, is_factory, is_migrated_key, knows_defaults_of, version_number
 from .keys import name_of, path_of
 from .policy import VERSION, is_own

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from ..model import Context, Mode, Sides, Standing, Verdict
+from ..model import Context, Mode, Standing
+from ..sides import Sides, Verdict
 from ..text.paths import to_portable
 from .job import CopyMarker, Job
 

@@ -4,7 +4,8 @@ The chosen version, `wanted`, may come from the home, the repo, another instance
 job's three shapes. It gives the definition. It never changes the owner of a job that the repo holds.
 """
 
-from ..model import Standing, Verdict
+from ..model import Standing
+from ..sides import Verdict
 from .case import JobCase
 from .job import CopyMarker, Job, malformed
 from .rules import decide

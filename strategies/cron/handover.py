@@ -20,7 +20,7 @@ Two changes skip these steps, on a person's word: `handed_over`, for an owner th
 
 from typing import NamedTuple
 
-from ..model import Verdict
+from ..sides import Verdict
 from .case import JobCase
 from .job import CopyMarker, Job, malformed
 

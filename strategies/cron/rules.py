@@ -8,7 +8,8 @@ A job's base is a value that this home held: its own job, or its copy. It tells 
 the repo, and a copy that was deleted here from a job that its owner removed.
 """
 
-from ..model import Mode, Standing, Verdict
+from ..model import Mode, Standing
+from ..sides import Verdict
 from . import handover
 from .case import JobCase
 from .job import CopyMarker, Job, malformed

@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..interface import Strategy
-from ..model import Choice, Context, Projection, Sides, Units, Unreadable, Verdict
+from ..model import Choice, Context, Units, Unreadable
+from ..sides import Projection, Sides, Verdict
 from ..text.decoding import decode
 from ..text.loading import load_json
 from ..text.paths import HOME_TOKEN

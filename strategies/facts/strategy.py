@@ -4,7 +4,8 @@ The live bytes are a text export of the database (see `text`), so nothing here t
 """
 
 from ..interface import Strategy
-from ..model import Choice, Context, Projection, Sides, Standing, Units, Verdict
+from ..model import Choice, Context, Standing, Units
+from ..sides import Projection, Sides, Verdict
 from .text import Details, Fact, FactStore, read_facts, write_facts
 
 _LABEL_LENGTH = 60

@@ -2,7 +2,8 @@
 
 from ..blobs import EXECUTABLE, PLAIN, blob_of, mode_of
 from ..interface import Contents
-from ..model import Context, Sides, Standing, Unreadable, Verdict, one_sided
+from ..model import Context, Standing, Unreadable
+from ..sides import Sides, Verdict, one_sided
 from ..text.merge import Clash, merge_text
 
 

@@ -1,7 +1,8 @@
 """Plain files that the fleet shares, and files that each instance keeps for itself."""
 
 from ..interface import Archive, Contents, TreeMerge, TreeStrategy
-from ..model import Context, Sides, Verdict
+from ..model import Context
+from ..sides import Sides, Verdict
 from .merge import merge_files
 
 

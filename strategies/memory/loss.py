@@ -3,7 +3,8 @@
 import re
 
 from ..interface import Accident
-from ..model import Sides, Standing, Units
+from ..model import Standing, Units
+from ..sides import Sides
 from .entries import usage
 
 _WORD = re.compile(r"([a-z]{3,})|(?=([^\W\x00-\x7f]{2}))")

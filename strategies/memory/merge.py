@@ -9,7 +9,8 @@ An entry that does not fit stands as WAITING, and the old wording that stays in 
 
 from collections.abc import Collection
 
-from ..model import Cause, Context, Mode, Sides, Standing, Units, Verdict, Why, carried_out
+from ..model import Cause, Context, Mode, Standing, Units, Why
+from ..sides import Sides, Verdict, carried_out
 from .entries import is_own, usage
 from .rewording import LineMerge, is_free_form, line_merge, rewordings, shared_lines
 from .room import Intake, intake

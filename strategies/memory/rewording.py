@@ -7,7 +7,8 @@ except for free-form text, whose two edits are merged by line.
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from ..model import Sides, Units
+from ..model import Units
+from ..sides import Sides
 from ..text.lines import Overlap, merge_lines
 from .entries import is_own, name_of, split
 

@@ -8,7 +8,8 @@ from collections.abc import Collection
 
 from ..config.strategy import setting_of
 from ..interface import Accident, Strategy
-from ..model import Choice, Context, Projection, Sides, Standing, Units, Verdict
+from ..model import Choice, Context, Standing, Units
+from ..sides import Projection, Sides, Verdict
 from ..text.decoding import decode
 from ..text.secrets import mask
 from ..text.validity import refuse_conflict_markers

@@ -6,7 +6,8 @@ A factory default, a blank file and the digest block say nothing of the user's, 
 import hashlib
 
 from ..interface import Strategy
-from ..model import WHOLE, Context, Projection, Sides, Standing, Units, Unreadable, Verdict, one_sided
+from ..model import WHOLE, Context, Standing, Units, Unreadable
+from ..sides import Projection, Sides, Verdict, one_sided
 from ..text.decoding import decode, encoding_of
 from ..text.matching import edits
 from ..text.merge import Clash, merge_text

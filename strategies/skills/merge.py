@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from ..blobs import ancestors, enclosing
 from ..files.merge import merge_file, merge_files
 from ..interface import Archive, Contents, TreeMerge, TreeStrategy
-from ..model import Context, Sides, Standing, Units, Verdict
+from ..model import Context, Standing, Units
+from ..sides import Sides, Verdict
 from .shelf import Shelf
 
 MANIFEST = TreeStrategy.manifest

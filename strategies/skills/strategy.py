@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from ..blobs import enclosing
 from ..interface import Archive, Contents, TreeMerge, TreeStrategy
-from ..model import Context, Sides, Standing, Units
+from ..model import Context, Standing, Units
+from ..sides import Sides
 from .merge import merge_skills
 from .names import name_in
 

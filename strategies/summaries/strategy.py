@@ -8,7 +8,8 @@ import json
 from typing import Any
 
 from ..interface import Strategy
-from ..model import Context, Projection, Sides, Units, Unreadable, Verdict, one_sided
+from ..model import Context, Units, Unreadable
+from ..sides import Projection, Sides, Verdict, one_sided
 from ..text.decoding import decode
 from ..text.loading import Unparsable, load_json
 

@@ -4,8 +4,9 @@ from itertools import product
 
 import pytest
 
-from replicator.strategies.model import Mode, Sides, Standing, Verdict, one_sided
+from replicator.strategies.model import Mode, Standing
 from replicator.strategies.settle import settle, settle_document
+from replicator.strategies.sides import Sides, Verdict, one_sided
 
 VALUES = [None, "a", "b", "c"]
 APART = [standing for standing in Standing if standing is not Standing.AGREED]

@@ -5,7 +5,8 @@ import textwrap
 import yaml
 
 from replicator.strategies.config.strategy import ConfigStrategy
-from replicator.strategies.model import Context, Mode, Sides, Standing
+from replicator.strategies.model import Context, Mode, Standing
+from replicator.strategies.sides import Sides
 from support.base_rule import after_run
 
 CONFIG = ConfigStrategy()

@@ -4,7 +4,8 @@ import json
 
 from replicator.strategies.cron.job import Job
 from replicator.strategies.cron.strategy import CronStrategy
-from replicator.strategies.model import Context, Mode, Sides
+from replicator.strategies.model import Context, Mode
+from replicator.strategies.sides import Sides
 from support.base_rule import after_run
 
 CRON = CronStrategy()

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from replicator.strategies.memory.entries import name_of
 from replicator.strategies.memory.strategy import MemoryStrategy
-from replicator.strategies.model import Context, Mode, Sides
+from replicator.strategies.model import Context, Mode
+from replicator.strategies.sides import Sides
 from support.base_rule import after_run
 
 MEMORY = MemoryStrategy()

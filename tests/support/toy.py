@@ -2,7 +2,8 @@
 
 from replicator.catalog import Artifact, Tier
 from replicator.strategies.interface import Strategy
-from replicator.strategies.model import Projection, Standing, Unreadable, one_sided
+from replicator.strategies.model import Standing, Unreadable
+from replicator.strategies.sides import Projection, one_sided
 
 BOOKMARKS = "bookmarks.txt"
 ROW = Artifact(BOOKMARKS, Tier.VERSIONED, "bookmarks", hermes_needs="new-session")

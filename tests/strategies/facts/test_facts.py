@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from replicator.strategies.facts.strategy import FactsStrategy
 from replicator.strategies.facts.text import Details, Fact, FactStore, write_facts
-from replicator.strategies.model import Choice, Context, Mode, Sides, Standing, Unreadable
+from replicator.strategies.model import Choice, Context, Mode, Standing, Unreadable
+from replicator.strategies.sides import Sides
 
 FACTS = FactsStrategy()
 HERE = Context()

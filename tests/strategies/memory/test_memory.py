@@ -3,7 +3,8 @@ import re
 import pytest
 
 from replicator.strategies.memory.entries import name_of, usage
-from replicator.strategies.model import Choice, Context, Mode, Sides, Standing, Unreadable
+from replicator.strategies.model import Choice, Context, Mode, Standing, Unreadable
+from replicator.strategies.sides import Sides
 from support.memories import MEMORY, Machine, fleet, units
 from support.tokens import fake_token
 

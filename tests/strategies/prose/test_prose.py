@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.strategies.model import Context, Sides, Standing, Unreadable
+from replicator.strategies.model import Context, Standing, Unreadable
 from replicator.strategies.prose.block import BEGIN, END, with_block
 from replicator.strategies.prose.strategy import AgentsStrategy, SoulStrategy
+from replicator.strategies.sides import Sides
 
 SOUL, AGENTS, CONTEXT = SoulStrategy(), AgentsStrategy(), Context()
 BLOCK = f"{BEGIN}\ndigest\n{END}"

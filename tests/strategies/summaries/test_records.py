@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from replicator.strategies.model import Context, Sides, Standing, Unreadable
+from replicator.strategies.model import Context, Standing, Unreadable
+from replicator.strategies.sides import Sides
 from replicator.strategies.summaries.strategy import RecordsStrategy, canonical
 
 STRATEGY, CONTEXT = RecordsStrategy(), Context()
