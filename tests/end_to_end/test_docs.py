@@ -32,7 +32,8 @@ def test_every_link_leads_to_a_file_and_the_readme_links_every_page():
 
 def test_the_architecture_names_every_package_and_only_files_that_exist():
     text = (PROJECT / "docs/architecture.md").read_text()
-    parts = [path for path in (PROJECT / "replicator").iterdir() if not path.name.startswith(("_", "py.typed"))]
+    parts = [path for path in (PROJECT / "replicator").iterdir() if path.name.endswith(".py") or any(path.glob("*.py"))]
+    parts = [path for path in parts if not path.name.startswith("_")]
     assert [path.name for path in parts if f"`{path.name}{'/' * path.is_dir()}`" not in text] == []
     named = set(re.findall(r"`([\w/]+/\w+\.py)`", text))
     assert (
