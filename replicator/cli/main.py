@@ -19,11 +19,13 @@ _INTERRUPTED = 130
 
 
 def program() -> NoReturn:
-    """Run the command line, and end the process."""
+    """The entry point: run the command line as a process of its own."""
+    # A run is short, and builds large tables without cycles. Searching those for garbage would be a tenth of it.
+    gc.set_threshold(200_000)
     # Our messages are in English alone. For argparse to look for translations of its own is a thirtieth of an idle run.
     vars(argparse)["_"] = str
     code = main()
-    gc.freeze()  # The interpreter need not search a finished run's tables for garbage as it ends.
+    gc.freeze()  # Nor need the interpreter search them as it ends.
     sys.exit(code)
 
 
