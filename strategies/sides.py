@@ -60,6 +60,8 @@ class Sides(NamedTuple):
     """Keys of the secrets that the live file holds."""
     unchosen: Mapping[str, Unchosen] = {}
     """What `Strategy.unchosen` gave. That method itself gets its answer of the last run."""
+    had: frozenset[str] = frozenset()
+    """In a restore: the shared units that this instance held although its file was over its limit."""
 
     def names(self) -> Iterator[str]:
         """Every unit that any side knows: local order first, then remote order."""

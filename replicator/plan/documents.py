@@ -112,7 +112,8 @@ class _DocumentPlanner:
         saved = self._saved() if given.mode is Mode.RESTORE else self._saved_and_lost()
         self.restoring = given.mode is Mode.RESTORE or bool(saved)
         secrets = frozenset(self.document.secrets)
-        return Sides(self._base(remote), self.document.units, remote, self._before(), saved, secrets=secrets)
+        had = frozenset(given.record.overfull.get(self.path, ()) if given.record and self.restoring else ())
+        return Sides(self._base(remote), self.document.units, remote, self._before(), saved, secrets=secrets, had=had)
 
     def _with_unchosen(self, sides: Sides) -> Sides:
         sides = sides._replace(unchosen=self.given.circumstances.unchosen.get(self.path, {}))
@@ -341,7 +342,9 @@ class _DocumentPlanner:
             self.plan.notes.append(Note(self.path, WHOLE, self.path, Standing.AGREED, reason))
 
     def _enter_usage(self, settled: SettledDocument, limit: int) -> None:
-        self.plan.memory[self.path] = (self.strategy.usage(settled.home), limit)
+        used = self.strategy.usage(settled.home)
+        self.plan.memory[self.path] = (used, limit)
+        self.plan.overfull[self.path] = sorted(settled.home.keys() & settled.shared.keys()) if 0 < limit < used else []
         if self.given.mode is Mode.PUSH:
             not_taken = {
                 each.verdict.unit: each.remote

@@ -212,6 +212,8 @@ class Plan:
     """By file with a size limit: the characters used after the run, and the limit."""
     unfitting: dict[str, list[str]] = field(default_factory=dict)
     """By such a file: units that a push did not take in, and that a restore must not put ahead of the home's."""
+    overfull: dict[str, list[str]] = field(default_factory=dict)
+    """By such a file: its shared units if it is over the limit, and else none."""
     unchosen: dict[str, Mapping[str, Unchosen]] = field(default_factory=dict)
     """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
     again: bool = False

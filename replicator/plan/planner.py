@@ -108,6 +108,7 @@ def _record(given: Given, plan: Plan) -> Record:
         differs=_without_empty(_differs(given, plan)),
         secrets=_without_empty(old.secrets | secrets),
         hub_skills=_without_empty(old.hub_skills | hub_skills),
+        overfull=_without_empty(old.overfull | plan.overfull),
     )
 
 

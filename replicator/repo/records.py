@@ -44,6 +44,8 @@ class Record:
     """By config file: the keys whose values stay on the machine."""
     hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
     """By skills folder: the name and hub identifier of each skill installed from the hub."""
+    overfull: dict[str, list[str]] = field(default_factory=dict)
+    """By file that is over its size limit: the shared units that it holds, which a restore lets in all the same."""
 
     def standings(self, path: str) -> dict[str, Standing]:
         """A standing that only a later release knows is passed over."""

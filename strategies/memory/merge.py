@@ -37,10 +37,10 @@ def merge(sides: Sides, context: Context) -> list[Verdict]:
 
 
 def restore(sides: Sides, context: Context) -> list[Verdict]:
-    """A union: the home keeps its entries, gets its own back, and takes the remote's as far as they fit."""
+    """A union: the home keeps its entries, gets back those that it had, and takes others as far as they fit."""
     verdicts = {}
     for unit in {**sides.remote, **sides.saved, **sides.local}:
-        if verdict := _restored(unit, sides, context):
+        if verdict := _restored(unit, sides):
             verdicts[unit] = verdict
     missing = {unit: text for unit, text in sides.remote.items() if unit not in verdicts}
     gone = [unit for unit in sides.local if unit not in verdicts and _removed_elsewhere(unit, sides)]
@@ -254,13 +254,12 @@ def _with_replaced(units: Units, old: str, new: str, text: str) -> dict[str, str
 # The restore.
 
 
-def _restored(unit: str, sides: Sides, context: Context) -> Verdict | None:
+def _restored(unit: str, sides: Sides) -> Verdict | None:
     """The verdict that does not depend on room. `None` for an entry that only the home or only the remote has."""
     local, remote = sides.local.get(unit), sides.remote.get(unit)
     home = local or sides.saved.get(unit)
-    if local is None and home is not None and 0 < context.char_limit < len(home):
-        # The limit was lowered after this instance saved the entry.
-        return sides.stay(unit, Standing.HELD, f"it alone is over the limit; a limit of {len(home)} would fit it")
+    if home is None and unit in sides.had:
+        home = remote  # Hermes loads a file that is over its limit whole, so the instance knew all of it.
     if is_own(home or remote or ""):
         return Verdict(unit, home, remote, Standing.OWN, *_MARKED_OWN)
     if home is not None and remote is not None:
