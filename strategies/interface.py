@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .blobs import ancestors
-from .model import Choice, Context, Standing, Units, Unreadable
+from .model import Choice, Context, RunState, Sighting, Standing, Units, Unreadable
 from .sides import Projection, Sides, Unchosen, Verdict
 
 
@@ -36,7 +36,7 @@ class Strategy(ABC):
     bookkeeping: frozenset[str] = frozenset()
     """Units that Hermes keeps for itself. No person chooses one, and it does not count as content that survived."""
     needs_defaults: bool = False
-    """It reads `Context.defaults` and `Context.sample`, for which the installed Hermes must be asked."""
+    """It reads `Context.defaults`, `sample` or `authored`, for which the installed Hermes must be asked."""
 
     # The forms of a file.
 
@@ -59,6 +59,18 @@ class Strategy(ABC):
     def exported(self, units: Units, context: Context) -> Units:
         """The units as they may be handed to a home that is no member of the fleet."""
         return units
+
+    # Run state that has no known name.
+
+    def sightings(self, live: bytes, context: Context) -> dict[str, Sighting] | None:
+        """What `run_state` compares, by unit. `None` for a file whose units Hermes does not run."""
+        return None
+
+    def run_state(
+        self, now: Mapping[str, Sighting], before: Mapping[str, Sighting], synced: Units, context: Context
+    ) -> RunState:
+        """What `project` is to leave out, as `Context.run_state`. `synced` has each unit's base, else the repo's."""
+        return {}
 
     # Verdicts.
 

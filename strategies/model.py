@@ -14,6 +14,12 @@ Units = Mapping[str, str]
 Key = tuple[str, str]
 """A path in the home, and a unit of it."""
 
+Sighting = tuple[str, str, dict[str, str]]
+"""A unit that Hermes runs, at one look: the marks of its runs, of its known fields, and of each unknown field."""
+
+RunState = Mapping[str, tuple[str, ...]]
+"""By unit: the fields that only a run of it changes, beyond those that its strategy knows."""
+
 WHOLE = ""
 """The name of the unit of a file that is one unit."""
 
@@ -187,3 +193,6 @@ class Context(NamedTuple):
     """The default config of the installed Hermes. Empty where there is none to ask."""
     sample: Units = {}
     """The sample config that it comes with, if any."""
+    authored: frozenset[str] = frozenset()
+    """The fields of a job that it lists as written by people. Empty if it has no such list."""
+    run_state: RunState = {}

@@ -82,7 +82,9 @@ def _placement(job: ListedJob) -> str:
         words.append(f"moving to {job.moving_to}")
     if job.everywhere:
         words.append("runs everywhere")
-    if job.in_repo and not job.enabled:
+    if job.finished:
+        words.append("finished")
+    elif job.in_repo and not job.enabled:
         words.append("paused")
     return ", ".join(words + [f"also on {name}" for name in job.also_fires_on])
 
@@ -111,7 +113,7 @@ def _outlook(job: ListedJob, here: str) -> str:
     if job.moving_to:
         return f"{job.owner} hands it to {job.moving_to} at its next sync, and fires it until then."
     if not job.enabled:
-        return f"{job.owner or 'nobody'} owns it, and it is paused."
+        return f"{job.owner or 'nobody'} owns it, and it is {'finished' if job.finished else 'paused'}."
     if job.everywhere:
         return f"{job.owner or 'nobody'} owns it, and every machine fires it from its next sync."
     if job.owner == here:

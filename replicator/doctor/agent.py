@@ -78,10 +78,11 @@ def _missing(wanted: Needs, skills: set[str], root: str, profile: str) -> list[s
     # A name with a colon is a plugin's skill, which only a running Hermes can look up.
     names = (to_live(name, root) for name in wanted.skills if ":" not in name)
     missing = [f"skill {name}" for name in names if skills.isdisjoint((name, name.strip("/")))]
-    if wanted.script:
-        script = to_live(wanted.script, root)
+    for script in to_live(list(wanted.scripts), root):
         if not Path(root, profile, "scripts", os.path.expanduser(script)).is_file():
             missing.append(f"script {script}")
+    if wanted.interpreter and not os.path.isfile(os.path.expanduser(python := to_live(wanted.interpreter, root))):
+        missing.append(f"interpreter {python}")
     return missing
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.history import read_past
 from replicator.engine.report import Report
+from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
 from replicator.home import STATE_FOLDER
@@ -153,6 +154,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         circumstances=session.circumstances.now,
         factory=_factory(session, scan),
     )
+    given = with_run_state_aside(given, session.folder)
     session.journal.advance(without_unseen_losses(given))
     if fetched and session.holder.now.forgotten and context.instance and mode is not Mode.RESTORE:
         later = later_than_home(session, given)

@@ -7,6 +7,7 @@ from replicator.catalog import IGNORE_FILE
 from replicator.engine.apply import apply_plan
 from replicator.engine.observe import new_report, observe
 from replicator.engine.report import Report, summary
+from replicator.engine.run_state import remember_run_state
 from replicator.engine.session import LostRace, Session, until_landed
 from replicator.engine.undo_log import UndoLog
 from replicator.plan.model import Given, Plan
@@ -80,6 +81,7 @@ class Run:
         plan = self._planner(given)
         # Before the base moves, since a migration shows only against the old one.
         self.session.circumstances.note_unchosen(plan.unchosen)
+        remember_run_state(given, self.session.folder)
         if plan.commit:
             try:
                 self._push(given, plan)

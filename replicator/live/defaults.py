@@ -1,4 +1,4 @@
-"""Asks the installed Hermes for its default config, once for each installation and version of it."""
+"""Asks the installed Hermes for its default config and its job fields, once for each installation and version of it."""
 
 import json
 import os
@@ -23,16 +23,26 @@ _PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT")
 """No other variable reaches Hermes, so that neither a key nor a setting of the real home does."""
 
 _ASK = """
-import json, pathlib, sys
+import contextlib, importlib.util, json, pathlib, sys
+import hermes_cli
 from hermes_cli import config
 
+authored, lists = [], []
+with contextlib.suppress(Exception):
+    folders = importlib.util.find_spec("cron").submodule_search_locations
+    lists = [pathlib.Path(folder, "job_definition.py") for folder in folders]
+    if any(path.is_file() for path in lists):  # Importing the package is slow.
+        from cron.job_definition import JOB_DEFINITION_FIELDS
+        authored = [str(name) for name in JOB_DEFINITION_FIELDS]
 sample = pathlib.Path(config.__file__).parent.parent / "cli-config.yaml.example"
 modules = [module for name, module in sys.modules.items() if name.startswith("hermes_cli.config")]
 print()
 print(json.dumps({
     "defaults": config.DEFAULT_CONFIG,
     "sample": sample.read_text(encoding="utf-8") if sample.is_file() else "",
-    "sources": [str(sample), *(module.__file__ for module in modules)],
+    "authored": authored,
+    "version": getattr(hermes_cli, "__version__", ""),
+    "sources": [sample, *lists, *(module.__file__ for module in (hermes_cli, *modules) if module.__file__)],
 }, default=str))
 """
 
@@ -42,15 +52,16 @@ def factory_config(home: Home) -> Factory:
     if python is None:
         return Factory()
     with suppress(OSError, TypeError, ValueError):
-        asked, when, stamps, defaults, sample = memo.load(home.state_dir / FILE)
+        asked, when, stamps, answer = memo.load(home.state_dir / FILE)
+        factory = Factory(*answer)
         is_same_hermes = asked == str(python) and stamps == _stamps(list(stamps))
-        if is_same_hermes and (defaults or 0 <= time.time() - when < _RETRY_SECONDS):
-            return Factory(defaults, sample)
+        if is_same_hermes and (factory.defaults or 0 <= time.time() - when < _RETRY_SECONDS):
+            return factory
     try:
         factory, stamps = _ask(python)
     except (ReplicatorError, Unreadable, OSError, ValueError, LookupError, TypeError):
         factory, stamps = Factory(), {}  # The failure is remembered too, so that a broken Hermes slows few runs.
-    memo.save(home.state_dir / FILE, (str(python), time.time(), stamps, *factory))
+    memo.save(home.state_dir / FILE, (str(python), time.time(), stamps, tuple(factory)))
     return factory
 
 
@@ -65,7 +76,8 @@ def _ask(python: Path) -> tuple[Factory, dict[str, Stamp | None]]:
     answer = json.loads(done.out.splitlines()[-1])
     files = (yaml.safe_dump(answer["defaults"]), answer["sample"])
     defaults, sample = (dict(ConfigStrategy().parse(text.encode(), Context())) for text in files)
-    return Factory(defaults, sample), _stamps(answer["sources"])
+    factory = Factory(defaults, sample, frozenset(answer["authored"]), str(answer["version"]))
+    return factory, _stamps(answer["sources"])
 
 
 def _stamps(paths: list[str]) -> dict[str, Stamp | None]:

@@ -31,11 +31,14 @@ class Document(NamedTuple):
 
 
 class Factory(NamedTuple):
-    """The units of the configs that Hermes comes with. Both are empty where there is no Hermes to ask."""
+    """What Hermes comes with, such as the units of its configs. All is empty where there is no Hermes to ask."""
 
     defaults: dict[str, str] = {}
     sample: dict[str, str] = {}
     """Only a checkout of Hermes has the sample, which its installer copies into a new home."""
+    authored: frozenset[str] = frozenset()
+    """The fields of a job that people write. Hermes has this list only after 0.19."""
+    version: str = ""
 
 
 class Link(NamedTuple):

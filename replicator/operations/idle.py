@@ -25,7 +25,7 @@ from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 5
+_LAYOUT = 6
 
 
 class Inputs(NamedTuple):
@@ -67,7 +67,7 @@ class IdleRun(NamedTuple):
                 return False
             hashes, context = Hashes(home.state_dir / _HASHES_FILE), Context(mode=self.report.mode, **context)
             for path, (strategy, mark) in restless.items():
-                project = partial(_current_mark, path, strategy, context, size_limit)
+                project = partial(_current_mark, home, path, strategy, mark, context, size_limit)
                 if hashes.of_files(path, [path], project, mark) != mark:
                     return False
         except (OSError, Unreadable):
@@ -124,13 +124,20 @@ def recall(home: Home, request: Request) -> IdleRun | None:
         return None
 
 
-def _current_mark(path: str, strategy: str, context: Context, size_limit: int) -> str:
+def _current_mark(home: Home, path: str, strategy: str, old: str, context: Context, size_limit: int) -> str:
+    from replicator.live import sightings
     from replicator.strategies.blobs import mark_of
     from replicator.strategies.registry import strategy_named
     from replicator.system.regular import read_regular
 
     live = read_regular(path, size_limit)
-    return "" if live is None else mark_of(strategy_named(strategy).project(live, context))
+    if live is None:
+        return ""
+    mark = mark_of(strategy_named(strategy).project(live, context))
+    # After any other change, the full run that follows needs the old sightings.
+    if mark == old and (seen := strategy_named(strategy).sightings(live, context)):
+        sightings.note(home.state_dir, {path: seen})
+    return mark
 
 
 def _key(home: Home, mode: Mode, settings: Stamp | None) -> tuple[object, ...]:

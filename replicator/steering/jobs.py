@@ -45,6 +45,8 @@ class ListedJob(NamedTuple):
     fires_here: bool
     also_fires_on: tuple[str, ...]
     """Other instances on which a person enabled the copy."""
+    finished: bool = False
+    """It has had its last run."""
 
     @property
     def key(self) -> Key:
@@ -235,6 +237,7 @@ def _listed(look: Look, key: Key, shared: str | None) -> ListedJob:
         in_repo=shared is not None,
         fires_here=bool(local and Job.read(local).enabled),
         also_fires_on=_enabled_copies(look.versions, key, job),
+        finished=job.finished,
     )
 
 

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..model import Cause, Context, Units, Unreadable
+from ..model import Cause, Context, Sighting, Units, Unreadable
 from ..text.decoding import decode_exactly
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
-from .job import FIELD, RUN_STATE, Job, dump
+from .fields import FIELD, OWED_RUNS, RUN_STATE
+from .job import Job, dump
+from .sightings import sighting_of
 
 FORMAT = 1
 OUR_NAME = "hermes-replicator"
@@ -20,6 +22,10 @@ Record = dict[str, Any]
 
 def live_units(live: bytes, context: Context) -> dict[str, str]:
     return {unit: _projected(unit, record, context).value for unit, record in _entries(live, context) if unit}
+
+
+def live_sightings(live: bytes, context: Context) -> dict[str, Sighting]:
+    return {unit: sighting_of(record, context) for unit, record in _entries(live, context) if unit}
 
 
 def stored_units(stored: bytes, context: Context) -> dict[str, str]:
@@ -34,9 +40,10 @@ def live_file(units: Units, live: bytes | None, context: Context) -> bytes:
         if unit is None or units.get(unit) == _projected(unit, record, context).value:
             records.append(record)
         elif unit in units:
-            records.append(_live_record(Job.read(units[unit]), record, context))
+            records.append(_live_record(unit, Job.read(units[unit]), record, context))
     present = {unit or str(record.get("id")) for unit, record in entries}
-    records += [_live_record(Job.read(value), {}, context) for unit, value in units.items() if unit not in present]
+    new = {unit: Job.read(value) for unit, value in units.items() if unit not in present}
+    records += [_live_record(unit, job, {}, context) for unit, job in new.items()]
     envelope = {**_envelope(live or _NO_JOBS, context), "jobs": records}
     if context.now:
         envelope["updated_at"] = context.now
@@ -107,30 +114,28 @@ def _with_id(unit: str, record: Record) -> Record:
 
 def _projected(unit: str, record: Record, context: Context) -> Job:
     # A file copied from the repo by hand names owners, but Hermes fires its jobs all the same.
-    job = Job.from_record(_with_id(unit, record))
-    return Job(to_portable(job.definition, context.root), job.enabled, job.runs, job.marker)
+    job = Job.from_record(to_portable(_with_id(unit, record), context.root))
+    job = job.setting_aside(context.run_state.get(unit, ()))
+    return Job(job.definition, job.enabled, job.runs, job.marker)
 
 
-def _live_record(job: Job, old: Record, context: Context) -> Record:
+def _live_record(unit: str, job: Job, old: Record, context: Context) -> Record:
     """The job as Hermes keeps it. It takes the run state and the order of fields from `old`, which it replaces."""
-    job = job._replace(definition=to_live(job.definition, context.root))
-    record = job.record() | _run_state(old)
+    job = job._replace(definition=to_live(job.definition, context.root), leftovers={})
+    run_state = RUN_STATE.union(context.run_state.get(unit, ()))
+    record = job.record() | {key: item for key, item in old.items() if key in run_state}
     if isinstance(repeat := record.get("repeat"), dict):
         record["repeat"] = {**repeat, "completed": _completed_runs(job, old)}
     switched = not old or job.enabled != bool(old.get("enabled", True))
     if switched:
-        record |= _state_after_switch(job, context)
+        record = {key: item for key, item in record.items() if key not in OWED_RUNS} | _state_after_switch(job, context)
     is_or_was_copy = job.marker is not None or FIELD in old
-    if is_or_was_copy and not job.enabled:
+    if is_or_was_copy and not (job.enabled or job.finished):
         record["paused_reason"] = _pause_reason(job)
     # Hermes fires at once when it finds a time that has passed, and works out a new one when it finds none.
     if switched or record.get("schedule") != old.get("schedule"):
         record["next_run_at"] = None
     return {key: record[key] for key in old if key in record} | record
-
-
-def _run_state(record: Record) -> Record:
-    return {key: item for key, item in record.items() if key in RUN_STATE}
 
 
 def _completed_runs(job: Job, old: Record) -> Any:
@@ -144,6 +149,8 @@ def _completed_runs(job: Job, old: Record) -> Any:
 def _state_after_switch(job: Job, context: Context) -> Record:
     if job.enabled:
         return {"state": "scheduled", "paused_at": None, "paused_reason": None}
+    if job.finished:
+        return {"state": "completed", "paused_at": None, "paused_reason": None}
     return {"state": "paused", "paused_at": context.now or None, "paused_reason": None}
 
 

@@ -7,35 +7,17 @@ A value has one of three shapes, told apart by the `replicator` field:
     a home's own job     no such field
 
 Of the run state only the count of a job with limited repeats is kept, so that a move does not start it over.
+A value from the repo may also have `leftovers`, which the module of that name deals with.
 """
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-FIELD = "replicator"
-RUN_STATE = frozenset(
-    {
-        "failure_streak",
-        "fire_claim",
-        "last_delivery_error",
-        "last_error",
-        "last_fire_error",
-        "last_run_at",
-        "last_status",
-        "latest_execution",
-        "model_snapshot",
-        "next_run_at",
-        "paused_at",
-        "paused_reason",
-        "preflight_alerted",
-        "provider_snapshot",
-        "run_claim",
-        "state",
-    }
-)
-_NOT_DEFINING = RUN_STATE | {"enabled", FIELD}
+from .fields import FIELD, RUN_STATE, SENT_BY_OLD_RELEASES
+
+_DROPPED = (RUN_STATE - SENT_BY_OLD_RELEASES) | {"enabled", FIELD}
 
 
 class CopyMarker(NamedTuple):
@@ -56,15 +38,23 @@ class Job(NamedTuple):
     owner: str = ""
     everywhere: bool = False
     moving_to: str = ""
+    leftovers: Mapping[str, Any] = {}
+    """Run state that was sent as if it were part of the definition."""
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> "Job":
         """The job in an entry of any jobs.json."""
-        definition = {key: item for key, item in record.items() if key not in _NOT_DEFINING}
+        return cls._with_all_fields(record).setting_aside(SENT_BY_OLD_RELEASES)
+
+    @classmethod
+    def _with_all_fields(cls, record: Mapping[str, Any]) -> "Job":
+        definition = {key: item for key, item in record.items() if key not in _DROPPED}
         runs = 0
         if isinstance(repeat := record.get("repeat"), dict):
             definition["repeat"] = {key: item for key, item in repeat.items() if key != "completed"}
             runs = _count(repeat.get("completed")) if _count(repeat.get("times")) else 0
+            if record.get("state") == "completed" and not record.get("enabled", True):
+                runs = max(runs, _count(repeat.get("times")))  # A one-shot ends with its run, whatever its limit.
         job = cls(definition, bool(record.get("enabled", True)), runs)
         if not isinstance(ours := record.get(FIELD), dict):
             return job
@@ -78,7 +68,7 @@ class Job(NamedTuple):
         return cls.from_record(json.loads(value))
 
     def record(self) -> dict[str, Any]:
-        record = {**self.definition, "enabled": self.enabled}
+        record = {**self.definition, **self.leftovers, "enabled": self.enabled}
         if self.runs and self.limit:
             record["repeat"] = {**record["repeat"], "completed": self.runs}
         if self.marker:
@@ -102,6 +92,11 @@ class Job(NamedTuple):
     @property
     def spent(self) -> bool:
         return 0 < self.limit <= self.runs
+
+    @property
+    def finished(self) -> bool:
+        """Whether Hermes has switched the job off after its last run, which is no pause."""
+        return self.spent and not self.enabled
 
     @property
     def skills(self) -> tuple[str, ...]:
@@ -152,6 +147,17 @@ class Job(NamedTuple):
         return self._replace(
             definition=kept | {key: after.definition[key] for key in edited if key in after.definition}
         )
+
+    def setting_aside(self, names: Collection[str]) -> "Job":
+        """This job with those fields as leftovers. A copy that was untouched stays so."""
+        aside = {key: item for key, item in self.definition.items() if key in names}
+        if not aside:
+            return self
+        kept = {key: item for key, item in self.definition.items() if key not in aside}
+        job = self._replace(definition=kept, leftovers={**self.leftovers, **aside})
+        if self.marker and self.untouched:
+            return job._replace(marker=self.marker._replace(arrived_as=job.fingerprint))
+        return job
 
     def as_own(self, enabled: bool, runs: int = 0) -> "Job":
         """The live job of the home that owns it. One that has used up its runs is never enabled."""

@@ -196,7 +196,9 @@ def _as_copy(case: JobCase, local: Job, marker: CopyMarker, remote: Job) -> Verd
     copy = local.as_copy(CopyMarker(remote.owner, arrived_as, everywhere), enabled)
 
     notes = []
-    if enabled != everywhere:
+    if everywhere and copy.finished:
+        notes.append("it has had its last run here")
+    elif enabled != everywhere:
         notes.append(f"enabled here too: {_owned(remote)}" if enabled else "paused here, though it runs everywhere")
     if differences := local.differences(theirs):
         notes.append(f"this copy differs from the repo's job in {', '.join(differences)}")

@@ -1,7 +1,8 @@
 """Cron jobs: every home has each job, and one home fires it unless a person chose otherwise.
 
 A unit is a job's id. `job` has a job's value, `file` the format of jobs.json, `rules` the merge, `handover` the move of
-a job to another machine, and `choices` a person's choice and a restore.
+a job to another machine, and `choices` a person's choice and a restore. `fields`, `sightings` and `leftovers` keep run
+state out.
 """
 
 import json
@@ -10,34 +11,45 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..interface import Strategy
-from ..model import Choice, Context, Units, Unreadable
+from ..model import Choice, Context, RunState, Sighting, Units, Unreadable
 from ..sides import Projection, Sides, Verdict
 from ..text.decoding import decode
 from ..text.loading import load_json
 from ..text.paths import HOME_TOKEN
+from . import leftovers
 from .case import JobCase
 from .choices import restored, restored_as_saved, taken
-from .file import live_file, live_units, stored_file, stored_units
+from .file import live_file, live_sightings, live_units, stored_file, stored_units
 from .job import Job, encodable, malformed
 from .rules import decide
+from .sightings import found_run_state
 
 
 class Needs(NamedTuple):
-    """What a home must have for a job to run there. The script is relative to `scripts/`."""
+    """What a home must have for a job to run there. Scripts are relative to `scripts/`."""
 
     skills: tuple[str, ...]
     script: str | None
+    monitor_script: str | None = None
+    interpreter: str | None = None
+    """The path of the Python that runs the scripts, which no sync brings."""
+
+    @property
+    def scripts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.script, self.monitor_script))))
 
 
 def needs(value: str) -> Needs:
     job = Job.read(value)
-    return Needs(job.skills, str(job.definition.get("script") or "").strip() or None)
+    paths = (str(job.definition.get(field) or "").strip() for field in ("script", "monitor_script", "interpreter"))
+    return Needs(job.skills, *(path or None for path in paths))
 
 
 class CronStrategy(Strategy):
     noun = ("job", "jobs")
     repo_knows_more = True  # Only the repo's version says who owns the job.
     titled_in_diff = True
+    needs_defaults = True
     sharing_notice = "Other machines keep their version of a job, and report drift, until they take the repo's."
 
     def project(self, live: bytes, context: Context) -> Projection:
@@ -52,19 +64,29 @@ class CronStrategy(Strategy):
     def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
         return stored_file(units)
 
+    def sightings(self, live: bytes, context: Context) -> dict[str, Sighting]:
+        return live_sightings(live, context)
+
+    def run_state(
+        self, now: Mapping[str, Sighting], before: Mapping[str, Sighting], synced: Units, context: Context
+    ) -> RunState:
+        return found_run_state(now, before, synced, context)
+
     def merge(self, sides: Sides, context: Context) -> list[Verdict]:
-        return [decide(JobCase.of(unit, sides, context)) for unit in sides.names()]
+        cases = (leftovers.with_copy_cleaned(_case(unit, sides, context)) for unit in sides.names())
+        return [leftovers.with_repo_cleaned(decide(case), case) for case in cases]
 
     def take(self, unit: str, choice: Choice, sides: Sides, context: Context) -> Verdict:
-        wanted = None if choice.value is None else Job.read(choice.value)
-        return taken(JobCase.of(unit, sides, context), wanted, choice.share)
+        case = _case(unit, sides, context)
+        wanted = None if choice.value is None else leftovers.for_home(Job.read(choice.value), case)
+        return taken(case, wanted, choice.share)
 
     def restore(self, sides: Sides, context: Context) -> list[Verdict]:
         verdicts = []
         for unit in {**sides.remote, **sides.saved, **sides.before}:
-            case = JobCase.of(unit, sides, context)
+            case = _case(unit, sides, context)
             if case.before is not None and case.before.saved:
-                saved = Job.read(sides.saved[unit]) if unit in sides.saved else None
+                saved = leftovers.for_home(Job.read(sides.saved[unit]), case) if unit in sides.saved else None
                 verdicts.append(restored_as_saved(case, saved, case.before))
             elif case.remote is not None:
                 verdicts.append(restored(case, case.remote))
@@ -101,9 +123,9 @@ class CronStrategy(Strategy):
     def needs_here(self, value: str) -> Collection[tuple[str, str]]:
         if not Job.read(value).enabled:
             return ()
-        skills, script = needs(value)
-        needed = [("skills", name.removeprefix(f"{HOME_TOKEN}/skills/").strip("/")) for name in skills]
-        if script:
+        wanted = needs(value)
+        needed = [("skills", name.removeprefix(f"{HOME_TOKEN}/skills/").strip("/")) for name in wanted.skills]
+        for script in wanted.scripts:
             needed.append(("scripts", posixpath.normpath(script.removeprefix(f"{HOME_TOKEN}/scripts/"))))
         return needed
 
@@ -145,6 +167,10 @@ class CronStrategy(Strategy):
     def readable(self, value: str) -> str:
         """One `field: text` line for each value, without JSON's escapes, which would hide a secret from a scan."""
         return encodable("\n".join(_lines("", json.loads(value)))) + "\n"
+
+
+def _case(unit: str, sides: Sides, context: Context) -> JobCase:
+    return leftovers.set_aside(JobCase.of(unit, sides, context))
 
 
 def _lines(path: str, data: Any) -> Iterator[str]:

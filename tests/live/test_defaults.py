@@ -57,6 +57,18 @@ def test_it_is_asked_again_only_after_an_upgrade(home, release, tmp_path, monkey
     assert len(calls) == 2 and not any(str(home.root) in call or "private" in call for call in calls)
 
 
+@pytest.mark.parametrize(
+    ("code", "authored"), [("JOB_DEFINITION_FIELDS = {'tone'}", {"tone"}), ("raise OSError", set())]
+)
+def test_its_list_of_job_fields_is_read_where_it_has_one(home, release, tmp_path, code, authored):
+    release("DEFAULT_CONFIG = {'a': 1}")
+    assert defaults.factory_config(home).authored == set()
+    (tmp_path / "checkout/cron").mkdir()
+    (tmp_path / "checkout/cron/job_definition.py").write_text(code)
+    release("DEFAULT_CONFIG = {'a': 22}")
+    assert defaults.factory_config(home) == Factory({"a": "22"}, {}, authored)
+
+
 @pytest.mark.parametrize("code", ["raise ImportError", "DEFAULT_CONFIG = [1]", "import time; time.sleep(60)"])
 def test_a_broken_hermes_is_no_error_and_is_not_asked_at_every_run(home, release, monkeypatch, code):
     monkeypatch.setattr(defaults, "_SECONDS", 3)

@@ -42,8 +42,20 @@ def ending_the_spying(*arguments):
 idle_inputs.inputs_of = ending_the_spying
 main(["sync", "--quiet", "--home", sys.argv[1]])
 """
-NO_INPUT = {"cache", "cache.old", "hashes", "hashes-recent", "health.json", "lock", "rest", "undo", "undone"}
-"""Our own files that change no plan: what only saves time, and what is only written."""
+NO_INPUT = {
+    "cache",
+    "cache.old",
+    "hashes",
+    "hashes-recent",
+    "health.json",
+    "lock",
+    "rest",
+    "sightings",
+    "undo",
+    "undone",
+}
+"""Our own files that change no plan: what only saves time, what is only written, and what the idle
+path itself keeps up to date."""
 
 
 @pytest.fixture

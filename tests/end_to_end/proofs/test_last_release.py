@@ -176,6 +176,8 @@ def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     assert {"b/.replicator/state.json", "b/.replicator/tick.json", "instances/b/.replicator/decisions.json"} < {*ours}
     ours["b status"], added = re.subn(r'\\n +"hub_skills": \{\},', "", ours["b status"])
     assert added == 1
+    ours["a jobs"], added = re.subn(r'\\n +"finished": false,', "", ours["a jobs"])
+    assert added == 1
     unknown_to_release = {f"{name}/.replicator/{file}.json" for name in "ab" for file in ("holder", "circumstances")}
     assert {name: text for name, text in ours.items() if name not in unknown_to_release} == released
 
