@@ -122,6 +122,10 @@ class Strategy(ABC):
         """How much of that limit these units take."""
         return sum(map(len, units.values()))
 
+    def limit_for(self, used: int) -> int:
+        """The least limit that holds this much, and leaves the agent room."""
+        return used
+
     # The deletion guard.
 
     shrinks_by_design: bool = False
@@ -173,6 +177,18 @@ class Strategy(ABC):
     def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         """Whether a unit with these versions belongs to one machine by design."""
         return False
+
+    def seems_own(self, value: str) -> bool:
+        """Whether a shared value reads as if it were true of one machine only."""
+        return False
+
+    def marked_own(self, value: str) -> tuple[str, str] | None:
+        """The name and value of a unit once its text says that it is own. `None` if no text can say so."""
+        return None
+
+    def alike(self, units: Units) -> list[tuple[str, str]]:
+        """The pairs of units that may be two wordings of one."""
+        return []
 
     def same_version(self, one: str, other: str) -> bool:
         """Whether an instance's saved value and the shared one leave nothing to settle."""

@@ -40,6 +40,8 @@ class Cause(StrEnum):
     REMOVED_FROM_REPO = "removed-from-repo"
     HUB_SKILL = "hub-skill"
     """A notice that other homes have installed it."""
+    SEEMS_OWN = "seems-own"
+    """A notice at a join that it may be true of one machine only."""
     SECRET = "secret"
     """This home's version holds a secret."""
     EXCLUDED = "excluded"

@@ -26,6 +26,8 @@ class Verdict(NamedTuple):
     """For a new unit: the unit whose place in the file it takes."""
     again: bool = False
     """Another run must follow this one's apply to finish the work."""
+    limit_needed: int = 0
+    """For a unit that waits for room: the limit of its file at which nothing would wait."""
 
 
 class Projection(NamedTuple):

@@ -1,6 +1,7 @@
 """Words a report for people: the short account, then each thing that needs them with the command that settles it."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from replicator.cli.reply import Block, Line, Reply
@@ -8,11 +9,12 @@ from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
-from replicator.system.hints import command
+from replicator.system.hints import command, hermes_command
 from replicator.system.words import counted, listed
 
 _SIGNS = {"add": "+", "update": "~", "remove": "-"}
 WIDTH = 80
+_MOST_SEEMING_OWN = 5
 _NEEDS = {
     "restart": "Restart Hermes (or its gateway) so that it sees all that arrived.",
     "new-session": "Hermes will see what arrived in its next new session.",
@@ -151,12 +153,25 @@ def notices(notes: Iterable[Note]) -> list[Block]:
         alike.setdefault((note.path, note.reason), []).append(note)
     blocks: list[Block] = []
     for (path, reason), group in alike.items():
+        if group[0].cause is Cause.SEEMS_OWN:
+            blocks += _seeming_own(group)
+            continue
         if len(group) <= 3:
             subjects = [named(note) for note in group]
         else:
             subjects = [f"{path} ({listed([note.label for note in group], 1)})"]
         blocks += [Line(explained(f"note: {subject}", reason), "", True) for subject in subjects]
         blocks += steps(_next_steps(group[0]))
+    return blocks
+
+
+def _seeming_own(notes: list[Note]) -> list[Block]:
+    blocks: list[Block] = []
+    for note in notes[:_MOST_SEEMING_OWN]:
+        blocks.append(Line(explained(f"note: {named(note)}", note.reason), "", True))
+        blocks += steps({"if so, run there": command("resolve", note.address, "--own")})
+    if rest := notes[_MOST_SEEMING_OWN:]:
+        blocks.append(Line(f"note: {rest[0].path}: the same goes for {counted(len(rest), 'more', 'more')}", "", True))
     return blocks
 
 
@@ -180,10 +195,21 @@ def waiting(report: Report) -> list[Block]:
     by_path: dict[str, list[Note]] = {}
     for note in report.standing(Standing.WAITING):
         by_path.setdefault(note.path, []).append(note)
-    return [
-        explained(f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}", notes[-1].reason)
-        for path, notes in by_path.items()
+    blocks: list[Block] = []
+    for path, notes in by_path.items():
+        blocks += [f"waiting: {path}: {counted(len(notes), 'entry', 'entries')}", *why_waiting(notes)]
+    return blocks
+
+
+def why_waiting(notes: list[Note]) -> list[Block]:
+    """Each reason for which the entries of one file wait, and the command that lets them all in."""
+    reasons = Counter(note.reason for note in notes)
+    blocks: list[Block] = [
+        f"  {count:,}: {reason}" if len(reasons) > 1 else f"  {reason}" for reason, count in reasons.items()
     ]
+    if words := next((note.hermes_words for note in notes if note.hermes_words), ()):
+        blocks += steps({"to raise the limit": hermes_command(*words)}, urgent=False)
+    return blocks
 
 
 def drifted(report: Report) -> list[Note]:

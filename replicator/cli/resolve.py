@@ -8,7 +8,7 @@ from replicator.cli.conflicts import conflict_heading, conflict_steps
 from replicator.cli.formatting import shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.report import Report
-from replicator.steering import resolve
+from replicator.steering import own, resolve
 from replicator.steering.addresses import in_home, titled
 from replicator.steering.carry_out import ChoiceResult, Resolved
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
@@ -21,6 +21,7 @@ EXAMPLES = """
   hermes-replicator resolve 'config.yaml#display.skin' --take server
   hermes-replicator resolve hooks/notify --take laptop
   hermes-replicator resolve skills --keep
+  hermes-replicator resolve 'memories/MEMORY.md#This machine' --own
 """
 
 _MOST = 20
@@ -34,6 +35,7 @@ def configure(parser: ArgumentParser) -> None:
     how.add_argument("--edit", action="store_true", help="write the result in $EDITOR, on a copy")
     how.add_argument("--file", type=Path, help="take the result from this file")
     how.add_argument("--keep", action="store_true", help="put back what a deletion held as a wipe would remove")
+    how.add_argument("--own", action="store_true", help="keep a memory entry on this machine alone")
 
 
 def run(args: Namespace) -> Reply:
@@ -46,6 +48,8 @@ def run(args: Namespace) -> Reply:
         resolved = resolve.take_file(args.home, addresses[0], args.file, dry_run=args.dry_run)
     elif args.take is not None:
         resolved = resolve.take(args.home, addresses, args.take, dry_run=args.dry_run)
+    elif args.own:
+        resolved = own.mark(args.home, addresses, dry_run=args.dry_run)
     elif args.edit:
         resolved = resolve.edit(args.home, addresses, dry_run=args.dry_run)
     else:

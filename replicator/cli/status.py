@@ -151,11 +151,8 @@ class _StatusScreen:
         notes = [note for note in report.standing(Standing.WAITING) if note.path == path]
         if not notes:
             return []
-        heading = Line(
-            report_lines.explained(f"  {counted(len(notes), 'entry waits', 'entries wait')}", notes[-1].reason),
-            "warning",
-        )
-        return [heading, *self._few([f"    - {note.label}" for note in notes], 3)]
+        heading = Line(f"  {counted(len(notes), 'entry waits', 'entries wait')}:", "warning")
+        return [heading, *self._few([f"    - {note.label}" for note in notes], 3), *report_lines.why_waiting(notes)]
 
     def _notes(self, title: str, notes: list[Note], taken: str, shared: str) -> list[Block]:
         """A list, with the commands that settle its first note. `taken` and `shared` say what each is for."""

@@ -10,7 +10,6 @@ from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
 from replicator.live.model import Document
 from replicator.plan.model import Given, Plan
-from replicator.plan.versions import Versions
 from replicator.strategies.cron.handover import placement
 from replicator.strategies.cron.strategy import CronStrategy, Needs, needs
 from replicator.strategies.model import Standing
@@ -32,31 +31,10 @@ def check_units(given: Given, plan: Plan) -> Iterator[Finding]:
         yield Finding("units", Grade.OK, "no conflict, and nothing is held")
 
 
-def check_memory(given: Given, plan: Plan) -> Iterator[Finding]:
-    for path, (used, limit) in plan.memory.items():
-        waiting = [note for note in plan.notes if note.path == path and note.standing is Standing.WAITING]
-        usage = f"{path}: {used:,} of {limit:,} characters"
-        if used > limit:
-            yield Finding("memory", Grade.PROBLEM, f"{usage}, so Hermes can add nothing", _making_room(given, path))
-        elif waiting:
-            message = f"{usage}, {len(waiting):,} waiting"
-            yield Finding("memory", Grade.WARNING, message, _making_room(given, path), [waiting[-1].reason])
-        elif used:
-            yield Finding("memory", Grade.OK, usage)
-    if not any(used for used, _ in plan.memory.values()):
-        yield Finding("memory", Grade.OK, "no entries yet")
-
-
 def check_jobs(given: Given, plan: Plan) -> Iterator[Finding]:
     files = [file for file in given.scan.documents.values() if isinstance(file.place.artifact.document, CronStrategy)]
     findings = [finding for file in files for finding in _incomplete_jobs(given, file)]
     yield from findings or [Finding("jobs", Grade.OK, "none names a missing skill or script")]
-
-
-def _making_room(given: Given, path: str) -> str:
-    strategy = Versions(given).strategy(path)
-    key = strategy.limit_setting(path) if strategy else ""
-    return f"shorten entries, or raise the limit: {_hermes(path)} config set {key} N"
 
 
 def _incomplete_jobs(given: Given, file: Document) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from replicator.doctor import agent, machine, repo
+from replicator.doctor import agent, machine, memory, repo
 from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.observe import look_at
 from replicator.engine.session import Session
@@ -94,7 +94,7 @@ def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[
     look = look_at(session, view, fetched=fetched)
     given, plan = look.given, look.plan
     yield from agent.check_units(given, plan)
-    yield from agent.check_memory(given, plan)
+    yield from memory.check_memory(look)
     yield from _guarded("jobs", agent.check_jobs, given, plan)
 
 

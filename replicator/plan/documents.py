@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from replicator.catalog import Place
 from replicator.plan.deletion_guard import WipedWhole, guard_document
+from replicator.plan.limits import raising_limit
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import UnitScreen, unusable
@@ -367,4 +368,6 @@ class _DocumentPlanner:
         plan.changes += changes_of(settled, self.place, self.path, verdict.unit, label)
         if noteworthy and concerns_run(settled, self.given.mode):
             note = Note(self.path, verdict.unit, label, verdict.standing, verdict.reason, cause=verdict.cause)
+            if verdict.limit_needed:
+                note = note._replace(hermes_words=raising_limit(self.place, self.context.root, verdict.limit_needed))
             plan.notes.append(self.held.get(verdict.unit, note))

@@ -18,6 +18,8 @@ class Note(NamedTuple):
     cause: Cause = Cause.OTHER
     commit: str = ""
     """For a notice of a removal: the last commit that has what went."""
+    hermes_words: tuple[str, ...] = ()
+    """The arguments of the `hermes` command that would settle it."""
 
     @property
     def key(self) -> Key:

@@ -11,6 +11,7 @@ from replicator.plan.lacking import lost_needs, new_hub_skills
 from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
+from replicator.plan.seeming_own import seeming_own
 from replicator.plan.state import Advance
 from replicator.plan.step_back import stepped_back
 from replicator.plan.trees import plan_trees
@@ -45,6 +46,7 @@ def _plan(given: Given) -> Plan:
     for profile in _profiles(given):
         plan_documents(given, plan, profile, gone_back)
     plan.notes += [*large_removals(given, plan.changes), *lost_needs(given, plan), *new_hub_skills(given)]
+    plan.notes += seeming_own(given)
     if given.mode.sends:
         plan.commit_files(given.view, _our_files(given, plan))
     return plan

@@ -20,6 +20,12 @@ def command(*words: str) -> str:
     return " ".join([PROGRAM, *map(_quoted, words)])
 
 
+def hermes_command(*words: str) -> str:
+    """One of Hermes' commands, for the same home as the running one."""
+    prefix = f"HERMES_HOME={_quoted(home)} " if (home := named_home.get()) else ""
+    return prefix + " ".join(["hermes", *map(_quoted, words)])
+
+
 def _quoted(word: str) -> str:
     if isinstance(word, Placeholder):
         return word

@@ -7,6 +7,7 @@ import unicodedata
 from ..model import Units
 
 DELIMITER = "\n§\n"
+OWN_PREFIX = "[local]"
 
 _DELIMITER_LINE = re.compile(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)
 
@@ -38,4 +39,4 @@ def name_of(entry: str) -> str:
 
 
 def is_own(entry: str) -> bool:
-    return entry.lower().startswith("[local]")
+    return entry.lower().startswith(OWN_PREFIX)

@@ -11,6 +11,7 @@ from collections.abc import Collection
 
 from ..model import Cause, Context, Mode, Standing, Units, Why
 from ..sides import Sides, Verdict, carried_out
+from .covering import covered_wordings
 from .entries import is_own, usage
 from .rewording import LineMerge, is_free_form, line_merge, rewordings, shared_lines
 from .room import Intake, intake
@@ -29,7 +30,11 @@ def merge(sides: Sides, context: Context) -> list[Verdict]:
     apart = {unit for unit, standing in sides.before.items() if standing.saved}
     if both_edited := line_merge(sides, apart):
         return list(_merge_free_form(both_edited, sides, context).values())
-    verdicts = _merge_entries(sides, context)
+    # Only a two-way run can take a wording from both sides at once.
+    covered = covered_wordings(sides) if context.mode is Mode.SYNC else {}
+    decided = {unit: Verdict(unit, None, None) for unit in covered}
+    certain = {fuller: unit for unit, fuller in covered.items() if unit in sides.local}
+    verdicts = _merge_entries(sides, context, decided=decided, certain=certain)
     if context.mode in (Mode.SYNC, Mode.PULL):
         while later := _next_runs_changes(verdicts, sides, context):
             verdicts |= later
@@ -83,8 +88,16 @@ def _unlimited(unit: str, sides: Sides) -> Verdict:
 
 def _removed_elsewhere(unit: str, sides: Sides) -> bool:
     # A restored home has no base for an old wording. Only its standing shows that the entry was once shared.
-    was_shared = unit in sides.base or _is_old_wording(unit, sides)
+    was_shared = unit in sides.base or _is_old_wording(unit, sides) or _was_copied(unit, sides)
     return was_shared and unit not in sides.remote
+
+
+def _was_copied(unit: str, sides: Sides) -> bool:
+    """Whether the agent has copied into its memory an entry that waited. It is still the fleet's entry."""
+    if not (_waited(unit, sides) and unit in sides.local):
+        return False
+    # While the merge of free-form text is put off, the home's own edit waits too, and so does the text before it.
+    return not any(_waited(old, sides) and is_free_form(old, sides.base) for old in sides.base)
 
 
 def _removed_here(unit: str, sides: Sides) -> bool:
@@ -122,7 +135,7 @@ def _fit_incoming(verdicts: _Verdicts, sides: Sides, context: Context, certain: 
     room = _room_for(incoming, gone, pairs, sides, context)
     for unit in incoming:
         if unit in room.waiting:
-            verdicts[unit] = sides.stay(unit, Standing.WAITING, room.reason)
+            verdicts[unit] = room.wait(unit, sides.remote[unit], sides)
             if unit in pairs:
                 verdicts[pairs[unit]] = _old_wording_stays(pairs[unit], sides)
         else:
@@ -142,7 +155,9 @@ def _room_for(incoming: list[str], gone: list[str], pairs: _Rewordings, sides: S
         staying, replaced = {unit: text for unit, text in sides.local.items() if unit not in leaving}, pairs
     texts = {unit: sides.remote[unit] for unit in incoming}
     waited = frozenset(unit for unit in incoming if _waited(unit, sides))
-    room = intake(staying, texts, replaced, waited, context.char_limit, now=usage(sides.local))
+    # What a person merges from a backup is in no repo, so it has nowhere to wait.
+    keeps_room = context.mode is not Mode.ADD
+    room = intake(staying, texts, replaced, waited, context.char_limit, now=usage(sides.local), keeps_room=keeps_room)
     if not context.mode.receives:
         # A push offers the home nothing, so nothing starts or stops waiting.
         return room._replace(waiting=waited)
@@ -286,7 +301,7 @@ def _restore_missing(verdicts: _Verdicts, missing: Units, gone: list[str], sides
     room = intake(home, missing, {}, waited, context.char_limit, now=usage(home))
     for unit, text in missing.items():
         if unit in room.waiting:
-            verdicts[unit] = sides.stay(unit, Standing.WAITING, room.reason)
+            verdicts[unit] = room.wait(unit, text, sides)
         else:
             verdicts[unit] = Verdict(unit, text, text)
     # An old wording whose new one waits is marked as such, or the next sync would remove it.

@@ -1,10 +1,11 @@
 """Which new memory entry took the place of which old one. Entries have no ids, so this is a judgement.
 
-It decides where an entry stands and what enters a full home first. It never decides what the remote holds,
-except for free-form text, whose two edits are merged by line.
+It decides where an entry stands and what enters a full home first. It never decides by itself what the remote holds:
+two edits of free-form text must also merge by line, and `covering` has a test of its own.
 """
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 from ..model import Units
@@ -17,6 +18,9 @@ _ALIKE = 0.5
 """The share of the shorter entry that must recur in the other, for one to count as a rewording of the other."""
 _ALIKE_AT_THE_END = 0.25
 _SAME_PLACE_BONUS = 0.1
+_TWO_WORDINGS = 0.6
+"""The share of both entries that must be common, where no history says that one took the other's place."""
+_MOST_COMPARED = 400
 
 _Slot = tuple[str | None, str | None]
 """An entry's place: the unchanged entries before and after it. `None` is the start or the end of the file."""
@@ -42,6 +46,17 @@ def rewordings(
                 score += _SAME_PLACE_BONUS
             matches.append((score, was, now))
     return _best_pairs(matches)
+
+
+def alike_pairs(units: Units) -> list[tuple[str, str]]:
+    """Entries of one file that may be two wordings of one, the most alike first. In a huge file, among the newest."""
+    shingles = {unit: _shingles(units[unit]) for unit in list(units)[-_MOST_COMPARED:]}
+    matches = []
+    for one, other in combinations(shingles, 2):
+        score = 2 * len(shingles[one] & shingles[other]) / (len(shingles[one]) + len(shingles[other]))
+        if score >= _TWO_WORDINGS:
+            matches.append((score, one, other))
+    return [(one, other) for _, one, other in sorted(matches, key=lambda match: -match[0])]
 
 
 def _best_pairs(matches: list[tuple[float, str, str]]) -> dict[str, str]:

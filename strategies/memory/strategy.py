@@ -14,9 +14,11 @@ from ..text.decoding import decode
 from ..text.secrets import mask
 from ..text.validity import refuse_conflict_markers
 from . import merge
-from .entries import is_own, joined, split, usage
+from .entries import OWN_PREFIX, is_own, joined, name_of, split, usage
 from .loss import cut_off, is_condensed
-from .room import intake
+from .one_machine import is_about_one_machine
+from .rewording import alike_pairs
+from .room import intake, limit_for
 
 _EXCERPT = 48
 _LIMITS = {"MEMORY.md": ("memory_char_limit", 2200), "USER.md": ("user_char_limit", 1375)}
@@ -57,7 +59,7 @@ class MemoryStrategy(Strategy):
         if unit not in sides.local:
             room = intake(sides.local, {unit: choice.value}, {}, (), context.char_limit, now=usage(sides.local))
             if room.waiting:
-                return Verdict(unit, None, verdict.shared, Standing.WAITING, room.reason)
+                return room.wait(unit, choice.value, sides)._replace(shared=verdict.shared)
         return verdict._replace(standing=Standing.OWN if own or verdict.shared is None else Standing.AGREED)
 
     def restore(self, sides: Sides, context: Context) -> list[Verdict]:
@@ -74,6 +76,9 @@ class MemoryStrategy(Strategy):
         key, _ = _LIMITS[path.rpartition("/")[2]]
         return f"memory.{key}"
 
+    def limit_for(self, used: int) -> int:
+        return limit_for(used)
+
     def usage(self, units: Units) -> int:
         return usage(units)
 
@@ -88,6 +93,16 @@ class MemoryStrategy(Strategy):
 
     def is_own(self, unit: str, values: tuple[str | None, ...], context: Context) -> bool:
         return any(is_own(text) for text in values if text)
+
+    def seems_own(self, value: str) -> bool:
+        return not is_own(value) and is_about_one_machine(value)
+
+    def marked_own(self, value: str) -> tuple[str, str]:
+        text = value if is_own(value) else f"{OWN_PREFIX} {value}"
+        return name_of(text), text
+
+    def alike(self, units: Units) -> list[tuple[str, str]]:
+        return alike_pairs(units)
 
     def label(self, unit: str, value: str) -> str:
         # Masked before it is cut, since half a secret is no longer recognised.

@@ -88,7 +88,7 @@ def test_two_rewordings_both_stay(others, old, one, other):
 
 
 def test_what_does_not_fit_waits_and_the_named_limit_lets_it_in():
-    remote, a, b = fleet([VIM], 2200, 27)
+    remote, a, b = fleet([VIM], 2200, 34)
     a.entries += [CAT, TEA]
     a.run()
     reasons = [verdict.reason for verdict in b.run() if verdict.standing is Standing.WAITING]
@@ -164,11 +164,97 @@ def test_a_home_over_its_limit_loses_nothing_and_still_takes_a_shorter_wording()
     assert b.entries == [VIM, TEA, CAT]
 
 
-def test_a_fresh_home_fills_to_its_limit():
+@pytest.mark.parametrize(("limit", "taken"), [(52, [VIM, TEA, CAT]), (34, [VIM, TEA]), (27, [VIM])])
+def test_a_fresh_home_takes_all_if_all_fits_and_else_keeps_room(limit, taken):
     remote, _ = fleet([VIM, TEA, CAT], 2200)
-    new = Machine(remote, 27)
+    new = Machine(remote, limit)
     sync(new, new)
-    assert (new.entries, remote.entries) == ([VIM, TEA], [VIM, TEA, CAT])
+    assert (new.entries, remote.entries) == (taken, [VIM, TEA, CAT])
+
+
+@pytest.mark.parametrize(("limit", "each", "free"), [(2200, 13, 440), (2200, 10, 440), (1375, 6, 275), (9000, 50, 500)])
+def test_a_meeting_leaves_both_agents_room_to_learn(limit, each, free):
+    _, a, b = fleet([], limit, limit)
+    a.entries, b.entries = ([f"{name}{number} ".ljust(100, name) for number in range(each)] for name in "ab")
+    sync(a, b, a, b)
+    for machine in (a, b):
+        assert free <= limit - len("\n§\n".join(machine.entries)) < free + 103
+
+
+def test_a_condensed_memory_arrives_whole_in_a_home_that_is_nearly_full():
+    _, a, b = fleet(["a" * 30, "b" * 30, "c" * 30], 100, 100)
+    a.entries = ["a" * 30, "b" * 30, "x" * 12, "y" * 12]
+    sync(a, b)
+    assert b.entries == a.entries
+
+
+def test_each_entry_that_waits_has_its_own_reason():
+    _, a, b = fleet(["a" * 70], 2200, 100)
+    a.entries += ["b" * 10, "c" * 30, "d" * 101]
+    a.run()
+    assert [verdict.reason.partition(";")[0] for verdict in b.run() if verdict.standing is Standing.WAITING] == [
+        "the last 20 characters are kept for the agent to learn (70 of 100 characters used)",
+        "no room for it (70 of 100 characters used)",
+        "it alone is over the limit of 100 characters",
+    ]
+
+
+@pytest.mark.parametrize("then", [[VIM, CAT], [VIM], [VIM, "The cat is Tofu"]])
+def test_a_waiting_entry_that_the_agent_copies_is_the_same_entry(then):
+    remote, a, b = fleet([VIM], 2200, 34)
+    a.entries.append(CAT)
+    sync(a, b)
+    assert b.having(Standing.WAITING) == [CAT]
+    b.entries.append(CAT)
+    a.entries = list(then)
+    sync(a, b, a)
+    assert a.entries == b.entries == remote.entries == then
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.parametrize(
+    ("old", "short", "full"),
+    [
+        ("Uses vim.", "Uses neovim.", "Uses neovim. Plugins come from lazy."),
+        ("Uses vim", "Uses neovim", "Uses neovim, with few plugins"),
+        ("部署在周五。", "部署在周五。先备份。", "部署在周五。先备份。再通知小王。"),
+    ],
+)
+def test_of_two_rewordings_one_that_says_all_of_the_other_stays_alone(old, short, full, order, crash):
+    remote, a, b = fleet([TEA, old, CAT], 2200, 2200)
+    for machine, new in zip((a, b), (short, full)[::order], strict=True):
+        machine.reword(old, new)
+    a.run()
+    b.run(crash=crash)
+    sync(b, a)
+    assert a.entries == b.entries == remote.entries == [TEA, full, CAT]
+
+
+@pytest.mark.parametrize(
+    ("old", "one", "other"),
+    [
+        ("Deploys on Friday", "Deploys on Monday", "Never Deploys on Monday"),
+        ("Port is 80", "Port is 81", "Port is 8100"),
+        ("Runs 3.10", "Runs 3", "Runs 3.12"),
+        ("Has a dog. Has a boat.", "Has a dog.", "Has a dog. Has a boat. Has a car."),
+        ("Host one. Port 80.", "Host one. Port 81.", "Host two. Port 81. Fast."),
+    ],
+)
+def test_a_wording_that_says_anything_else_stays_too(old, one, other):
+    _, a, b = fleet([TEA, old, CAT], 2200, 2200)
+    a.reword(old, one)
+    b.reword(old, other)
+    sync(a, b, a)
+    assert set(a.entries) == set(b.entries) == {TEA, CAT, one, other}
+
+
+def test_a_covered_wording_stays_in_its_home_while_the_fuller_one_waits():
+    remote, a, b = fleet([TEA, VIM], 2200, 40)
+    a.reword(VIM, "Uses neovim. Plugins come from lazy.")
+    b.reword(VIM, "Uses neovim")
+    sync(a, b, b)
+    assert (b.entries, remote.entries) == ([TEA, "Uses neovim"], a.entries)
 
 
 def test_a_push_does_not_start_the_wait():
@@ -176,8 +262,9 @@ def test_a_push_does_not_start_the_wait():
     a.entries.append(TEA)
     a.run()
     b.run(Mode.PUSH)
-    b.entries.remove(CAT)
-    b.run()
+    assert not b.before
+    a.entries.remove(CAT)
+    sync(a, b)
     assert b.entries == [VIM, TEA]
 
 
