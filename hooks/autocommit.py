@@ -40,6 +40,8 @@ def run(args: argparse.Namespace) -> Reply:
             Line(f"hint: {problem.hint}", urgent=True),
         ]
         return Reply(data, lines, NEEDS_PERSON if outcome.needs_person else DONE)
+    if outcome.recovered and args.quiet and not args.dry_run:
+        return Reply(data, [Line(f"The autocommit of {FILE} works again.", "good", urgent=True)])
     return Reply(data, [_preview(outcome)] if args.dry_run else [])
 
 

@@ -9,9 +9,10 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.reply import Block, Line, Reply
+from replicator.engine.health import Work, record_done
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import utc_minute
-from replicator.unattended.tick import StepFailure, TickResult, tick
+from replicator.unattended.tick import PING, StepFailure, TickResult, tick
 
 EXAMPLES = """
   hermes-replicator tick
@@ -24,17 +25,28 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    now = time.time()
-    ticked = tick(args.home, now, dry_run=args.dry_run, heard=_is_heard())
-    blocks = _preview(ticked) if args.dry_run else _news(ticked)
-    if due := _to_report(ticked.failures, watched=args.dry_run or sys.stderr.isatty()):
-        raise _error(due, blocks, now)
+    now, heard, by_hand = time.time(), is_heard(), args.dry_run or sys.stderr.isatty()
+    ticked = tick(args.home, now, dry_run=args.dry_run, heard=heard)
+    if heard and not by_hand:
+        record_done(args.home, Work.TICK)  # Neither a person's tick nor the plugin's shows that a scheduler fires.
+    return reply_for(ticked, now, dry_run=args.dry_run, watched=by_hand)
+
+
+def reply_for(ticked: TickResult, now: float, *, dry_run: bool = False, watched: bool = False) -> Reply:
+    """Raises `ReplicatorError` if it is time to report a failure."""
+    blocks = _preview(ticked) if dry_run else _news(ticked)
+    due = _to_report(ticked.failures, watched=watched)
+    for missed in (failure.error for failure in due if failure.step == PING):
+        blocks += [Line(f"warning: {missed.message}", "warning", True), Line(f"hint: {missed.hint}", "", True)]
+    if failed := [failure for failure in due if failure.step != PING]:
+        raise _error(failed, blocks, now)
     data = {
         **(ticked.report.data() if ticked.report else {}),
         "skipped": ticked.skipped or None,
         "pause_timed_out": ticked.timed_out is not None,
         "banks": ticked.banks.data() if ticked.banks else None,
         "failures": [{"step": f.step, "kind": f.error.kind, "message": f.error.message} for f in ticked.failures],
+        "recovered": list(ticked.recovered),
     }
     return Reply(data, blocks)
 
@@ -44,7 +56,7 @@ def _to_report(failures: list[StepFailure], *, watched: bool) -> list[StepFailur
     return [failure for failure in failures if failure.due or (watched and failure.error.kind != "busy")]
 
 
-def _is_heard() -> bool:
+def is_heard() -> bool:
     """Whether the output goes anywhere but the null device."""
     try:
         return not all(os.path.samestat(os.fstat(s.fileno()), os.stat(os.devnull)) for s in (sys.stdout, sys.stderr))
@@ -53,7 +65,10 @@ def _is_heard() -> bool:
 
 
 def _news(ticked: TickResult) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [
+        Line(f"The {step} step works again. It had failed since {utc_minute(since)}.", "good", True)
+        for step, since in ticked.recovered.items()
+    ]
     if ticked.timed_out:
         text = (
             f"No post-deploy followed the pre-deploy of {utc_minute(ticked.timed_out.since)}. The pause has timed out."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from replicator.banks.due import Chore, record_start, record_success
 from replicator.banks.report import BanksReport, reason
 from replicator.banks.server import find_servers, uses_hindsight
+from replicator.engine.health import Work, record_done
 from replicator.engine.revisions import view_at
 from replicator.home import Home
 from replicator.settings.schema import Settings
@@ -42,6 +43,7 @@ def snapshot(session: "Session", now: float, *, bank: str | None = None, allow_d
     report = _with_server(home, session.settings, save)
     if bank is None and not report.failed:
         record_success(home, Chore.SNAPSHOT, now)
+        record_done(home, Work.BANK_SNAPSHOT)
     return report
 
 

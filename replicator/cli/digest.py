@@ -65,6 +65,8 @@ def _blocks(report: DigestReport, dry_run: bool) -> list[Block]:
         blocks.append(Line(f"The block was not written: {report.problem}", "bad", report.problem in report.news))
     else:
         blocks.append(_output_line(report.block, dry_run))
+    if report.recovered and not dry_run:
+        blocks.append(Line("The digest's block can be written again.", "good", True))
     if report.left_out:
         why = "would block the file" if report.exact_scan else "was not found, and might block the file"
         blocks.append(

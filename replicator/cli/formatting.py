@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from replicator.cli.reply import Block, Line, Style
 from replicator.engine.observe import Offline
 from replicator.steering.differences import DiffRow
-from replicator.system.words import counted
+from replicator.system.words import ago as ago
+from replicator.system.words import span as span
 
-_SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "quiet", "\\": "quiet"}
 
 
@@ -35,15 +35,6 @@ def shortened(lines: Sequence[Block], most: int) -> list[Block]:
     if len(lines) <= most + 1:
         return list(lines)
     return [*lines[:most], Line(f"  and {len(lines) - most:,} more", "quiet")]
-
-
-def span(seconds: float) -> str:
-    return next((counted(int(seconds // size), name) for size, name in _SPANS if seconds >= size), "under a minute")
-
-
-def ago(when: float) -> str:
-    seconds = time.time() - when
-    return f"{span(seconds)} ago" if seconds >= 60 else "just now"
 
 
 def moment(when: float) -> str:

@@ -6,6 +6,7 @@ from itertools import islice
 from replicator.cli.formatting import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import sign_of, steps
+from replicator.cli.runs import reply_for_log
 from replicator.engine.observe import latest
 from replicator.engine.session import Session
 from replicator.operations.join import as_if_joined
@@ -21,6 +22,7 @@ EXAMPLES = """
   hermes-replicator log
   hermes-replicator log skills/research --patch
   hermes-replicator log 'config.yaml#display' -n 5
+  hermes-replicator log --runs
 """
 
 _MOST_LINES = 12
@@ -33,12 +35,17 @@ def configure(parser: ArgumentParser) -> None:
         "-n", "--limit", type=int, default=20, metavar="N", help="show N commits (default 20; 0 is all)"
     )
     parser.add_argument("-p", "--patch", action="store_true", help="show each change in full")
+    parser.add_argument("--runs", action="store_true", help="show what this home's unattended runs said and moved")
     add_offline(parser)
 
 
 def run(args: Namespace) -> Reply:
     if args.limit < 0:
         raise UsageError("--limit cannot be negative", hint="give 0 for all")
+    if args.runs:
+        if args.path or args.patch:
+            raise UsageError("--runs takes no path and no --patch", hint=f"run {command('log', '--runs')}")
+        return reply_for_log(args.home, args.limit)
     with as_if_joined(args.home) as session:
         if args.offline:
             return _log(session, args)  # A damaged cache is thrown away only where it can be fetched again.

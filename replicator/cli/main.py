@@ -2,14 +2,14 @@
 
 import argparse
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from replicator.cli import output
+from replicator.cli import output, runs
+from replicator.cli.commands import COMMANDS
 from replicator.cli.parser import PROGRAM, module_of, overview, parse
-from replicator.cli.reply import Line, Reply
+from replicator.cli.reply import Reply
 from replicator.home import find_home
 from replicator.system import dry_run, hints, progress
 from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
@@ -31,10 +31,10 @@ def program() -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = _command_first(list(sys.argv[1:] if argv is None else argv))
+    output.replace_closed_streams()
     try:
         return _respond(words)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except output.OutputLost:
         return FAILED
     except KeyboardInterrupt:
         output.show(["Interrupted. The next run finishes what this one began."], sys.stderr)
@@ -47,11 +47,26 @@ def execute(words: Sequence[str]) -> Reply:
     named, args.home = args.home, find_home(args.home)
     hints.named_home.set(str(args.home.root) if named else "")
     progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
+    with dry_run.active(getattr(args, "dry_run", False)):
+        is_unattended = words[0] == "tick" or (args.quiet and COMMANDS[words[0]].changes)
+        return _run_and_log(words[0], args) if is_unattended else _run(words[0], args)
+
+
+def _run(name: str, args: argparse.Namespace) -> Reply:
     try:
-        with dry_run.active(getattr(args, "dry_run", False)):
-            reply: Reply = module_of(words[0]).run(args)
+        reply: Reply = module_of(name).run(args)
     except OSError as error:
         raise from_os_error(error) from error
+    return reply
+
+
+def _run_and_log(name: str, args: argparse.Namespace) -> Reply:
+    try:
+        reply = _run(name, args)
+    except ReplicatorError as error:
+        runs.keep(args.home, name, error)
+        raise
+    runs.keep(args.home, name, reply)
     return reply
 
 
@@ -78,7 +93,7 @@ def _show(reply: Reply, flags: list[str]) -> None:
     if "--json" in flags:
         output.show_json(reply.data)
     elif "--quiet" in flags:
-        output.show([block for block in reply.blocks if isinstance(block, Line) and block.urgent], sys.stdout)
+        output.show(reply.urgent, sys.stdout)
     else:
         output.show(reply.blocks, sys.stdout)
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TextIO
 
 from replicator.cli.reply import Block, Line, Table
+from replicator.system.disk import null_device
 from replicator.system.errors import ReplicatorError
 
 _COLOURS = {
@@ -22,6 +23,20 @@ _COLOURS = {
     "removed": "31",
 }
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+
+
+class OutputLost(Exception):
+    """A stream took no more. Whatever is written to it from now on is thrown away."""
+
+
+def replace_closed_streams() -> None:
+    """Put the null device in place of each standard stream that the program was started without.
+
+    They are opened in order, so each gets its own number back, and no file of the home can take it.
+    """
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(null_device(), mode, encoding="utf-8"))
 
 
 def safe(text: str) -> str:
@@ -46,10 +61,8 @@ def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> st
 
 
 def show(blocks: Sequence[Block], stream: TextIO) -> None:
-    terminal = stream.isatty()
-    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    width = os.get_terminal_size(stream.fileno()).columns if terminal else 0
-    _write(as_text(blocks, colour, width), stream)
+    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    _write(as_text(blocks, colour, _width(stream)), stream)
 
 
 def show_json(data: dict[str, Any]) -> None:
@@ -65,6 +78,14 @@ def error_lines(error: ReplicatorError) -> list[Block]:
     if error.hint:
         lines.append(f"hint: {error.hint}")
     return lines
+
+
+def _width(stream: TextIO) -> int:
+    """0 for anything but a terminal. Windows calls its null device one, and then has no size for it."""
+    try:
+        return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+    except OSError:
+        return 0
 
 
 def _line(line: str | Line, colour: bool) -> str:
@@ -105,5 +126,13 @@ def _masked(value: Any) -> Any:
 def _write(text: str, stream: TextIO) -> None:
     """A character that the stream's encoding lacks is written as an escape."""
     encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    stream.flush()
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+    except OSError as error:
+        # Python would try the rest of the buffer again as it ends, and print that failure.
+        os.dup2(null_device(), stream.fileno())
+        # A reader that leaves early, as `head` does, has all that it wanted.
+        if stream is not sys.stderr and not isinstance(error, BrokenPipeError):
+            _write(f"error: the output could not be written: {error.strerror}\n", sys.stderr)
+        raise OutputLost from None

@@ -28,3 +28,7 @@ class Reply(NamedTuple):
     """Printed for --json. Its fields are a promise to programs."""
     blocks: Sequence[Block] = ()
     code: int = DONE
+
+    @property
+    def urgent(self) -> list[Line]:
+        return [block for block in self.blocks if isinstance(block, Line) and block.urgent]

@@ -71,6 +71,8 @@ class _StatusScreen:
             since = f", failing for {span(time.time() - health.failing_since)}" if health.failing_since else ""
             text = f"last error ({ago(health.last_error_at)}{since}): {health.last_error}"
             blocks.append(Line(text, "bad" if failing else "quiet", failing))
+            if failing:
+                blocks += steps({"try again": command("sync")})
         return blocks + offline_lines(found.stale)
 
     def moving(self) -> list[Block]:

@@ -18,6 +18,7 @@ from replicator.context.sharing import exchange, plain_name
 from replicator.context.state_files import FORMAT, LAST_DIGEST, locked, strings_in
 from replicator.context.statedb import open_state
 from replicator.context.turns import Turn, recent_turns
+from replicator.engine.health import Work, record_done
 from replicator.home import Home
 from replicator.live.installation import hermes_python
 from replicator.settings.context import Digest
@@ -51,17 +52,25 @@ class DigestReport(NamedTuple):
     """Those of the problem and the warnings that the last run did not report."""
     delay: str = ""
     """Why other machines' turns are as last seen, if the cause may pass by itself."""
+    recovered: bool = False
+    """The last run could not write the block, and this one could."""
 
 
 def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "") -> DigestReport:
     last_run = home.state_dir / LAST_DIGEST
     with locked(home, "digest", _LOCK_SECONDS):
-        said_before = strings_in(FORMAT.load(last_run).get("reported"))
+        before = FORMAT.load(last_run)
+        said_before = strings_in(before.get("reported"))
         report = _write(home, settings, now, agents_file)
         said = [text for text in (report.problem, *report.warnings) if text]
         offered = report.block.turns if settings.open_sessions else []
-        disk.replace_if_different(last_run, FORMAT.encode({"reported": said, "turns": offered}))
-    return report._replace(news=[text for text in said if text not in said_before])
+        disk.replace_if_different(
+            last_run, FORMAT.encode({"reported": said, "turns": offered, "failed": bool(report.problem)})
+        )
+        if not report.problem:
+            record_done(home, Work.DIGEST)
+    recovered = before.get("failed") is True and not report.problem
+    return report._replace(news=[text for text in said if text not in said_before], recovered=recovered)
 
 
 def _write(home: Home, settings: Digest, now: float, agents_file: str) -> DigestReport:

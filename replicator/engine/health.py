@@ -1,8 +1,9 @@
-"""When this home last synced and last failed. It is advice for people, so losing it is harmless."""
+"""When this home last synced, failed and did its periodic work. It is advice for people, so losing it is harmless."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from enum import StrEnum
 from typing import NamedTuple
 
 from replicator.home import Home
@@ -18,6 +19,42 @@ class Health(NamedTuple):
     last_error_at: float | None = None
     failing_since: float | None = None
     """When the failures began, if no run has succeeded since."""
+
+
+class Work(StrEnum):
+    """Each has a file of its own, since they are done by different processes."""
+
+    TICK = "tick"
+    DIGEST = "digest"
+    BANK_SNAPSHOT = "bank-snapshot"
+    SCHEDULING = "scheduling"
+
+
+class Done(NamedTuple):
+    at: float
+    uptime: float
+    """The monotonic clock, which stands still while the machine sleeps."""
+
+    def seconds_awake_since(self) -> float:
+        """For how long the machine has run since, at the least. After a restart only the new uptime counts."""
+        uptime = time.monotonic()
+        awake = uptime - self.uptime if uptime >= self.uptime else uptime
+        return min(awake, time.time() - self.at)
+
+
+def record_done(home: Home, work: Work) -> None:
+    if home.state_dir.is_dir():
+        with suppress(OSError):
+            done = Done(time.time(), time.monotonic())
+            _FORMAT.save(home.state_dir / f"last-{work}.json", done._asdict(), flush=False)
+
+
+def last_done(home: Home, work: Work) -> Done | None:
+    try:
+        values = _FORMAT.load_if_readable(home.state_dir / f"last-{work}.json")
+        return Done(float(values["at"]), float(values["uptime"]))
+    except (KeyError, TypeError, ValueError, ReplicatorError):
+        return None
 
 
 def load_health(home: Home) -> Health:

@@ -16,7 +16,7 @@ from replicator.engine.report import Report
 from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
-from replicator.home import STATE_FOLDER
+from replicator.home import SETTINGS_FILE, STATE_FOLDER
 from replicator.live import defaults
 from replicator.live.databases import is_corrupt, read_as_saved
 from replicator.live.installation import programs_inside
@@ -32,6 +32,7 @@ from replicator.plan.step_back import paths_in_doubt
 from replicator.plan.unseen import without_unseen_losses
 from replicator.plan.versions import Versions
 from replicator.repo.view import View
+from replicator.settings.saved import without_secrets
 from replicator.strategies.blobs import blob_id, blob_of
 from replicator.strategies.model import Changed, Mode, Unreadable, Why
 from replicator.system.errors import RemoteError, ReplicatorError
@@ -150,7 +151,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         name=session.name,
         home_id=session.identity.id,
         snapshots_due=snapshots_due,
-        setup=_setup(session),
+        setup=setup_to_save(session),
         circumstances=session.circumstances.now,
         factory=_factory(session, scan),
     )
@@ -274,9 +275,15 @@ def _factory(session: Session, scan: Scan) -> Factory:
     return defaults.factory_config(session.home)
 
 
-def _setup(session: Session) -> dict[str, bytes]:
+def setup_to_save(session: Session) -> dict[str, bytes]:
     files = (session.home.state_dir / name for name in SETUP_FILES)
-    return {f"{STATE_FOLDER}/{file.name}": file.read_bytes() for file in files if file.exists()}
+    setup = {f"{STATE_FOLDER}/{file.name}": file.read_bytes() for file in files if file.exists()}
+    if SETTINGS_FILE in setup:
+        try:
+            setup[SETTINGS_FILE] = without_secrets(setup[SETTINGS_FILE])
+        except Unreadable:
+            del setup[SETTINGS_FILE]  # It was broken during this run, and the next one says so.
+    return setup
 
 
 def _bases_to_merge_from(given: Given) -> Iterator[str]:

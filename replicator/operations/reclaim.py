@@ -5,7 +5,7 @@
 
 from dataclasses import replace
 
-from replicator.engine.observe import EVERYTHING, SETUP_FILES, later_than_home, observe
+from replicator.engine.observe import EVERYTHING, SETUP_FILES, later_than_home, observe, setup_to_save
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import STATE_FOLDER
@@ -86,9 +86,9 @@ def _notice(session: Session, view: View, later: Later, brought_back: int) -> No
 
 def _other_setup(session: Session, view: View) -> list[str]:
     """Settings say where secrets go, so only a restore that a person asks for takes them from the repo."""
-    saved, found = view.saved(session.name), []
+    saved, ours, found = view.saved(session.name), setup_to_save(session), []
     for name in SETUP_FILES:
-        path, file = f"{STATE_FOLDER}/{name}", session.home.state_dir / name
-        if path in saved and not (file.exists() and blob_id(file.read_bytes()) == blob_of(saved[path])):
+        path = f"{STATE_FOLDER}/{name}"
+        if path in saved and not (path in ours and blob_id(ours[path]) == blob_of(saved[path])):
             found.append(path)
     return found

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from replicator.engine.health import Work, record_done
 from replicator.home import Home
 from replicator.schedule.crontab import Crontab
 from replicator.schedule.hermes import HermesCron
@@ -85,6 +86,8 @@ def install(home: Home, schedule: Schedule) -> Changes:
             scheduler.add(schedule, lacking)
         _clear(home, surplus, schedule.tasks)
         save_schedule(home, schedule)
+        if lacking:
+            record_done(home, Work.SCHEDULING)
     return Changes([task for task in schedule.tasks if task in lacking + stale], _named(surplus))
 
 

@@ -11,6 +11,7 @@ class Tick(NamedTuple):
     mode: Annotated[Literal["sync", "merge", "push-only"], "sync, merge (only adds) or push-only (a backup)."] = "sync"
     grace: Annotated[Duration, "How long a failure that may pass by itself goes unreported."] = Duration(_HOUR)
     remind: Annotated[Duration, "How often a lasting failure is reported. 0 is every run."] = Duration(24 * _HOUR)
+    ping: Annotated[str, "A URL to request after each good tick, or $NAME for one in .env. It is a secret."] = ""
 
 
 class Deploy(NamedTuple):

@@ -40,7 +40,7 @@ class Status:
 
     @property
     def needs_person(self) -> bool:
-        return self.report.needs_person or bool(self.conflicts)
+        return self.report.needs_person or bool(self.conflicts) or self.health.failing_since is not None
 
     def data(self) -> dict[str, Any]:
         """The `--json` form. It names units and never holds their values."""

@@ -186,6 +186,11 @@ def lasting_scratch_folder() -> Path:
     return Path(folder)
 
 
+def null_device() -> int:
+    """A new descriptor that reads nothing and throws away what is written."""
+    return os.open(os.devnull, os.O_RDWR)
+
+
 def give_to_owner(path: StrPath, like: os.stat_result) -> None:
     """When root writes into a user's home, leave the file to that user, or Hermes could not read it."""
     if sys.platform != "win32" and like.st_uid != 0 and os.geteuid() == 0 and not dry_run.drops(path):

@@ -4,6 +4,8 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 
+_SPANS = ((86400, "day"), (3600, "hour"), (60, "minute"))
+
 
 def counted(count: int, one: str, many: str = "") -> str:
     """`1 skill`, `2 skills`."""
@@ -21,6 +23,15 @@ def size_in_words(size: int) -> str:
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
     return f"{size} B"
+
+
+def span(seconds: float) -> str:
+    return next((counted(int(seconds // size), name) for size, name in _SPANS if seconds >= size), "under a minute")
+
+
+def ago(when: float) -> str:
+    seconds = time.time() - when
+    return f"{span(seconds)} ago" if seconds >= 60 else "just now"
 
 
 def utc_minute(when: float) -> str:

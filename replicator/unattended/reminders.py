@@ -49,8 +49,15 @@ class Reminders:
             self._said[topic] = sorted(kept)
         return present - old
 
-    def succeeded(self, topic: str) -> None:
-        self._failing.pop(topic, None)
+    def succeeded(self, topic: str) -> Failing | None:
+        """Returns the history of a reported failure that this ends."""
+        failing = self._failing.pop(topic, None)
+        if failing is None or not failing.told_at:
+            return None
+        if not self._heard:
+            self._failing[topic] = failing._replace(tries=0)  # Its end is left for a tick that is heard to tell.
+            return None
+        return failing
 
     def failed(self, topic: str, kind: str, grace: int, settings: Tick, now: float) -> Failing | None:
         """Count a failure. Returns its history if it is time to report it."""

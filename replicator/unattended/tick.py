@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from replicator.plan.notes import Note
 
 
+PING = "ping"
+"""The one step whose failure is not the tick's."""
+
+
 class StepFailure(NamedTuple):
     step: str
     error: ReplicatorError
@@ -47,6 +51,8 @@ class TickResult:
         self.banks: BanksReport | None = None
         self.bank_news: list[str] = []
         self.failures: list[StepFailure] = []
+        self.recovered: dict[str, float] = {}
+        """The steps whose reported failure has ended, and when each began to fail."""
 
 
 def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> TickResult:
@@ -76,6 +82,7 @@ class _TickRun:
             self.settings = load_settings(self.home, self.hashes)
         if not self.result.failures:
             self._steps()
+            self._ping()
         self.reminders.save()
         self.hashes.save(complete=False)
         return self.result
@@ -132,6 +139,16 @@ class _TickRun:
         if banks.failed:
             raise ReplicatorError("; ".join(banks.failed), hint=f"run {command('banks', 'snapshot')}", kind="banks")
 
+    def _ping(self) -> None:
+        """A home that only receives, since it has lost its name, is backed up by nobody. Its monitor must go off."""
+        report = self.result.report
+        is_good = report and not (report.displaced or report.dry_run or self.result.failures)
+        if self.settings.tick.ping and is_good:
+            from replicator.unattended.ping import ping
+
+            with self._step(PING):
+                ping(self.home, self.settings.tick.ping)
+
     def _news_in(self, report: "Report") -> "Report | None":
         notes, displaced = self._new_notes(report), self._is_newly_displaced(report)
         if not (notes or displaced or report.messages):
@@ -171,7 +188,8 @@ class _TickRun:
             due = self.reminders.failed(name, error.kind, grace, self.settings.tick, self.now)
             self.result.failures.append(StepFailure(name, error, due is not None, due.since if due else self.now))
         else:
-            self.reminders.succeeded(name)
+            if ended := self.reminders.succeeded(name):
+                self.result.recovered[name] = ended.since
 
 
 def _key(note: "Note") -> str:

@@ -42,6 +42,8 @@ class AutocommitResult(NamedTuple):
     problem: ReplicatorError | None = None
     repeated: bool = False
     """The last run had the same problem."""
+    recovered: bool = False
+    """The last run had a problem, and this one went through."""
 
     @property
     def needs_person(self) -> bool:
@@ -93,6 +95,7 @@ def _remembered(outcome: AutocommitResult, folder: Path) -> AutocommitResult:
         disk.remove(path)
     for path in now - said:
         disk.replace_file(path, b"", flush=False)
+    outcome = outcome._replace(recovered=bool(said) and not (now or outcome.skipped))
     # A person who asks for a dry run is told of a problem however old it is.
     return outcome._replace(repeated=bool(said & now) and not dry_run.is_on())
 

@@ -31,7 +31,7 @@ def test_damage_that_a_merge_finds_in_the_remote_is_an_error_and_deletes_nothing
     packs = damage_packs(fleet.bare)
     assert due.sync(expect=1)["error"]["kind"] == "damaged-remote"
     assert packs < set((fleet.bare / "objects/pack").glob("*.pack")) and "scripts/last.sh" in fleet.paths()
-    assert due.run("status", "--json").json["failing_since"]
+    assert due.run("status", "--json", expect=3).json["failing_since"]
 
 
 def test_damage_that_a_merge_finds_in_the_cache_is_healed(due):

@@ -165,6 +165,7 @@ def test_an_outage_is_reported_when_it_lasts_and_then_daily(served, later):
     assert "503" in said and "has failed since" in said
 
     server.intercept = None
+    assert a.run("tick").out.startswith("The sync step works again. It had failed since ")
     assert a.run("tick") == SILENT
     server.intercept = lambda request: request.answer(503)
     assert ticks(a, later, 5) == [0, 0, 0, 0, 1]
