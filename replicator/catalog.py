@@ -51,7 +51,7 @@ class Artifact(NamedTuple):
     config: str = ""
     """The document whose settings say where this one lies, or how much it may hold."""
     is_database: bool = False
-    """It is SQLite, which `live.facts` reads and changes through a text export."""
+    """It is the fact store, which `live.facts` reads and changes through a text export."""
     restless: bool = False
     """Hermes keeps rewriting a part that does not sync, so an idle run looks inside it rather than at its stamp."""
     managed: bool = False
@@ -77,8 +77,13 @@ class Artifact(NamedTuple):
 
     @property
     def is_own(self) -> bool:
-        """Whether it is a tree of which each instance keeps its own files."""
-        return self.is_tree and self.tree.own
+        """Whether each instance keeps its own. The remote side is then the copy in that instance's folder."""
+        return self.tree.own if self.is_tree else self.strategy in registry.OWN_DOCUMENTS
+
+    @property
+    def is_tables(self) -> bool:
+        """Whether it is an own database, which `live.tables` reads and changes through a text export."""
+        return self.strategy in registry.TABLES
 
     @property
     def document(self) -> "Strategy":
@@ -97,6 +102,11 @@ def _memory(path: str) -> Artifact:
     )
 
 
+def _tables(path: str, strategy: str) -> Artifact:
+    return Artifact(path, Tier.SNAPSHOTTED, strategy, rank=6, stored=f"{path.removesuffix('.db')}.jsonl")
+
+
+NOTEPAD = _tables("cron/notepad.db", "notepad")
 # A row comes after the one that it names as its `config`.
 JOBS = Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True)
 ARTIFACTS = (
@@ -137,6 +147,7 @@ ARTIFACTS = (
         is_database=True,
     ),
     JOBS,
+    NOTEPAD,
 )
 SUMMARIES = (
     Artifact("summaries/digests", Tier.SNAPSHOTTED, "files", "summary file"),
@@ -169,6 +180,10 @@ class Place(NamedTuple):
     @property
     def stored(self) -> str:
         return self.profile + (self.artifact.stored or self.artifact.path)
+
+    def in_repo(self, folder: str) -> str:
+        """The path of a document's remote side, for the instance that has this folder."""
+        return folder + self.stored if self.artifact.is_own else self.stored
 
     def in_home(self, stored: str) -> str:
         """The home's path for one of this artifact's paths in the repo."""

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.catalog import CONFIG, JOBS
+from replicator.catalog import CONFIG, JOBS, Place
 from replicator.engine.observe import OUTGOING, Look, look_at
 from replicator.engine.session import Session
 from replicator.home import Home
-from replicator.live.documents import vector_size
+from replicator.live.documents import import_own_database, vector_size
 from replicator.live.model import Document
 from replicator.plan.model import Given
 from replicator.plan.notes import Note, address_of
@@ -147,6 +147,8 @@ class _Packer:
         data = strategy.embed(units, None, self.context)
         if place.artifact.is_database:
             data = _database(data, self.given.scan.units(place.config))
+        elif place.artifact.is_tables:
+            data = _own_database(place, data)
         return _Member(place.path, 0o600, data)
 
     def _units_that_may_leave(self, document: Document) -> Units:
@@ -166,6 +168,13 @@ def _database(facts: bytes, config: Units) -> bytes:
     with disk.scratch_folder() as scratch:
         database = Path(scratch, "memory_store.db")
         import_facts(database, None, facts, vector_size(config))
+        return database.read_bytes()
+
+
+def _own_database(place: Place, export: bytes) -> bytes:
+    with disk.scratch_folder() as scratch:
+        database = Path(scratch, "own.db")
+        import_own_database(place, str(database), None, export)
         return database.read_bytes()
 
 

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .interface import Strategy, TreeStrategy
 
+TABLES = {
+    "kanban": ".own.databases:KanbanStrategy",
+    "notepad": ".own.databases:NotepadStrategy",
+    "projects": ".own.databases:ProjectsStrategy",
+}
+OWN_DOCUMENTS = {**TABLES}
 DOCUMENTS = {
+    **OWN_DOCUMENTS,
     "agents": ".prose.strategy:AgentsStrategy",
     "config": ".config.strategy:ConfigStrategy",
     "cron": ".cron.strategy:CronStrategy",

@@ -19,7 +19,7 @@ from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
 from replicator.home import STATE_FOLDER
 from replicator.live.database_swap import make_whole, swapping, unused
-from replicator.live.documents import read_document, vector_size
+from replicator.live.documents import import_own_database, read_document, vector_size
 from replicator.live.model import Document
 from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
@@ -274,6 +274,8 @@ class Applier:
             self._undo.flush()
             if place.artifact.is_database:
                 self._import_facts(write, fresh, data)
+            elif place.artifact.is_tables:
+                self._import_tables(write, fresh, data)
             else:
                 content = None if self._goes(write, target, data) else data
                 self._replace(target, stamp, content, write.advance, private=write.private)
@@ -292,6 +294,16 @@ class Applier:
         if fresh.live is None:  # A new database is built beside its place.
             self._journal.stage([disk.staged_name(os.path.realpath(fresh.location))])
         if not import_facts(Path(fresh.location), fresh.live, data, size, lambda: self._journal.ready([ready])):
+            raise Changed
+        if write.private:
+            disk.set_mode(fresh.location, 0o600)
+        self._journal.advance(write.advance)
+
+    def _import_tables(self, write: Write, fresh: Document, data: bytes) -> None:
+        """It needs no record in the journal: after a crash, the home's side of an own document stands either way."""
+        if fresh.live is None:
+            self._journal.stage([disk.staged_name(os.path.realpath(fresh.location))])
+        if not import_own_database(write.place, fresh.location, fresh.live, data):
             raise Changed
         if write.private:
             disk.set_mode(fresh.location, 0o600)

@@ -36,7 +36,7 @@ def read_past(store: Store, given: Given, paths: Collection[str]) -> Past:
 
 def _stored(given: Given, place: Place, path: str) -> str:
     if not place.artifact.is_tree:
-        return place.stored
+        return place.in_repo(given.folder)
     return given.folder + path if place.artifact.is_own else path
 
 

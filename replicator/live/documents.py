@@ -1,7 +1,8 @@
-"""Reads the artifacts that are merged unit by unit: single files, and the fact database through its export."""
+"""Reads the artifacts that are merged unit by unit: single files, and databases through their exports."""
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from replicator.catalog import Place
 from replicator.live.model import Document
@@ -10,12 +11,15 @@ from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.paths import to_live
 from replicator.system.regular import read_regular
 
+if TYPE_CHECKING:
+    from replicator.strategies.own.tables import TablesStrategy
+
 _STORE_SETTINGS = ("plugins", "hermes-memory-store")
 
 
 def read_document(place: Place, location: str, context: Context, size_limit: int) -> Document:
     """Raises `OSError` or `Unreadable` if the file cannot be read at all."""
-    live = _export(location) if place.artifact.is_database else read_regular(location, size_limit)
+    live = _read(place, location, size_limit)
     try:
         refuse_damage(live or b"")
         projection = None if live is None else place.artifact.document.project(live, context)
@@ -46,9 +50,27 @@ def _store_setting(config: Units, name: str) -> object:
     return setting_of(config, *_STORE_SETTINGS, name)
 
 
-def _export(location: str) -> bytes | None:
+def import_own_database(place: Place, location: str, before: bytes | None, after: bytes) -> bool:
+    """False, with nothing written, if its export is not `before`. Raises `Unreadable`."""
+    from replicator.live.tables import import_tables
+
+    return import_tables(location, _tables_strategy(place), before, after)
+
+
+def _tables_strategy(place: Place) -> "TablesStrategy":
+    return cast("TablesStrategy", place.artifact.document)
+
+
+def _read(place: Place, location: str, size_limit: int) -> bytes | None:
+    """Only a home that has a database pays for loading SQLite."""
+    if not (place.artifact.is_database or place.artifact.is_tables):
+        return read_regular(location, size_limit)
     if not os.path.lexists(location):
         return None
+    if place.artifact.is_tables:
+        from replicator.live.tables import export_tables
+
+        return export_tables(location, _tables_strategy(place), size_limit)
     from replicator.live.facts import export_facts
 
     return export_facts(Path(location))

@@ -15,6 +15,7 @@ from replicator.live.model import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors, blob_id, enclosing
+from replicator.strategies.files.sqlite import LOGS
 from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
 from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.decoding import decode
@@ -134,6 +135,8 @@ class Scanner:
             location = self._consult(place.path)
             if os.path.exists(location):
                 self._refuse_twin(os.stat(location))
+                if place.artifact.is_tables:
+                    self._scan.consulted |= {os.path.realpath(location) + log for log in LOGS}
         self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
 
     def _config_of(self, place: Place) -> Units:

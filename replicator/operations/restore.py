@@ -199,10 +199,12 @@ def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choi
             place = catalog.place_of_stored(stored)
             if place is None or not request.touches(place.in_home(stored)):
                 continue
+            if place.artifact.is_own and not folder:
+                continue  # An own file in the shared tree is only an offer.
             if not place.artifact.is_tree:
                 units = _unit_choices(view, folder, place, context)
                 choices |= {key: choice for key, choice in units.items() if request.selects(*key)}
-            elif folder or not place.artifact.is_own:  # An own file in the shared tree is only an offer.
+            else:
                 choices[stored, WHOLE] = Choice(entry, share=not place.artifact.is_own)
     return choices
 

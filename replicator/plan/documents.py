@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from replicator.catalog import Place
-from replicator.plan.deletion_guard import WipedWhole, guard_document
+from replicator.plan.deletion_guard import WipedWhole, guard_document, wipe
 from replicator.plan.limits import raising_limit
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
@@ -30,6 +30,8 @@ def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Ke
     for place in given.catalog.places(profile):
         if place.artifact.is_tree or enclosing(place.path, given.scan.held):
             continue
+        if place.artifact.is_own and given.mode is Mode.ADD:
+            continue  # The view is a foreign backup, which has no copy of it.
         planned[place.path] = given.scan.units(place.path)
         if reason := given.spared.kept.get(place.path):
             plan.notes.append(Note(place.path, WHOLE, place.path, Standing.OWN, reason))
@@ -48,7 +50,7 @@ def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Ke
 
 def _exists_anywhere(given: Given, place: Place) -> bool:
     in_home = given.scan.document(place).live is not None
-    in_repo = place.stored in given.view.files or place.stored in given.saved
+    in_repo = place.in_repo(given.folder) in given.view.files or place.stored in given.saved
     return in_home or in_repo or place.path in given.state.units or bool(given.request.choices)
 
 
@@ -58,6 +60,7 @@ class _DocumentPlanner:
     def __init__(self, given: Given, plan: Plan, place: Place, config: Units) -> None:
         self.given, self.plan, self.place, self.path = given, plan, place, place.path
         self.strategy = place.artifact.document
+        self.is_own, self.remote_path = place.artifact.is_own, place.in_repo(given.folder)
         self.document = given.scan.document(place)
         self.limit = self.strategy.limit(self.path, config)
         self.context = given.context_for(self.path)._replace(char_limit=self.limit or 0)
@@ -98,7 +101,7 @@ class _DocumentPlanner:
     def _is_in_repo(self) -> bool:
         """Whether a restore has anything to put in the file."""
         with suppress(Unreadable):
-            return bool(self._parsed(self.given.view.read(self.place.stored)) or self._saved())
+            return bool(self._parsed(self.given.view.read(self.remote_path)) or self._saved())
         return False
 
     # The sides.
@@ -106,7 +109,7 @@ class _DocumentPlanner:
     def _sides(self) -> Sides:
         given = self.given
         try:
-            self.stored = given.view.read(self.place.stored)
+            self.stored = given.view.read(self.remote_path)
             remote = self._parsed(self.stored)
         except Unreadable as error:
             raise unusable(given, error) from None
@@ -131,6 +134,8 @@ class _DocumentPlanner:
 
     def _base(self, remote: Units) -> Units:
         """With no base the merge is a union, so the units of a file that one side has lost come back from the other."""
+        if self.is_own:
+            return self._own_base(remote)
         if self.document.projection is None and not self.deleting_profile:
             return {}  # The home's file is missing or a factory default.
         file_gone = self.stored is None or self.strategy.one_unit
@@ -141,6 +146,27 @@ class _DocumentPlanner:
         gone = undone - self.document.units.keys() - remote.keys()
         base = self.given.state.units.get(self.path, {})
         return {unit: value for unit, value in base.items() if unit not in gone} if gone else base
+
+    def _own_base(self, saved: Units) -> Units:
+        """An own file that is gone may have been lost or given up, and only a person knows which."""
+        given = self.given
+        base = given.state.units.get(self.path, {})
+        # Hermes makes a lost database anew as soon as it looks, which must not end the hold.
+        is_still_lost = WHOLE in given.state.before(self.path) and bool(base.keys() - self.document.units.keys())
+        if given.request.allow_deletes or not (self.document.projection is None or is_still_lost):
+            return base
+        if given.mode is Mode.RESTORE or any(path == self.path for path, _ in given.request.choices):
+            return {}
+        if base and saved and not self._was_moved(base):
+            raise WipedWhole(wipe("the whole file is gone").reason, Cause.RESET)
+        return base
+
+    def _was_moved(self, base: Units) -> bool:
+        """Whether all that it held is now in a new document of its kind, as when Hermes archives a board."""
+        kind, known = self.place.artifact.strategy, self.given.state.units
+        new = (document for path, document in self.given.scan.documents.items() if path not in known)
+        things = base.keys() - self.strategy.bookkeeping
+        return any(document.place.artifact.strategy == kind and things <= document.units.keys() for document in new)
 
     def _saved_and_lost(self) -> Units:
         """This home's saved values, if they went with a missing file. They come back as in a restore."""
@@ -306,12 +332,14 @@ class _DocumentPlanner:
     def _shared_file(self, settled: SettledDocument) -> dict[str, bytes | None]:
         if not settled.sends:
             return {}
-        if not settled.shared and (self.profile_gone or self.strategy.one_unit):
-            return {self.place.stored: None}
-        return {self.place.stored: self.strategy.render(settled.shared, self.stored, self.context)}
+        if not settled.shared and (self.profile_gone or self.strategy.one_unit or self.is_own):
+            return {self.remote_path: None}
+        return {self.remote_path: self.strategy.render(settled.shared, self.stored, self.context)}
 
     def _saved_file(self, settled: SettledDocument, standings: _Standings) -> dict[str, bytes | None]:
         """This home's side of every unit in which it differs from the fleet, in the instance's folder."""
+        if self.is_own:
+            return {}  # What lies there is its remote side.
         apart = [unit for unit in settled.home if (standing := standings.get(unit)) and standing.saved]
         screened = {each.verdict.unit for each in settled.units if each.verdict.standing.saved}
         # Any other is held or was not selected. Its present value may hold a secret, so what was saved before stays.
@@ -363,6 +391,8 @@ class _DocumentPlanner:
         noteworthy = verdict.standing is not Standing.AGREED or bool(verdict.reason and moves)
         if not (moves or noteworthy):
             return
+        if self.is_own and verdict.unit in self.strategy.bookkeeping and not noteworthy:
+            return  # It would count as one more of the things in the file.
         versions = (verdict.home, settled.local, verdict.shared, settled.remote)
         label = self.place.label(verdict.unit, next(filter(None, versions), None))
         plan.changes += changes_of(settled, self.place, self.path, verdict.unit, label)

@@ -71,6 +71,8 @@ def _is_as_it_was(now: Versions, key: Key, then: Versions, since: list[Versions]
 def _own_keys(versions: Versions) -> set[Key]:
     given = versions.given
     keys = {(path, WHOLE) for path in given.saved if versions.is_own_file(path)}
+    for path in filter(versions.is_own_file, given.scan.documents):
+        keys |= {(path, unit) for unit in versions.stored(path, given.folder)}
     if given.name in versions.records:
         keys |= {key for key, standing in versions.apart(given.name).items() if standing.saved}
     return {key for key in keys if _was_scanned(versions, key)}

@@ -42,7 +42,7 @@ def _removes_file(given: Given, write: Write) -> bool:
     if write.place.profile and strategy.has_own_keys:
         # The config of a deleted profile stays in the repo, for the sake of its bookkeeping.
         return strategy.bookkeeping.issuperset(Versions(given).stored(write.path))
-    return write.place.stored not in given.view.files
+    return write.place.in_repo(given.folder) not in given.view.files
 
 
 def _shrinks(given: Given, write: Write) -> bool:

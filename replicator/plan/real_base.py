@@ -35,7 +35,8 @@ def paths_to_look_up(given: Given) -> set[str]:
     """The paths whose history could give a base. Empty if the home has nothing but what the tip has."""
     files = {path for path in given.scan.files if path not in given.state.files and _may_get_base(given, path)}
     versions = Versions(given)
-    documents = {path: _without_base(given, path, document.units) for path, document in given.scan.documents.items()}
+    shared = (path for path in given.scan.documents if not versions.is_own_file(path))
+    documents = {path: _without_base(given, path, given.scan.units(path)) for path in shared}
     files_are_current = all(given.scan.files[path] == given.view.files.get(path) for path in files)
     if files_are_current and all(
         units.items() <= versions.stored(path).items() for path, units in documents.items() if units

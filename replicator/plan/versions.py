@@ -37,7 +37,7 @@ class Versions:
         return place.artifact.document if place and not place.artifact.is_tree else None
 
     def is_own_file(self, path: str) -> bool:
-        """Whether it lies in a tree of which each instance keeps its own files."""
+        """Whether each instance keeps its own: a file in an own tree, or an own document."""
         place = self.place(path)
         return place is not None and place.artifact.is_own
 
@@ -47,7 +47,7 @@ class Versions:
         if not any(top in f"{path}/" for top in self._own_tops):
             return ""
         place = self.place(path)
-        if place is None or not place.artifact.is_own:
+        if place is None or not (place.artifact.is_tree and place.artifact.is_own):
             return ""
         return "/".join(path.split("/")[: place.path.count("/") + 2])
 

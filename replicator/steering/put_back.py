@@ -16,7 +16,7 @@ from replicator.steering.addresses import named, under
 from replicator.steering.choices import Choices, Chooser
 from replicator.steering.history import walk
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing, Units, Unreadable
+from replicator.strategies.model import Cause, Choice, Key, Standing, Units, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 
@@ -67,13 +67,14 @@ def last_readable(look: Look, places: list[Place]) -> Report:
 
 
 def _publish_last_readable(look: Look, place: Place) -> None:
-    broken = look.given.view.files.get(place.stored)
+    stored = place.in_repo(look.given.folder)
+    broken = look.given.view.files.get(stored)
     good = next((data for data, _ in _earlier(look, place)), None)
 
     def edit(view: View) -> dict[str, bytes | None]:
-        if view.files.get(place.stored) != broken:
+        if view.files.get(stored) != broken:
             return {}  # Someone has corrected it meanwhile.
-        return {place.stored: good}
+        return {stored: good}
 
     look.session.publish(edit, f"{look.session.name}: put back a readable {place.stored}")
 
@@ -101,7 +102,7 @@ def _kept(look: Look, key: Key, cause: Cause) -> Choice:
     (path, unit), versions, state = key, look.versions, look.given.state
     if versions.is_own_file(path):
         # It is gone from this home, and only this instance's folder in the repo has it.
-        return Choice(versions.stored(path, folder_of(look.session.name)).get(WHOLE), share=False)
+        return Choice(versions.stored(path, folder_of(look.session.name)).get(unit), share=False)
     if (shared := versions.shared(key)) is not None:
         # This home was wiped, so it takes the repo's version.
         return Choice(shared, share=False)
@@ -125,7 +126,7 @@ def _earlier(look: Look, place: Place) -> Iterator[tuple[bytes, Units]]:
     """The readable versions that a shared document had, newest first."""
     view, strategy = look.given.view, place.artifact.document
     for _, files in walk(look.session.store, view.tip):
-        if (old := files.get(place.stored, (None, None))[0]) and is_file(old):
+        if (old := files.get(place.in_repo(look.given.folder), (None, None))[0]) and is_file(old):
             with suppress(Unreadable):
                 data = view.read_blob(blob_of(old))
                 yield data, strategy.parse(data, look.given.context)

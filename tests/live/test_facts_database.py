@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from replicator.live import facts
+from replicator.live import connections
 from replicator.live.facts import export_facts, import_facts
 from replicator.strategies.facts.text import Details, Fact, FactStore, read_facts, write_facts
 from replicator.strategies.model import Unreadable
@@ -184,7 +184,7 @@ def test_text_that_is_not_utf8_is_unreadable_and_not_shown(filled):
 
 
 def test_a_locked_database_is_unreadable(filled, monkeypatch):
-    monkeypatch.setattr(facts, "BUSY_SECONDS", 0.01)
+    monkeypatch.setattr(connections, "BUSY_SECONDS", 0.01)
     with closing(sqlite3.connect(filled, isolation_level=None)) as hermes:
         hermes.execute("BEGIN IMMEDIATE")
         with pytest.raises(Unreadable, match="keeps it locked"):

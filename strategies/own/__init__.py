@@ -1,0 +1,1 @@
+"""Documents that each instance keeps for itself: the rows of a database, and settings in JSON."""
