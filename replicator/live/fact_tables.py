@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from replicator.strategies.facts.text import Details, Fact, FactExport, FactStore
+from replicator.strategies.memory.rewording import rewordings_by_likeness
 from replicator.strategies.model import Unreadable
 
 from .fact_vectors import entities, vector
@@ -85,13 +86,14 @@ class Tables:
         """Make the tables hold `wanted`. `derived` covers the facts that are new to Hermes' tables."""
         if not self._hermes and not self._plain:
             self._create()
+        self._reword(wanted, derived, dim)
         present = self.read().facts
         self._change_present(present, wanted)
         new = [fact for content, fact in wanted.items() if content not in present]
         if self._hermes:
             known = self._entities()
             for fact in new:
-                self._add(fact, derived[fact.content], known, dim)
+                self._store(fact, derived[fact.content], known, dim)
         else:
             for fact in new:
                 self._sql("INSERT INTO memory (content) VALUES (?)", (fact.content,))
@@ -101,6 +103,23 @@ class Tables:
             self._sql(statement)
         self._names |= set(_HERMES_COLUMNS)
         self._hermes = True
+
+    def _reword(self, wanted: Mapping[str, Fact], derived: Mapping[str, Derived], dim: int) -> None:
+        """A fact that goes for a like one keeps its row. Later Hermes erases the history of a row that is deleted."""
+        present = self.read().facts
+        rows = {row.content: row for row in self._rows()}
+        plain = {} if self._hermes else {text.strip(): text for text in self._plain_texts()}
+        gone = [content for content in rows or plain if content not in wanted]
+        pairs = rewordings_by_likeness(gone, [content for content in wanted if content not in present])
+        known = self._entities() if pairs and rows else {}
+        for new, old in pairs.items():
+            if rows:
+                self._store(wanted[new], derived[new], known, dim, rows[old])
+            else:
+                self._sql(
+                    "UPDATE OR IGNORE memory SET content = ? WHERE CAST(content AS TEXT) = ? COLLATE BINARY",
+                    (new, plain[old]),
+                )
 
     def _change_present(self, present: Mapping[str, Fact], wanted: Mapping[str, Fact]) -> None:
         """Remove the rows that are not wanted, and update those whose details differ."""
@@ -145,7 +164,10 @@ class Tables:
         aliased = {alias.lower(): (key, name) for key, name, aliases in rows for alias in (aliases or "").split(",")}
         return aliased | {name.lower(): (key, name) for key, name, _ in rows}
 
-    def _add(self, fact: Fact, derived: Derived, known: dict[str, tuple[int, str]], dim: int) -> None:
+    def _store(
+        self, fact: Fact, derived: Derived, known: dict[str, tuple[int, str]], dim: int, old: _Row | None = None
+    ) -> None:
+        """In a new row, or in that of its `old` wording."""
         linked = dict(self._entity(name, known) for name in derived.names)
         # The vector was worked out for the names in the text. If one is an alias, it is needed for the real name.
         same_names = [name.lower() for name in linked.values()] == [name.lower() for name in derived.names]
@@ -153,9 +175,15 @@ class Tables:
         row = {"content": fact.content, "category": category, "tags": ",".join(sorted(tags)), "trust_score": trust}
         if "hrr_vector" in self._columns("facts"):
             row["hrr_vector"] = derived.vector if same_names else vector(fact.content, linked.values(), dim)
-        # A plain INSERT: OR REPLACE would skip the trigger that keeps the search index true.
-        marks = ", ".join(f":{column}" for column in row)
-        fact_id = self._sql(f"INSERT INTO facts ({', '.join(row)}) VALUES ({marks})", row).lastrowid
+        if old is None:
+            # A plain INSERT: OR REPLACE would skip the trigger that keeps the search index true.
+            marks = ", ".join(f":{column}" for column in row)
+            fact_id = self._sql(f"INSERT INTO facts ({', '.join(row)}) VALUES ({marks})", row).lastrowid
+        else:
+            fact_id, settings = old.fact_id, ", ".join(f"{column} = :{column}" for column in row)
+            self._sql(f"UPDATE facts SET {settings}, updated_at = CURRENT_TIMESTAMP WHERE fact_id = {fact_id}", row)
+            self._sql("DELETE FROM fact_entities WHERE fact_id = ?", (fact_id,))
+            self._drop_bank(old.details.category)
         for entity_id in linked:
             self._sql("INSERT OR IGNORE INTO fact_entities (fact_id, entity_id) VALUES (?, ?)", (fact_id, entity_id))
         self._drop_bank(category)

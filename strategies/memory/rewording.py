@@ -59,6 +59,19 @@ def alike_pairs(units: Units) -> list[tuple[str, str]]:
     return [(one, other) for _, one, other in sorted(matches, key=lambda match: -match[0])]
 
 
+def rewordings_by_likeness(gone: list[str], added: list[str]) -> dict[str, str]:
+    """`rewordings` for texts that stand in no order, so that only their likeness tells: new text to old text."""
+    if not gone or not added:
+        return {}
+    shingles = {text: _shingles(text) for text in (*gone, *added)}
+    matches = []
+    for was, now in _neighbours(sorted(gone), sorted(added)):
+        common, sizes = len(shingles[was] & shingles[now]), (len(shingles[was]), len(shingles[now]))
+        if common >= _ALIKE * min(sizes):
+            matches.append((2 * common / sum(sizes), was, now))
+    return _best_pairs(matches)
+
+
 def _best_pairs(matches: list[tuple[float, str, str]]) -> dict[str, str]:
     """New entry to old entry, by falling score, with no entry in two pairs."""
     pairs: dict[str, str] = {}

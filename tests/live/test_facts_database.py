@@ -260,3 +260,23 @@ def test_hermes_finds_facts_that_were_imported_while_it_had_the_file_open(any_he
     assert export_facts(native) == export(*map(fact, ODD_TEXTS))
     for table in ("facts", "entities", "fact_entities", "facts_fts", "memory_banks"):
         assert sql(filled, f"PRAGMA table_info({table})") == sql(native, f"PRAGMA table_info({table})")
+
+
+def test_a_rewording_updates_the_row_and_an_unrelated_fact_does_not(filled):
+    assert import_facts(filled, export(TEA), export(TEA, fact("The editor is vim")))
+    sql(filled, "UPDATE facts SET retrieval_count = 7")
+    wanted = export(fact("Ada Byron likes tea a lot", "people", trust=0.7), fact("The cat is Miso"))
+    assert import_facts(filled, export_facts(filled), wanted)
+    assert export_facts(filled) == wanted
+    assert sql(filled, "SELECT fact_id, retrieval_count FROM facts") == [(1, 7), (3, 0)]
+    found = [sql(filled, f"SELECT rowid FROM facts_fts('{word}')") for word in ("Byron", "Lovelace")]
+    assert found == [[(1,)], []]
+    assert sql(filled, "SELECT name FROM entities JOIN fact_entities USING (entity_id) WHERE fact_id = 1") == [
+        ("Ada Byron",)
+    ]
+
+
+def test_a_rewording_keeps_the_other_columns_of_a_plain_table(empty):
+    sql(empty, "CREATE TABLE memory (content TEXT, source TEXT)", "INSERT INTO memory VALUES ('Likes tea', 'chat')")
+    assert import_facts(empty, export_facts(empty), write_facts([Fact("Likes green tea")], FactStore.PLAIN))
+    assert sql(empty, "SELECT * FROM memory") == [("Likes green tea", "chat")]
