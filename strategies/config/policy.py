@@ -19,6 +19,8 @@ def _patterns(names: str) -> tuple[KeyPath, ...]:
 _MACHINE = _patterns("""
     terminal platforms dashboard desktop secrets network timezone prefill_messages_file onboarding.seen
     browser.cdp_url skills.external_dirs cron.provider cron.chronos gateway.platforms plugins.*.db_path
+    monitoring.install_id database local_runtime wake_word.input_device bot_desktop kanban.dispatch_profiles
+    gateway.multiplex_profiles _left_core_installed
 """)
 _TRUST = _patterns("""
     command_allowlist approvals hooks hooks_auto_accept quick_commands mcp_servers security
@@ -26,10 +28,14 @@ _TRUST = _patterns("""
     delegation.subagent_auto_approve lsp.servers tts.providers stt.providers
     browser.allow_private_urls browser.allow_unsafe_evaluate browser.restrict_evaluate
     gateway.media_delivery_allow_dirs gateway.strict gateway.trust_recent_files
+    browser.use_real_profile browser.extension_control skills.trusted_project_dirs lsp.trusted_workspaces
+    plugins.auto_apply plugins.isolation plugins.host.launcher vault.*.binary_path proxy auth.adopt_external_logins
+    computer_use.permission_mode computer_use.capability_manifest computer_use.allow_unsigned_driver
+    cron.allow_agent_scheduling telemetry.shared_metrics monitoring.export wake_word.enabled
 """)
 _OWN_AT_ANY_DEPTH = re.compile(
     r"(?:acp_)?command|acp_args|ssl_ca_cert|ssl_verify|(?:\w+_)?allow_(?:admin_)?from|(?:dm|group)_policy"
-    r"|(?:\w+_)?allow(?:ed|_all)_(?:users|roles|chats|channels|rooms)"
+    r"|(?:\w+_)?allow(?:ed|_all)_(?:users|roles|chats|channels|rooms)|real_profile_\w+"
 )
 _SETS = _patterns("""
     toolsets platform_toolsets.* known_plugin_toolsets.* agent.disabled_toolsets plugins.enabled plugins.disabled

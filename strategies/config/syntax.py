@@ -167,9 +167,9 @@ class Style:
 
 
 def _quoting(text: str, literal: bool) -> str | None:
-    """PyYAML itself quotes what YAML 1.1 would misread. Hermes also has a 1.2 reader, for which `1e3` is a number."""
+    """PyYAML quotes what it would misread itself. To Hermes' other readers, `1e3` is a number and `y` a boolean."""
     if re.search("[\r\x85\u2028\u2029]", text):
         return '"'
     if "\n" in text:
         return "|" if literal and not text[0].isspace() and not text.endswith("\n\n") else '"'
-    return "'" if re.fullmatch(r"[-+]?(?:0o[0-7]+|[0-9][0-9.]*(?:[eE][-+]?[0-9]+)?)", text) else None
+    return "'" if re.fullmatch(r"[yYnN]|[-+]?(?:0o[0-7]+|[0-9][0-9.]*(?:[eE][-+]?[0-9]+)?)", text) else None

@@ -14,12 +14,14 @@ from ..text.merge import Clash, merge_text
 from ..text.validity import refuse_conflict_markers
 from .block import appended, find_block, line_end_of, without_block
 
-# SHA-256 of the stripped text: the default of 0.13 to 0.19, two older installer templates, a later default.
+# SHA-256 of the stripped text: the default of 0.13 to 0.19, two older installer templates, a later default,
+# and that one as the Windows installer writes it.
 _DEFAULT_SOULS = (
     "2765a846e1bb371d78d3b93b403dfb0f8d1ba1a9895edb5f608367abfe81194d",
     "82fa3438d86f8b95c6e96be89d853c8b561b3e6973ed61c90e70e0231dd24a7e",
     "6bc146a50e8fe3bd555e89a77e93af1f781cece8cf549f0d7a02ee2389811c72",
     "36c1f5a2e92cd1d018311eaf4c8f1e8886672eae78212e033c681d0e3d5d506f",
+    "731f9a403cdc6a5c5c0e5c956a9238f54dae8b6e253bc29f9e47efb38eb6081a",
 )
 
 

@@ -14,7 +14,7 @@ EDITS = {
     "new keys": ("a:\n    b: 1\n# end\n", "a:\n    b: 1\n    c: 2\nd:\n    e: 3\n# end\n"),
     "last key of a mapping": ("a:\n  # why\n  b: 1\nc: 2\n", "  # why\nc: 2\n"),
     "flush list": ("a:\n- x # 1\n- y\n- z\n", "a:\n- w\n- x # 1\n- z\n"),
-    "indented list": ("a:\n  - x\n", "a:\n  - x\n  - y\nb:\n  - z\n"),
+    "indented list": ("a:\n  - x\n", "a:\n  - x\n  - w\nb:\n  - z\n"),
     "flow list": ("a: [x,  y, z] # c\n", "a: [x,  y] # c\n"),
     "flow over lines": ("a: [\n  x, # 1\n  y # 2\n]\n", "a: [\n  x, # 1\n  y, z # 2\n]\n"),
     "flow mapping": ("a: {b: 1, c: 010}\n", "a: {c: 010, d: 'x, y'}\n"),
