@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from replicator.catalog import Place, profile_of
+from replicator.catalog import CONFIG, Place, profile_of
 from replicator.engine.journal import Ready
 from replicator.engine.link_changes import LinkWriter, by_link
 from replicator.engine.observe import hashes_of
@@ -18,6 +18,7 @@ from replicator.engine.undo_log import BYTES, UndoLog
 from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
 from replicator.home import STATE_FOLDER
+from replicator.live import profiles
 from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import import_own_database, read_document, vector_size
 from replicator.live.model import Document
@@ -79,7 +80,9 @@ class Applier:
     def apply(self) -> dict[str, Why]:
         self._refuse_excluded()
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
+        self._admit_profiles()
         self._write_with_links(self._plan.writes)
+        self._dismiss_profiles()
         for secret in self._plan.secret_writes:
             with self._skipping(secret.path):
                 self._secret(secret)
@@ -90,6 +93,29 @@ class Applier:
         plain = {write.path: write.entry for write in plain_writes if write.entry}
         hashes_of(self._session).learn(plain, self._arrived)
         return self._skipped
+
+    def _admit_profiles(self) -> None:
+        """Make Hermes accept each profile that arrives. It comes first: after a write, none counts as arriving."""
+        arriving = {write.path for write in self._plan.writes if write.entry or write.units}
+        in_use = set(self._scan.profiles) - self._scan.hollow
+        for profile in sorted(set(map(profile_of, arriving)) - in_use):
+            tombstone, config = profiles.tombstone_of(profile), profile + CONFIG
+            with self._skipping(tombstone):
+                if stamp := stamp_at(self._at(tombstone)):
+                    self._replace(self._at(tombstone), stamp, None, Advance.none(), private=False)
+            if not profiles.is_identified(self._scan.root, profile, arriving):
+                with self._skipping(config):
+                    self._replace(self._at(config), None, profiles.STAND_IN, Advance.none(), private=False)
+
+    def _dismiss_profiles(self) -> None:
+        """Our stand-in must not keep alive a profile that a deletion or an undo has emptied."""
+        emptying = (write.path for write in self._plan.writes if not (write.entry or write.units))
+        for profile in sorted(set(map(profile_of, emptying)) - {""}):
+            config = self._at(profile + CONFIG)
+            with self._skipping(profile + CONFIG):
+                stamp = stamp_at(config)
+                if profiles.holds_only_stand_in(self._scan.root, profile):
+                    self._replace(config, stamp, None, Advance.none(), private=False)
 
     def _write_with_links(self, writes: list[Write]) -> None:
         links = by_link(writes)
