@@ -25,7 +25,12 @@ def hermes_python(home: Home | None = None) -> Path | None:
     """The interpreter that can import Hermes' modules. It is not resolved, as that would leave its environment."""
     if PathFinder.find_spec("hermes_cli") is not None:
         return Path(sys.executable)
-    return next((python for program in _programs(home) if (python := _python_of(program, _MAX_WRAPPERS))), None)
+    return next((python for program in _programs(home) if (python := python_of(program))), None)
+
+
+def python_of(program: Path) -> Path | None:
+    """The interpreter that this `hermes` command runs in."""
+    return _python_of(program, _MAX_WRAPPERS)
 
 
 def programs_inside(home: Home) -> list[str]:

@@ -38,11 +38,12 @@ def test_without_hermes_nothing_is_known(home):
     assert defaults.factory_config(home) == Factory()
 
 
-def test_real_hermes_answers_and_the_home_is_untouched(home, any_hermes, monkeypatch):
+def test_real_hermes_answers_and_the_home_is_untouched(home, any_hermes, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{any_hermes.bin}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("HERMES_HOME", str(home.root))
     found = defaults.factory_config(home).defaults
-    assert found["_config_version"] == {"0.19.0": "33", "0.13.0": "23"}[any_hermes.version] and len(found) > 300
+    its_own = any_hermes.python(tmp_path / "other", "from hermes_cli.config import DEFAULT_CONFIG as result")
+    assert found["_config_version"] == str(its_own["_config_version"]) and len(found) > 300
     assert [path.name for path in home.root.rglob("*")] == [".replicator", defaults.FILE]
 
 

@@ -1,19 +1,39 @@
-"""Real Hermes, run from its own environment on a scratch home."""
+"""Real Hermes, run from its own environment on a scratch home.
+
+With `TEST_HERMES` set to a `hermes` command, or to the environment that has one, that installation takes the place of
+the newest supported release.
+"""
 
 import json
 import os
 import subprocess
 import textwrap
+from pathlib import Path
 
+import pytest
+
+from replicator.live.installation import python_of
 from support.tools import tool
 
-VERSIONS = ("0.19.0", "0.13.0")
+SUPPORTED = ("0.19.0", "0.13.0")
+GIVEN = "given"
+_NAMED = os.environ.get("TEST_HERMES") and Path(os.environ["TEST_HERMES"]).expanduser().absolute()
+VERSIONS = (GIVEN, *SUPPORTED[1:]) if _NAMED else SUPPORTED
+
+
+def programs_of(named):
+    """The folder with an installation's `hermes` and `python`."""
+    for program in (named, named / "hermes", *(named / inner / "bin/hermes" for inner in (".", "venv", ".venv"))):
+        python = program.is_file() and python_of(program)
+        if python and python.with_name("hermes").exists():
+            return python.parent
+    pytest.fail(f"TEST_HERMES: {named} leads to no environment with both `hermes` and `python`", pytrace=False)
 
 
 class Hermes:
     def __init__(self, version):
         self.version = version
-        self.bin = tool(f"hermes-{version}/bin")
+        self.bin = programs_of(_NAMED) if version == GIVEN else tool(f"hermes-{version}/bin")
 
     def env(self, home, **extra):
         return {**os.environ, "HERMES_HOME": str(home), "PATH": f"{self.bin}:{os.environ['PATH']}", **extra}
