@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from replicator.doctor import agent, machine, memory, repo
+from replicator.doctor import agent, hermes, machine, memory, repo
 from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.observe import look_at
 from replicator.engine.session import Session
@@ -11,7 +11,20 @@ from replicator.home import Home
 from replicator.repo.view import View
 from replicator.system.errors import BusyError, ReplicatorError
 
-CHECKS = ("home", "settings", "remote", "cache", "contents", "size", "schedule", "runs", "units", "memory", "jobs")
+CHECKS = (
+    "home",
+    "settings",
+    "hermes",
+    "remote",
+    "cache",
+    "contents",
+    "size",
+    "schedule",
+    "runs",
+    "units",
+    "memory",
+    "jobs",
+)
 
 
 def examine(home: Home) -> list[Finding]:
@@ -53,6 +66,7 @@ def _findings(home: Home) -> Iterator[Finding]:
         yield from found
         if any(finding.grade is Grade.PROBLEM for finding in found):
             return
+    yield from _guarded("hermes", hermes.check_version, home)
     yield from _guarded("schedule", machine.check_schedule, home)
     yield from _guarded("runs", machine.check_runs, home)
     yield from _guarded("home", _with_session, home)
@@ -93,6 +107,7 @@ def _offline(session: Session) -> list[Finding]:
 def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[Finding]:
     look = look_at(session, view, fetched=fetched)
     given, plan = look.given, look.plan
+    yield from hermes.check_profiles(session.home, given.scan)
     yield from agent.check_units(given, plan)
     yield from memory.check_memory(look)
     yield from _guarded("jobs", agent.check_jobs, given, plan)

@@ -25,20 +25,22 @@ _PASSED_ON = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT")
 _ASK = """
 import contextlib, importlib.util, json, pathlib, sys
 import hermes_cli
-from hermes_cli import config
 
-authored, lists = [], []
+defaults, authored, lists = {}, [], []
+with contextlib.suppress(Exception):  # A later Hermes may have moved it, and still says its version.
+    from hermes_cli import config
+    defaults = config.DEFAULT_CONFIG
 with contextlib.suppress(Exception):
     folders = importlib.util.find_spec("cron").submodule_search_locations
     lists = [pathlib.Path(folder, "job_definition.py") for folder in folders]
     if any(path.is_file() for path in lists):  # Importing the package is slow.
         from cron.job_definition import JOB_DEFINITION_FIELDS
         authored = [str(name) for name in JOB_DEFINITION_FIELDS]
-sample = pathlib.Path(config.__file__).parent.parent / "cli-config.yaml.example"
+sample = pathlib.Path(next(iter(hermes_cli.__path__))).parent / "cli-config.yaml.example"
 modules = [module for name, module in sys.modules.items() if name.startswith("hermes_cli.config")]
 print()
 print(json.dumps({
-    "defaults": config.DEFAULT_CONFIG,
+    "defaults": defaults,
     "sample": sample.read_text(encoding="utf-8") if sample.is_file() else "",
     "authored": authored,
     "version": getattr(hermes_cli, "__version__", ""),
