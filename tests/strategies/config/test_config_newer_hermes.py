@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from support.config import Machine, Remote
+from support.release import downgraded, upgraded
 
 OWN = """
     browser.use_real_profile browser.real_profile_pin browser.extension_control.enabled skills.trusted_project_dirs
@@ -38,3 +39,21 @@ def test_a_letter_that_would_be_read_as_a_boolean_is_quoted(letter, before):
     b.sync()
     styles = [token.style for token in yaml.scan(b.live) if getattr(token, "value", None) == letter]
     assert styles == ["'"] * 3 and b.data["voice"] == config["voice"]
+
+
+def test_a_key_that_the_last_release_shares_is_left_to_it_and_kept_by_a_home_that_has_it(fleet):
+    a, b = (downgraded(fleet.home(name)) for name in "ab")
+    a.write("config.yaml", "display: {skin: slate}\nplugins: {isolation: host}\n")
+    for home in (a, b):
+        home.run("init", fleet.url, "--name", home.name)
+        home.sync()
+    b = upgraded(b)
+    b.sync()
+    a.edit("config.yaml", "host", "in_process")
+    a.sync()
+    b.sync()
+    tip = fleet.tip
+    a.sync()
+    b.sync()
+    assert fleet.tip == tip
+    assert [home.config["plugins"]["isolation"] for home in (a, b)] == ["in_process", "host"]
