@@ -141,6 +141,8 @@ class _DocumentPlanner:
         file_gone = self.stored is None or self.strategy.one_unit
         if self.given.state.by_hand and not remote and file_gone:
             return {}  # A commit by hand removed the repo's file, or blanked its text.
+        if self.strategy.one_unit and self.stored and not remote:
+            return {}  # A deletion removes the file. This is a factory default that an earlier release did not know.
         # The home lacks such a unit by an undo. Were it in the base, a text edited since would pass for its rewording.
         undone = {unit for unit, standing in self.given.before(self.path).items() if standing is Standing.UNDONE}
         gone = undone - self.document.units.keys() - remote.keys()
