@@ -5,17 +5,19 @@ Most homes name no server. They contact none, and the imports inside the functio
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from replicator.banks.due import Chore, record_start, record_success
-from replicator.banks.report import BanksReport, reason
-from replicator.banks.server import find_servers, uses_hindsight
+from replicator.banks.report import BankOutcome, BanksReport, Result, reason
+from replicator.banks.server import Server, find_servers, uses_hindsight
 from replicator.engine.health import Work, record_done
 from replicator.engine.revisions import view_at
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError
+from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ def snapshot(session: "Session", now: float, *, bank: str | None = None, allow_d
 
     if bank is None:
         record_start(home, Chore.SNAPSHOT, now)
-    report = _with_server(home, session.settings, save)
+    report = _with_server(home, session.settings, save, session)
     if bank is None and not report.failed:
         record_success(home, Chore.SNAPSHOT, now)
         record_done(home, Work.BANK_SNAPSHOT)
@@ -72,10 +74,27 @@ def _restore(session: "Session", bank: str | None, at: str | None, wait: bool, s
             return report._replace(notes=(note,))
         return report
     if chosen:
-        report = _with_server(home, settings, lambda client: Restorer(session, client, view, folders).run(chosen, wait))
+        report = _with_server(
+            home, settings, lambda client: Restorer(session, client, view, folders).run(chosen, wait), session
+        )
     if bank:
         return report  # Other banks' folders do not matter, and `choose_snapshots` raises if its own is unreadable.
     return report._replace(problems=(*report.problems, *map(reason, folders.unreadable.values())))
+
+
+def stranded(session: "Session") -> BanksReport | None:
+    """This instance's saved banks, as held, if the home names no server to receive them."""
+    view = session.last_seen()
+    if not session.settings.banks.enabled or not any(path.startswith("banks/") for path in view.files):
+        return None
+    from replicator.banks.snapshot_folders import SnapshotFolders
+
+    saved = {marker.bank for marker in SnapshotFolders(view).markers if session.name in marker.instances}
+    servers = find_servers(session.home, session.settings.banks)
+    if not saved or (servers and not _why_not_contacted(servers[0], session.home, session)):
+        return None
+    why = f"not restored, since {NO_SERVER}; {HOW_TO_NAME}, then run: {command('banks', 'restore')}"
+    return BanksReport.of(BankOutcome(bank, Result.FAILED, held=(why,)) for bank in saved)
 
 
 def consolidate(
@@ -105,7 +124,19 @@ def consolidate(
     return summaries, saved
 
 
-def _with_server(home: Home, settings: Settings, work: Callable[["Client"], BanksReport]) -> BanksReport:
+def _why_not_contacted(server: Server, home: Home, session: "Session | None") -> str:
+    if not server.assumed:
+        return ""
+    from replicator.banks.cloud import why_not_cloud
+    from replicator.engine.session import Session
+
+    with nullcontext(session) if session else Session(home, wait=_LOCK_WAIT) as looking:
+        return looking.healing(lambda: why_not_cloud(server, looking.fetch(), looking.name))
+
+
+def _with_server(
+    home: Home, settings: Settings, work: Callable[["Client"], BanksReport], session: "Session | None" = None
+) -> BanksReport:
     """Do `work` on the home's server. A failure to find or reach it becomes a problem in the report."""
     from replicator.banks.client import Client, ServerError
 
@@ -116,6 +147,8 @@ def _with_server(home: Home, settings: Settings, work: Callable[["Client"], Bank
     if not servers:
         return BanksReport.of(problems=(f"{NO_SERVER}; {HOW_TO_NAME}",))
     server, *others = servers
+    if why := _why_not_contacted(server, home, session):
+        return BanksReport.of(problems=(why,))
     try:
         report = work(Client(server, settings.banks))
     except ServerError as error:

@@ -25,6 +25,8 @@ class Server(NamedTuple):
     """Hermes starts it on demand, and it stops when idle."""
     assumed: bool = False
     """Nothing named an address, so this is Hindsight Cloud."""
+    mode_is_cloud: bool = False
+    """Hindsight's settings are there, and say so too."""
 
     def __repr__(self) -> str:
         """Without the key, or a password in the address."""
@@ -78,7 +80,7 @@ def _server_in(config: dict[str, Any], home: Home) -> Server | None:
     if named_url or mode == "local_external":
         return Server(url, key)
     # No address and no local mode means Hindsight Cloud, which cannot be used without a key.
-    return Server(CLOUD_URL, key, assumed=True) if key else None
+    return Server(CLOUD_URL, key, assumed=True, mode_is_cloud=mode == "cloud") if key else None
 
 
 def _is_memory_provider(home: Home) -> bool:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account, reply_for
-from replicator.operations.merge import merge_source
+from replicator.operations.merge import LeftOut, merge_source
 from replicator.operations.sync import sync
 from replicator.plan.request import Request
 from replicator.sources.source import Source
@@ -36,13 +36,26 @@ def run(args: Namespace) -> Reply:
     if merged.kept:
         skills = counted(len(merged.kept), "skill")
         blocks.append(f"Kept this home's version of {skills}: {listed(merged.kept)}")
+    for path, left_out in merged.settings.items():
+        blocks += _settings(path, left_out)
     if merged.excluded:
         blocks.append(Line(f"Never merged: {listed(merged.excluded)}", "quiet"))
     blocks += reasons("not merged", merged.refused)
     if merged.report.changes and not args.dry_run:
         blocks.append(Line(f"To take it back: {command('undo')}", "quiet"))
     data = {**merged.report.data(), "refused": merged.refused, "kept": merged.kept, "excluded": merged.excluded}
+    data["settings_left_out"] = {path: left_out._asdict() for path, left_out in merged.settings.items()}
     return Reply(data, blocks, NEEDS_PERSON if merged.refused else DONE)
+
+
+def _settings(path: str, left_out: LeftOut) -> list[Block]:
+    kinds = {
+        "they belong to one machine": left_out.own,
+        "they are secrets": left_out.secret,
+        "this home has its own value": left_out.differing,
+    }
+    lines = [f"  {why}: {listed(keys, _SHOWN)}" for why, keys in kinds.items() if keys]
+    return [f"Settings of {path} that were left out; copy by hand those that you want:", *lines]
 
 
 def reasons(outcome: str, by_path: dict[str, str]) -> list[Block]:

@@ -4,14 +4,18 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import installing, reply_for
+from replicator.cli.report_lines import explained, installing, reply_for, steps
 from replicator.operations.restore import Restored, restore
+from replicator.plan.unsaved import FOR_A_SECRET
+from replicator.system.hints import command
+from replicator.system.words import listed
 
 EXAMPLES = """
   hermes-replicator restore git@example.com:me/agent.git --name server
   hermes-replicator restore --at 2026-01-31 --only skills/research
   hermes-replicator restore --at HEAD~3 --only config.yaml#display.skin
 """
+_SHOWN = 20
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,7 +26,17 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Reply:
     only = tuple(path.removeprefix("./").rstrip("/") for path in args.only)
-    return restored_reply(restore(args.home, joining_of(args), at=args.at, only=only, dry_run=args.dry_run))
+    restored = restore(args.home, joining_of(args), at=args.at, only=only, dry_run=args.dry_run)
+    reply = restored_reply(restored)
+    return reply._replace(blocks=[*reply.blocks, *_unsent(restored.unsent, args.dry_run)])
+
+
+def _unsent(names: list[str], dry_run: bool) -> list[Block]:
+    if not names:
+        return []
+    verb = "would replace" if dry_run else "replaced"
+    line = Line(f"{verb} edits that were never sent: {listed(names, _SHOWN)}", "warning", True)
+    return [line] if dry_run else [line, *steps({"to take that back": command("undo")})]
 
 
 def restored_reply(restored: Restored) -> Reply:
@@ -32,5 +46,14 @@ def restored_reply(restored: Restored) -> Reply:
         blocks.append(Line(f"secrets to supply in {path}: {', '.join(keys)}", "warning", True))
     for place, identifier in restored.hub_skills.items():
         blocks.append(Line(f"hub skill to reinstall: {installing(place, identifier)}", "warning", True))
-    data = {**reply.data, "secrets_needed": restored.secrets, "hub_skills": restored.hub_skills}
+    for path, why in restored.gone.items():
+        held = "held for a secret" if why == FOR_A_SECRET else "held"
+        blocks.append(Line(explained(f"gone: {path}", f"what was {held} there was never saved"), "warning", True))
+    data = {
+        **reply.data,
+        "secrets_needed": restored.secrets,
+        "hub_skills": restored.hub_skills,
+        "gone": sorted(restored.gone),
+        "unsent_replaced": restored.unsent,
+    }
     return Reply(data, blocks, reply.code)

@@ -6,6 +6,7 @@ from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.scan import load_catalog
+from replicator.operations.addresses import inside_home
 from replicator.repo.audit import Exposure, advice, audit, cleaned, obstacles
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
@@ -26,6 +27,8 @@ def check_cache(session: Session) -> Iterator[Finding]:
 
 
 def check_remote(session: Session, view: View) -> Iterator[Finding]:
+    if problem := inside_home(session.home, session.settings.remote):
+        yield Finding("remote", Grade.WARNING, problem, f"join one elsewhere: {command('init', 'REMOTE')}")
     if session.holds(view.record(session.name)):
         yield Finding("remote", Grade.OK, f"{session.settings.remote}, branch {session.settings.branch}")
     else:

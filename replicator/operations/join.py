@@ -11,6 +11,7 @@ from replicator.engine.observe import SETUP_FILES
 from replicator.engine.session import PERSON_WAIT, Session
 from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.operations.addresses import inside_home
 from replicator.operations.adopt import adopt, folder_to_join
 from replicator.operations.lost_state import note_joined, refuse_if_state_is_lost
 from replicator.plan.past import Circumstances
@@ -24,7 +25,7 @@ from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
-from replicator.system.hints import command
+from replicator.system.hints import Placeholder, command
 
 _PLACE = ("remote", "branch", "subdir")
 
@@ -64,6 +65,7 @@ def join(session: Session, joining: Joining) -> list[str]:
     view, fresh = _find_agent(session, joining, old, moved, messages)
     session.settings = session.settings._replace(name=session.name or _free_name(session, view, messages))
     identity = _identity(session, view, joining, old.name)
+    messages += _warnings(session, view)
     if view.files and MARKER not in view.files:
         # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
         view = adopt(session, view, messages)
@@ -101,6 +103,16 @@ def as_if_joined(home: Home) -> Iterator[Session]:
         if settings:
             join(session, Joining())
         yield session
+
+
+def _warnings(session: Session, view: View) -> Iterator[str]:
+    name, record = session.name, view.record(session.name)
+    if record and record.retired:
+        again = command("jobs", "retire", name)
+        yield f"{name} was retired, and this makes it active again. The jobs that it handed on stay where they are."
+        yield f"If that is not meant: {again}"
+    if problem := inside_home(session.home, session.settings.remote):
+        yield f"warning: {problem}; join one elsewhere: {command('init', Placeholder('REMOTE'))}"
 
 
 def _find_agent(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.observe import observe
@@ -19,6 +20,7 @@ from replicator.plan.model import Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
+from replicator.plan.versions import Versions
 from replicator.repo.judge import Exposed, judge_name, offending_folder
 from replicator.repo.records import MARKER, Marker, encoded
 from replicator.repo.view import View
@@ -26,6 +28,7 @@ from replicator.sources.backup import Backup
 from replicator.sources.listing import Spool
 from replicator.sources.source import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
+from replicator.strategies.config.values import BLANKS
 from replicator.strategies.model import Mode, Standing, Unreadable
 from replicator.system.errors import ReplicatorError
 
@@ -42,6 +45,16 @@ class Merged:
     """Skills that both have, in different versions. The home's stays whole."""
     excluded: list[str]
     """The source's chat history and credentials. A folder that holds nothing else stands for its files."""
+    settings: dict[str, "LeftOut"]
+    """By config file: the source's keys that did not arrive."""
+
+
+class LeftOut(NamedTuple):
+    own: list[str]
+    """They belong to one machine, or could not stand beside what the home has."""
+    secret: list[str]
+    differing: list[str]
+    """The home has another value."""
 
 
 def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged:
@@ -59,12 +72,35 @@ def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged
             if not run.carry_out(given, _leaving_the_base(make_plan(given))):
                 break
         run.undo.prune(session.settings.undo)
+        settings = _settings_left_out(given, run.report, backup)
     report = run.report
     refused = backup.problems | _refused(report, files, given.scan)
     report.notes = [note for note in report.notes if note.standing in (Standing.AGREED, Standing.WAITING)]
     report.messages, report.displaced = backup.messages, ""
     excluded = sorted({offending_folder(path) or path for path in backup.files if _is_never_merged(path)})
-    return Merged(report, refused, kept, excluded)
+    return Merged(report, refused, kept, excluded, settings)
+
+
+def _settings_left_out(given: Given, report: Report, backup: Backup) -> dict[str, LeftOut]:
+    found, versions = {}, Versions(given)
+    for path in given.view.files:
+        strategy = versions.strategy(path)
+        if strategy is None or not strategy.has_own_keys:
+            continue
+        document = given.scan.documents.get(path)
+        home = {**given.scan.units(path), **{c.unit: c.new for c in report.going("in") if c.path == path}}
+        offered = versions.stored(path)
+        lacking = [key for key in offered if home.get(key) != offered[key] and key not in strategy.bookkeeping]
+        # A config may list every default of Hermes', and those were nobody's choice.
+        chosen = [key for key in lacking if offered[key] not in (*BLANKS, given.factory.defaults.get(key))]
+        left_out = LeftOut(
+            own=[key for key in chosen if key not in home],
+            secret=[key for key in backup.secrets.get(path, []) if not (document and key in document.secrets)],
+            differing=[key for key in chosen if key in home],
+        )
+        if any(left_out):
+            found[path] = left_out
+    return found
 
 
 def _leaving_the_base(plan: Plan) -> Plan:

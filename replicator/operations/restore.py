@@ -7,7 +7,7 @@ from typing import Any
 
 from replicator.catalog import Place, profile_of
 from replicator.engine import health
-from replicator.engine.observe import catalog_for, observe
+from replicator.engine.observe import OUTGOING, catalog_for, look_at, observe
 from replicator.engine.report import Report
 from replicator.engine.revisions import view_at
 from replicator.engine.run import Run
@@ -16,12 +16,16 @@ from replicator.home import Home
 from replicator.live.model import Scan
 from replicator.operations.as_found import AsFound
 from replicator.operations.join import Joining, join, settings_for
-from replicator.plan.model import Given, Plan
+from replicator.plan.factory_text import is_reseeded
+from replicator.plan.model import Change, Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, stored_standings
+from replicator.plan.unsaved import held_files
+from replicator.plan.versions import Versions
 from replicator.repo.records import RECORD, Record, folder_of
 from replicator.repo.view import View
+from replicator.settings.schema import Settings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Choice, Context, Key, Mode, Unreadable
 from replicator.system import disk
@@ -38,6 +42,10 @@ class Restored:
     """By config file: the keys whose secrets are still to be supplied."""
     hub_skills: dict[str, str] = field(default_factory=dict)
     """Hub skills to install again: the place of each, and its identifier."""
+    gone: dict[str, str] = field(default_factory=dict)
+    """The files that the instance held, so that its version never reached the repo, each with the record's reason."""
+    unsent: list[str] = field(default_factory=list)
+    """The files and units in which the repo won over an edit that it never had."""
 
 
 def restore(
@@ -74,18 +82,38 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     else:
         request = Request(Mode.RESTORE)
         found.note(_scan(session, request))
+        settings = session.settings
         messages = join(session, replace(joining, restoring=True))
+        if _selection(session.settings) != _selection(settings):
+            # The saved settings cover other files, or read one in another way. Those are no edits made since.
+            found.note(_scan(session, request))
         view = session.fetch()
     restoring = _Restoring(session, request, found, view.tip if at else None)
     report = restoring.finish()
     report.messages[:0] = messages
     if only:
-        return Restored(report)
+        return Restored(report, unsent=restoring.unsent())
     if not at:
         health.record_success(session.home)
     known = bool(view.saved(session.name).keys() - {RECORD})
     record, scan = view.record(session.name) or Record(), restoring.given.scan
-    return Restored(report, known, secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan))
+    secrets, hub_skills = secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan)
+    return Restored(report, known, secrets, hub_skills, still_gone(session, view, record.held), restoring.unsent())
+
+
+def _selection(settings: Settings) -> tuple[object, ...]:
+    """The settings that say which files a scan finds, and as what."""
+    return settings.include, settings.exclude, settings.profiles, settings.follow_links, settings.summaries.sync
+
+
+def still_gone(session: Session, view: View, held: dict[str, str]) -> dict[str, str]:
+    """Those of an instance's held files that this home does not have, as one that survived does."""
+    if not held:
+        return {}
+    look = look_at(session, view, OUTGOING)
+    unsent = {change.path for change in look.plan.changes if change.direction == "out" and change.new}
+    here = unsent | held_files(look.plan.notes).keys()
+    return {path: reason for path, reason in held.items() if path not in here}
 
 
 def _begin_in_part(
@@ -144,6 +172,7 @@ class _Restoring:
     ) -> None:
         self._session, self._request, self._found, self._at, self._begun = session, request, found, at, begun
         self._run = Run(session, request, self._plan)
+        self._unsent: dict[Key, str] = {}
         self.given: Given
         """Of the last pass."""
 
@@ -162,11 +191,21 @@ class _Restoring:
             self._found.forget()
         return report
 
+    def unsent(self) -> list[str]:
+        """What a person calls the edits that were replaced, and of which only the undo data has a copy."""
+        done = {(change.path, change.unit) for change in self._run.report.changes}
+        return sorted({name for key, name in self._unsent.items() if key in done})
+
     def _plan(self, given: Given) -> Plan:
         written = {(change.path, change.unit): change.new for change in self._run.report.changes}
         spared = self._found.changed(given.scan, given.state if self._begun else None, written)
         self.given, self._begun = given, True
         plan = make_plan(replace(given, request=given.request._replace(spared=spared)))
+        versions = Versions(given)
+        for change in plan.changes:
+            if change.direction == "in" and _replaces_unsent_edit(change, versions):
+                name = f"{change.path} ({change.label})" if change.unit else change.path
+                self._unsent[change.path, change.unit] = name
         if given.deleted_in_fleet:
             message = (
                 f"{given.deleted_in_fleet:,} of the files here were deleted in the fleet; the next sync removes them."
@@ -187,6 +226,22 @@ class _Restoring:
             if path and self._request.selects(path) and (obstacle := enclosing(path, blocked)):
                 unwritten[path] = blocked[obstacle].reason
         return unwritten
+
+
+def _replaces_unsent_edit(change: Change, versions: Versions) -> bool:
+    """Whether the home's value is none that the repo has or had, nor a default that Hermes wrote by itself."""
+    given, (path, unit, old) = versions.given, (change.path, change.unit, change.old)
+    if old is None:
+        return False
+    in_repo = [versions.shared((path, unit)), versions.stored(path, given.folder).get(unit)]
+    if change.place.artifact.is_tree:
+        is_stock = enclosing(path, given.scan.stock) is not None
+        is_default = is_stock or is_reseeded(given, change.place, old, change.new)
+        return not is_default and old not in (given.state.files.get(path), *in_repo)
+    strategy = change.place.artifact.document
+    defaults = [given.factory.defaults.get(unit), given.factory.sample.get(unit)] if strategy.needs_defaults else []
+    known = filter(None, [given.state.units.get(path, {}).get(unit), *in_repo, *defaults])
+    return unit not in strategy.bookkeeping and not any(strategy.same_content(old, value) for value in known)
 
 
 def _values_in(session: Session, view: View, request: Request) -> dict[Key, Choice]:

@@ -15,6 +15,7 @@ from replicator.plan.seeming_own import seeming_own
 from replicator.plan.state import Advance
 from replicator.plan.step_back import stepped_back
 from replicator.plan.trees import plan_trees
+from replicator.plan.unsaved import held_after
 from replicator.plan.versions import Versions
 from replicator.repo.choices import choices_file, choices_left_for
 from replicator.repo.judge import judge_text
@@ -111,6 +112,7 @@ def _record(given: Given, plan: Plan) -> Record:
         secrets=_without_empty(old.secrets | secrets),
         hub_skills=_without_empty(old.hub_skills | hub_skills),
         overfull=_without_empty(old.overfull | plan.overfull),
+        held=held_after(given, plan.notes, old.held),
     )
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
 from replicator.plan.deletion_guard import guard_tree
+from replicator.plan.factory_text import is_reseeded
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
@@ -222,7 +223,9 @@ class _TreePlanner:
         return None
 
     def _is_saved_and_lost(self, path: str) -> bool:
-        """Whether this home's own version of a shared file went with a missing folder, or while it was left out."""
+        """Whether the home's version of a file went with a missing folder, while it was left out, or for a default."""
+        if is_reseeded(self.given, self.place, self.sides.local.get(path), self._restored(path).home):
+            return True
         has_no_trace = path not in self.sides.local and path not in self.sides.base
         is_lost = self.folder_lost or (self.given.circumstances.widened and has_no_trace)
         return is_lost and path in self.saved and self._is_apart(path)

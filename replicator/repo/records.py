@@ -46,6 +46,8 @@ class Record:
     """By skills folder: the name and hub identifier of each skill installed from the hub."""
     overfull: dict[str, list[str]] = field(default_factory=dict)
     """By file that is over its size limit: the shared units that it holds, which a restore lets in all the same."""
+    held: dict[str, str] = field(default_factory=dict)
+    """By path: why the repo lacks the home's version of it, or of a unit in it."""
 
     def standings(self, path: str) -> dict[str, Standing]:
         """A standing that only a later release knows is passed over."""

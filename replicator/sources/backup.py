@@ -42,6 +42,8 @@ class Backup:
         self.messages: list[str] = []
         self.problems: dict[str, str] = {}
         """What could not be taken in, with the reason."""
+        self.secrets: dict[str, list[str]] = {}
+        """By document: the keys of its secrets, which its portable form no longer has."""
 
     def view(self, tip: str | None = None, only: Mapping[str, str] | None = None) -> View:
         return View(tip, self.files if only is None else only, self, self._limits.file_size)
@@ -121,6 +123,7 @@ class Backup:
         for (path, row), data in texts.items():
             with suppress(Unreadable):
                 portable = row.document.project(data, at_the_root)
+                self.secrets[path] = sorted(portable.secrets) if portable else []
                 if portable and portable != row.document.project(data, self._context):
                     self.put(path, row.document.render(portable.units, data, self._context))
 

@@ -9,14 +9,18 @@ from dataclasses import dataclass, field
 
 from replicator.banks import commands as bank_commands
 from replicator.banks.report import BanksReport
+from replicator.catalog import profile_of
 from replicator.engine.observe import look_at, observe
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.addresses import keep_working_address
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
-from replicator.operations.restore import Restored, existing, restore_in, secrets_lacking
+from replicator.operations.restore import Restored, existing, restore_in, secrets_lacking, still_gone
 from replicator.plan.request import Request
+from replicator.plan.unsaved import FOR_A_SECRET
 from replicator.schedule.schedulers import reinstall
+from replicator.sealed.layout import SealedKind, slots_in
 from replicator.sealed.seal import seal
 from replicator.sealed.unseal import unseal
 from replicator.strategies.model import Cause, Mode, Standing
@@ -50,7 +54,7 @@ class PostDeployResult:
         report = self.restored.report
         # After a restore, a unit with a secret is the home's own or was unsealed, and is as it should be.
         held = [note for note in report.standing(Standing.HELD) if self.first or note.cause is not Cause.SECRET]
-        return NEEDS_PERSON if report.displaced or held or self.banks.held else DONE
+        return NEEDS_PERSON if report.displaced or held or self.restored.gone or self.banks.held else DONE
 
     @property
     def replaced(self) -> list[str]:
@@ -69,7 +73,9 @@ def post_deploy(
 def _rebuild(home: Home, joining: Joining, identity: str | None) -> PostDeployResult:
     settings = settings_for(home, joining)
     with Session(home, settings.deploy.wait, settings=settings) as session:
+        about_address = keep_working_address(session)
         rebuilt = _restore(session, joining)
+        rebuilt.restored.report.messages[:0] = about_address
         if not (session.dry_run or rebuilt.first):  # Neither of those has restored anything that could be checked.
             rebuilt.failed += _check(session)
         rebuilt.recipients = session.settings.sealed.recipients
@@ -78,7 +84,7 @@ def _rebuild(home: Home, joining: Joining, identity: str | None) -> PostDeployRe
         with _step(rebuilt, "sealed secrets"):
             _unseal(session, identity, rebuilt)
         with _step(rebuilt, "the banks were not restored"):
-            rebuilt.banks = bank_commands.restore(session)
+            rebuilt.banks = bank_commands.stranded(session) or bank_commands.restore(session)
     if is_restored:
         set_pause(home, None)
     if not session.dry_run:  # The schedule's record comes with the restore, so a dry run does not have it.
@@ -134,6 +140,14 @@ def _unseal(session: Session, identity: str | None, rebuilt: PostDeployResult) -
     rebuilt.failed += unsealed.failed
     if unsealed.paths:
         restored.secrets = secrets_lacking(restored.secrets, observe(session, session.last_seen()).scan)
+    restored.gone = still_gone(session, session.last_seen(), _not_sealed(session, restored.gone))
+
+
+def _not_sealed(session: Session, held: dict[str, str]) -> dict[str, str]:
+    """What is sealed is not gone, even while it stays closed for want of the identity."""
+    slots = slots_in(session.last_seen(), session.name)
+    profiles = {slot.profile for slot in slots if slot.kind is SealedKind.HELD}
+    return {path: why for path, why in held.items() if why != FOR_A_SECRET or profile_of(path) not in profiles}
 
 
 def _check(session: Session) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from ..text.secrets import find_secrets, fingerprint
 from .keys import KeyPath, words_of
 from .values import to_text
+from .variables import is_plain_variable
 
 _SECRET_KEY = re.compile(
     r"(?:^|_)(?:key|apikey|token|authtoken|secret|password|passwd|pass|pwd|passphrase|credential|authorization"
@@ -48,6 +49,18 @@ def is_secret(path: KeyPath, value: Any, allowed: Container[str]) -> bool:
     else:
         found = _is_secret_number(path[-1], value)
     return found and fingerprint_of(value) not in allowed
+
+
+def holds_plain_variable(path: KeyPath, value: Any) -> bool:
+    """Whether `value` has a variable that only its name and form tell from a secret.
+
+    Such a value stays with its instance. Earlier releases take it for a secret, and would drop it from a shared file.
+    """
+    if isinstance(value, dict):
+        return any(holds_plain_variable((*path, str(key)), item) for key, item in value.items())
+    if isinstance(value, list):
+        return any(holds_plain_variable(path, item) for item in value)
+    return isinstance(value, str) and is_plain_variable(path, value) and _is_in_doubt(path, value)
 
 
 def is_secret_name(key: Any, allowed: Container[str]) -> bool:
@@ -100,6 +113,12 @@ def _is_secret_text(path: KeyPath, text: str, allowed: Container[str]) -> bool:
     if is_secret_key(path[-1]):
         is_stand_in = key.endswith("key") and _NO_KEY.fullmatch(text)
         return not is_stand_in
+    return _is_in_doubt(path, text) and not is_plain_variable(path, text)
+
+
+def _is_in_doubt(path: KeyPath, text: str) -> bool:
+    """Whether a text that shows no credential stands where one is likely."""
+    literal, key = _REFERENCE.sub("", text), words_of(path[-1])
     in_bag = len(path) > 1 and _BAG.search(words_of(path[-2]))
     if in_bag and literal == text:
         return key not in _PUBLIC_HEADERS and not _SWITCH.fullmatch(text)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..model import Context
+from .credentials import holds_plain_variable
 from .keys import KeyPath, covers, is_entry, path_of, words_of
 from .values import to_data
 
@@ -107,7 +108,10 @@ def is_shared(unit: str, context: Context) -> bool:
 def _is_own_by_default(path: KeyPath, values: tuple[str | None, ...]) -> bool:
     if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
         return True
-    fields = (field for text in set(values) if text is not None for field in _fields(path[-1], to_data(text)))
+    versions = [to_data(text) for text in set(values) if text is not None]
+    if any(holds_plain_variable(path, version) for version in versions):
+        return True
+    fields = (field for version in versions for field in _fields(path[-1], version))
     return any(_is_own_field(key, value) for key, value in fields)
 
 

@@ -246,3 +246,14 @@ def test_a_damaged_member_blocks_no_other(fleet):
     home = fleet.home("new")
     assert "scripts/a.sh: it is damaged in the archive" in home.run("merge", source, expect=3).out
     assert sorted(home.files()) == sorted(GOOD)
+
+
+def test_the_settings_that_were_left_out_are_named(fleet):
+    old, new = fleet.home("old"), fleet.home("new")
+    own = f"terminal:\n  cwd: {old.root}/work\n  docker_image: ''\n"
+    old.write("config.yaml", own + f"display:\n  skin: mono\n  compact: true\nweb:\n  api_key: {fake_token()}\n")
+    new.write("config.yaml", "display:\n  skin: slate\n")
+    left_out = {"own": ["terminal.cwd"], "secret": ["web.api_key"], "differing": ["display.skin"]}
+    assert new.run("merge", old.root, "--dry-run", "--json").json["settings_left_out"] == {"config.yaml": left_out}
+    said = new.run("merge", old.root).out
+    assert "one machine: terminal.cwd\n" in said and "secrets: web.api_key\n" in said and fake_token() not in said

@@ -305,3 +305,60 @@ def test_sessions_left_without_a_summary_exit_3(server, monkeypatch):
     monkeypatch.setattr(summarize, "summarize_due", full_disk)
     server.set("summaries: {sync: true}")
     assert "have no summary: No space left" in server.run("pre-deploy", expect=3).out
+
+
+def test_a_surviving_home_keeps_its_working_address_for_the_same_repo(fleet, server):
+    (for_the_job := fleet.folder / "for-the-job.git").symlink_to(fleet.bare)
+    server.run("pre-deploy")
+    assert "Kept this home's address" in server.run("post-deploy", for_the_job, "--name", "server").out
+    for_the_job.unlink()
+    server.sync()
+
+
+@pytest.mark.parametrize("old_one", ["is gone", "fell behind"])
+def test_an_address_that_no_longer_leads_there_is_replaced_and_that_is_said(fleet, server, old_one):
+    server.run("pre-deploy")
+    moved = Fleet(fleet.folder, bare=shutil.copytree(fleet.bare, fleet.folder / "moved.git"))
+    moved.commit_by_hand(lambda clone: clone.skill("since"))
+    if old_one == "is gone":
+        shutil.rmtree(fleet.bare)
+    assert f"remote changes from {fleet.url} to {moved.url}" in server.run("post-deploy", moved.url).out
+    assert server.has("skills/since") and moved.url in server.read(".replicator/settings.yaml")
+
+
+@pytest.mark.parametrize("variables", ["", "HINDSIGHT_API_KEY=key\n", "HINDSIGHT_API_KEY=key\nHINDSIGHT_MODE=cloud\n"])
+def test_banks_with_no_server_to_go_to_exit_3_and_their_key_stays_from_the_cloud(fleet, server, monkeypatch, variables):
+    own, cloud = Stub(), Stub()
+    monkeypatch.setattr("replicator.banks.server.CLOUD_URL", cloud.url)
+    try:
+        own.retain("hermes", {"one": "Ada likes tea."})
+        server.write("config.yaml", "memory:\n  provider: hindsight\n")
+        server.write(".env", f"HINDSIGHT_API_URL={own.url}\n")
+        server.run("pre-deploy")
+        shutil.rmtree(server.root)
+        server.write(".env", variables)
+        assert "bank hermes: not restored" in server.run("post-deploy", fleet.url, "--name", "server", expect=3).out
+        for action in ("restore", "snapshot", "consolidate"):
+            server.run("banks", action, expect=1 if variables else None)
+        assert cloud.calls == []
+    finally:
+        own.stop()
+        cloud.stop()
+
+
+def test_a_key_goes_to_the_cloud_once_the_mode_or_a_snapshot_says_so(server, monkeypatch):
+    cloud = Stub()
+    for module in ("server", "snapshot"):
+        monkeypatch.setattr(f"replicator.banks.{module}.CLOUD_URL", cloud.url)
+    try:
+        cloud.key = "key"
+        cloud.retain("hermes", {"one": "Ada likes tea."})
+        server.write("config.yaml", "memory:\n  provider: hindsight\n")
+        server.write(".env", "HINDSIGHT_API_KEY=key\n")
+        assert "names no server for it" in server.run("banks", "snapshot", expect=1).out and cloud.calls == []
+        server.write(".env", "HINDSIGHT_API_KEY=key\nHINDSIGHT_MODE=cloud\n")
+        assert "hermes: saved" in server.run("banks", "snapshot").out
+        server.write(".env", "HINDSIGHT_API_KEY=key\n")
+        assert "hermes: unchanged" in server.run("banks", "snapshot").out
+    finally:
+        cloud.stop()
