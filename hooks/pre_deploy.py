@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from replicator.cli.banks import lines as bank_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account
+from replicator.cli.verify import lost_lines
 from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
@@ -38,6 +39,7 @@ def run(args: Namespace) -> Reply:
         "banks": saved.banks.data(),
         "warnings": saved.warnings,
         "unsaved": saved.held,
+        "lost": [each.data() for each in saved.lost],
         "failed": [*saved.failed, *saved.banks.failed],
         "paused_until": saved.pause and saved.pause.until,
     }
@@ -58,6 +60,7 @@ def _findings(saved: PreDeployResult) -> list[Block]:
         *(Line(f"secrets not saved, in {p}: {', '.join(keys)}", "warning", True) for p, keys in saved.secrets.items()),
         *(Line(f"warning: {text}", "warning", True) for text in saved.warnings),
         *(Line(f"held: {text}", "warning", True) for text in saved.held),
+        *lost_lines(saved.lost),
         *(Line(f"failed: {text}", "bad", True) for text in saved.failed),
     ]
 
@@ -67,9 +70,11 @@ def _verdict(saved: PreDeployResult) -> list[Block]:
         return [Line("Do not deploy: this home is not safely saved.", "bad", True)]
     blocks: list[Block] = []
     if saved.code != DONE:
-        blocks.append(Line("What is held is not saved, and a deploy could lose it.", "warning", True))
+        blocks.append(Line("What is listed above is not saved, and a deploy could lose it.", "warning", True))
     elif not saved.report.dry_run:
-        blocks.append(Line(f"Saved: the remote has commit {(saved.report.tip or '')[:12]}.", "good"))
+        blocks.append(
+            Line(f"Saved: the remote has commit {(saved.report.tip or '')[:12]}, and a trial rebuild matches.", "good")
+        )
     if saved.pause:
         blocks.append(f"tick is paused until post-deploy, or until {utc_minute(saved.pause.until)}.")
         blocks.append(f"After the deploy: {_post_deploy_command(saved.settings)}")

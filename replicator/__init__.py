@@ -1,11 +1,12 @@
 """Keep one Hermes agent the same across many machines, through a git repo.
 
-`sync`, `status`, `restore` and their types come from `replicator.api`, which loads when one is first used.
+`sync`, `status`, `restore`, `verify` and their types come from `replicator.api`, which loads when one is first used.
 """
 
 __all__ = [
     "BusyError",
     "Change",
+    "Lost",
     "Note",
     "RemoteError",
     "ReplicatorError",
@@ -14,9 +15,11 @@ __all__ = [
     "Standing",
     "Status",
     "UsageError",
+    "Verified",
     "restore",
     "status",
     "sync",
+    "verify",
 ]
 
 TYPE_CHECKING = False  # Importing it from `typing` would slow every start.
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from replicator.api import (
         BusyError,
         Change,
+        Lost,
         Note,
         RemoteError,
         ReplicatorError,
@@ -32,9 +36,11 @@ if TYPE_CHECKING:
         Standing,
         Status,
         UsageError,
+        Verified,
         restore,
         status,
         sync,
+        verify,
     )
     from replicator.system.version import __version__ as __version__
 else:

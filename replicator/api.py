@@ -1,5 +1,6 @@
-"""Sync, status and restore for programs. Nothing here prints, and every expected failure is a `ReplicatorError`."""
+"""The commands for programs. Nothing here prints, and every expected failure is a `ReplicatorError`."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from replicator.operations.sync import sync as sync_home
 from replicator.plan.model import Change as Change
 from replicator.plan.notes import Note as Note
 from replicator.plan.request import Request
+from replicator.plan.shortfall import Lost as Lost
 from replicator.sealed.after_sync import seal_after
 from replicator.steering.status import Status as Status
 from replicator.steering.status import status as status_of
@@ -23,6 +25,8 @@ from replicator.system.errors import RemoteError as RemoteError
 from replicator.system.errors import ReplicatorError as ReplicatorError
 from replicator.system.errors import UsageError as UsageError
 from replicator.system.errors import from_os_error
+from replicator.unattended.verify import Verified as Verified
+from replicator.unattended.verify import verify as verify_home
 
 
 def sync(
@@ -72,6 +76,12 @@ def restore(
     paths = tuple(path.removeprefix("./").rstrip("/") for path in selectors)
     with _our_errors():
         return restore_home(find_home(home), joining, at=at, only=paths, dry_run=dry_run, wait=wait)
+
+
+def verify(home: Path | str | None = None, *, identity: Path | str | None = None, wait: float = 0) -> Verified:
+    """Rebuild the instance from the remote in a scratch folder, and list what would be lost. It changes nothing."""
+    with _our_errors():
+        return verify_home(find_home(home), time.time(), identity=str(identity) if identity else None, wait=wait)
 
 
 @contextmanager

@@ -22,6 +22,9 @@ LINEAGE = 16
 class Home:
     """A Hermes folder. Nothing is read or created by naming one."""
 
+    is_scratch = False
+    """It is the restore drill's, and is written even in a dry run."""
+
     def __init__(self, root: Path | str) -> None:
         self.root = Path(os.path.abspath(root))
         self.state_dir = self.root / STATE_FOLDER
@@ -53,6 +56,10 @@ class Home:
         except (KeyError, TypeError, ValueError, OSError):
             return True  # In doubt, nothing of it goes to the root's repo.
         return not (is_copy and is_roots)
+
+    def locate(self, path: str) -> str:
+        """Where this home has a file whose absolute path its config gives."""
+        return path
 
     def secret(self, name: str) -> str | None:
         """A variable as Hermes sees it: the home's .env first, then the environment."""

@@ -100,6 +100,10 @@ class Strategy(ABC):
                 verdicts.append(self.take(unit, Choice(sides.remote[unit], share=False), sides, context))
         return verdicts
 
+    def is_back(self, had: str, rebuilt: str) -> bool:
+        """Whether a rebuilt home's value says all that the old home's did."""
+        return self.same_version(had, rebuilt)
+
     def restore_may_spare(self, local: str, restored: str) -> bool:
         """Whether a restore may leave `local` in place of `restored`, as it does when the home has the only copy."""
         return True

@@ -26,6 +26,7 @@ GROUPS: dict[str, dict[str, Command]] = {
         "diff": Command("cli.diff", "the changes that sync would make", changes=False),
         "log": Command("cli.log", "which instance changed what, and when", changes=False),
         "conflicts": Command("cli.conflicts", "open conflicts of the whole fleet", changes=False),
+        "verify": Command("cli.verify", "rebuild this instance in a scratch folder, and compare", changes=False),
         "doctor": Command("cli.doctor", "check the set-up and name the fixes"),
     },
     "Decide": {

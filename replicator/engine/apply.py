@@ -41,7 +41,7 @@ _FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 def apply_plan(session: Session, given: Given, plan: Plan, undo: UndoLog) -> dict[str, Why]:
     """Advance the base for what was pushed, and write the home. Returns the paths that were skipped."""
-    if dry_run.is_on():
+    if dry_run.is_on() and not session.home.is_scratch:
         return _databases_in_use(given, plan)
     session.journal.advance(plan.pushed)
     if not (plan.writes or plan.secret_writes):
@@ -288,6 +288,8 @@ class Applier:
             raise Changed
         place, context = write.place, self._given.context
         scanned, lock = self._scan.document(place), self._lock_of(place)
+        if dry_run.drops(scanned.location):
+            raise Unreadable("it lies outside the scratch folder")  # SQLite writes past `disk`, which would drop it.
         self._make_folder_of(lock or scanned.location)
         with file_lock(lock, _LOCK_WAIT) if lock else nullcontext():
             target = os.path.realpath(scanned.location)

@@ -63,7 +63,7 @@ class Session:
         A caller that has `locked` the home already may also have `dialled` its remote.
         """
         self.home, self._wait, self._given = home.require(), wait, settings
-        self.dry_run = dry_run or is_on()
+        self.dry_run = (dry_run or is_on()) and not home.is_scratch
         self._exits = ExitStack()
         self._alone, self._locked, self._dialled = alone, locked, dialled
         self.started_ns = time.time_ns()

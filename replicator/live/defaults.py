@@ -67,15 +67,22 @@ def factory_config(home: Home) -> Factory:
     return factory
 
 
+def ask_hermes(python: Path, script: str, seconds: float, home: Path, user: Path) -> bytes:
+    """The last line that a script prints in Hermes' interpreter. Both folders are scratch ones. Raises `ValueError`."""
+    env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    env |= {"HERMES_HOME": str(home), "HOME": str(user), "USERPROFILE": str(user)}
+    done = run_program([str(python), "-B", "-c", script], seconds, env=env, folder=user, only_reads=True)
+    if done.code or not done.out:
+        raise ValueError(done.err.rpartition("\n")[2] or f"it ended with code {done.code}")
+    return done.out.splitlines()[-1]
+
+
 def _ask(python: Path) -> tuple[Factory, dict[str, Stamp | None]]:
     """Also the stamps of the files that the answer came from, which an upgrade changes."""
     import yaml
 
     with disk.scratch_folder() as folder:
-        env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        env |= dict.fromkeys(("HERMES_HOME", "HOME", "USERPROFILE"), str(folder))
-        done = run_program([str(python), "-B", "-c", _ASK], _SECONDS, env=env, folder=folder, only_reads=True)
-    answer = json.loads(done.out.splitlines()[-1])
+        answer = json.loads(ask_hermes(python, _ASK, _SECONDS, folder, folder))
     files = (yaml.safe_dump(answer["defaults"]), answer["sample"])
     defaults, sample = (dict(ConfigStrategy().parse(text.encode(), Context())) for text in files)
     factory = Factory(defaults, sample, frozenset(answer["authored"]), str(answer["version"]))

@@ -51,7 +51,7 @@ def load_catalog(home: Home, settings: Settings, spare: bytes | None = None) -> 
 class Scanner:
     def __init__(self, home: Home, settings: Settings, catalog: Catalog, hashes: Hashes, context: Context) -> None:
         self._limits, self._catalog, self._hashes, self._context = settings.limits, catalog, hashes, context
-        self._root = str(home.root)
+        self._root, self._locate = str(home.root), home.locate
         self._links = Links(self._root, catalog, settings.follow_links)
         self._scan = Scan(self._root)
         self._tree_files = TreeFiles(self._scan, hashes, settings.limits.file_size)
@@ -129,6 +129,7 @@ class Scanner:
     def _document(self, place: Place) -> None:
         if place.artifact.is_database:
             location = fact_database(self._at(place.profile).rstrip("/"), self._root, self._config_of(place))
+            location = self._locate(location)
             # SQLite's newest rows are in a log beside the real file.
             self._scan.consulted |= {self._at(place.path), location, f"{os.path.realpath(location)}-wal"}
         else:

@@ -13,6 +13,7 @@ from replicator.engine.revisions import view_at
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.live.documents import fact_database
 from replicator.live.model import Scan
 from replicator.operations.as_found import AsFound
 from replicator.operations.join import Joining, join, settings_for
@@ -201,6 +202,10 @@ class _Restoring:
         spared = self._found.changed(given.scan, given.state if self._begun else None, written)
         self.given, self._begun = given, True
         plan = make_plan(replace(given, request=given.request._replace(spared=spared)))
+        if not self._session.dry_run and (moved := _moved_by_config(given, plan)):
+            # They were looked for where the old config had them, so they wait for the pass after the new one.
+            plan = make_plan(replace(given, request=given.request._replace(spared=spared | moved)))
+            plan.again = True
         versions = Versions(given)
         for change in plan.changes:
             if change.direction == "in" and _replaces_unsent_edit(change, versions):
@@ -226,6 +231,17 @@ class _Restoring:
             if path and self._request.selects(path) and (obstacle := enclosing(path, blocked)):
                 unwritten[path] = blocked[obstacle].reason
         return unwritten
+
+
+def _moved_by_config(given: Given, plan: Plan) -> set[Key]:
+    """The fact databases that the config, as the plan will write it, keeps in another place."""
+    root, moved = given.scan.root, set()
+    written = {write.path: write.units for write in plan.writes}
+    for place in (write.place for write in plan.writes if write.place.artifact.is_database):
+        old, new = given.scan.units(place.config), written.get(place.config)
+        if new is not None and fact_database(root, root, old) != fact_database(root, root, new):
+            moved.add((place.path, WHOLE))
+    return moved
 
 
 def _replaces_unsent_edit(change: Change, versions: Versions) -> bool:

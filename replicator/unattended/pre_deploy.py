@@ -1,6 +1,6 @@
 """Pre-deploy: push all that the tiers cover, and say whether a restore would bring all of it back.
 
-Nothing counts as saved until a later fetch has shown it in the remote.
+Nothing counts as saved until the restore drill has brought it back from the remote.
 """
 
 import os
@@ -14,15 +14,17 @@ from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import Home, default_remote
 from replicator.live.model import Scan
+from replicator.operations.drill import drill
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join_by_default, settings_for
 from replicator.plan.model import Given
 from replicator.plan.request import Request
+from replicator.plan.shortfall import Lost
 from replicator.repo.judge import judge_text
 from replicator.sealed.seal import Covered, seal
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
-from replicator.strategies.model import Mode, Standing
+from replicator.strategies.model import WHOLE, Mode, Standing
 from replicator.system.dotenv import read_dotenv
 from replicator.system.dry_run import active, is_on
 from replicator.system.errors import DONE, FAILED, NEEDS_PERSON, ReplicatorError, from_os_error
@@ -44,6 +46,8 @@ class PreDeployResult:
     warnings: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     """What is not saved, beside the report's held units."""
+    lost: list[Lost] = field(default_factory=list)
+    """What the drill did not bring back, beside all that is held."""
     failed: list[str] = field(default_factory=list)
     pause: Pause | None = None
 
@@ -51,7 +55,8 @@ class PreDeployResult:
     def code(self) -> int:
         if self.failed or self.banks.failed:
             return FAILED
-        return NEEDS_PERSON if self.held or self.banks.held or self.report.standing(Standing.HELD) else DONE
+        is_held = self.held or self.banks.held or self.report.standing(Standing.HELD)
+        return NEEDS_PERSON if is_held or self.lost else DONE
 
 
 def pre_deploy(home: Home, now: float, *, dry_run: bool = False, allow_local: bool = False) -> PreDeployResult:
@@ -97,12 +102,24 @@ def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreD
         if saved.report.displaced:
             saved.failed.append(f"this home does not hold the name {session.name}, so it can save nothing")
             return saved
-        given = observe(session, session.view(saved.report.tip), request)
+        given = _compare(session, covered, saved)
         _list_left_behind(home, given, saved)
         _count_as_saved(covered, saved)
         if (folder := session.store.address.path) and not allow_local:
             _check_local_remote(home, folder, saved)
     return saved
+
+
+def _compare(session: Session, covered: Covered, saved: PreDeployResult) -> Given:
+    """Note what a rebuild would lose. Returns the home as it was compared."""
+    if session.dry_run:
+        return observe(session, session.view(saved.report.tip))  # Nothing was sent, so there is nothing to rebuild.
+    with drill(session) as done:
+        reported = {note.key for note in saved.report.standing(Standing.HELD)}
+        named = {*reported, *((path, WHOLE) for path in done.live.given.setup)}
+        unnamed = (each for each in done.lost if not (each.is_held and {each.key, (each.path, WHOLE)} & named))
+        saved.lost = [each for each in unnamed if each.key not in covered.units]
+        return done.live.given
 
 
 def _summarize(home: Home, settings: Settings) -> list[str]:
@@ -174,7 +191,7 @@ def _count_as_saved(covered: Covered, saved: PreDeployResult) -> None:
     saved.sealed = [*sorted(covered.files), *(note.address for note in units)]
 
 
-def _secrets_in(home: Home, scan: Scan) -> dict[str, list[str]]:
+def secrets_in(home: Home, scan: Scan) -> dict[str, list[str]]:
     """By file: the keys and variables whose values stay on this machine."""
     secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if document.secrets}
     for profile in scan.profiles:
@@ -185,7 +202,7 @@ def _secrets_in(home: Home, scan: Scan) -> dict[str, list[str]]:
 
 
 def _list_left_behind(home: Home, given: Given, saved: PreDeployResult) -> None:
-    saved.secrets = _secrets_in(home, given.scan)
+    saved.secrets = secrets_in(home, given.scan)
     for path, data in given.setup.items():
         if judge_text(data, given.view.allowed):
             saved.held.append(f"{path}: it holds a secret; move that to .env")

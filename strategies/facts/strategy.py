@@ -46,6 +46,10 @@ class FactsStrategy(Strategy):
         home = local if local is not None and _is_bare(local) else value
         return Verdict(unit, home, shared, Standing.AGREED if agreed else Standing.OWN)
 
+    def is_back(self, had: str, rebuilt: str) -> bool:
+        """A plain table has no details to lose."""
+        return _is_bare(had) or had == rebuilt
+
     def shows_choice(self, chosen: str | None, value: str | None) -> bool:
         """A fact takes the form of each home's table, so the values cannot be compared."""
         return True

@@ -85,6 +85,9 @@ class MemoryStrategy(Strategy):
     def same_content(self, one: str, other: str) -> bool:
         return True  # The name is the content. Two values under it differ only in spacing.
 
+    def is_back(self, had: str, rebuilt: str) -> bool:
+        return self.same_content(had, rebuilt)
+
     def was_reworked(self, base: Units, side: Units) -> bool:
         return is_condensed(base, side)
 
