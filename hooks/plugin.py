@@ -1,4 +1,4 @@
-"""The Hermes plugin: `hermes replicator`, `/replicate`, a sync when a conversation ends, and fresh context.
+"""The Hermes plugin: `hermes replicator`, `/replicate`, a sync when a conversation ends, fresh context and recall.
 
 A sync never runs inside a Hermes that is chatting, but in a process of its own. So it cannot stall the gateway. Nor
 can it release the locks that Hermes holds on a SQLite file, which closing that file in the same process would do.
@@ -30,6 +30,7 @@ def register(ctx: Any) -> None:
     ctx.register_command("replicate", _replicate, "Sync this agent with its other machines")
     ctx.register_hook("on_session_finalize", BackgroundSync().on_session_end)
     ctx.register_hook("pre_llm_call", _fresh_context)
+    ctx.register_hook("pre_llm_call", _recall)
 
 
 class BackgroundSync:
@@ -128,6 +129,15 @@ def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = ""
     from replicator.context.open_sessions import fresh_context
 
     text = fresh_context(_home(), session_id, platform, sender_id)
+    return {"context": text} if text else None
+
+
+def _recall(session_id: str = "", platform: str = "", user_message: object = "", **_: Any) -> dict[str, str] | None:
+    from replicator.context.recall import recalled
+
+    home, in_use = _home(), Home(import_module("hermes_constants").get_hermes_home())
+    profile = "" if in_use.root == home.root else f"profiles/{in_use.root.name}/"
+    text = recalled(home, profile, session_id, platform, user_message)
     return {"context": text} if text else None
 
 

@@ -126,6 +126,10 @@ class Strategy(ABC):
         """How much of that limit these units take."""
         return sum(map(len, units.values()))
 
+    def is_read(self, path: str, config: Units) -> bool:
+        """Whether Hermes shows the agent the file at all. If not, what waits for room in it is not shown either."""
+        return True
+
     def limit_for(self, used: int) -> int:
         """The least limit that holds this much, and leaves the agent room."""
         return used

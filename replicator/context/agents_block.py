@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.context.agents_location import AgentsFile
-from replicator.context.injection_scan import InjectionScanner
 from replicator.context.rendering import BLOCK_HEADER, fitted, render
 from replicator.context.state_files import locked
 from replicator.context.turns import Turn
 from replicator.home import Home
+from replicator.live.injection_scan import InjectionScanner
 from replicator.settings.context import Excerpt
 from replicator.strategies.model import Unreadable
 from replicator.strategies.prose.block import find_block, with_block

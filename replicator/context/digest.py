@@ -12,7 +12,6 @@ from replicator.context.agents_block import Written, write_block
 from replicator.context.agents_location import find_agents_file
 from replicator.context.audience import Admission, Audience
 from replicator.context.cleaning import Cleaner
-from replicator.context.injection_scan import InjectionScanner
 from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_window, label, render
 from replicator.context.sharing import exchange, plain_name
 from replicator.context.state_files import FORMAT, LAST_DIGEST, locked, strings_in
@@ -20,6 +19,7 @@ from replicator.context.statedb import open_state
 from replicator.context.turns import Turn, recent_turns
 from replicator.engine.health import Work, record_done
 from replicator.home import Home
+from replicator.live.injection_scan import InjectionScanner
 from replicator.live.installation import hermes_python
 from replicator.settings.context import Digest
 from replicator.strategies.model import Unreadable

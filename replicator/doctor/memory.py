@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from replicator.catalog import Place
 from replicator.doctor.finding import Finding, Grade
 from replicator.engine.observe import Look
+from replicator.live.waiting import load_waiting
 from replicator.plan.limits import raising_limit
 from replicator.strategies.model import Cause, Standing
 from replicator.strategies.text.secrets import mask
@@ -34,9 +35,22 @@ def _room(look: Look, place: Place, used: int, limit: int) -> Iterator[Finding]:
         yield Finding("memory", Grade.PROBLEM, f"{usage}, so Hermes can add nothing", fix)
     elif waiting:
         reasons = list(dict.fromkeys(note.reason for note in waiting))
-        yield Finding("memory", Grade.WARNING, f"{usage}, {len(waiting):,} waiting", fix, reasons)
+        yield Finding(
+            "memory", Grade.WARNING, f"{usage}, {len(waiting):,} waiting", fix, [*reasons, *_reach(look, place)]
+        )
     elif used:
         yield Finding("memory", Grade.OK, usage)
+
+
+def _reach(look: Look, place: Place) -> list[str]:
+    """Where the agent finds the entries that wait, as the last sync left them."""
+    waiting = load_waiting(look.session.folder)
+    entries = [entry for entry in waiting.entries if entry.path == place.path]
+    lines = [f"the agent is not shown {place.path}#{each.unit}: {each.withheld}" for each in entries if each.withheld]
+    shown = len(entries) - len(lines)
+    if shown and (folder := waiting.folders.get(place.profile)):
+        lines.insert(0, f"the agent can read {shown:,} of them in the skill {folder}")
+    return lines[:_SHOWN]
 
 
 def _two_wordings(look: Look, place: Place) -> Iterator[Finding]:

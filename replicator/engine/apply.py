@@ -35,7 +35,7 @@ from replicator.system.progress import tracked
 from replicator.system.regular import read_regular
 
 _LOCK_WAIT = 10
-_FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 """After one of these, the next file would fare no better."""
 
 
@@ -169,7 +169,7 @@ class Applier:
         except LockTimeout:
             self._skipped |= dict.fromkeys(paths, Why("Hermes kept it locked", Cause.LOCKED))
         except OSError as error:
-            if error.errno in _FATAL:
+            if error.errno in FATAL:
                 raise
             self._skipped |= dict.fromkeys(paths, Why(f"it cannot be written ({error.strerror})"))
 

@@ -10,6 +10,7 @@ from replicator.engine.report import Report, summary
 from replicator.engine.run_state import remember_run_state
 from replicator.engine.session import LostRace, Session, until_landed
 from replicator.engine.undo_log import UndoLog
+from replicator.engine.within_reach import Reach, keep_within_reach
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import held_whole
 from replicator.plan.planner import make_plan
@@ -36,6 +37,7 @@ class Run:
         self.skipped: dict[str, Why] = {}
         """The paths that the last apply left alone."""
         self._fetched: View | None = None
+        self._reach = Reach()
 
     def complete(self, view: View | None = None) -> Report:
         """Make passes until nothing asks for another: a job that changes hands, or a file that Hermes wrote meanwhile.
@@ -57,10 +59,13 @@ class Run:
         done = [change for change in plan.changes if change.direction == "out" or change.path not in self.skipped]
         self.report.changes += done
         self._report_state(given, plan)
+        self._reach = keep_within_reach(self.session, given, plan)
+        self.report.messages += self._reach.messages
+        self.report.notes += self._reach.held
         changed_meanwhile = any(why.cause is Cause.CHANGED for why in (given.scan.held | self.skipped).values())
         rules_arrived = any(change.path == IGNORE_FILE and change.direction == "in" for change in done)
         # A dry run has changed nothing, so another pass would only find the same.
-        return (plan.again or changed_meanwhile or rules_arrived) and not self.session.dry_run
+        return (plan.again or self._reach.again or changed_meanwhile or rules_arrived) and not self.session.dry_run
 
     def _pass(self) -> bool:
         given, plan = until_landed(self._plan_and_push)
@@ -68,7 +73,7 @@ class Run:
         had_work = has_news or bool(plan.commit or plan.writes or any(plan.pushed) or self.report.changes)
         again = self.carry_out(given, plan)
         state = self.session.state
-        self.idle = None if had_work or again or state.by_hand or state.intents else given
+        self.idle = None if had_work or again or self._reach.held or state.by_hand or state.intents else given
         if given.snapshots_due and not self.request.only:
             self._note_whole_run(given, plan)
         if not any(note.cause is Cause.CHANGED for note in self.report.notes):

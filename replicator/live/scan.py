@@ -10,6 +10,7 @@ from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.home import IDENTITY_FILE, SETTINGS_FILE, Home
 from replicator.live.databases import UNSTEADY, TreeFiles
 from replicator.live.documents import fact_database, read_document
+from replicator.live.generated_skill import has_lost_its_marker
 from replicator.live.links import Links
 from replicator.live.model import Scan
 from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
@@ -176,7 +177,7 @@ class Scanner:
             listing = self._list(folder, place)
             if is_settled(stamp, self._hashes.started):
                 self._hashes.put(folder, key, listing)
-        if not listing:
+        if not listing or has_lost_its_marker(self._at(folder), self._scan.consulted):
             self._scan.ignored.add(folder)
             return
         files, folders, links = listing

@@ -6,6 +6,7 @@ from replicator.engine import circumstances, holder
 from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
+from replicator.live import waiting
 from replicator.live.model import Scan
 from replicator.operations import idle
 from replicator.plan.model import Given
@@ -42,7 +43,8 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
         return None
     # These may be newer than the run: they only change under our lock.
-    locked = {str(path): stamp_at(str(path)) for path in (session.folder / "state.json", session.folder / holder.FILE)}
+    under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, waiting.FILE))
+    locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
     return idle.Inputs(locked | stamps, _restless(scan), real)
 

@@ -42,6 +42,8 @@ class Settings(NamedTuple):
         Duration, "How often memories, facts and jobs are captured and merged. 0 is every run."
     ] = Duration(0)
     sync_on_session_end: Annotated[bool, "With the Hermes plugin: sync in the background when a chat ends."] = False
+    memory_skill: Annotated[bool, "Put memory entries that have no room here into the skill fleet-memory."] = True
+    memory_recall: Annotated[int, "With the Hermes plugin: the most such entries added to one turn. 0 is off."] = 3
     profiles: Annotated[tuple[str, ...], "Profiles that sync, as names or patterns."] = ("*",)
     include: Annotated[
         Mapping[str, str], "More paths to sync, or another strategy for one, such as {notes: files, scripts: own}."

@@ -1,7 +1,7 @@
 """The strategy for MEMORY.md and USER.md. A unit is an entry, named by the hash of its text.
 
 `entries` has the file's format, `merge` the verdicts, `room` what fits the limit, and `rewording` which new entry
-took the place of which old one.
+took the place of which old one. `skill` words the entries that wait, for the agent.
 """
 
 from collections.abc import Collection
@@ -23,6 +23,7 @@ from .room import intake, limit_for
 _EXCERPT = 48
 _LIMITS = {"MEMORY.md": ("memory_char_limit", 2200), "USER.md": ("user_char_limit", 1375)}
 """By file: the key under `memory` in the config, and Hermes' default."""
+_SWITCHES = {"MEMORY.md": "memory_enabled", "USER.md": "user_profile_enabled"}
 
 
 class MemoryStrategy(Strategy):
@@ -75,6 +76,9 @@ class MemoryStrategy(Strategy):
     def limit_setting(self, path: str) -> str:
         key, _ = _LIMITS[path.rpartition("/")[2]]
         return f"memory.{key}"
+
+    def is_read(self, path: str, config: Units) -> bool:
+        return setting_of(config, "memory", _SWITCHES[path.rpartition("/")[2]]) is not False
 
     def limit_for(self, used: int) -> int:
         return limit_for(used)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from replicator.context.injection_scan import suspect
+from replicator.live.injection_scan import suspect
 from replicator.strategies.prose.block import without_block
 from support.command import run
 

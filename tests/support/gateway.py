@@ -23,8 +23,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
+class ToolCall(NamedTuple):
+    name: str
+    arguments: dict
+
+
 class StubModel:
-    """An OpenAI-compatible endpoint. `answer(request)` gives the reply's text, or an HTTP status to fail with."""
+    """An OpenAI-compatible endpoint. `answer(request)` gives a text, a `ToolCall`, or an HTTP status to fail with."""
 
     def __init__(self):
         self.requests = []
@@ -63,6 +68,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(answer, json.dumps({"error": {"message": "the stub refuses"}}))
         part, kind = ("delta", "chat.completion.chunk") if request.get("stream") else ("message", "chat.completion")
         choice = {"index": 0, part: {"role": "assistant", "content": answer}, "finish_reason": "stop"}
+        if isinstance(answer, ToolCall):
+            function = {"name": answer.name, "arguments": json.dumps(answer.arguments)}
+            call = {"index": 0, "id": f"call-{len(stub.requests)}", "type": "function", "function": function}
+            choice |= {part: {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
         body = json.dumps({"id": "stub", "object": kind, "created": 0, "model": "stub", "choices": [choice]})
         if request.get("stream"):
             return self._send(200, f"data: {body}\n\ndata: [DONE]\n\n", "text/event-stream")
