@@ -9,7 +9,7 @@ from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
-from replicator.system.hints import command, hermes_command
+from replicator.system.hints import PROGRAM, command, hermes_command
 from replicator.system.words import counted, listed
 
 _SIGNS = {"add": "+", "update": "~", "remove": "-"}
@@ -153,7 +153,7 @@ def notices(notes: Iterable[Note]) -> list[Block]:
         alike.setdefault((note.path, note.reason), []).append(note)
     blocks: list[Block] = []
     for (path, reason), group in alike.items():
-        if group[0].cause is Cause.SEEMS_OWN:
+        if group[0].cause in (Cause.SEEMS_OWN, Cause.SEEMS_ANOTHERS):
             blocks += _seeming_own(group)
             continue
         if len(group) <= 3:
@@ -169,7 +169,11 @@ def _seeming_own(notes: list[Note]) -> list[Block]:
     blocks: list[Block] = []
     for note in notes[:_MOST_SEEMING_OWN]:
         blocks.append(Line(explained(f"note: {named(note)}", note.reason), "", True))
-        blocks += steps({"if so, run there": command("resolve", note.address, "--own")})
+        if note.cause is Cause.SEEMS_OWN:
+            blocks += steps({"if so": command("resolve", note.address, "--own")})
+        else:
+            # Without this run's --home, which means nothing there.
+            blocks += steps({"if so, on that machine": f"{PROGRAM} resolve {shlex.quote(note.address)} --own"})
     if rest := notes[_MOST_SEEMING_OWN:]:
         blocks.append(Line(f"note: {rest[0].path}: the same goes for {counted(len(rest), 'more', 'more')}", "", True))
     return blocks

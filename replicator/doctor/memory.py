@@ -65,7 +65,7 @@ def _two_wordings(look: Look, place: Place) -> Iterator[Finding]:
         details = [
             f"{number}. {_quoted(units[unit])}" for number, pair in enumerate(pairs[:_SHOWN], 1) for unit in pair
         ]
-        fix = "where they are, ask the agent to keep one, on a machine that holds both"
+        fix = "if so, ask the agent to keep one, on a machine that holds both"
         yield Finding("memory", Grade.WARNING, message, fix, details)
 
 

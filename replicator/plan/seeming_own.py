@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from replicator.plan.model import Given
 from replicator.plan.notes import Note
 from replicator.plan.versions import Versions
-from replicator.strategies.model import Cause, Standing
+from replicator.strategies.model import Cause, Standing, Why
 
-_OURS = "it is shared, and may be true only of this machine"
-_THEIRS = "it is shared, and may be true only of the machine that wrote it"
+_OURS = Why("it is shared, and may be true only of this machine", Cause.SEEMS_OWN)
+_THEIRS = Why("it is shared, and may be true only of the machine that wrote it", Cause.SEEMS_ANOTHERS)
 
 
 def seeming_own(given: Given) -> Iterator[Note]:
@@ -22,5 +22,5 @@ def seeming_own(given: Given) -> Iterator[Note]:
         place, shared = document.place, versions.stored(path)
         for unit, value in {**document.units, **shared}.items():
             if place.artifact.document.seems_own(value) and not given.before(path).get(unit, Standing.AGREED).saved:
-                reason = _THEIRS if unit in shared else _OURS
-                yield Note(path, unit, place.label(unit, value), Standing.AGREED, reason, cause=Cause.SEEMS_OWN)
+                reason, cause = _THEIRS if unit in shared else _OURS
+                yield Note(path, unit, place.label(unit, value), Standing.AGREED, reason, cause=cause)

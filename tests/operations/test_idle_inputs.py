@@ -79,6 +79,9 @@ def home(fleet):
     (home / "scripts/alias.md").symlink_to(home / "notes/a.md")
     home.set("include: {notes: files}\nsummaries: {sync: true}")
     home.sync()
+    fleet.commit_by_hand(lambda clone: clone.write("profiles/work/memories/USER.md", "Too long to enter. " * 99))
+    home.sync()
+    assert home.has("profiles/work/skills/fleet-memory/SKILL.md")
     return home
 
 
