@@ -29,11 +29,11 @@ _EMPTY_WORDS = frozenset(
     re.findall(
         r"\w+",
         """a about after again all also always am an and another any anything are as at back be because been before
-        being best but by can come could d day did do does doing don done down each else even ever every explain few find
-        first for from get give go going good got great had has have he hello help her here hey hi him his how i if in
-        into is it its just keep know last let like ll look m make many may me mean more most much must my need never
-        new next no not now of off ok okay on once one only or other our out over per please put quick quickly re
-        really right s said same say see she should show so some something still sure t take tell than thank thanks
+        being best but by can come could d day did do does doing don done down each else even ever every explain few
+        find first for from get give go going good got great had has have he hello help her here hey hi him his how i
+        if in into is it its just keep know last let like ll look m make many may me mean more most much must my need
+        never new next no not now of off ok okay on once one only or other our out over per please put quick quickly
+        re really right s said same say see she should show so some something still sure t take tell than thank thanks
         that the their them then there these they thing think this those time to today too try two under until up us
         use used user uses using ve very want was way we well were what when where which while who why will with
         without work would write yes yet you your""",
