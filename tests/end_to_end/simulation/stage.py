@@ -17,6 +17,8 @@ from support.interrupting import folder_in_memory, replaced
 
 NAMES = "abcde"
 STATE = ".replicator"
+GENERATED = "fleet-memory"
+"""It is no part of a home: a word that is only there would be lost."""
 _NO_CONTENT = (".lock", "-wal", "-shm", "-journal")
 
 
@@ -32,7 +34,7 @@ def staged():
 def read_home(root):
     files = {}
     for folder, folders, names in os.walk(root, followlinks=True):
-        folders[:] = sorted(name for name in folders if name != STATE)
+        folders[:] = sorted(name for name in folders if name not in (STATE, GENERATED))
         for path in (f"{folder}/{name}" for name in sorted(names) if name[0] != "." and not name.endswith(_NO_CONTENT)):
             with suppress(FileNotFoundError):
                 files[path[len(str(root)) + 1 :]] = _text(path)

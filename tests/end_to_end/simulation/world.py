@@ -12,18 +12,20 @@ from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, as_text
 from end_to_end.simulation.oracle import Oracle, covers, is_own, marks, shared_in, subjects, words
 from end_to_end.simulation.remote import Remote
-from end_to_end.simulation.stage import NAMES, STATE, difference, read_home, write_home
+from end_to_end.simulation.stage import GENERATED, NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
 from replicator.engine.undo_log import past_runs
 from replicator.git.store import Store
 from replicator.home import Home
+from replicator.live.scan import load_catalog
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.operations.restore import restore
 from replicator.operations.sync import sync
 from replicator.operations.undo import undo
 from replicator.plan.request import Request
+from replicator.settings.file import load_settings
 from replicator.strategies.cron import handover
 from replicator.strategies.model import Choice, Mode
 from replicator.strategies.registry import strategy_named
@@ -271,12 +273,25 @@ class World:
             before = self.remote.tip, self._stamps(name)
             notes = self.sync(name).notes
             reported[name] = {note.path for note in notes}
+            self._check_reach(name, notes)
             quiet = quiet + 1 if before == (self.remote.tip, self._stamps(name)) else 0
             if quiet == len(self.names):
                 break
         assert quiet == len(self.names), "the fleet does not come to rest"
         self.oracle.check_at_rest(self.homes, self.remote.files, reported)
         self.remote.check_objects()
+
+    def _check_reach(self, name, notes):
+        """The generated skill has the memories that wait, and none that the repo has dropped."""
+        if any(note.path == MEMORY and note.standing.needs_person and not note.unit for note in notes):
+            return
+        home = Home(self.folder / name)
+        skill = read_home(home.root / "skills" / GENERATED)
+        waiting = {note.unit: note.label for note in notes if note.path == MEMORY and note.hermes_words}
+        shared = words({path: self.remote.files.get(path, "") for path in (MEMORY, edits.FREE_FORM)})
+        assert words(skill) <= shared, f"{name}'s skill is out of date"
+        if load_catalog(home, load_settings(home)).place(f"skills/{GENERATED}/SKILL.md"):
+            assert words(waiting) <= words(skill), f"{name}'s agent cannot reach {sorted(words(waiting))}"
 
     def crash(self, name, dice):
         point = dice.randrange(dice.choice([25, 60, 110]))
