@@ -10,6 +10,7 @@ from replicator.cli.banks import lines as bank_lines
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account
 from replicator.cli.verify import lost_lines
+from replicator.live.account import in_words
 from replicator.settings.schema import Settings
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
@@ -35,6 +36,7 @@ def run(args: Namespace) -> Reply:
         **saved.report.data(),
         "safe": saved.code == DONE and not args.dry_run,
         "secrets_not_saved": saved.secrets,
+        "not_saved": [item.data() for item in saved.not_saved],
         "sealed": saved.sealed,
         "banks": saved.banks.data(),
         "warnings": saved.warnings,
@@ -58,6 +60,7 @@ def _findings(saved: PreDeployResult) -> list[Block]:
         *bank_lines(saved.banks),
         *(f"sealed: {name}" for name in saved.sealed),
         *(Line(f"secrets not saved, in {p}: {', '.join(keys)}", "warning", True) for p, keys in saved.secrets.items()),
+        *(Line(f"not saved, {text}", "warning", True) for text in in_words(saved.not_saved)),
         *(Line(f"warning: {text}", "warning", True) for text in saved.warnings),
         *(Line(f"held: {text}", "warning", True) for text in saved.held),
         *lost_lines(saved.lost),

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -31,6 +32,7 @@ class Artifact(NamedTuple):
     """One row of the catalog. With its strategy, it says all in which this component differs from any other."""
 
     path: str
+    """A `*` in that of a document stands for any one folder."""
     tier: Tier
     strategy: str
     """A name in `strategies.registry`."""
@@ -70,6 +72,8 @@ class Artifact(NamedTuple):
     """Hermes runs it unasked, so it never arrives from a backup or another machine unless a person takes it."""
     offered: bool = True
     """If its files are own, `status` names those that only other machines have."""
+    drains: bool = False
+    """It is a queue, so the removal of all its files is ordinary work."""
 
     @property
     def is_tree(self) -> bool:
@@ -104,6 +108,15 @@ def _memory(path: str) -> Artifact:
 
 def _tables(path: str, strategy: str) -> Artifact:
     return Artifact(path, Tier.SNAPSHOTTED, strategy, rank=6, stored=f"{path.removesuffix('.db')}.jsonl")
+
+
+def _own(path: str, noun: str = "file") -> Artifact:
+    """A file or a folder that would mean nothing, or do harm, on another machine."""
+    return Artifact(path, Tier.VERSIONED, "own", noun, offered=False)
+
+
+def _provider(path: str) -> Artifact:
+    return Artifact(path, Tier.VERSIONED, "keyless-json", hermes_needs="restart", may_link_anywhere=True)
 
 
 NOTEPAD = _tables("cron/notepad.db", "notepad")
@@ -148,6 +161,28 @@ ARTIFACTS = (
     ),
     JOBS,
     NOTEPAD,
+    _tables("kanban.db", "kanban"),
+    _tables("kanban/boards/*/kanban.db", "kanban"),
+    _tables("kanban/boards/_archived/*/kanban.db", "kanban"),
+    _own("kanban", "board file")._replace(tier=Tier.SNAPSHOTTED),
+    _tables("projects.db", "projects"),
+    _own("pending", "pending write")._replace(drains=True),
+    _own("plans", "plan"),
+    _own("skills/.hub/taps.json"),
+    _own("channel_aliases.json"),
+    _own("distribution.yaml"),
+    _own("cron/suggestions.json"),
+    _own("feishu_comment_rules.json"),
+    _own("gateway_voice_mode.json"),
+    _own("pets"),
+    _own("assets"),
+    _own("desktop.json"),
+    _own("desktop-plugins", "plugin file")._replace(is_code=True),
+    _own("byterover")._replace(tier=Tier.SNAPSHOTTED),
+    _provider("hindsight/config.json"),
+    _provider("honcho.json"),
+    _provider("mem0.json"),
+    _provider("supermemory.json"),
 )
 SUMMARIES = (
     Artifact("summaries/digests", Tier.SNAPSHOTTED, "files", "summary file"),
@@ -161,10 +196,12 @@ _DEBRIS = re.compile(
     r"|\.DS_Store|\._[^/]*|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
     r"|\.(pyc|pyo|(db|sqlite3?)-(wal|shm|journal))$"
     r"|^scripts/hermes-replicator-"
-    r"|^skills/\.(hub|bundled_manifest|usage|curator|restore-backups|termux_bundled_sync_stamp)"
+    r"|^skills/\.(hub(?!/taps\.json$)|bundled_manifest|usage|curator|restore-backups|termux_bundled_sync_stamp)"
     r"|^skills/(\.locks|\.sync_(device_id|state|manifest)|_org)(/|$)"
     r"|^skills/(.*/)?[^/]*\.bak/"
 )
+_BESIDE_A_BOARD = re.compile(r"kanban(/boards/(_archived/)?[^/]+)?/((logs|workspaces)(/|$)|[^/]*\.lock$|kanban\.db\.)")
+"""What the workers of a board leave there."""
 
 
 class Place(NamedTuple):
@@ -211,6 +248,7 @@ class Catalog:
         for path, strategy in settings.include.items():
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
+        self._repeated = [self._artifacts.pop(path) for path in list(self._artifacts) if _is_repeated(path)]
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
@@ -228,16 +266,37 @@ class Catalog:
         folder = f"profiles/{name}/"
         named = _PROFILE.fullmatch(folder) and name != "default"
         listed = any(fnmatchcase(name, pattern) for pattern in self._profiles)
-        return bool(named) and listed and not self._dropped(folder)
+        return bool(named) and listed and not self.drops(folder)
 
     def covers_profile(self, profile: str) -> bool:
         """`selects_profile` for `profiles/NAME/`. The root home, whose prefix is empty, is always covered."""
         return not profile or self.selects_profile(profile.split("/")[1])
 
-    def places(self, profile: str) -> list[Place]:
-        """The artifacts of one profile of which anything may sync, in the order of the rows."""
-        places = (Place(profile, artifact) for artifact in self._artifacts.values())
+    @property
+    def repeated(self) -> list[str]:
+        """The paths, each with its `*`, of the documents that a profile may have any number of."""
+        return [artifact.path for artifact in self._repeated]
+
+    def places(self, profile: str, among: Iterable[str] = ()) -> list[Place]:
+        """The artifacts of one profile of which anything may sync, in the order of the rows.
+
+        Of the `repeated` ones, it gives those that are `among` these paths of a home or of the repo.
+        """
+        inside = (path.removeprefix(profile) for path in among if path.startswith(profile))
+        repeated = sorted(set(filter(None, map(self._one_of_many, inside))))
+        places = (Place(profile, artifact) for artifact in (*self._artifacts.values(), *repeated))
         return [place for place in places if self.place(place.path) or self._is_open_folder(place)]
+
+    def _one_of_many(self, inner: str) -> Artifact | None:
+        """The repeated row that has this path in a profile or in the repo, with the folder in place of its `*`."""
+        for row in self._repeated:
+            start, _, end = row.path.partition("*")
+            if inner.startswith(start):
+                folder = inner[len(start) :].partition("/")[0]
+                one = row._replace(path=start + folder + end, stored=row.stored.replace("*", folder))
+                if inner in (one.path, one.stored):
+                    return one
+        return None
 
     def _is_open_folder(self, place: Place) -> bool:
         return place.artifact.is_tree and self.place(f"{place.path}/") is not None
@@ -254,13 +313,15 @@ class Catalog:
         artifact = self._artifact_around(inner)
         if artifact is None or not self.covers_profile(profile):
             return None
-        if is_excluded(inner.removesuffix("/")) or _DEBRIS.search(inner) or self._dropped(path):
+        if is_excluded(inner.removesuffix("/")) or is_debris(inner) or _BESIDE_A_BOARD.match(inner) or self.drops(path):
             return None
         return Place(profile, artifact)
 
     def _artifact_around(self, inner: str) -> Artifact | None:
         """The innermost row whose path is, or holds, this path of a profile."""
         name, is_folder = inner.removesuffix("/"), inner.endswith("/")
+        if one := self._one_of_many(inner):
+            return one if inner == one.path else None  # No other file may take its name in the repo.
         row = enclosing(name, self._artifacts)
         if row is None:
             return None
@@ -274,13 +335,14 @@ class Catalog:
     def place_of_stored(self, path: str) -> Place | None:
         """`place` for a path in the repo."""
         profile = profile_of(path)
-        for artifact in self._artifacts.values():
-            if artifact.stored and path == profile + artifact.stored:
+        for artifact in (*self._artifacts.values(), self._one_of_many(path.removeprefix(profile))):
+            if artifact and artifact.stored and path == profile + artifact.stored:
                 return self.place(profile + artifact.path)
         place = self.place(path)
         return None if place is None or place.artifact.stored else place
 
-    def _dropped(self, path: str) -> bool:
+    def drops(self, path: str) -> bool:
+        """Whether the ignore file or the setting `exclude` leaves it out."""
         profile = profile_of(path)
         return any(selection.drops(path, profile) for selection in self._selections)
 
@@ -290,7 +352,7 @@ class Catalog:
             problem = f"the strategy must be {' or '.join(_SETTABLE)}, not {strategy}"
         elif known and not (known.is_tree or known.may_be_plain):
             problem = "it is always merged by its own strategy, which keeps secrets and run state out"
-        elif is_excluded(path) or is_private(path):
+        elif not may_include(path):
             problem = "it is excluded, and no setting can change that"
         else:
             return known._replace(strategy=strategy) if known else Artifact(path, Tier.VERSIONED, strategy)
@@ -300,6 +362,19 @@ class Catalog:
             state=UNCHANGED,
             kind="settings",
         )
+
+
+def is_debris(path: str) -> bool:
+    """Whether a path in a profile is a cache, a temporary file or a record of Hermes', even inside a tree."""
+    return bool(_DEBRIS.search(path))
+
+
+def may_include(path: str) -> bool:
+    return not (is_excluded(path) or is_private(path))
+
+
+def _is_repeated(path: str) -> bool:
+    return any(row.path == path for row in ARTIFACTS if "*" in row.path)
 
 
 def profile_of(path: str) -> str:

@@ -12,7 +12,7 @@ TABLES = {
     "notepad": ".own.databases:NotepadStrategy",
     "projects": ".own.databases:ProjectsStrategy",
 }
-OWN_DOCUMENTS = {**TABLES}
+OWN_DOCUMENTS = {**TABLES, "keyless-json": ".own.settings:KeylessJsonStrategy"}
 DOCUMENTS = {
     **OWN_DOCUMENTS,
     "agents": ".prose.strategy:AgentsStrategy",

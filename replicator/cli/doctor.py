@@ -65,4 +65,5 @@ def _data(finding: Finding) -> dict[str, Any]:
         "details": list(finding.details),
         "fix": finding.fix or None,
         "fixable": finding.repair is not None,
+        **finding.data,
     }

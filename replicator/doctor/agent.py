@@ -8,8 +8,10 @@ from pathlib import Path
 from replicator.catalog import CONFIG, profile_of
 from replicator.doctor.finding import Finding, Grade
 from replicator.doctor.installed import skill_names
+from replicator.live.account import in_words, unsaved_in
 from replicator.live.model import Document
 from replicator.plan.model import Given, Plan
+from replicator.settings.schema import Settings
 from replicator.strategies.cron.handover import placement
 from replicator.strategies.cron.strategy import CronStrategy, Needs, needs
 from replicator.strategies.model import Standing
@@ -35,6 +37,14 @@ def check_jobs(given: Given, plan: Plan) -> Iterator[Finding]:
     files = [file for file in given.scan.documents.values() if isinstance(file.place.artifact.document, CronStrategy)]
     findings = [finding for file in files for finding in _incomplete_jobs(given, file)]
     yield from findings or [Finding("jobs", Grade.OK, "none names a missing skill or script")]
+
+
+def check_unsaved(given: Given, settings: Settings) -> Iterator[Finding]:
+    """Every home in use has chat history that stays out, so this is told and is no warning."""
+    unsaved = unsaved_in(given.scan, given.catalog, settings)
+    message = "a rebuild would not bring these back:" if unsaved else "a rebuild would bring back the whole home"
+    data = {"not_saved": [item.data() for item in unsaved]}
+    yield Finding("unsaved", Grade.OK, message, details=in_words(unsaved), data=data)
 
 
 def _incomplete_jobs(given: Given, file: Document) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ CHECKS = (
     "units",
     "memory",
     "jobs",
+    "unsaved",
 )
 
 
@@ -111,6 +112,7 @@ def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[
     yield from agent.check_units(given, plan)
     yield from memory.check_memory(look)
     yield from _guarded("jobs", agent.check_jobs, given, plan)
+    yield from _guarded("unsaved", agent.check_unsaved, given, session.settings)
 
 
 def _guarded(name: str, check: Callable[..., Iterable[Finding]], *arguments: object) -> list[Finding]:

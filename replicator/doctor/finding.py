@@ -1,8 +1,8 @@
 """What a check found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from replicator.system.errors import ReplicatorError, from_os_error
 from replicator.system.hints import command
@@ -24,6 +24,8 @@ class Finding(NamedTuple):
     details: Sequence[str] = ()
     repair: Callable[[], object] | None = None
     """Carries out the fix. Only a fix that loses nothing and needs no choice of a person's has one."""
+    data: Mapping[str, Any] = {}
+    """More fields for `--json`."""
 
 
 def failed(check: str, error: ReplicatorError | OSError) -> Finding:

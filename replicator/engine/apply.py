@@ -19,6 +19,7 @@ from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
 from replicator.home import STATE_FOLDER
 from replicator.live import profiles
+from replicator.live.access import is_access_file
 from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import import_own_database, read_document, vector_size
 from replicator.live.model import Document
@@ -152,8 +153,10 @@ class Applier:
         refused = [w.path for w in self._plan.writes if is_excluded(w.path) or catalog.place(w.path) != w.place]
         for secret in self._plan.secret_writes:
             profile = profile_of(secret.path)
-            is_env = secret.path == f"{profile}.env" and catalog.covers_profile(profile)
-            if not (is_env or catalog.place(secret.path)):
+            is_sealed = (secret.path == f"{profile}.env" or is_access_file(secret.path)) and catalog.covers_profile(
+                profile
+            )
+            if not (is_sealed or catalog.place(secret.path)):
                 refused.append(secret.path)
         if refused:
             raise ReplicatorError(f"{refused[0]} is excluded and cannot enter the home", kind="excluded")

@@ -41,7 +41,7 @@ class Links:
         here, inside = self._catalog.place(path + slash), self._in_home(target)
         if inside and (there := self._catalog.place(inside + slash)):
             # The target syncs anyway. But a document read as a plain file would take its secrets along.
-            is_plain = there.artifact.is_tree and not (slash and there.artifact.only)
+            is_plain = there.artifact.is_tree and not (slash and (there.artifact.only or _is_closed(inside)))
             same_kind = here is not None and here.artifact == there.artifact
             return (
                 None if is_plain or same_kind else "it is a link to something that syncs only through its own strategy"

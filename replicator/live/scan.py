@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
@@ -69,7 +69,7 @@ class Scanner:
         return scan
 
     def _profile(self, profile: str, wanted: Callable[[Place], bool]) -> None:
-        scan, places = self._scan, self._catalog.places(profile)
+        scan, places = self._scan, self._catalog.places(profile, self._repeated(profile))
         # A config is read even if it is not wanted itself: it says where the facts are and how much memory fits.
         configs = {place.config for place in places} - {""}
         # A profile without one may be what is left of a deleted one. Only all of it can tell.
@@ -79,6 +79,22 @@ class Scanner:
                 self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
         if in_doubt and not self._has_content(profile):
             scan.hollow.add(profile)
+
+    def _repeated(self, profile: str) -> Iterator[str]:
+        """Where the documents may lie of which there is one in each of several folders."""
+        for pattern in self._catalog.repeated:
+            parent, _, name = (profile + pattern).partition("/*/")
+            if self._reachable(parent):
+                try:
+                    folders = os.listdir(self._consult(parent))
+                except (FileNotFoundError, NotADirectoryError):
+                    continue
+                except OSError as error:
+                    self._hold(parent, error)
+                else:
+                    yield from (
+                        f"{parent}/{one}/{name}" for one in folders if os.path.isdir(self._at(f"{parent}/{one}"))
+                    )
 
     def _has_content(self, profile: str) -> bool:
         scan = self._scan
@@ -152,7 +168,7 @@ class Scanner:
     def _tree(self, place: Place) -> None:
         try:
             status = os.stat(self._at(place.path))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             self._scan.missing.add(place.path)
             return
         if not stat.S_ISDIR(status.st_mode):

@@ -7,6 +7,7 @@ from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.live import waiting
+from replicator.live.access import access_inputs
 from replicator.live.model import Scan
 from replicator.operations import idle
 from replicator.plan.model import Given
@@ -54,6 +55,7 @@ def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", circumstances.FILE, "journal.jsonl")]
     # Sealing follows a sync, and is skipped after one that was only repeated.
     sealed = [f"{scan.root}/{profile}.env" for profile in scan.profiles]
+    sealed += [path for profile in scan.profiles for path in access_inputs(scan.root, profile)]
     stamps = {path: stamp_at(path) for path in (*ours, *sealed, *sorted(scan.consulted))}
     stamps |= {f"{scan.root}/{path}": None for path in scan.missing}
     stamps |= {f"{scan.root}/{path}": stamp for path, stamp in scan.stamps.items()}

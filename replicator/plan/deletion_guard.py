@@ -89,7 +89,7 @@ def _lost_units(place: Place, sides: Sides, removed: list[str], side: Units, *, 
 
 def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts: Iterable[Verdict]) -> list[Verdict]:
     """As `guard_document`. `whole` has every file of every tree, and `sides` only the paths in hand."""
-    if _is_off(given):
+    if _is_off(given) or place.artifact.drains:
         return []
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
     held: dict[str, Why] = {}
@@ -222,7 +222,7 @@ def large_removals(given: Given, changes: Iterable[Change]) -> Iterator[Note]:
     if given.request.choices or given.mode is Mode.RESTORE:
         return
     by_place: dict[tuple[Place, str], list[Change]] = {}
-    for change in changes:
+    for change in (change for change in changes if not change.place.artifact.drains):
         by_place.setdefault((change.place, change.direction), []).append(change)
     for (place, direction), moving in by_place.items():
         removed, had, noun = _net_removal(given, place, moving)

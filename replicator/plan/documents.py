@@ -27,7 +27,7 @@ _MANY_UNCHOSEN = 20
 def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Key, Why]) -> None:
     planned: dict[str, Units] = {}
     """What each document will hold after the run. A limit that arrives with the config counts at once."""
-    for place in given.catalog.places(profile):
+    for place in given.catalog.places(profile, (*given.scan.documents, *given.state.units, *given.saved)):
         if place.artifact.is_tree or enclosing(place.path, given.scan.held):
             continue
         if place.artifact.is_own and given.mode is Mode.ADD:
@@ -76,8 +76,9 @@ class _DocumentPlanner:
             return {}
         self.sides = self._with_unchosen(self._sides())
         verdicts = self._screened_verdicts(gone_back)
-        for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
-            verdicts[verdict.unit] = verdict
+        if not self._was_moved():
+            for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
+                verdicts[verdict.unit] = verdict
         selected = [verdict for verdict in verdicts.values() if self.given.request.selects(self.path, verdict.unit)]
         settled = settle_document(selected, self.sides, self.given.mode)
         self._enter(settled)
@@ -159,15 +160,17 @@ class _DocumentPlanner:
             return base
         if given.mode is Mode.RESTORE or any(path == self.path for path, _ in given.request.choices):
             return {}
-        if base and saved and not self._was_moved(base):
+        if base and saved and not self._was_moved():
             raise WipedWhole(wipe("the whole file is gone").reason, Cause.RESET)
         return base
 
-    def _was_moved(self, base: Units) -> bool:
-        """Whether all that it held is now in a new document of its kind, as when Hermes archives a board."""
+    def _was_moved(self) -> bool:
+        """Whether an own file is gone, and all of it is in a new one of its kind, as when Hermes archives a board."""
+        if not self.is_own or self.document.live is not None:
+            return False
         kind, known = self.place.artifact.strategy, self.given.state.units
         new = (document for path, document in self.given.scan.documents.items() if path not in known)
-        things = base.keys() - self.strategy.bookkeeping
+        things = known.get(self.path, {}).keys() - self.strategy.bookkeeping
         return any(document.place.artifact.strategy == kind and things <= document.units.keys() for document in new)
 
     def _saved_and_lost(self) -> Units:
@@ -393,7 +396,8 @@ class _DocumentPlanner:
         noteworthy = verdict.standing is not Standing.AGREED or bool(verdict.reason and moves)
         if not (moves or noteworthy):
             return
-        if self.is_own and verdict.unit in self.strategy.bookkeeping and not noteworthy:
+        goes_with_the_rest = not noteworthy or verdict.cause.is_accident
+        if self.is_own and verdict.unit in self.strategy.bookkeeping and goes_with_the_rest:
             return  # It would count as one more of the things in the file.
         versions = (verdict.home, settled.local, verdict.shared, settled.remote)
         label = self.place.label(verdict.unit, next(filter(None, versions), None))

@@ -1,7 +1,7 @@
 """Where sealed files lie in an instance's folder, and which of them this home may replace.
 
     sealed/index.json                                  the recipients of each file
-    sealed/[earlier/N/][profiles/NAME/]KIND.age        KIND is env, config or held
+    sealed/[earlier/N/][profiles/NAME/]KIND.age        KIND is env, config, keys, access or held
 
 A home holds only public keys, so it cannot tell from the repo what a file contains. Its ledger lists the files that it
 sealed or opened. Any other may be the only copy of a secret: it moves to `earlier/`, and is never written over.
@@ -27,12 +27,18 @@ FORMAT = Format(indented=True, sorted=True)
 """Of the index, and of the plaintexts that are JSON."""
 INDEX = "sealed/index.json"
 
-_NAME = re.compile(r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|held)\.age")
+_NAME = re.compile(
+    r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|keys|access|held)\.age"
+)
 
 
 class SealedKind(StrEnum):
     ENV = "env"
     CONFIG = "config"
+    KEYS = "keys"
+    """Those in the memory providers' settings."""
+    ACCESS = "access"
+    """The webhooks and the paired users."""
     HELD = "held"
     """The files and units that are held because they hold a secret."""
 
@@ -52,8 +58,8 @@ class Slot(NamedTuple):
 
     @property
     def source(self) -> str:
-        """The file in the home whose secrets it holds. Empty for held units, which come from many."""
-        if self.kind is SealedKind.HELD:
+        """The file in the home whose secrets it holds. Empty if they come from many, whose paths are its names."""
+        if self.kind not in (SealedKind.ENV, SealedKind.CONFIG):
             return ""
         return self.profile + (".env" if self.kind is SealedKind.ENV else CONFIG)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from replicator.catalog import CONFIG, profile_of
 from replicator.engine.observe import OUTGOING, look_at
 from replicator.engine.session import Session
+from replicator.live.access import access_files
 from replicator.live.model import Document
 from replicator.plan.notes import Note
 from replicator.sealed.layout import FORMAT, SealedKind, Slot
@@ -40,6 +41,8 @@ class Plaintexts:
             found = {
                 SealedKind.ENV: self._env(profile),
                 SealedKind.CONFIG: _config(given.scan.documents.get(profile + CONFIG)),
+                SealedKind.KEYS: self._keys(profile),
+                SealedKind.ACCESS: self._access(profile),
                 SealedKind.HELD: self._held(profile),
             }
             self.plain |= {Slot(profile, kind): plain for kind, plain in found.items() if plain}
@@ -53,6 +56,12 @@ class Plaintexts:
         if slot.kind is SealedKind.HELD:
             return any(map(self._is_out_of_sight, names))
         plain = self.plain.get(slot.current)
+        if slot.kind is SealedKind.KEYS:
+            documents = self._given.scan.documents
+            return any(path not in documents or documents[path].projection is None for path in names)
+        if slot.kind is SealedKind.ACCESS:
+            # Hermes empties these files and never removes one, so a user who was turned away is no loss.
+            return plain is None or not set(names) <= set(plain.names)
         return plain is None or set(names).isdisjoint(plain.names)
 
     def _is_out_of_sight(self, path: str) -> bool:
@@ -69,6 +78,22 @@ class Plaintexts:
         data = read_regular(f"{self._given.scan.root}/{profile}.env", _ENV_SIZE) or b""
         names = sorted(filled_in(data))
         return Plaintext(data, names) if names else None
+
+    def _keys(self, profile: str) -> Plaintext | None:
+        """With the settings that say where they are sent. Unsealing checks that those still hold."""
+        files = {
+            path: {"secrets": dict(document.secrets), "settings": dict(document.units)}
+            for path, document in self._given.scan.documents.items()
+            if document.place.profile == profile and document.place.artifact.is_own and document.secrets
+        }
+        return Plaintext(FORMAT.encode({"files": files}), sorted(files)) if files else None
+
+    def _access(self, profile: str) -> Plaintext | None:
+        root, files = self._given.scan.root, {}
+        for path in access_files(root, profile):
+            if (data := read_regular(f"{root}/{path}", _ENV_SIZE)) is not None:
+                files[path] = _content(data)
+        return Plaintext(FORMAT.encode({"files": files}), sorted(files)) if files else None
 
     def _held(self, profile: str) -> Plaintext | None:
         notes = [note for note in self._notes if profile_of(note.path) == profile]
@@ -100,12 +125,20 @@ class Plaintexts:
         return secret + [note for note in removals if not note.cause.is_accident and not note.fingerprints]
 
     def _file(self, path: str, entry: str) -> dict[str, Any]:
-        data = self._given.read_blob(blob_of(entry))
-        try:
-            content = {"text": data.decode()}
-        except UnicodeDecodeError:
-            content = {"base64": base64.b64encode(data).decode()}
+        content = _content(self._given.read_blob(blob_of(entry)))
         return {**content, "executable": mode_of(entry) == EXECUTABLE, "base": self._given.state.files.get(path)}
+
+
+def _content(data: bytes) -> dict[str, str]:
+    try:
+        return {"text": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
+def bytes_of(content: dict[str, str]) -> bytes:
+    """Of a file in a plaintext."""
+    return content["text"].encode() if "text" in content else base64.b64decode(content["base64"])
 
 
 def redirects(secret: str, then: Units, unit: str, value: str | None) -> bool:

@@ -11,6 +11,7 @@ from replicator.sealed.layout import (
     FORMAT,
     INDEX,
     LedgerLine,
+    SealedKind,
     Slot,
     digest_of,
     load_index,
@@ -28,7 +29,7 @@ class Covered(NamedTuple):
     """What a restore with the identity brings back."""
 
     files: frozenset[str] = frozenset()
-    """Each .env and config.yaml whose secrets are sealed."""
+    """Each file whose secrets are sealed."""
     units: frozenset[Key] = frozenset()
 
 
@@ -47,7 +48,8 @@ def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
         raise ReplicatorError(
             f"the secrets were not sealed: {error}", hint="check the home's .env files and run again", kind="sealing"
         ) from None
-    files = (slot.source for slot in plaintexts.plain if slot.source)
+    whole = {slot: plain for slot, plain in plaintexts.plain.items() if slot.kind is not SealedKind.HELD}
+    files = (path for slot, plain in whole.items() for path in ([slot.source] if slot.source else plain.names))
     return Covered(frozenset(files), frozenset(plaintexts.units))
 
 

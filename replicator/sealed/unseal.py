@@ -3,15 +3,17 @@
 Like any other write it goes through `engine.apply`, so a file that changes meanwhile is spared, and it can be undone.
 """
 
-import base64
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from replicator.catalog import profile_of
 from replicator.engine.apply import apply_plan
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
 from replicator.engine.undo_log import PastRun, UndoLog, past_runs
+from replicator.live.access import is_access_file
+from replicator.live.model import Document
 from replicator.plan.model import Given, Plan, PlanContents, SecretWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.judge import judge_content, judge_unit
@@ -29,11 +31,12 @@ from replicator.sealed.layout import (
     save_ledger,
     slots_in,
 )
-from replicator.sealed.plaintext import Plaintexts, redirects
+from replicator.sealed.plaintext import Plaintexts, bytes_of, redirects
 from replicator.sealed.variables import completed, filled_in
 from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_of
 from replicator.strategies.config.strategy import with_secrets
 from replicator.strategies.model import Units, Unreadable, Why
+from replicator.strategies.own.settings import names_other_servers, with_keys
 from replicator.system.errors import ReplicatorError
 from replicator.system.regular import read_regular
 
@@ -134,7 +137,13 @@ class _Opening:
             return None
         try:
             plaintext = identities.decrypt(self.given.view.read(self.stored) or b"")
-            planners = {SealedKind.ENV: self._env, SealedKind.CONFIG: self._config, SealedKind.HELD: self._held}
+            planners = {
+                SealedKind.ENV: self._env,
+                SealedKind.CONFIG: self._config,
+                SealedKind.KEYS: self._keys,
+                SealedKind.ACCESS: self._access,
+                SealedKind.HELD: self._held,
+            }
             names = planners[slot.kind](plaintext)
             self._apply()
         except (Unreadable, ReplicatorError, OSError) as error:
@@ -184,10 +193,51 @@ class _Opening:
             self._write(path, live, with_secrets(live, safe, self.given.context))
         # A dry run has not restored the config, so every address would seem to have changed.
         if redirected and not self.session.dry_run:
-            self.whole = False
             why = "the provider or address has changed since it was sealed"
-            self.result.warnings.append(f"{path}: {', '.join(redirected)} stays sealed: {why}")
+            self._stays_sealed(path, f"{', '.join(redirected)} stays sealed: {why}")
         return sorted(content["secrets"])
+
+    def _keys(self, plaintext: bytes) -> list[str]:
+        files = FORMAT.decode(plaintext, self.stored)["files"]
+        for path, saved in files.items():
+            document = self.given.scan.documents.get(path)
+            if document and document.broken:
+                self._trouble(f"{path} is held")
+            elif document and document.projection and document.place.artifact.is_own:
+                self._keys_of(document, saved["secrets"], saved["settings"])
+            elif not self.session.dry_run:  # A dry run has not restored the file.
+                self._stays_sealed(path, "its keys stay sealed, since the home does not have these settings")
+        return sorted(files)
+
+    def _keys_of(self, document: Document, secrets: Units, settings: Units) -> None:
+        path = document.place.path
+        if not (wanted := {key: value for key, value in secrets.items() if key not in document.secrets}):
+            return
+        if names_other_servers(settings, document.units):
+            self._stays_sealed(path, f"{', '.join(wanted)} stays sealed: the address has changed since it was sealed")
+        else:
+            self._write(
+                path, document.live, with_keys(document.units, {**wanted, **document.secrets}, self.given.context)
+            )
+
+    def _stays_sealed(self, path: str, why: str) -> None:
+        self.whole = False
+        self.result.warnings.append(f"{path}: {why}")
+
+    def _access(self, plaintext: bytes) -> list[str]:
+        """A file that the home has is never added to: it may lack a user or a webhook because that was revoked."""
+        files = FORMAT.decode(plaintext, self.stored)["files"]
+        for path, saved in files.items():
+            if not is_access_file(path) or profile_of(path) != self.slot.profile:
+                raise ValueError
+            live = read_regular(f"{self.given.scan.root}/{path}", self.session.settings.limits.file_size)
+            if live is None:
+                self._write(path, None, bytes_of(saved))
+            elif live != bytes_of(saved):
+                self.result.warnings.append(
+                    f"{path}: the home's own is kept; another stays in the history of {self.stored}"
+                )
+        return sorted(files)
 
     def _held(self, plaintext: bytes) -> list[str]:
         content = FORMAT.decode(plaintext, self.stored)
@@ -205,7 +255,7 @@ class _Opening:
         local = given.scan.files.get(path)
         if local and judge_content([given.read_blob(blob_of(local))], given.context.allowed):
             return None  # The home's file has a secret of its own.
-        data = saved["text"].encode() if "text" in saved else base64.b64decode(saved["base64"])
+        data = bytes_of(saved)
         entry = f"{EXECUTABLE if saved['executable'] else PLAIN} {self.plan.contents.add(data)}"
         base = {} if place.artifact.is_own else {path: _text_or_none(saved["base"])}
         return None if entry == local else Write(place, path, Advance(base, {}, {}), entry=entry)

@@ -13,6 +13,7 @@ from replicator.engine.observe import observe
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import Home, default_remote
+from replicator.live.account import Unsaved, unsaved_in
 from replicator.live.model import Scan
 from replicator.operations.drill import drill
 from replicator.operations.full_sync import sync_in
@@ -43,6 +44,8 @@ class PreDeployResult:
     """By file: the keys whose values a restore would not bring back."""
     sealed: list[str] = field(default_factory=list)
     """Files whose secrets are sealed, and units that are saved although held. Those are not in the report."""
+    not_saved: list[Unsaved] = field(default_factory=list)
+    """What lies outside the tiers and is not disposable. It does not change the exit code."""
     warnings: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     """What is not saved, beside the report's held units."""
@@ -105,6 +108,7 @@ def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreD
         given = _compare(session, covered, saved)
         _list_left_behind(home, given, saved)
         _count_as_saved(covered, saved)
+        saved.not_saved = unsaved_in(given.scan, given.catalog, session.settings)
         if (folder := session.store.address.path) and not allow_local:
             _check_local_remote(home, folder, saved)
     return saved

@@ -2,7 +2,9 @@
 
 import re
 
-from .tables import SCHEMA, Row, Table, TablesStrategy
+from ..model import Context, Standing
+from ..sides import Sides, Verdict
+from .tables import SCHEMA, Row, Table, TablesStrategy, rows_of, value_of
 
 
 class NotepadStrategy(TablesStrategy):
@@ -32,6 +34,10 @@ class ProjectsStrategy(TablesStrategy):
 
 
 _OF_A_WORKER = re.compile(r"claim_.*|worker_.*|.*heartbeat.*|(current_)?run_id|(last_failure_)?error")
+_DISPATCHED = ("triage", "todo", "ready", "review")
+_PARKED = "scheduled"
+"""Hermes leaves such a task alone until it is unblocked."""
+_RUNS_ELSEWHERE = "the machine that holds this name has these tasks too, so here they are only scheduled"
 
 
 class KanbanStrategy(TablesStrategy):
@@ -57,6 +63,26 @@ class KanbanStrategy(TablesStrategy):
         if table != "task_attachments":
             row.pop("id", None)  # Only their order counts.
         return row
+
+    def merge(self, sides: Sides, context: Context) -> list[Verdict]:
+        return [_on_one_machine(verdict, sides, context) for verdict in super().merge(sides, context)]
+
+
+def _on_one_machine(verdict: Verdict, sides: Sides, context: Context) -> Verdict:
+    """A copy of a home, or one that was replaced, has the same tasks as the machine that holds the name."""
+    base, local, saved = sides.of(verdict.unit)
+    rows = rows_of(local or "{}")
+    if not rows.get("tasks") or (base or saved) is None:
+        return verdict
+    task = rows["tasks"][0]
+    is_parked = task.get("status") == _PARKED and sides.before.get(verdict.unit) is Standing.WAITING
+    if context.instance:
+        # With the name back, the task is as the other machine left it. Under a new name it stays parked.
+        return Verdict(verdict.unit, saved, saved) if is_parked and saved else verdict
+    if not (is_parked or task.get("status") in _DISPATCHED):
+        return verdict
+    task["status"] = _PARKED
+    return Verdict(verdict.unit, value_of(rows), saved, Standing.WAITING, _RUNS_ELSEWHERE)
 
 
 def _at_rest(task: Row) -> Row:

@@ -13,6 +13,7 @@ from replicator.home import Home
 from replicator.operations.idle import recall
 from replicator.plan.request import Request
 from support.homes import bundle, furnish, make_facts
+from support.notepads import set_note, sql
 
 SPY = """
 import json, os, sys
@@ -71,6 +72,9 @@ def home(fleet):
     home.write(".replicatorignore", "*.log\n")
     home.write("scripts/env/pyvenv.cfg", "")
     make_facts(home, "A script's own database", path="scripts/ledger")
+    set_note(home, "digest", "cursor", "41")
+    sql(home, "CREATE TABLE tasks (id)", path="kanban/boards/garden/kanban.db")
+    home.write("kanban/boards/bare/board.json", "{}")
     home.write("scripts/my-journal", "Text\n")
     home.write("profiles/work/config.yaml", "plugins: {hermes-memory-store: {db_path: elsewhere.db}}\n")
     make_facts(home, "Works at home", path="profiles/work/elsewhere.db")

@@ -33,8 +33,9 @@ ODD_FILES = {
     "memories/2026-01-01.md": "A day\n§\nA day\n",
 }
 STAYS_HOME = """
-    backups/20260101/MEMORY.md bin/x kanban.db channel_directory.json gateway_state.json workspace/a.md docs/a.md
-    .hermes_history processes.json gateway.pid .update_check .skills_prompt_snapshot.json lsp/a checkpoints/a plans/a
+    backups/20260101/MEMORY.md bin/x channel_directory.json gateway_state.json workspace/a.md docs/a.md
+    .hermes_history processes.json gateway.pid .update_check .skills_prompt_snapshot.json lsp/a checkpoints/a
+    kanban.db.init.lock kanban/logs/a kanban/boards/b/workspaces/t/a kanban/boards/b/kanban.db.dispatch.lock
     state.db sessions/a.json .env auth.json memories/MEMORY.md.lock cron/output/a/1.md cron/ticker_heartbeat
     skills/.locks/ledger.lock skills/.sync_state skills/.sync_device_id skills/.sync_manifest skills/_org/a/SKILL.md
     skills/.curator_ledger.jsonl skills/.termux_bundled_sync_stamp
