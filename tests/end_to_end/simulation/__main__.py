@@ -16,6 +16,8 @@ sys.path[0] = str(Path(__file__).parents[2])
 from end_to_end.simulation.history import EVENTS, Failed, run_history  # noqa: E402
 from end_to_end.simulation.stage import staged  # noqa: E402
 
+_PROGRESS_EVERY = 25
+
 
 def main():
     args = _parser().parse_args()
@@ -60,13 +62,22 @@ def _run(events, seeds):
     gc.set_threshold(50_000)
     tallies = dict.fromkeys(seeds)
     with staged() as stage:
-        for seed in seeds:
+        for done, seed in enumerate(seeds, 1):
             try:
                 tallies[seed], _ = run_history(stage, seed, events)
             except Failed as failure:
                 print(*failure.__notes__, failure, sep="\n", file=sys.stderr, flush=True)
                 print(failure, flush=True)
+            if done % _PROGRESS_EVERY == 0:
+                _tell_progress(seeds[:done], tallies)
     return tallies
+
+
+def _tell_progress(seeds, tallies):
+    """Each process counts its own share, so that a run which is stopped still has a count."""
+    passed = sum(bool(tallies[seed]) for seed in seeds)
+    spent = f"{time.process_time():,.0f} s of a core"
+    print(f"Seeds {seeds[0]} to {seeds[-1]}: {passed:,} of {len(seeds):,} passed, in {spent}.", flush=True)
 
 
 def _replay(seed, events):
