@@ -43,15 +43,15 @@ FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 def apply_plan(session: Session, given: Given, plan: Plan, undo: UndoLog) -> dict[str, Why]:
     """Advance the base for what was pushed, and write the home. Returns the paths that were skipped."""
     if dry_run.is_on() and not session.home.is_scratch:
-        return _databases_in_use(given, plan)
+        return databases_in_use(given, plan)
     session.journal.advance(plan.pushed)
     if not (plan.writes or plan.secret_writes):
         return {}
     return Applier(session, given, plan, undo).apply()
 
 
-def _databases_in_use(given: Given, plan: Plan) -> dict[str, Why]:
-    """What a dry run can tell of the writes that would be skipped."""
+def databases_in_use(given: Given, plan: Plan) -> dict[str, Why]:
+    """What a dry run or a status can tell of the writes that would be skipped."""
     in_use = {}
     for path in given.scan.databases.intersection(write.path for write in plan.writes):
         try:

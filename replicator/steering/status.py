@@ -1,14 +1,17 @@
 """Whether the machines agree, in one value. Looking changes nothing but the cache."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from replicator.engine.apply import databases_in_use
 from replicator.engine.health import Health, load_health
 from replicator.engine.observe import Look, Offline, look_even_offline
 from replicator.engine.report import Report
 from replicator.home import Home
 from replicator.operations.join import as_if_joined
 from replicator.plan.lacking import HubSkill, hub_skills_elsewhere
+from replicator.plan.notes import held_whole
 from replicator.steering.conflicts import Conflict, open_conflicts
 from replicator.steering.instances import Instance, instances
 
@@ -71,7 +74,7 @@ def status(home: Home, *, offline: bool = False) -> Status:
             session.settings.remote,
             home.settings_file.exists(),
             look.offline,
-            look.report,
+            _with_open_databases(look),
             open_conflicts(look),
             instances(look),
             _offered(look),
@@ -79,6 +82,14 @@ def status(home: Home, *, offline: bool = False) -> Status:
             session.settings.snapshot_every,
             hub_skills_elsewhere(look.given),
         )
+
+
+def _with_open_databases(look: Look) -> Report:
+    """A plan cannot know that a program has a database open. A run would find that out, and hold the change."""
+    report, in_use = copy(look.report), databases_in_use(look.given, look.plan)
+    report.changes = [change for change in report.changes if change.direction == "out" or change.path not in in_use]
+    report.notes = [*report.notes, *(held_whole(path, why) for path, why in in_use.items())]
+    return report
 
 
 def _offered(look: Look) -> dict[str, list[str]]:

@@ -140,6 +140,7 @@ def test_a_change_waits_for_an_idle_connection(fleet, homes):
     a.sync()
     with opened(b):
         inode = (b / DB).stat().st_ino
+        assert "has this database open" in b.run("status", expect=None).out
         for words in (["sync", "--dry-run"], ["sync"], ["restore"]):
             said = b.run(*words, expect=3)
             assert "has this database open" in said.out
