@@ -20,6 +20,7 @@ from replicator.plan.versions import Versions
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, enclosing, entry_of, mode_of
 from replicator.strategies.model import WHOLE, Choice, Key, Mode, Standing, Unreadable
+from replicator.strategies.sides import Sides
 from replicator.strategies.text.merge import Clash, merge_text
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
@@ -129,6 +130,7 @@ class _Reversal:
             elif place := given.catalog.place(path):
                 self._reverse(place, path, replaced)
         self._keep_edited_skills_whole()
+        self._reset_again = set(filter(self._is_reset_again, given.scan.documents))
 
     def plan(self) -> tuple[Given, Plan]:
         only = frozenset(map(address_of, self.choices))
@@ -139,6 +141,8 @@ class _Reversal:
         # What went with a link comes back by it.
         links = {path: LinkChange(at, link.target) for at, link in self._past.links.items() for path in link.paths}
         plan.writes = [write._replace(link=links.get(write.path, write.link)) for write in plan.writes]
+        for path in self._reset_again:
+            self._hold_again(plan, path)
         if self.choices:
             plan.memory = self._usage_now() | plan.memory
         return given, plan
@@ -150,8 +154,30 @@ class _Reversal:
     def set_apart(self) -> list[list[str]]:
         """The units in which the undo leaves this home different from the fleet."""
         versions = self._versions
-        shared = (key for key in self.choices if not versions.is_own_file(key[0]))
+        shared = (key for key in self.choices if not (versions.is_own_file(key[0]) or key[0] in self._reset_again))
         return [list(key) for key in shared if self.choices[key].value != versions.shared(key)]
+
+    def _is_reset_again(self, path: str) -> bool:
+        """Whether the run had repaired a reset, which as undone values would replace the saved own ones."""
+        given, versions, document = self._given, self._versions, self._given.scan.documents[path]
+        back = {unit: choice.value for (chosen, unit), choice in self.choices.items() if chosen == path}
+        before, saved = given.state.before(path), versions.stored(path, given.folder) if back else {}
+        if not any(before.get(unit) is Standing.OWN for unit in back.keys() & saved.keys()):
+            return False
+        local = {unit: value for unit, value in {**document.units, **back}.items() if value is not None}
+        base, secrets = given.state.units.get(path, {}), frozenset(document.secrets)
+        sides = Sides(base, local, versions.stored(path), before, saved, secrets=secrets)
+        accident = document.place.artifact.document.accident(sides, back, given.context_for(path), wiped=False)
+        return accident is not None and accident.whole
+
+    def _hold_again(self, plan: Plan, path: str) -> None:
+        """Only the file goes back. The base and the standings stay, so the guard holds it as it did before."""
+        held = Advance({}, {}, {path: {**self._given.state.standings.get(path, {}), WHOLE: Standing.HELD.value}})
+        plan.pushed.units.pop(path, None)
+        plan.pushed.standings.pop(path, None)
+        plan.writes = [write._replace(advance=held) if write.path == path else write for write in plan.writes]
+        plan.notes = [note for note in plan.notes if note.path != path or note.standing is Standing.HELD]
+        plan.notes.append(Note(path, WHOLE, path, Standing.AGREED, "it is reset again, and the next sync holds it"))
 
     def _usage_now(self) -> dict[str, tuple[int, int]]:
         """The report gives the usage of every file with a size limit. The plan has only those that it changes."""

@@ -64,6 +64,17 @@ def test_a_config_that_fell_to_a_few_keys(fleet, left, path, repair):
     assert_held_and_repaired(fleet, a, left, path, repair)
 
 
+@pytest.mark.parametrize("left", [CRASHED, {"terminal": {"cwd": "."}}])
+def test_a_repair_that_is_undone_is_held_again_and_the_own_values_stay_saved(fleet, left):
+    a, _ = pair(fleet, SHARED | OWN)
+    assert_held_and_repaired(fleet, a, left)
+    tip = fleet.tip
+    assert "it is reset again" in a.run("undo").out
+    paste(hint(a.run("sync", expect=3), "--keep"))
+    a.sync()
+    assert a.config == SHARED | OWN and fleet.tip == tip
+
+
 @pytest.mark.parametrize("model", [{}, SAMPLE_MODEL])
 @pytest.mark.parametrize("spelled_out", [False, True])
 def test_a_config_that_became_the_defaults(fleet, maybe_hermes, defaults, spelled_out, model):
