@@ -236,6 +236,9 @@ def remedies(note: Note) -> dict[str, str]:
     if note.cause.is_damage:
         meant = {"if it is meant": taking(note.address, "local")} if note.cause is Cause.DAMAGED else {}
         return {"to take the good copy back": command("resolve", note.address, "--keep"), **meant}
+    if note.cause is Cause.DAMAGED_STOCK:
+        reset = hermes_command("skills", "reset", note.label.rpartition("/")[2], "--restore")
+        return {"install it again; for a bundled skill": reset, "if it is meant": taking(note.label, "local")}
     if note.cause is Cause.REMOTE_DAMAGED:
         return {
             "to send the good copy": taking(note.address, "local"),

@@ -123,7 +123,7 @@ class Run:
         now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)
         if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
             now = now._replace(widened=False)
-        if not any(note.cause is Cause.WIPE for note in plan.notes) and not given.scan.held:
+        if not any(note.cause in (Cause.WIPE, Cause.DAMAGED_STOCK) for note in plan.notes) and not given.scan.held:
             now = now._replace(stock=frozenset(given.scan.stock))
         now = now._replace(told=now.told | {note.path for note in plan.notes if note.cause is Cause.HUB_SKILL})
         if given.mode.sends:

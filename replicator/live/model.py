@@ -63,6 +63,8 @@ class Scan:
     """The entry of each file in a tree, untouched stock skills aside."""
     stock: dict[str, dict[str, str]] = field(default_factory=dict)
     """The files of each untouched bundled or hub skill, by its folder."""
+    altered_stock: set[str] = field(default_factory=set)
+    """The folders of the bundled and hub skills that are no longer as they were installed."""
     documents: dict[str, Document] = field(default_factory=dict)
     held: dict[str, Why] = field(default_factory=dict)
     """Files and folders that could not be read."""

@@ -289,6 +289,8 @@ class Scanner:
             partly_unread = any(enclosing(path, (folder,)) for path in self._scan.held)
             if untouched and not partly_unread:
                 self._scan.stock[folder] = {path: self._scan.files.pop(path) for path in files}
+            elif stock.has(folder):
+                self._scan.altered_stock.add(folder)
 
     def _is_untouched(self, stock: Stock, top: str, folder: str) -> bool:
         """Judged by the files that Hermes hashes, whatever this home's settings leave out."""

@@ -36,6 +36,11 @@ class Stock:
         """What `hermes skills install` takes to bring each one back, by name."""
         return {name: str(record.get("identifier") or name) for name, record in sorted(self._hub.items())}
 
+    def has(self, folder: str) -> bool:
+        """Whether a skill was installed in this folder, as far as the folder's name tells."""
+        name = folder.rpartition("/")[2]
+        return name in self._bundled or name in self._hub
+
     def is_untouched(self, folder: str, skill_md: bytes, read_files: Callable[[], Mapping[str, bytes]]) -> bool:
         """`folder` is relative to the skills folder, and the files are relative to `folder`, without bytecode."""
         names = {declared_name(skill_md, nested=True), folder.rpartition("/")[2]}

@@ -1,9 +1,10 @@
 """Holds what must not leave the home or enter it: what the judge refuses, links, damage and bad syntax."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from replicator.catalog import IGNORE_FILE, Place
-from replicator.plan.damage import damage_in, was_sent_on_purpose
+from replicator.plan.damage import damage_in, damaged_stock, was_sent_on_purpose
 from replicator.plan.deletion_guard import EMPTIED, is_emptied_manifest
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
@@ -63,10 +64,16 @@ class FileScreen:
     def _damaged_here(self, path: str, entry: str) -> Note | None:
         if self._given.choice(path, WHOLE):
             return None
+        if why := self._damaged_stock.get(path):
+            return held_whole(path, why)
         base, _, remote = self._sides.of(path)
         # The base counts where the fleet has deleted the file, which damage must not bring back.
         seen = damage_in(self._given, self._contents, entry, [self._given.saved.get(path), remote, base])
         return held_whole(path, Why(seen, Cause.DAMAGED)) if seen else None
+
+    @cached_property
+    def _damaged_stock(self) -> dict[str, Why]:
+        return damaged_stock(self._given, self._contents, self._place) if self._place.artifact.stock_records else {}
 
     def _damaged_there(self, path: str, entry: str) -> Note | None:
         if self._is_wanted(path) or was_sent_on_purpose(self._given, path, entry):

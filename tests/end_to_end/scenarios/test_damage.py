@@ -163,13 +163,29 @@ def test_a_restore_repairs_the_ignore_file_and_keeps_to_its_rules(fleet, homes, 
     assert (a.read(".replicatorignore"), a.read(SCRIPT)) == (f"{SCRIPT}\n", "echo mine\n")
 
 
-def test_a_damaged_bundled_skill_replaces_no_sound_one(fleet, homes):
+@pytest.mark.parametrize("name", ["notes.md", "SKILL.md"])
+@pytest.mark.parametrize("synced_before", [True, False])
+def test_a_damaged_bundled_skill_stays_here_whole(fleet, homes, name, synced_before):
+    a, _ = homes
+    bundle(a, "stock", files={"notes.md": TEXT})
+    if synced_before:
+        a.sync()
+    tip, good = fleet.tip, a.read(f"skills/stock/{name}")
+    zero(a, f"skills/stock/{name}")
+    a.sync(expect=3)
+    assert "hermes skills reset stock --restore" in a.run("sync", expect=3).out
+    a.write(f"skills/stock/{name}", good)
+    a.sync()
+    assert fleet.tip == tip
+
+
+def test_a_damaged_bundled_skill_that_is_sent_replaces_no_sound_one(fleet, homes):
     a, b = homes
     for home in homes:
         bundle(home, "stock", files={"notes.md": TEXT})
     fleet.settle(a, b)
     zero(a, "skills/stock/notes.md")
-    a.sync(expect=None)
+    paste(hint(a.run("sync", expect=3), "--take local"))
     paste(hint(b.run("sync", expect=3), "--take local"))
     fleet.settle(b, a)
     assert a.read("skills/stock/notes.md") == b.read("skills/stock/notes.md") == TEXT
