@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
@@ -31,7 +31,9 @@ from replicator.plan.state import Advance
 from replicator.plan.step_back import paths_in_doubt
 from replicator.plan.unseen import without_unseen_losses
 from replicator.plan.versions import Versions
+from replicator.repo.records import folder_of
 from replicator.repo.view import View
+from replicator.settings.file import parse_settings
 from replicator.settings.saved import without_secrets
 from replicator.strategies.blobs import blob_id, blob_of
 from replicator.strategies.model import Changed, Mode, Unreadable, Why
@@ -148,6 +150,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         context=context,
         read_blob=BlobReader(scan, view, session.settings.limits.file_size).read,
         is_corrupt=is_corrupt,
+        catalogs_elsewhere=cache(partial(_catalogs_elsewhere, view, session.name)),
         name=session.name,
         home_id=session.identity.id,
         snapshots_due=snapshots_due,
@@ -204,6 +207,15 @@ def catalog_for(session: Session, view: View, mode: Mode) -> Catalog:
             # Before it has fetched, a restore only notes what the home holds.
             spare = view.read(IGNORE_FILE) if view.tip else b""
     return load_catalog(session.home, session.settings, spare)
+
+
+def _catalogs_elsewhere(view: View, name: str) -> list[Catalog]:
+    catalogs = []
+    for other in view.instances():
+        with suppress(Unreadable, ReplicatorError):  # Settings that we cannot read leave nothing out.
+            if other != name and (data := view.read(folder_of(other) + SETTINGS_FILE)):
+                catalogs.append(Catalog(parse_settings(data, other)))
+    return catalogs
 
 
 def hashes_of(session: Session) -> Hashes:

@@ -1,6 +1,6 @@
 """What a plan is made from, and what it says. Looking and doing share the very same plan."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -46,6 +46,8 @@ class Given:
     home_id: str
     is_corrupt: Callable[[bytes], bool] = lambda data: False
     """Whether SQLite refuses these bytes of a database."""
+    catalogs_elsewhere: Callable[[], Sequence[Catalog]] = tuple
+    """What the other instances sync, by the settings that they have saved."""
     snapshots_due: bool = True
     setup: Mapping[str, bytes] = field(default_factory=dict)
     """Our own settings and schedule, by path in the home. They are saved so that a rebuilt machine gets them back."""

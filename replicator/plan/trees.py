@@ -6,11 +6,13 @@ apply the base rule.
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 
 from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
 from replicator.plan.deletion_guard import guard_tree
 from replicator.plan.factory_text import is_reseeded
+from replicator.plan.halves import Halves
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
@@ -153,8 +155,15 @@ class _TreePlanner:
         if edited_stock:
             # An untouched stock skill is its own base, so that it gives way whole to the edited one.
             stock = [path for path in self.paths if enclosing(path, edited_stock)]
-            base = _without(base, stock) | _only(local, stock)
+            base = _without(base, stock) | _only(local, filterfalse(self._was_left_out, stock))
         return base
+
+    def _was_left_out(self, path: str) -> bool:
+        """Whether the repo may lack this file of a stock skill only because the home that edited it leaves it out."""
+        if path in self.whole.remote:
+            return False
+        manifest = self.strategy.manifest_in(self.strategy.loaded_folder(path, self.whole.remote))
+        return any(other.place(manifest) and not other.place(path) for other in self.given.catalogs_elsewhere())
 
     def _was_own(self, path: str) -> bool:
         """Whether its base dates from a time when the setting `include` made it own. The fleet never had that one."""
@@ -263,9 +272,9 @@ class _TreePlanner:
     def _overrule(self, verdicts: dict[str, Verdict]) -> None:
         """Replace the verdicts that are right one by one, but must not be carried out together."""
         given, whole, sides = self.given, self.whole, self.sides
-        verdicts |= _by_path(self._halves(verdicts))
         verdicts |= _by_path(self._revived_by_accident(verdicts))
         verdicts |= _by_path(guard_tree(given, self.place, whole, sides, verdicts.values()))
+        verdicts |= _by_path(Halves(given, self.strategy, whole, sides, verdicts).stopped())
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
         in_remote = {} if self.strategy.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
@@ -273,23 +282,6 @@ class _TreePlanner:
         # A link that gives way was left out of the remote side. It must be there for its removal to be sent.
         if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
             self.sides = sides._replace(remote={**sides.remote, **_only(given.view.files, links)})
-
-    def _halves(self, verdicts: Mapping[str, Verdict]) -> list[Verdict]:
-        """New files of a skill that an undo has left on one side only. On the other they would be half a skill."""
-        undone = {path: verdict for path, verdict in verdicts.items() if verdict.standing is Standing.UNDONE}
-        if not (undone and self.strategy.counts_folders):
-            return []
-        halves = []
-        for path, verdict in verdicts.items():
-            folder = self.strategy.loaded_folder(path, self.whole.local, self.whole.remote)
-            manifest = undone.get(self.strategy.manifest_in(folder))
-            if manifest is None or self.given.choice(path, WHOLE):
-                continue
-            enters_home = manifest.home is None and verdict.home and path not in self.sides.local
-            enters_repo = manifest.shared is None and verdict.shared and path not in self.sides.remote
-            if enters_home or enters_repo:
-                halves.append(self.sides.stay(path, Standing.UNDONE, *UNDONE))
-        return halves
 
     def _revived_by_accident(self, verdicts: Mapping[str, Verdict]) -> Iterator[Verdict]:
         """An old or damaged file is no edit, so it brings back no other file of a skill that the fleet has deleted."""
