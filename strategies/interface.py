@@ -171,6 +171,10 @@ class Strategy(ABC):
         """What an undone unit holds, where a merge would have made it `merged`."""
         return local
 
+    def while_stepped_back(self, local: str, remote: str | None, context: Context) -> str:
+        """What a unit holds while its old value is held as an accident."""
+        return local
+
     def undo_warning(self, label: str, old: str, new: str | None) -> str:
         """What a person must know when an undo has changed the unit in this way."""
         return ""

@@ -63,7 +63,9 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
     strategy = place.artifact.document
     unchosen = [verdict for verdict in verdicts if not given.choice(place.path, verdict.unit)]
     free = list(filter(_is_free, unchosen))
-    held = _lost_units(place, sides, _leaving_repo(free, sides), sides.local, suspect=True)
+    # A removal that waits for another unit is weighed too, or a wipe could hide behind one secret.
+    waiting = [verdict.unit for verdict in unchosen if verdict.cause is Cause.BEHIND_HELD and verdict.home is None]
+    held = _lost_units(place, sides, [*_leaving_repo(free, sides), *waiting], sides.local, suspect=True)
     outgoing = [verdict.unit for verdict in free if verdict.shared != sides.remote.get(verdict.unit)]
     if accident := strategy.accident(sides, outgoing, given.context_for(place.path), wiped=bool(held)):
         if accident.whole:
@@ -198,6 +200,19 @@ def with_deleted_profiles_held(given: Given) -> Given:
         if not given.request.allow_deletes and (files := _files_of_deleted_profile(given, profile)):
             held[profile.rstrip("/")] = wipe(f"the profile is gone, and the repo has {files:,} of its files")
     return replace(given, scan=replace(given.scan, profiles=present, held=given.scan.held | held))
+
+
+def holds_of_deleted_profiles(given: Given) -> dict[str, dict[str, str]]:
+    """The standings that keep a deleted profile's units held, should a new profile of that name be made meanwhile."""
+    gone = {path for path, why in given.scan.held.items() if why.cause is Cause.WIPE}
+    state, standings = given.state, {}
+    for path in (*state.files, *state.units) if gone else ():
+        if enclosing(path, gone):
+            before = state.standings.get(path, {})
+            held = dict.fromkeys(state.units.get(path, [WHOLE]), Standing.HELD.value) | before
+            if held != before:
+                standings[path] = held
+    return standings
 
 
 def _profiles_with_any(paths: Iterable[str], counts: Callable[[str], bool]) -> set[str]:

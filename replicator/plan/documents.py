@@ -227,12 +227,18 @@ class _DocumentPlanner:
         base, local, remote = self.sides.of(unit)
         # Where units are named by their text, an old text can reach the repo merged, under a new name.
         may_spread = verdict.shared != remote or self.strategy.named_by_content
-        # If the fleet has changed the unit meanwhile, the old value would be saved as this home's own.
-        would_be_own = verdict.standing in (Standing.CONFLICT, Standing.OWN) and verdict.home == local
-        if why is None or not (may_spread or would_be_own):
+        if why is None or not (may_spread or self._would_be_own(verdict)):
             return None
         label = self.place.label(unit, local or remote or base)
         return Note(self.path, unit, label, Standing.HELD, why.reason, cause=why.cause)
+
+    def _would_be_own(self, verdict: Verdict) -> bool:
+        """Whether the home would keep its value apart from the fleet's, to be saved by this run or the next."""
+        _, local, remote = self.sides.of(verdict.unit)
+        if verdict.home is None or local is None or remote is None:
+            return verdict.standing.saved and verdict.home == local
+        same = self.strategy.same_content
+        return same(verdict.home, local) and not same(local, remote)
 
     def _stays_undone(self, unit: str) -> bool:
         _, local, remote = self.sides.of(unit)
@@ -254,8 +260,14 @@ class _DocumentPlanner:
             verdicts[unit] = self._undone(unit, verdicts.get(unit))
         verdicts |= self._never_restored() | self._chosen()
         for unit, note in self.held.items():
-            verdicts[unit] = self.sides.stay(unit, Standing.HELD, note.reason, note.cause)
+            verdicts[unit] = self._held(note)
         return verdicts
+
+    def _held(self, note: Note) -> Verdict:
+        verdict = self.sides.stay(note.unit, Standing.HELD, note.reason, note.cause)
+        if verdict.home and note.cause is Cause.STEP_BACK:
+            return verdict._replace(home=self.strategy.while_stepped_back(verdict.home, verdict.shared, self.context))
+        return verdict
 
     def _never_restored(self) -> dict[str, Verdict]:
         """Saved values that a restore left out with their file. One that is written anew meanwhile lacks them too."""

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from replicator.catalog import profile_of
 from replicator.plan.damage import is_sent_on_purpose
-from replicator.plan.deletion_guard import large_removals, with_deleted_profiles_held
+from replicator.plan.deletion_guard import holds_of_deleted_profiles, large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
+from replicator.plan.edited_holds import edited_while_held
 from replicator.plan.lacking import lost_needs, new_hub_skills
 from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
@@ -42,7 +43,8 @@ def _plan(given: Given) -> Plan:
     for data in given.request.contents:
         plan.contents.add(data)
     plan.notes += [held_whole(path, why) for path, why in given.scan.held.items() if given.request.touches(path)]
-    gone_back = stepped_back(given)
+    plan.pushed.standings.update(holds_of_deleted_profiles(given))
+    gone_back = {**edited_while_held(given), **stepped_back(given)}
     plan_trees(given, plan, gone_back)
     for profile in _profiles(given):
         plan_documents(given, plan, profile, gone_back)

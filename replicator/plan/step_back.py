@@ -29,6 +29,8 @@ class Edit(NamedTuple):
     """The units that differ from the base, and that no person has had a say about."""
     held: frozenset[str]
     """Those of them that the last run held."""
+    has_holds: bool
+    """The last run held some unit of this path, even if that one is gone since."""
 
     @property
     def same(self) -> Callable[[str, str], bool]:
@@ -45,9 +47,9 @@ class Edit(NamedTuple):
 
 def paths_in_doubt(given: Given, was_ever_stored: Callable[[str], bool]) -> set[str]:
     """The paths whose history must be read to tell. Nearly always none, as most edits plainly go forward."""
-    edits = list(_edits(given))
+    edits = list(edits_of(given))
     paths = {edit.path for edit in edits}
-    if any(edit.held for edit in edits):
+    if any(edit.has_holds for edit in edits):
         return paths
     if not _is_worth_a_look(given, edits):
         return set()
@@ -64,7 +66,7 @@ def _is_worth_a_look(given: Given, edits: list[Edit]) -> bool:
 
 def stepped_back(given: Given) -> Mapping[Key, Why]:
     """The units to hold."""
-    edits = [edit for edit in _edits(given) if given.past.of(edit.path)] if given.past.versions else []
+    edits = [edit for edit in edits_of(given) if given.past.of(edit.path)] if given.past.versions else []
     places: dict[int, set[str]] = {}
     still_held: Counter[int] = Counter()
     for edit in edits:
@@ -95,7 +97,7 @@ def _why(places: int, when: int) -> Why:
     return Why(f"this looks like a rollback: {where} as in the repo at {time}", Cause.STEP_BACK)
 
 
-def _edits(given: Given) -> Iterator[Edit]:
+def edits_of(given: Given) -> Iterator[Edit]:
     if given.request.allow_deletes or given.request.undoing or given.mode in (Mode.RESTORE, Mode.ADD):
         return
     scan, state = given.scan, given.state
@@ -123,7 +125,7 @@ def _was_scanned(given: Given, place: Place, path: str) -> bool:
 
 def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> Edit | None:
     before = given.state.before(path)
-    edit = Edit(place, path, base, local, frozenset(), frozenset())
+    edit = Edit(place, path, base, local, frozenset(), frozenset(), Standing.HELD in before.values())
     changed = set()
     for unit, _ in base.items() ^ local.items():
         old, new = base.get(unit), local.get(unit)

@@ -113,6 +113,12 @@ class CronStrategy(Strategy):
         switched_off = before.enabled and not after.enabled and before.definition == after.definition
         return before._replace(enabled=False).value if switched_off else local
 
+    def while_stepped_back(self, local: str, remote: str | None, context: Context) -> str:
+        """An old jobs.json does not make a job fire that the fleet has removed, or given to another machine."""
+        job, shared = Job.read(local), Job.read(remote) if remote else None
+        belongs_here = shared is not None and (shared.everywhere or shared.owner in ("", context.instance))
+        return job._replace(enabled=False).value if job.enabled and not belongs_here else local
+
     def undo_warning(self, label: str, old: str, new: str | None) -> str:
         still_fires = new is not None and Job.read(new).enabled
         return f"The job {label} no longer fires here." if Job.read(old).enabled and not still_fires else ""

@@ -369,3 +369,19 @@ def test_an_old_zip_that_real_hermes_imports_is_held(fleet, a, hermes):
     a.run("tick", expect=None)
     a.run("tick", expect=None)
     assert "with a backup" in fleet.show(SKILL) and "Has a cat" in fleet.show(MEMORY)
+
+
+def test_an_old_jobs_file_is_held_and_fires_nothing_that_is_gone_or_runs_elsewhere(fleet, a):
+    old, b = a.files(), fleet.join("b")
+    learn(a)
+    a.jobs = [a.jobs["daily"] | {"prompt": "Corrected"}]
+    fleet.settle(a, b)
+    for path in (JOBS, "SOUL.md", SKILL):
+        b.write(path, old[path])
+    tip = fleet.tip
+    said = b.run("sync", expect=3)
+    assert {id: job["enabled"] for id, job in b.jobs.items()} == {"daily": False, "obsolete": False}
+    assert fleet.tip == tip
+    paste(hint(said, "--keep"))
+    b.sync()
+    assert [(job["prompt"], job["enabled"]) for job in b.jobs.values()] == [("Corrected", False)]
