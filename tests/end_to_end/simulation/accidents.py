@@ -1,7 +1,8 @@
 """What befalls a machine without anybody meaning it, and the set-ups that can pass for an accident.
 
 Each accident is clearly one: a single place that steps back is a revert, and a small loss is an edit. So it strikes
-only files on which the home and the repo agree, and the home is not edited until a person has mended it.
+only files on which the home and the repo agree, and a sync sees it at once. The agent then works on, until a person
+mends the home or lets the accident through.
 """
 
 import json
@@ -12,8 +13,9 @@ from tempfile import mkdtemp
 
 from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
-from end_to_end.simulation.oracle import covers, jobs, marks, shared_in, words
-from end_to_end.simulation.stage import STATE, lay_out, read_home, snapshot, write_home
+from end_to_end.simulation.exclusions import EXCLUSIONS, NOTHING
+from end_to_end.simulation.oracle import covers, is_damaged, jobs, marks, shared_in, words
+from end_to_end.simulation.stage import STATE, difference, lay_out, read_home, snapshot, write_home
 from replicator.home import Home, default_remote
 from replicator.operations.join import Joining
 from replicator.operations.restore import restore
@@ -25,16 +27,6 @@ from replicator.system.errors import ReplicatorError
 from support.fleet import JOBS, MEMORY, job, skill_text
 
 GUEST = "guest"
-EXCLUSIONS = (
-    [],
-    [],
-    ["scripts/"],
-    ["skills/one/", "*.txt", "!a.txt"],
-    ["*", "!skills/one/**"],
-    ["*", "!*/", "!skills/two/**", "!scripts/a.txt"],
-    ["/*", "!/skills", "/skills/*", "!/skills/one"],
-    ["*", "!scripts/**", "!memories/**"],
-)
 
 
 def change_exclusions(world, name, dice):
@@ -80,7 +72,7 @@ def old_files(world, name, dice):
     changes |= {path: then[path] for path in sorted(gone_since) if path.startswith("scripts/")}
     if dice.random() < 0.5:
         changes |= {path: None for path in world.agreed(name) if path.startswith("scripts/") and path not in then}
-    return _strike(world, name, "old files", changes)
+    return _strike(world, name, "old files", changes, dice)
 
 
 def stale_copy(world, name, dice):
@@ -93,13 +85,14 @@ def stale_copy(world, name, dice):
     write_home(world.folder / guest, then)
     world.homes[guest] = read_home(world.folder / guest)
     world.change(guest, {(work := f"scripts/{guest}.txt"): f"{world.word()}\n"})
-    world.struck[guest] = set(then)
+    world.strike(guest, then, words(then))
     world.join(guest)
     reported = {note.path for note in world.sync(guest).notes}
     apart = marks(world.homes[guest]) ^ marks(shared_in(world.remote.files))
     assert work in world.remote.files, "a joining home's own work did not arrive"
     assert {path for path, _ in apart} <= reported, f"a stale copy did not catch up: {sorted(apart)}"
-    del world.homes[guest], world.struck[guest]
+    del world.homes[guest]
+    world.mended(guest)
     return True
 
 
@@ -112,11 +105,12 @@ def vm_snapshot(world, name, dice):
         return False
     if not world.settled(name):
         return False
+    had = words(world.homes[name])
     with world.accident(name, "a snapshot is put back"):
         lay_out(world.folder / name, world.snapshots.pop(name))
-    world.struck[name] = set()
+    world.strike(name, (), words(world.homes[name]) - had)
     world.sync(name)
-    del world.struck[name]
+    world.mended(name)
     return True
 
 
@@ -207,7 +201,7 @@ def large_loss(world, name, dice):
     changes = dice.choice(losses)(world, name)
     if not (changes and changes.keys() <= set(world.agreed(name))):
         return False
-    return _strike(world, name, "a large loss", changes)
+    return _strike(world, name, "a large loss", changes, dice)
 
 
 def nul_bytes(world, name, dice):
@@ -216,13 +210,13 @@ def nul_bytes(world, name, dice):
     if not (texts := [path for path in paths if not path.endswith(".db") and words({path: world.homes[name][path]})]):
         return False
     path = dice.choice(texts)
-    return _strike(world, name, "NUL bytes", {path: "\0" * len(world.homes[name][path])})
+    return _strike(world, name, "NUL bytes", {path: "\0" * len(world.homes[name][path])}, dice)
 
 
 def zero_bytes(world, name, dice):
     if not (jobs(world.homes[name]) and world.settled(name) and JOBS in world.agreed(name)):
         return False
-    return _strike(world, name, "zero bytes", {JOBS: ""})
+    return _strike(world, name, "zero bytes", {JOBS: ""}, dice)
 
 
 def config_reset(world, name, dice):
@@ -231,7 +225,7 @@ def config_reset(world, name, dice):
     if "config.yaml" not in world.remote.files or edits.SETTINGS not in world.homes[name].get("config.yaml", ""):
         return False
     text = dice.choice(["_config_version: 23\n", "display:\n  skin: default\nagent:\n  max_turns: 90\n"])
-    return "config.yaml" in world.agreed(name) and _strike(world, name, "a reset", {"config.yaml": text})
+    return "config.yaml" in world.agreed(name) and _strike(world, name, "a reset", {"config.yaml": text}, dice)
 
 
 def open_writer(world, name, dice):
@@ -250,9 +244,27 @@ def open_writer(world, name, dice):
 
 
 def mend(world, name):
-    """A person keeps the fleet's version, with the command for what the home reports."""
+    (_let_through if name in world.meant else _keep_the_fleets)(world, name)
+    world.mended(name)
+
+
+def may_allow_deletes(world, name):
+    """Whether `--allow-deletes` would spread nothing that the person does not mean. It never lets damage through."""
+    struck, files = world.struck.get(name, ()), world.homes[name]
+    return name in world.meant or all(is_damaged(path, files.get(path, "")) for path in struck)
+
+
+def _let_through(world, name):
+    accidents, _ = _held_at(world.struck[name], world.sync(name, allow_deletes=True))
+    assert not accidents, f"--allow-deletes did not let through: {accidents}"
+    world.tally["letting through"] += 1
+
+
+def _keep_the_fleets(world, name):
+    """With the command for what the home reports."""
     struck, home = world.struck[name], Home(world.folder / name)
     accidents, others = _held_at(struck, world.sync(name))
+    _give_up_held_edits(world, name, accidents + others)
     if accidents:
         with world.running(name, f"resolve --keep {' '.join(accidents)}"):
             keep(home, accidents)
@@ -266,7 +278,14 @@ def mend(world, name):
     world.oracle.check_mended(name, {path: text for path, text in world.homes[name].items() if path in struck})
     world.mendings.add(world.last_run(name))
     world.tally["mending"] += 1
-    del world.struck[name]
+
+
+def _give_up_held_edits(world, name, held):
+    """The fleet's version replaces a struck file or unit, along with what the agent has done to it since."""
+    paths = {path for path in world.struck[name] if covers(held, path)}
+    here, there = ({path: side.get(path, "") for path in paths} for side in (world.homes[name], world.remote.files))
+    by_entry = {path: text for path, text in here.items() if path.endswith((MEMORY, FACTS)) and "\0" not in text}
+    world.oracle.gave_up(name, words(here) - words(by_entry), there)
 
 
 def end_all(world):
@@ -274,7 +293,7 @@ def end_all(world):
         world.close_writer(name)
         if name in world.struck:
             mend(world, name)
-        world.exclude(name, [])
+        world.exclude(name, NOTHING)
 
 
 def _held_at(paths, report):
@@ -284,20 +303,32 @@ def _held_at(paths, report):
     return sorted(accidents), sorted({note.path for note in notes} - accidents)
 
 
-def _strike(world, name, what, changes):
+def _strike(world, name, what, changes, dice):
+    before = world.homes[name]
+    loses_profile = what == "a large loss" and all(path.startswith(edits.PROFILE) for path in changes)
     with world.accident(name, what):
         write_home(world.folder / name, changes)
-        if what == "a large loss" and all(path.startswith(edits.PROFILE) for path in changes):
+        if loses_profile:
             # A scheduler that is still running makes its folder again.
             shutil.rmtree(world.folder / name / edits.PROFILE)
             (world.folder / name / edits.PROFILE / "cron").mkdir(parents=True)
-    world.struck[name] = set(changes)
-    return world.sync(name)
+    after = world.homes[name]
+    world.strike(name, {*changes, *difference(before, after)}, words(after) - words(before))
+    report = world.sync(name)
+    is_damage = any(is_damaged(path, text) for path, text in changes.items() if text is not None)
+    if not is_damage and dice.random() < 0.3:
+        world.story.append(f"{name}: it was meant")
+        world.meant.add(name)
+        world.brought[name] = set()
+        world.oracle.meant(name, before, after, world.remote.files)
+        if loses_profile:
+            mend(world, name)  # Once the profile is made anew, what it lacks are missing folders, which come back.
+    return report
 
 
 def _older_versions(world, name, then):
-    """Old jobs would fire until the next sync, and a database that is written row by row equals no earlier version."""
-    paths = [path for path in world.agreed(name) if path in then and path not in (JOBS, edits.DATABASE)]
+    """A database that is written row by row equals no earlier version."""
+    paths = [path for path in world.agreed(name) if path in then and path != edits.DATABASE]
     return {path: then[path] for path in paths if words({path: then[path]}) != words({path: world.homes[name][path]})}
 
 

@@ -15,7 +15,7 @@ TROUBLES += [World.race, World.lost_answer, World.unreadable, World.remote_away]
 
 def _sync(world, name, dice, modes=(Mode.SYNC,)):
     trouble = dice.choice(TROUBLES)
-    allow_deletes = dice.random() < 0.1 and name not in world.struck
+    allow_deletes = dice.random() < 0.1 and accidents.may_allow_deletes(world, name)
     world.sync(name, dice.choice(modes), trouble and partial(trouble, world, name, dice), allow_deletes)
     return True
 
@@ -81,7 +81,7 @@ EVENTS = {
 """By name, each with its weight. An event returns whether it could happen; if not, another is thrown in its place."""
 
 _BEFORE_MENDING = ("sync", "one-way")
-"""All that happens to a home between an accident and its mending, so that the accident stays clearly one."""
+"""All that happens to a home, besides edits, between an accident and its mending."""
 
 
 class Failed(AssertionError):

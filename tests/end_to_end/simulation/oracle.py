@@ -35,6 +35,10 @@ def is_own(path):
     return path.startswith("hooks/") or ARCHIVE in path
 
 
+def is_damaged(path, text):
+    return "\0" in text or (path == JOBS and not text)
+
+
 def covers(reported, path):
     """Whether the path is one of those reported, or lies in one."""
     return any(f"{path}/".startswith(f"{folder}/") for folder in reported)
@@ -110,6 +114,12 @@ class Oracle:
         if who in self.undoing:
             self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
+    def meant(self, who, before, after, tip):
+        """An accident is an edit after all. Its old words are not owed again: their removal may still be on its way."""
+        owed = set(self.owed)
+        self.edited(who, before, after, tip)
+        self.owed &= owed
+
     def _note_words(self, who, old, new, tip):
         added = new.keys() - old.keys()
         self.owed |= added
@@ -146,6 +156,15 @@ class Oracle:
         self.owed -= unsaved - self.saved
         there = words(tip)
         self.deleted = {mark: by for mark, by in self.deleted.items() if not (who in by and mark[1] in there)}
+
+    def looks_again(self, who, exclusion, tip):
+        """What a home lost while it was left out was never looked at. That is no deletion, and comes back."""
+        there = words(tip)
+        for (path, word), by in list(self.deleted.items()):
+            if who in by and word in there and exclusion.leaves_out(path):
+                by.remove(who)
+                if not by:
+                    del self.deleted[path, word]
 
     def allowed_deletes(self, who, files, tip):
         """This also gives up the own files that are saved for the home, and that it lacks."""
@@ -185,17 +204,20 @@ class Oracle:
                 manifest = f"{folder[0]}SKILL.md"
                 assert manifest in after or manifest not in source, f"half a skill arrived in {where}: {path}"
 
-    def check(self, homes, tip, struck):
-        """What must hold at every moment. An accident's damage is in the `struck` homes alone."""
+    def check_left_out(self, where, before, after, exclusion):
+        touched = sorted(mark for mark in marks(before) ^ marks(after) if exclusion.leaves_out(mark[0]))
+        assert not touched, f"what is left out changed in {where}: {touched}"
+
+    def check(self, homes, tip, struck, brought):
+        """What must hold at every moment. By home: the paths that an accident `struck`, and the words it `brought`."""
         self.saved |= (anywhere := words(tip))
         alive = set(anywhere)
         for name, files in {**homes, "the repo": tip}.items():
             anywhere |= words(files)
             assert not any("<<<<<<<" in text for text in files.values()), f"conflict markers in {name}"
-            if name not in struck:
-                alive |= words(files)
-                damaged = [path for path, text in files.items() if "\0" in text or (path == JOBS and not text)]
-                assert not damaged, f"damage spread to {name}: {damaged}"
+            alive |= words(files) - brought.get(name, set())
+            damaged = {path for path, text in files.items() if is_damaged(path, text)} - struck.get(name, set())
+            assert not damaged, f"damage spread to {name}: {sorted(damaged)}"
         assert self.owed <= anywhere, f"an edit was lost: {sorted(self.owed - anywhere)}"
         self.dead |= {word for _, word in self.removed} - alive
         firing = Counter(job["id"] for files in homes.values() for job in jobs(files) if job["enabled"])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from end_to_end.simulation import accidents, edits, history
+from end_to_end.simulation.exclusions import EXCLUSIONS
 from end_to_end.simulation.history import EVENTS, Failed, run_history
 from end_to_end.simulation.stage import staged
 from end_to_end.simulation.world import World
@@ -107,7 +108,7 @@ def allowed_folders_not_entered(patch):
         return None if is_skill_folder and not place(catalog, "skills/any/SKILL.md") else place(catalog, path)
 
     _favour(patch, [edits.skill], ["exclude"])
-    patch.setattr(accidents, "EXCLUSIONS", [["*", "!skills/one/**"]])
+    patch.setattr(accidents, "EXCLUSIONS", [each for each in EXCLUSIONS if each.patterns == ("*", "!skills/one/**")])
     patch.setattr(Catalog, "place", pruning)
 
 

@@ -1,6 +1,5 @@
 """A fleet on real folders, the things that can happen to it, and the oracle's check after each."""
 
-import json
 import os
 import re
 import shutil
@@ -8,9 +7,9 @@ from collections import Counter
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 
-from end_to_end.simulation import edits
+from end_to_end.simulation import edits, exclusions
 from end_to_end.simulation.databases import FACTS, as_text
-from end_to_end.simulation.oracle import Oracle, covers, is_own, marks, shared_in, subjects, words
+from end_to_end.simulation.oracle import Oracle, covers, is_damaged, is_own, marks, shared_in, subjects, words
 from end_to_end.simulation.remote import Remote
 from end_to_end.simulation.stage import GENERATED, NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
@@ -60,6 +59,10 @@ class World:
         self.tally = Counter()
         self.struck = {}
         """By home: the paths that an accident changed, until a person has mended it."""
+        self.brought = {}
+        """By home: the old words that came with an accident, unless a person is going to let it through."""
+        self.meant = set()
+        """The struck homes whose person will let the accident through. Until then it is an edit that is not sent."""
         self.pasts = [_as_copied(self.homes["a"])]
         """The shared files of homes at moments when they equalled the repo: what an old copy has."""
         self.mendings = set()
@@ -85,13 +88,19 @@ class World:
         return f"w{next(self._numbers)}w"
 
     def edit(self, name, dice):
-        if name not in self.struck:
-            before = read_home(self.folder / name) if name in self._running_from else self.homes[name]
-            kind = dice.choice(self.kinds)
-            kind(after := dict(before), dice, self.word)
-            self.tally[f"edit: {kind.__name__}"] += 1
-            with self.editing(name, before):
-                write_home(self.folder / name, difference(before, after))
+        before = read_home(self.folder / name) if name in self._running_from else self.homes[name]
+        kind, struck = dice.choice(self.kinds), self.struck.get(name, set())
+        if kind is edits.cron and is_damaged(JOBS, before.get(JOBS, "{}")):
+            return  # Hermes refuses to work on jobs that it cannot read.
+        kind(after := dict(before), dice, self.word)
+        if struck & (before.keys() - after.keys()):
+            return  # It would move or delete a file that the accident has changed.
+        self.tally[f"edit: {kind.__name__}"] += 1
+        self.tally["edits before a mending"] += name in self.struck
+        still_dead = self.oracle.dead & self.brought.get(name, set())
+        with self.editing(name, before):
+            write_home(self.folder / name, difference(before, after))
+        self.oracle.dead |= still_dead  # The agent did not choose the old words beside which it wrote.
 
     def change(self, name, changes, owed=True):
         """A given edit. One that is not `owed` is made on a machine that may be scrapped with it."""
@@ -124,18 +133,23 @@ class World:
         self.oracle.gave_up(name, words(before) - words(self.homes[name]), self.remote.files)
         self._tell("    by accident", before, self.homes[name])
 
-    def exclude(self, name, patterns):
+    def exclude(self, name, exclusion):
         file = self.folder / name / STATE / "settings.yaml"
         if name in self._rebuilding:
             self.restore(name)
-        if patterns or self._excludes(name):
-            self.story.append(f"{name}: exclude {patterns}")
-            if self._excludes(name):
-                # What was not looked at is never a deletion: it comes back when it syncs again.
-                self.oracle.gave_up(name, set(), self.remote.files)
+        if exclusion.patterns or self._excludes(name):
+            self.story.append(f"{name}: exclude {list(exclusion.patterns)}")
+            self.oracle.looks_again(name, self._exclusion(name), self.remote.files)
             text = re.sub(r"(?m)^exclude:.*\n", "", file.read_text())
-            file.write_text(text + (f"exclude: {json.dumps(patterns)}\n" if patterns else ""))
+            file.write_text(text + exclusions.line_of(exclusion))
             self._reports.pop(name, None)
+
+    def strike(self, name, paths, brought):
+        self.struck[name], self.brought[name] = set(paths), brought
+
+    def mended(self, name):
+        del self.struck[name], self.brought[name]
+        self.meant.discard(name)
 
     def settled(self, name):
         """Sync a home unless it just has. Returns whether it has then looked at all its files."""
@@ -358,7 +372,7 @@ class World:
         self.remote.look()
         self._reports.pop(name, None)
         self._running_from[name], takes_back, killed = self.homes[name], name in self.oracle.undoing, False
-        state = self._state(name)
+        state, exclusion = self._state(name), self._exclusion(name)
         self.tally["runs"] += 1
         try:
             with trouble() if trouble else nullcontext():
@@ -385,10 +399,13 @@ class World:
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
         now = home, self.remote.files
         self.oracle.check_run(name, (before, tip), now, takes_back=takes_back, by_person=by_person)
-        if not (trouble or takes_back or by_person or self._excludes(name)):
-            sendable = {path: text for path, text in home.items() if edits.SECRET not in text}
-            self.oracle.check_skills(name, before, home, self.remote.files)
-            self.oracle.check_skills("the repo", shared_in(tip), shared_in(self.remote.files), sendable)
+        if not trouble:
+            old, new = shared_in(tip), shared_in(self.remote.files)
+            self.oracle.check_left_out(name, before, home, exclusion)
+            self.oracle.check_left_out("the repo", old, new, exclusion)
+            self.oracle.check_skills("the repo", old, new, home)
+            if not (takes_back or what.startswith("restore") or '"command": "restore"' in state):
+                self.oracle.check_skills(name, before, home, new)
         self._check()
 
     def _choices(self, session, side, dice):
@@ -419,15 +436,18 @@ class World:
 
     def _check(self):
         self.remote.look()
-        self.oracle.check(self.homes, self.remote.files, self.struck)
+        self.oracle.check(self.homes, self.remote.files, self.struck, self.brought)
         for path in self._versions.keys() | self.remote.files.keys():
             versions, now = self._versions.setdefault(path, []), words({path: self.remote.files.get(path, "")})
             if versions[-1:] != [now]:
                 versions.append(now)
 
     def _excludes(self, name):
+        return bool(self._exclusion(name).patterns)
+
+    def _exclusion(self, name):
         file = self.folder / name / STATE / "settings.yaml"
-        return file.exists() and "\nexclude:" in file.read_text()
+        return exclusions.in_settings(file.read_text() if file.exists() else "")
 
     def _links(self, name):
         folders = {path.rpartition("/")[0] for path in self.homes[name]}
