@@ -178,7 +178,18 @@ def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     assert added == 1
     ours["a jobs"], added = re.subn(r'\\n +"finished": false,', "", ours["a jobs"])
     assert added == 1
-    unknown_to_release = {f"{name}/.replicator/{file}.json" for name in "ab" for file in ("holder", "circumstances")}
+    ours["b tick"], added = re.subn(r',\\n +"recovered": \[\]', "", ours["b tick"])
+    assert added == 1
+    ours["a pre-deploy"], added = re.subn(r'\\n +"(not_saved|lost)": \[\],', "", ours["a pre-deploy"])
+    assert added == 2
+    ours["instances/a/instance.json"], added = re.subn(r'\n +"held": \{[^}]*\},', "", ours["instances/a/instance.json"])
+    assert added == 1
+    for stored in (ours, released):
+        # A new setting is only a comment in the file, so the release can still read it.
+        for name in (name for name in stored if name.endswith("settings.yaml")):
+            stored[name] = re.sub(r"(?m)^ *(#.*)?\n", "", stored[name])
+    new_files = ("holder", "circumstances", "waiting", "runs", "last-tick")
+    unknown_to_release = {f"{name}/.replicator/{file}.json" for name in "ab" for file in new_files}
     assert {name: text for name, text in ours.items() if name not in unknown_to_release} == released
 
 
