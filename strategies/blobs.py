@@ -1,7 +1,7 @@
 """A file of a tree as one value: its git mode and blob id, such as `100644 e69de29b...`."""
 
 import hashlib
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Container, Iterator, Mapping
 
 PLAIN = "100644"
 EXECUTABLE = "100755"
@@ -50,3 +50,24 @@ def enclosing(path: str, paths: Container[str]) -> str | None:
         if path in paths:
             return path
     return None
+
+
+def inside(tree: Mapping[str, str], folder: str) -> dict[str, str]:
+    """The entries in a folder, by path within it."""
+    prefix = f"{folder}/"
+    return {path[len(prefix) :]: entry for path, entry in tree.items() if path.startswith(prefix)}
+
+
+def by_folder(tree: Mapping[str, str], folders: Collection[str]) -> dict[str, dict[str, str]]:
+    """The entries in each of the folders, by their whole paths."""
+    found: dict[str, dict[str, str]] = {folder: {} for folder in folders}
+    if found:
+        for path, entry in tree.items():
+            if folder := enclosing(path, found):
+                found[folder][path] = entry
+    return found
+
+
+def folder_mark(folder: str, files: Mapping[str, str]) -> str:
+    """Names the content of a folder, wherever it lies and whatever the modes of its files."""
+    return mark_of(sorted((path.removeprefix(folder), blob_of(entry)) for path, entry in files.items()))

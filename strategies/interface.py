@@ -6,7 +6,7 @@ named values, and a component overrides one where its units have a life of their
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .blobs import ancestors
@@ -273,6 +273,8 @@ class TreeMerge(NamedTuple):
     """Paths whose base is dropped, so that they stay even if this run is cut short."""
     groups: Mapping[str, str] = {}
     """Folder to group. A group's files are removed only if nothing else in the group was skipped."""
+    rebased: Units = {}
+    """The base of the home's files that leave for the folder in which the repo has the same thing."""
 
 
 class TreeStrategy(ABC):
@@ -304,6 +306,14 @@ class TreeStrategy(ABC):
     def names(self, inside: str, entry: str, contents: Contents) -> set[str]:
         """What a unit that needs this file calls it. `inside` is its path from the top of the tree."""
         return {inside}
+
+    def claims(self, path: str, entry: str, files: Container[str], contents: Contents) -> set[str]:
+        """The names under which Hermes finds this file among `files`. It loads nothing by a name that two have."""
+        return set()
+
+    def own_name(self, manifest: str, entry: str, contents: Contents) -> str:
+        """The name under which Hermes lists the folder that has this manifest."""
+        return manifest
 
     def is_manifest(self, path: str) -> bool:
         return path.endswith(f"/{self.manifest}")

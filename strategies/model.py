@@ -43,6 +43,10 @@ class Cause(StrEnum):
     SEEMS_OWN = "seems-own"
     """A notice at a join that it may be true of this machine only."""
     SEEMS_ANOTHERS = "seems-anothers"
+    NAMESAKE = "namesake"
+    """Another skill has its name."""
+    WITH_NAMESAKE = "with-namesake"
+    """It is one of the other files of such a skill, and is neither told of nor settled by itself."""
     SECRET = "secret"
     """This home's version holds a secret."""
     EXCLUDED = "excluded"
@@ -192,6 +196,8 @@ class Context(NamedTuple):
     max_depth: int = 100
     max_nodes: int = 200_000
     """The most values that a YAML or JSON document may hold once its aliases are expanded."""
+    pinned: frozenset[str] = frozenset()
+    """The skills that one side has pinned since the sides last agreed, by name."""
     allow_deletes: bool = False
     """A person has said that whatever the home lacks is meant to go."""
     defaults: Units = {}

@@ -97,7 +97,7 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
     for note in notes:
         if note.cause.is_accident:
             accidents.setdefault((_accident_at(note), note.reason), []).append(note)
-        else:
+        elif note.cause is not Cause.WITH_NAMESAKE:
             blocks += [
                 Line(explained(f"{note.standing}: {named(note)}", note.reason), "warning", True),
                 *steps(remedies(note)),

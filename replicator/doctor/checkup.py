@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from replicator.doctor import agent, hermes, machine, memory, repo
+from replicator.doctor import agent, hermes, machine, memory, repo, skills
 from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.observe import look_at
 from replicator.engine.session import Session
@@ -23,6 +23,7 @@ CHECKS = (
     "runs",
     "units",
     "memory",
+    "skills",
     "jobs",
     "unsaved",
 )
@@ -111,6 +112,7 @@ def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[
     yield from hermes.check_profiles(session.home, given.scan)
     yield from agent.check_units(given, plan)
     yield from memory.check_memory(look)
+    yield from _guarded("skills", skills.check_skills, given)
     yield from _guarded("jobs", agent.check_jobs, given, plan)
     yield from _guarded("unsaved", agent.check_unsaved, given, session.settings)
 

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from replicator.strategies.config.strategy import setting_of
+from replicator.live.skill_search import searched_folders
 from replicator.strategies.model import Units, Unreadable
 from replicator.strategies.skills.names import loaded_name
-from replicator.strategies.text.paths import to_live
 
 _SKIPPED = {".git", ".hub", ".archive", ".curator_backups", "node_modules", ".venv"}
 
 
 def skill_names(root: str, profile: str, config: Units) -> set[str]:
-    """Of a home or profile: its skills, those in `skills.external_dirs`, and its bundles."""
+    """Of a home or profile: its skills, those in the folders that its config adds, and its bundles."""
     folder, names = Path(root, profile), set()
-    external = (folder / path for path in _external_dirs(root, config))
-    for top in (folder / "skills", *external):
+    for top in map(Path, searched_folders(root, profile, config)):
         for file in _markdown_under(top):
             is_manifest = file.name == "SKILL.md"
             skill = file.parent if is_manifest else file.with_suffix("")
@@ -29,15 +27,6 @@ def skill_names(root: str, profile: str, config: Units) -> set[str]:
         name = _name_in(file)
         names |= {file.stem, name, re.sub(r"[ _]+", "-", name.lower())}
     return names
-
-
-def _external_dirs(root: str, config: Units) -> list[str]:
-    setting = setting_of(config, "skills", "external_dirs")
-    if isinstance(setting, str):
-        setting = [setting]
-    if not isinstance(setting, list):
-        return []
-    return [os.path.expanduser(os.path.expandvars(to_live(str(path), root))) for path in setting]
 
 
 def _markdown_under(top: Path) -> Iterator[Path]:

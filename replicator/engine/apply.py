@@ -183,7 +183,9 @@ class Applier:
         staying = self._staying_groups(writes, ready)
         for write in in_safe_order([write for write in writes if write.path in ready]):
             with self._skipping(write.path):
-                if write.entry is None and write.group in staying:
+                # A skill that stays must not arrive in its new place too, or Hermes would load neither.
+                is_new = ready[write.path].stamp is None
+                if (write.entry is None or is_new) and write.group in staying:
                     raise Unreadable(*staying[write.group])
                 self._commit_file(write, ready[write.path])
             if write.group and write.path in self._skipped:

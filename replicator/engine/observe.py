@@ -22,6 +22,7 @@ from replicator.live.databases import is_corrupt, read_as_saved
 from replicator.live.installation import programs_inside
 from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
+from replicator.live.skill_search import note_unsynced_skills
 from replicator.plan.forgotten import Later, later_values
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
@@ -136,6 +137,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     scanner = Scanner(session.home, session.settings, catalog, hashes, context)
     scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
     hashes.save(complete=snapshots_due and not request.only)
+    note_unsynced_skills(scan, catalog, view.files)
     if mode is not Mode.RESTORE:
         scan.held |= _owed_by_restore(session)
     if fetched:

@@ -92,6 +92,8 @@ class Scan:
     """By tree: the folder names in its archive."""
     hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
     """By profile: the name and hub identifier of each skill that was installed from the hub."""
+    unsynced_skills: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    """By profile and file: the names of the skills that Hermes loads and the scan leaves out."""
     managed: bool = False
     """Hermes is installed so that nothing may write its config."""
     case_blind: bool = False

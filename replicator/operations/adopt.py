@@ -12,6 +12,7 @@ from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.sources.backup import Backup
 from replicator.sources.layout import find_layout, strays_at_top
+from replicator.sources.namesakes import second_copies
 from replicator.strategies.blobs import blob_of, enclosing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
@@ -74,13 +75,17 @@ def _adoption(session: Session, view: View, repo_id: str) -> Adoption:
 
     stock = backup.stock_skills(session.home.root)
     links = [obstacle.path for obstacle in obstacles(view, catalog)]
-    unwanted = {*stock, *links, *backup.environments()}
+    copies = second_copies(backup.view(), catalog, session.home.root, set(stock))
+    unwanted = {*stock, *copies, *links, *backup.environments()}
     for_no_home = {path for path in backup.files if enclosing(path, unwanted) and catalog.place(path)} | set(links)
     changed = _screen_new_files(backup, view, catalog, for_no_home)
     left_out = {path: entry for path, entry in backup.files.items() if path in for_no_home}
     backup.put(MARKER, encoded(Marker(repo=repo_id, left_out=left_out)))
 
     messages = _account(backup, catalog, session.settings.subdir, stock, links)
+    if copies:
+        pairs = listed([f"{copy} (of {first})" for copy, first in sorted(copies.items())])
+        messages.append(f"Second copies of skills, which stay in the repo and reach no home: {pairs}.")
     if exposures := audit(view, catalog, session.store.stream):
         messages += advice(exposures, session.settings.subdir).lines()
     return Adoption(backup.view(view.tip), {path: backup.files[path] for path in (*changed, MARKER)}, messages)

@@ -1,12 +1,12 @@
 """Adds what a source has and the home lacks. Nothing is changed, removed or sent, and the base stays as it is."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.catalog import IGNORE_FILE, Catalog
+from replicator.catalog import IGNORE_FILE, Catalog, profile_of
 from replicator.engine.observe import observe
 from replicator.engine.report import Report
 from replicator.engine.run import Run
@@ -14,6 +14,7 @@ from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.model import Scan
 from replicator.live.scan import load_catalog
+from replicator.live.skill_search import skills_found
 from replicator.live.stock import skill_folders
 from replicator.operations.resume import resume
 from replicator.plan.model import Given, Plan
@@ -26,11 +27,14 @@ from replicator.repo.records import MARKER, Marker, encoded
 from replicator.repo.view import View
 from replicator.sources.backup import Backup
 from replicator.sources.listing import Spool
+from replicator.sources.namesakes import second_copies
 from replicator.sources.source import Source, open_source
 from replicator.strategies.blobs import ancestors, blob_id, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.config.values import BLANKS
 from replicator.strategies.model import Mode, Standing, Unreadable
+from replicator.strategies.skills.names import MANIFEST, folder_name, is_searched, loaded_name
 from replicator.system.errors import ReplicatorError
+from replicator.system.words import listed
 
 _PASSES = 3
 
@@ -149,6 +153,9 @@ class _Offer:
 def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
     # The source's ignore file would stop this home's own files from syncing.
     unwanted = {IGNORE_FILE, *backup.stock_skills(home), *backup.environments()}
+    if copies := second_copies(backup.view(), catalog, home, unwanted):
+        backup.messages.append(f"Left out second copies of skills: {listed(sorted(copies))}.")
+    unwanted.update(copies)
     wanted, code = [], set()
     for path, entry in backup.files.items():
         place = catalog.place_of_stored(path) or (None if is_file(entry) else catalog.place(f"{path}/"))
@@ -181,14 +188,28 @@ def _beside_source(session: Session, view: View) -> tuple[Given, list[str]]:
     """
     given = observe(session, view, Request(Mode.ADD))
     scan = given.scan
-    here = skill_folders(scan.files) | scan.stock.keys()
+    in_same_place = {folder: folder for folder in skill_folders(scan.files) | scan.stock.keys()}
+    here = dict(_in_other_places(scan, view, in_same_place)) | in_same_place
     inside = {path: folder for path in view.files if (folder := enclosing(path, here))}
-    kept = sorted({folder for path, folder in inside.items() if _differs(scan, path, folder, view.files[path])})
+    ours = {path: here[folder] + path.removeprefix(folder) for path, folder in inside.items()}
+    differing = (path for path in inside if blob_of(scan.entry(ours[path]) or "") != blob_of(view.files[path]))
+    kept = sorted({here[inside[path]] for path in differing})
     files = {path: entry for path, entry in view.files.items() if path not in inside}
     offered = View(None, files, view.blobs, session.settings.limits.file_size)
     context = given.context._replace(instance="")
     return replace(given, view=offered, state=State(), context=context, source="the source"), kept
 
 
-def _differs(scan: Scan, path: str, folder: str, entry: str) -> bool:
-    return blob_of(scan.stock.get(folder, scan.files).get(path, "")) != blob_of(entry)
+def _in_other_places(scan: Scan, view: View, known: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The source's folder and the home's, of each skill that the two file differently."""
+    offered = (folder for folder in sorted(skill_folders(view.files)) if not enclosing(folder, known))
+    found = {profile: skills_found(scan, profile) for profile in scan.profiles}
+    for folder in offered:
+        manifest = f"{folder}/{MANIFEST}"
+        if not is_searched(manifest, view.files):
+            continue
+        with suppress(Unreadable):
+            name = loaded_name(view.read(manifest) or b"") or folder_name(folder)
+            namesakes = [path for path, names in found.get(profile_of(folder), {}).items() if name in names]
+            if ours := skill_folders(namesakes):
+                yield folder, min(ours)

@@ -15,6 +15,7 @@ from replicator.plan.notes import held_whole
 from replicator.plan.seeming_own import seeming_own
 from replicator.plan.state import Advance
 from replicator.plan.step_back import stepped_back
+from replicator.plan.stock import reset_notices, sent_as_stock
 from replicator.plan.trees import plan_trees
 from replicator.plan.unsaved import held_after
 from replicator.plan.versions import Versions
@@ -51,6 +52,7 @@ def _plan(given: Given) -> Plan:
     plan.notes += [*large_removals(given, plan.changes), *lost_needs(given, plan), *new_hub_skills(given)]
     plan.notes += seeming_own(given)
     if given.mode.sends:
+        plan.notes += reset_notices(given, plan)
         plan.commit_files(given.view, _our_files(given, plan))
     return plan
 
@@ -140,7 +142,8 @@ def _marker(given: Given, plan: Plan) -> Marker:
             shared[change.path] = [str(change.new)]
     # A file that a home has sent is the fleet's from now on.
     left_out = {path: entry for path, entry in marker.left_out.items() if path not in plan.commit}
-    return replace(marker, shared=shared, left_out=left_out, repo=marker.repo or given.home_id)
+    stock = sorted({*marker.stock, *sent_as_stock(given, plan).values()})
+    return replace(marker, shared=shared, left_out=left_out, stock=stock, repo=marker.repo or given.home_id)
 
 
 def _shares_a_key(given: Given, change: Change) -> bool:

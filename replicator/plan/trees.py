@@ -14,10 +14,12 @@ from replicator.plan.deletion_guard import guard_tree
 from replicator.plan.factory_text import is_reseeded
 from replicator.plan.halves import Halves
 from replicator.plan.model import Given, Plan, Write
+from replicator.plan.namesakes import Namesakes, Ruling, files_of
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
+from replicator.plan.stock import held_resets, stock_parts
 from replicator.strategies.blobs import PLAIN, blob_of, enclosing, is_file, mode_of
 from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
@@ -26,23 +28,25 @@ from replicator.strategies.settle import Settled, settle
 from replicator.strategies.sides import Sides, Verdict
 
 _NO_EDIT = (Cause.STEP_BACK, Cause.DAMAGED)
+_NAMESAKES = (Cause.NAMESAKE, Cause.WITH_NAMESAKE)
 
 
 def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     remote = _offered(given)
-    edited_stock = {folder for folder in given.scan.stock if _is_edited_elsewhere(given, folder, remote)}
-    whole = Sides(given.state.files, _local(given, edited_stock, remote), remote)
-    untouched_stock = given.scan.stock.keys() - edited_stock
+    stock = stock_parts(given, plan, remote)
+    whole = Sides(given.state.files, _local(given, stock.taking_part, remote), remote)
+    untouched_stock = given.scan.stock.keys() - stock.taking_part
 
     by_place: dict[Place, list[str]] = {}
     for path in sorted(_unsettled_paths(given, whole)):
         place = given.catalog.place(path)
         if place is None or not given.syncs(path) or enclosing(path, untouched_stock) or _is_companion(given, path):
-            _forget(given, plan, path)
+            base_for_edits = given.syncs(path) and enclosing(path, stock.stock_in_repo)
+            _forget(given, plan, path, remote.get(path) if base_for_edits else None)
         elif place.artifact.is_tree and given.looked_for(path) and given.request.selects(path):
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
-        _TreePlanner(given, plan, place, paths, whole, edited_stock).run(gone_back)
+        _TreePlanner(given, plan, place, paths, whole, stock.giving_way).run(gone_back)
 
 
 def _offered(given: Given) -> Units:
@@ -58,16 +62,9 @@ def _offered(given: Given) -> Units:
     return {path: entry for path, entry in files.items() if path not in left_out or enclosing(path, changed)}
 
 
-def _is_edited_elsewhere(given: Given, folder: str, remote: Units) -> bool:
-    """An untouched stock skill takes part in a run only if the fleet has a version of it, or a person names it."""
-    place = given.catalog.place(f"{folder}/")
-    in_repo = place is not None and place.artifact.tree.manifest_in(folder) in remote
-    return in_repo or any(enclosing(path, (folder,)) for path, _ in given.request.choices)
-
-
-def _local(given: Given, edited_stock: Collection[str], remote: Units) -> Units:
+def _local(given: Given, stock: Collection[str], remote: Units) -> Units:
     files = dict(given.scan.files)
-    for folder in edited_stock:
+    for folder in stock:
         files |= given.scan.stock[folder]
     if given.scan.windows:
         # There is no exec bit here, so a file keeps the one that the fleet gave it.
@@ -100,10 +97,10 @@ def _is_companion(given: Given, path: str) -> bool:
     return path not in given.scan.files and is_companion(path, content)
 
 
-def _forget(given: Given, plan: Plan, path: str) -> None:
+def _forget(given: Given, plan: Plan, path: str, base: str | None) -> None:
     """A path that this home does not sync loses its base, so that it is no deletion if it syncs again one day."""
-    if path in given.state.files:
-        plan.pushed.files[path] = None
+    if given.state.files.get(path) != base:
+        plan.pushed.files[path] = base
     # What is left out keeps its standings: an undone or own value must still be one when it syncs again.
     if path in given.state.standings and given.catalog.place(path):
         plan.pushed.standings[path] = {}
@@ -113,7 +110,7 @@ class _TreePlanner:
     """Plans one tree. `whole` has every file of every tree, and `sides` only the paths in hand."""
 
     def __init__(
-        self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, edited_stock: Collection[str]
+        self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, giving_way: Collection[str]
     ) -> None:
         self.given, self.plan, self.place, self.paths, self.whole = given, plan, place, paths, whole
         self.strategy = place.artifact.tree
@@ -122,7 +119,8 @@ class _TreePlanner:
         self.held: dict[str, Note] = {}
         """The files that screening has stopped."""
         self.groups: dict[str, str] = {}
-        self.sides = self._sides(edited_stock)
+        self.rebased: Units = {}
+        self.sides = self._sides(giving_way)
 
     def run(self, gone_back: Mapping[Key, Why]) -> None:
         self._screen(gone_back)
@@ -130,31 +128,33 @@ class _TreePlanner:
         verdicts = _by_path(self._merged())
         for path in self.paths:
             verdicts[path] = self._overriding(path) or verdicts.get(path) or self.sides.stay(path, Standing.AGREED)
-        self._overrule(verdicts)
+        self._overrule(verdicts, gone_back)
+        self._keep_names_apart(verdicts)
         for verdict in verdicts.values():
             # The merge may have dropped the base, without which the next run would take the accident for a new file.
-            sides = as_found if verdict.cause in _NO_EDIT else self.sides
+            # Likewise two namesakes could no longer be found to be one skill that moved.
+            sides = as_found if verdict.cause in (*_NO_EDIT, *_NAMESAKES) else self.sides
             self._enter(settle(verdict, sides, self.given.mode))
 
     # The sides.
 
-    def _sides(self, edited_stock: Collection[str]) -> Sides:
+    def _sides(self, giving_way: Collection[str]) -> Sides:
         given, paths = self.given, self.paths
         local = _only(self.whole.local, paths)
         remote = self.saved if self.strategy.own else _only(self.whole.remote, paths)
         before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
         if given.mode is not Mode.RESTORE:
             before = dict(self.strategy.standings(before, local, self.saved))
-        return Sides(self._base(local, edited_stock), local, remote, before)
+        return Sides(self._base(local, giving_way), local, remote, before)
 
-    def _base(self, local: Units, edited_stock: Collection[str]) -> Units:
+    def _base(self, local: Units, giving_way: Collection[str]) -> Units:
         # A missing file or folder is no deletion. With no base, the remote's files come back.
         base = {} if self.folder_lost else _only(self.whole.base, self.paths)
         if self.saved and not self.strategy.own:
             base = _without(base, filter(self._was_own, self.saved))
-        if edited_stock:
+        if giving_way:
             # An untouched stock skill is its own base, so that it gives way whole to the edited one.
-            stock = [path for path in self.paths if enclosing(path, edited_stock)]
+            stock = [path for path in self.paths if enclosing(path, giving_way)]
             base = _without(base, stock) | _only(local, filterfalse(self._was_left_out, stock))
         return base
 
@@ -200,8 +200,9 @@ class _TreePlanner:
         if given.mode is Mode.RESTORE:
             return map(self._restored, self.paths)
         merge = self.strategy.merge(self.sides, self._archive(), self.plan.contents, given.context)
-        if merge.forgotten:
-            self.sides = self.sides._replace(base=_without(self.sides.base, merge.forgotten))
+        if merge.forgotten or merge.rebased:
+            self.sides = self.sides._replace(base=_without({**self.sides.base, **merge.rebased}, merge.forgotten))
+        self.rebased = merge.rebased
         self.groups.update(merge.groups)
         return merge.verdicts
 
@@ -269,11 +270,14 @@ class _TreePlanner:
             return Verdict(path, shared, shared)
         return Verdict(path, choice.value, shared, Standing.UNDONE if self.given.request.undoing else Standing.OWN)
 
-    def _overrule(self, verdicts: dict[str, Verdict]) -> None:
+    def _overrule(self, verdicts: dict[str, Verdict], gone_back: Mapping[Key, Why]) -> None:
         """Replace the verdicts that are right one by one, but must not be carried out together."""
         given, whole, sides = self.given, self.whole, self.sides
         verdicts |= _by_path(self._revived_by_accident(verdicts))
-        verdicts |= _by_path(guard_tree(given, self.place, whole, sides, verdicts.values()))
+        not_moving = [verdict for path, verdict in verdicts.items() if path not in self.rebased]
+        verdicts |= _by_path(guard_tree(given, self.place, whole, sides, not_moving))
+        if self.strategy.counts_folders:
+            verdicts |= _by_path(held_resets(given, self.place, sides, verdicts, gone_back))
         verdicts |= _by_path(Halves(given, self.strategy, whole, sides, verdicts).stopped())
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
@@ -282,6 +286,26 @@ class _TreePlanner:
         # A link that gives way was left out of the remote side. It must be there for its removal to be sent.
         if links := [path for path, verdict in in_remote.items() if verdict.standing is Standing.AGREED]:
             self.sides = sides._replace(remote={**sides.remote, **_only(given.view.files, links)})
+
+    def _keep_names_apart(self, verdicts: dict[str, Verdict]) -> None:
+        if self.given.request.undoing or not self.strategy.counts_folders:
+            return
+        ruling = Namesakes(self.given, self.plan.contents, self.place, self.whole, self.sides).ruling(verdicts)
+        verdicts |= ruling.stopped
+        self.plan.notes += ruling.notices
+        if ruling.giving_way and self.given.mode.receives:
+            self._make_room(ruling, verdicts)
+
+    def _make_room(self, ruling: Ruling, verdicts: dict[str, Verdict]) -> None:
+        """What gives way is its own base, so that the next run removes it if this one is cut short."""
+        leaving, sides = files_of(ruling.giving_way, self.given, self.whole.local), self.sides
+        self.sides = sides._replace(base={**sides.base, **leaving}, local={**sides.local, **leaving})
+        for path in leaving:
+            self.plan.pushed.files.pop(path, None)  # As stock, it was about to lose its base.
+            verdicts[path] = Verdict(path, None, None)
+        verdicts |= {path: Verdict(path, entry, entry) for path, entry in ruling.carried.items()}
+        for old, new in ruling.giving_way.items():
+            self.groups[old] = self.groups[new] = old
 
     def _revived_by_accident(self, verdicts: Mapping[str, Verdict]) -> Iterator[Verdict]:
         """An old or damaged file is no edit, so it brings back no other file of a skill that the fleet has deleted."""
@@ -304,7 +328,8 @@ class _TreePlanner:
     def _enter(self, settled: Settled) -> None:
         verdict, path = settled.verdict, settled.verdict.unit
         is_restore = self.given.mode is Mode.RESTORE
-        if is_restore and verdict.home is None:
+        gives_way = settled.receives and verdict.standing is Standing.AGREED
+        if is_restore and verdict.home is None and not gives_way:
             # Its standing says that it is absent on purpose. With a base, a new file here would pass for an edit.
             settled = settled._replace(base_pushed=None, base_applied=None)
         before = self.given.until_written(path).get(WHOLE) if is_restore else self.sides.before.get(path)

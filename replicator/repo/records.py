@@ -29,6 +29,8 @@ class Marker:
     """
     left_out: dict[str, str] = field(default_factory=dict)
     """Entries of an adopted backup that no home should receive, such as its untouched bundled skills."""
+    stock: list[str] = field(default_factory=list)
+    """The marks of skills that a home sent as Hermes ships them, after a reset."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import blob_id, blob_of, enclosing, entry_of, is_file
 from replicator.strategies.files.sqlite import LOGS, is_database
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.skills.merge import MANIFEST
+from replicator.strategies.skills.names import MANIFEST
 from replicator.system import disk
 from replicator.system.regular import read_regular
 from replicator.system.words import counted

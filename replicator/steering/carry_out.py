@@ -71,7 +71,7 @@ def carry_out(look: Look, choices: Choices, conflicts: dict[Key, Conflict]) -> R
         commit = session.publish(partial(_files_for_others, overruling), _subject(session, list(overruling)))
         report.commit = commit or report.commit
     left = (_left_open(conflicts[key], one, look.versions) for key, one in choices.units.items() if key in conflicts)
-    return Resolved(report, results, [conflict for conflict in left if conflict.others])
+    return Resolved(report, results, [conflict for conflict in left if conflict.others and not conflict.goes_with])
 
 
 def _run_here(session: Session, choices: Choices) -> Report:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from replicator.engine.observe import Look
 from replicator.plan.notes import address_of
 from replicator.steering.addresses import named, under
-from replicator.steering.conflicts import open_conflicts
+from replicator.steering.conflicts import Conflict, units_in_conflict
+from replicator.steering.namesakes import with_namesakes
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
@@ -53,7 +54,7 @@ class Chooser:
 
     def __init__(self, look: Look) -> None:
         self.look, self.versions = look, look.versions
-        self.conflicts = {conflict.key: conflict for conflict in open_conflicts(look)}
+        self.conflicts = {conflict.key: conflict for conflict in units_in_conflict(look)}
         self.notes = {(n.path, n.unit): n for n in look.report.notes if n.standing is not Standing.AGREED}
         self._moving = {(change.direction, change.path, change.unit) for change in look.report.changes}
 
@@ -61,7 +62,7 @@ class Chooser:
         """Choose the version of `source`. With no address, in every open conflict in which it has a side."""
         source = self._source(source)
         if addresses:
-            keys = self.select(addresses, source)
+            keys = self._whole(self.select(addresses, source), source)
         else:
             keys = [key for key, found in self.conflicts.items() if source in (LOCAL, REMOTE, *found.others)]
         taken = {key: self._take(key, source, everyone=not addresses) for key in keys}
@@ -102,6 +103,17 @@ class Chooser:
                 state=UNCHANGED,
                 kind="not-synced",
             )
+
+    def _whole(self, keys: list[Key], source: str) -> list[Key]:
+        """As in `_take`, settling this home's side leaves a third machine's open."""
+        has_a_side = any(key in self.notes for key in keys)
+
+        def concerns(conflict: Conflict) -> bool:
+            if source in (LOCAL, REMOTE):
+                return conflict.here or not has_a_side
+            return conflict.here or source in conflict.others
+
+        return with_namesakes(self.look, keys, self.conflicts, concerns)
 
     def _source(self, source: str) -> str:
         if source in (LOCAL, REMOTE, *self.versions.others):

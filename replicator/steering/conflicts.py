@@ -7,7 +7,7 @@ from replicator.engine.observe import Look
 from replicator.plan.notes import address_of
 from replicator.repo.choices import choices_left_for
 from replicator.steering.differences import DiffRow, difference
-from replicator.strategies.blobs import mark_of
+from replicator.strategies.blobs import enclosing, mark_of
 from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Key, Standing
 
@@ -21,6 +21,8 @@ class Conflict(NamedTuple):
     """Whether this home has a side in it."""
     others: tuple[str, ...]
     """The other instances that have one."""
+    goes_with: str = ""
+    """For a file of a skill that is in conflict as a whole: the manifest, which stands for it."""
 
     @property
     def key(self) -> Key:
@@ -31,10 +33,16 @@ class Conflict(NamedTuple):
         return address_of(self.key)
 
     def data(self) -> dict[str, Any]:
-        return {**self._asdict(), "others": list(self.others)}
+        fields = {name: value for name, value in self._asdict().items() if name != "goes_with"}
+        return fields | {"others": list(self.others)}
 
 
 def open_conflicts(look: Look) -> list[Conflict]:
+    """As a person counts them."""
+    return [conflict for conflict in units_in_conflict(look) if not conflict.goes_with]
+
+
+def units_in_conflict(look: Look) -> list[Conflict]:
     found = {
         (note.path, note.unit): Conflict(note.path, note.unit, note.label, note.reason, True, ())
         for note in look.report.standing(Standing.CONFLICT)
@@ -44,7 +52,21 @@ def open_conflicts(look: Look) -> list[Conflict]:
             if key not in found:
                 found[key] = Conflict(*key, look.versions.label(key, side), "both sides changed it", False, ())
             found[key] = found[key]._replace(others=(*found[key].others, name))
+    whole = {path.rpartition("/")[0]: path for (path, _), conflict in found.items() if _is_whole(look, conflict)}
+    for key, conflict in found.items():
+        folder = enclosing(conflict.path, whole)
+        if folder and whole[folder] != conflict.path:
+            found[key] = conflict._replace(goes_with=whole[folder])
     return sorted(found.values())
+
+
+def _is_whole(look: Look, conflict: Conflict) -> bool:
+    """Whether it is the manifest of a skill that one side has and the other keeps out."""
+    versions, key, place = look.versions, conflict.key, look.versions.place(conflict.path)
+    if not (place and place.artifact.is_tree and place.artifact.tree.is_manifest(conflict.path)):
+        return False
+    sides = [versions.shared(key), *(versions.of(name, key) for name in conflict.others)]
+    return None in sides or (conflict.here and versions.local(key) is None)
 
 
 def sides_of(look: Look, conflict: Conflict) -> dict[str, list[DiffRow]]:

@@ -1,11 +1,20 @@
-"""The name that a skill gives itself. Hermes finds it by that one, as well as by its folder."""
+"""The names by which Hermes finds a skill: the one that it gives itself, and its folder's."""
 
 import re
+from collections.abc import Container
 
-from ..blobs import blob_of, is_file
-from ..interface import Contents
+from ..blobs import ancestors, blob_of, is_file
+from ..interface import Contents, TreeStrategy
 from ..model import Unreadable
 from ..text.decoding import decode
+
+MANIFEST = TreeStrategy.manifest
+NOT_SEARCHED = frozenset(
+    {".git", ".github", ".hub", ".archive", ".venv", "venv", "node_modules", "site-packages", "__pycache__"}
+    | {".tox", ".nox", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+)
+SUPPORT_FOLDERS = frozenset({"references", "templates", "assets", "scripts"})
+"""Directly in a skill, these hold its material. Hermes looks for no skill there."""
 
 
 def declared_name(skill_md: bytes, *, nested: bool = False) -> str:
@@ -30,3 +39,29 @@ def name_in(manifest: str, contents: Contents) -> str:
         return loaded_name(contents.read(blob_of(manifest))) if is_file(manifest) else ""
     except Unreadable:
         return ""
+
+
+def folder_name(folder: str) -> str:
+    return folder.rpartition("/")[2]
+
+
+def own_name(manifest: str, entry: str, contents: Contents) -> str:
+    """The one under which Hermes lists, pins and seeds the skill."""
+    return name_in(entry, contents) or manifest.split("/")[-2]
+
+
+def is_searched(path: str, files: Container[str]) -> bool:
+    """Whether Hermes comes upon this file when it looks up a name. A loose `NAME.md` is its oldest form of skill."""
+    if not path.endswith(".md"):
+        return False
+    for folder in ancestors(path):
+        around, _, name = folder.rpartition("/")
+        if name in NOT_SEARCHED or (name in SUPPORT_FOLDERS and f"{around}/{MANIFEST}" in files):
+            return False
+    return True
+
+
+def names_of(path: str, declared: str) -> set[str]:
+    """Of a file that is searched. `declared` is the name in it, if it is a manifest."""
+    folder, _, name = path.rpartition("/")
+    return {folder_name(folder), declared} - {""} if name == MANIFEST else {name.removesuffix(".md")}

@@ -1,13 +1,13 @@
 """The strategy for the skills folder."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from ..blobs import enclosing
 from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Standing, Units
 from ..sides import Sides
 from .merge import merge_skills
-from .names import name_in
+from .names import is_searched, name_in, names_of, own_name
 
 
 class SkillsStrategy(TreeStrategy):
@@ -37,3 +37,11 @@ class SkillsStrategy(TreeStrategy):
             return set()
         folder = inside.rpartition("/")[0]
         return {folder, folder.rpartition("/")[2], name_in(entry, contents)} - {""}
+
+    def claims(self, path: str, entry: str, files: Container[str], contents: Contents) -> set[str]:
+        if not is_searched(path, files):
+            return set()
+        return names_of(path, name_in(entry, contents) if self.is_manifest(path) else "")
+
+    def own_name(self, manifest: str, entry: str, contents: Contents) -> str:
+        return own_name(manifest, entry, contents)

@@ -88,8 +88,9 @@ def test_another_skill_of_the_same_name_does_not_replace_one_that_the_fleet_has_
     a.sync()
     b = fleet.join("b")
     b.skill("deploy", "Something else entirely.\n")
-    b.sync()
-    assert STEPS in fleet.show("skills/ops/deploy/SKILL.md") and "entirely" in fleet.show(SKILL)
+    b.sync(expect=3)
+    assert STEPS in fleet.show("skills/ops/deploy/SKILL.md") and "entirely" in fleet.show(f"instances/b/{SKILL}")
+    assert "entirely" in b.read(SKILL) and not b.has("skills/ops")
 
 
 def test_what_a_joining_home_lacks_is_never_a_deletion(fleet, a):
