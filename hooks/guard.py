@@ -9,6 +9,7 @@ from replicator.cli.reply import Line, Reply
 from replicator.repo.judge import Offence
 from replicator.repo.records import MARKER
 from replicator.system.errors import FAILED, UsageError
+from replicator.system.hints import see_help
 from replicator.system.words import counted
 from replicator.worktree import hookfile
 from replicator.worktree.guard import Rejected, check_push, check_staged
@@ -41,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Reply:
     checking = args.action in hookfile.HOOKS
     if (args.hook and checking) or (args.chain and args.action != "install"):
-        raise UsageError("--hook and --chain belong to guard install", hint="see hermes-replicator guard --help")
+        raise UsageError("--hook and --chain belong to guard install", hint=see_help("guard"))
     repo = Repo(Path(os.path.expanduser(args.repo or ".")).absolute(), in_hook=checking)
     if args.action == "pre-receive":
         if sys.stdin.isatty():

@@ -84,7 +84,9 @@ def _take_all_words(parser: ArgumentParser) -> None:
 
 def _command(args: Namespace) -> None:
     from replicator.cli.main import main
+    from replicator.system.hints import started_as
 
+    started_as.set("hermes replicator")
     # Hermes ignores what a handler returns. A --home among the words comes later, so it wins.
     sys.exit(main(["--home", str(_home().root), *args.words]))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from replicator.system import disk, dry_run
 from replicator.system.errors import BusyError, ReplicatorError, UsageError
+from replicator.system.hints import program_name
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.stored import Format
 from replicator.system.user import user_folder
@@ -38,7 +39,7 @@ class Home:
         if not self.root.is_dir():
             raise ReplicatorError(
                 f"there is no Hermes home at {self.root}",
-                hint="name one with --home DIR, or try the tool on sample homes: hermes-replicator demo",
+                hint=f"name one with --home DIR, or try the tool on sample homes: {program_name()} demo",
                 kind="no-home",
             )
         return self

@@ -9,6 +9,7 @@ from replicator.banks.content import Content, Key, Row, UnitKind
 from replicator.banks.snapshot_files import file_of, plain_name, render
 from replicator.repo.judge import Offence, judge_content, judge_text
 from replicator.strategies.text.secrets import mask
+from replicator.system.hints import command
 
 
 def screen(stored: Content, live: Content, allowed: frozenset[str]) -> dict[Key, list[str]]:
@@ -29,7 +30,7 @@ def screen_id(bank: str, allowed: frozenset[str]) -> str:
     if not offences:
         return ""
     first = offences[0]
-    return f"its id looks like a {first.what}; if it is none, run: hermes-replicator allow {first.fingerprint}"
+    return f"its id looks like a {first.what}; if it is none, run: {command('allow', first.fingerprint)}"
 
 
 def _offences(key: Key, row: Row, allowed: frozenset[str]) -> list[Offence]:
@@ -50,7 +51,7 @@ def _reason(key: Key, offence: Offence) -> str:
     where = "its file's name" if offence.in_name else f"line {offence.line}"
     return (
         f"{unit}, {where}: {offence.what} {offence.fingerprint}; "
-        f"remove it in Hindsight, or run: hermes-replicator allow {offence.fingerprint}"
+        f"remove it in Hindsight, or run: {command('allow', offence.fingerprint)}"
     )
 
 

@@ -11,6 +11,7 @@ from replicator.cli.reply import Block, Line, Reply
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.system.errors import FAILED, UNCHANGED, ReplicatorError, UsageError
+from replicator.system.hints import see_help
 from replicator.system.words import counted
 
 EXAMPLES = """
@@ -44,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Reply:
     for name, (flag, action) in _OPTIONS.items():
         if getattr(args, name) and args.action != action:
-            raise UsageError(f"{flag} belongs to banks {action}", hint="see hermes-replicator banks --help")
+            raise UsageError(f"{flag} belongs to banks {action}", hint=see_help("banks"))
     settings, now = load_settings(args.home.require()), time.time()
     if args.if_due and not consolidation_due(args.home, settings.banks, now):
         return Reply({**BanksReport.of().data(), "snapshot": None}, ["No consolidation is due."])

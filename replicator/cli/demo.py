@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from replicator.cli.main import execute
-from replicator.cli.parser import PROGRAM
 from replicator.cli.reply import Block, Line, Reply
 from replicator.system import disk
 from replicator.system.errors import UsageError
+from replicator.system.hints import program_name
 
 EXAMPLES = """
   hermes-replicator demo
@@ -51,12 +51,14 @@ def run(args: Namespace) -> Reply:
     if args.folder is None:
         with disk.scratch_folder() as scratch:
             data, blocks, _ = _play(scratch)
-        return Reply({**data, "folder": None}, [*blocks, "", f"To keep the homes and try more: {PROGRAM} demo DIR"])
+        return Reply(
+            {**data, "folder": None}, [*blocks, "", f"To keep the homes and try more: {program_name()} demo DIR"]
+        )
     folder = Path(args.folder).expanduser().absolute()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder", hint="name a new one, or none")
     data, blocks, _ = _play(folder)
-    further = f"Edit a home and try: {PROGRAM} sync --home {shlex.quote(str(folder / 'laptop'))}"
+    further = f"Edit a home and try: {program_name()} sync --home {shlex.quote(str(folder / 'laptop'))}"
     return Reply({**data, "folder": str(folder)}, [*blocks, "", further])
 
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from replicator.cli import output, runs
 from replicator.cli.commands import COMMANDS
 from replicator.cli.parser import PROGRAM, module_of, overview, parse
-from replicator.cli.reply import Reply
+from replicator.cli.reply import SHOWN, Reply
 from replicator.home import find_home
 from replicator.system import dry_run, hints, progress
 from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
@@ -24,6 +24,7 @@ def program() -> NoReturn:
     gc.set_threshold(200_000)
     # Our messages are in English alone. For argparse to look for translations of its own is a thirtieth of an idle run.
     vars(argparse)["_"] = str
+    hints.started_as.set(None)
     code = main()
     gc.freeze()  # Nor need the interpreter search them as it ends.
     sys.exit(code)
@@ -82,10 +83,11 @@ def _respond(words: list[str]) -> int:
         reply = execute(words)
     except ReplicatorError as error:
         if "--json" in flags:
-            output.show_json({"error": {"kind": error.kind, "message": error.message, "hint": error.hint}})
+            output.show_json(output.error_data(error))
         output.show(output.error_lines(error), sys.stderr)
         return error.exit_code
-    _show(reply, flags)
+    if reply is not SHOWN:
+        _show(reply, flags)
     return reply.code
 
 

@@ -65,10 +65,14 @@ def show(blocks: Sequence[Block], stream: TextIO) -> None:
     _write(as_text(blocks, colour, _width(stream)), stream)
 
 
-def show_json(data: dict[str, Any]) -> None:
+def show_json(data: dict[str, Any], *, one_line: bool = False) -> None:
     import json
 
-    _write(json.dumps(_masked(data), indent=2) + "\n", sys.stdout)
+    _write(json.dumps(_masked(data), indent=None if one_line else 2) + "\n", sys.stdout)
+
+
+def error_data(error: ReplicatorError) -> dict[str, Any]:
+    return {"error": {"kind": error.kind, "message": error.message, "hint": error.hint}}
 
 
 def error_lines(error: ReplicatorError) -> list[Block]:

@@ -10,6 +10,7 @@ from typing import NoReturn
 from replicator.cli.commands import COMMANDS, GROUPS
 from replicator.system.errors import UsageError
 from replicator.system.hints import PROGRAM as PROGRAM
+from replicator.system.hints import program_name, see_help
 
 EXIT_CODES = """exit codes:
   0   done
@@ -21,7 +22,7 @@ EXIT_CODES = """exit codes:
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(message, hint=f"see {self.prog} --help")
+        raise UsageError(message, hint=see_help(*self.prog.split()[1:]))
 
 
 def module_of(name: str) -> ModuleType:
@@ -32,7 +33,7 @@ def module_of(name: str) -> ModuleType:
         nearest = get_close_matches(name, COMMANDS, 1)
         raise UsageError(
             f"there is no command {name}",
-            hint=f"did you mean {PROGRAM} {nearest[0]}?" if nearest else f"see {PROGRAM} --help",
+            hint=f"did you mean {program_name()} {nearest[0]}?" if nearest else see_help(),
         )
     return import_module(f"replicator.{COMMANDS[name].module}")
 

@@ -32,3 +32,7 @@ class Reply(NamedTuple):
     @property
     def urgent(self) -> list[Line]:
         return [block for block in self.blocks if isinstance(block, Line) and block.urgent]
+
+
+SHOWN = Reply({})
+"""From a command that stayed running, and gave all that it had to `output` as it went."""

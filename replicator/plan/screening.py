@@ -110,7 +110,7 @@ class FileScreen:
 
     def _require_fit(self, path: str, entry: str) -> None:
         if not is_file(entry):
-            raise Unreadable("it is a link or a submodule; hermes-replicator doctor --fix drops it")
+            raise Unreadable("it is a link or a submodule; doctor --fix drops it")
         if path.count("/") > DEEPEST_FOLDER:
             raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
         if self._given.scan.windows and windows_forbids(path):

@@ -23,7 +23,7 @@ from replicator.strategies.blobs import blob_of, is_file, mode_of
 from replicator.strategies.config.strategy import ConfigStrategy
 from replicator.strategies.model import Context
 from replicator.strategies.text.secrets import mask
-from replicator.system.hints import command
+from replicator.system.hints import command, program_name
 from replicator.system.words import listed, size_in_words
 
 _SHOWN = 12
@@ -135,7 +135,7 @@ def _how_to_purge(exposed: Sequence[Exposure], subdir: str) -> list[str]:
     return [
         f"To purge them from history, in a fresh git clone --mirror{note}:",
         f"  git filter-repo {' '.join(options)}",
-        "  then git push --force --mirror REMOTE, and on each machine: hermes-replicator init --rejoin",
+        f"  then git push --force --mirror REMOTE, and on each machine: {program_name()} init --rejoin",
     ]
 
 

@@ -1,9 +1,14 @@
 """Builds the commands that we suggest, so that each works when it is pasted into a shell."""
 
+import os
 import shlex
+import sys
 from contextvars import ContextVar
 
 PROGRAM = "hermes-replicator"
+
+started_as: ContextVar[str | None] = ContextVar("started_as", default=PROGRAM)
+"""The words by which a person starts this program. With `None` they are looked for, once a hint needs them."""
 
 named_home: ContextVar[str] = ContextVar("named_home", default="")
 """The home that the running command was given with --home, which its hints must name too."""
@@ -17,7 +22,29 @@ def command(*words: str) -> str:
     """One of our commands, for the same home as the running one."""
     if home := named_home.get():
         words = (*words, "--home", home)
-    return " ".join([PROGRAM, *map(_quoted, words)])
+    return " ".join([program_name(), *map(_quoted, words)])
+
+
+def see_help(*words: str) -> str:
+    return " ".join(["see", program_name(), *words, "--help"])
+
+
+def program_name() -> str:
+    return started_as.get() or _installed_command()
+
+
+def _installed_command() -> str:
+    """Our name if a person's shell has it. Installed only as Hermes' plugin, we lie in a folder that is on no PATH."""
+    import shutil
+    from importlib.machinery import PathFinder
+
+    on_path, beside_python = shutil.which(PROGRAM), shutil.which(PROGRAM, path=os.path.dirname(sys.executable))
+    # Hermes puts its own programs on the PATH of what it starts, such as a scheduled tick.
+    is_hermes_path = on_path == beside_python and PathFinder.find_spec("hermes_cli") is not None
+    was_typed = os.path.basename(sys.argv[0]).startswith(PROGRAM)
+    if on_path and (was_typed or not is_hermes_path):
+        return PROGRAM
+    return _quoted(beside_python) if beside_python else f"{_quoted(sys.executable)} -m replicator"
 
 
 def hermes_command(*words: str) -> str:

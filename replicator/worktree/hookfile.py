@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.hints import program_name
 from replicator.system.programs import this_program
 from replicator.worktree.repo import Repo
 
@@ -71,7 +72,7 @@ def remove(repo: Repo, name: str) -> Hook:
 def _in_the_way(path: Path, name: str, other_way: str) -> ReplicatorError:
     return ReplicatorError(
         f"{path} is someone else's hook",
-        hint=f"{other_way}, or call `hermes-replicator guard {name}` from it",
+        hint=f"{other_way}, or call `{program_name()} guard {name}` from it",
         state=UNCHANGED,
         kind="hook-exists",
     )
@@ -85,7 +86,7 @@ def _place(repo: Repo, name: str) -> Path:
     if not (folder.is_relative_to(common) or in_work_tree):
         raise ReplicatorError(
             f"this repo takes its hooks from {folder}, which other repos may share",
-            hint=f"call `hermes-replicator guard {name}` from the hook there, or set core.hooksPath for this repo",
+            hint=f"call `{program_name()} guard {name}` from the hook there, or set core.hooksPath for this repo",
             state=UNCHANGED,
             kind="shared-hooks",
         )

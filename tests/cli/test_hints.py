@@ -1,6 +1,9 @@
 """A suggested command acts on the same home as the command that suggested it."""
 
+import os
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -25,3 +28,13 @@ def test_a_hint_names_the_home_only_if_the_command_did(user, words, code, hint):
     assert f"{hint} --home {shlex.quote(str(named))}\n" in ran.out + ran.err
     ran = run(*words, expect=code)
     assert f"{hint}\n" in ran.out + ran.err
+
+
+@pytest.mark.parametrize("is_on_path", [True, False])
+def test_a_hint_names_a_program_that_the_shell_finds(user, is_on_path):
+    (user / ".hermes").mkdir()
+    env = {**os.environ, "PATH": os.path.dirname(sys.executable) if is_on_path else str(user)}
+    said = subprocess.check_output([sys.executable, "-m", "replicator", "schedule"], env=env, text=True)
+    hint = said.partition("Start with: ")[2].strip()
+    assert hint.startswith("hermes-replicator ") == is_on_path
+    assert "--every" in subprocess.check_output(["/bin/sh", "-c", f"{hint} --help"], env=env, text=True)

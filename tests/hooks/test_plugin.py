@@ -69,6 +69,7 @@ def test_hermes_replicator_is_the_command_line_with_its_exit_codes(fleet, a, any
     a.write("profiles/work/config.yaml", a.read("config.yaml"))
     code, said = replicator("sync", "--push-only", home=a / "profiles/work")
     assert code == 3 and "out: 1 skill" in said and "skills/lint/SKILL.md" in fleet.paths()
+    assert "hermes replicator allow " in said and "hermes-replicator" not in said
     with run_lock(Home(a.root)):
         assert replicator("sync")[0] == 75
 
