@@ -37,6 +37,7 @@ GROUPS: dict[str, dict[str, Command]] = {
     },
     "Unattended": {
         "tick": Command("hooks.tick", "the periodic job: silent unless it needs you"),
+        "watch": Command("hooks.watch", "stay running, and tick within seconds of a write"),
         "schedule": Command("cli.schedule", "install or remove the periodic job"),
         "pre-deploy": Command("hooks.pre_deploy", "save everything before a machine is replaced"),
         "post-deploy": Command("hooks.post_deploy", "rebuild a home after a deploy"),

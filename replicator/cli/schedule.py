@@ -8,22 +8,30 @@ from typing import Any
 from replicator.cli.reply import Block, Line, Reply
 from replicator.home import Home
 from replicator.schedule import schedulers
-from replicator.schedule.record import SCHEDULERS, Schedule, load_schedule, portable
+from replicator.schedule.readiness import Obstacle, why_it_cannot_fire, why_nobody_hears
+from replicator.schedule.record import (
+    SCHEDULERS,
+    Schedule,
+    default_minutes,
+    load_schedule,
+    portable,
+    usual_service_manager,
+)
 from replicator.settings.fields import Duration
 from replicator.system.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
-from replicator.system.hints import command
+from replicator.system.hints import command, see_help
 from replicator.worktree.repo import Repo
 
 EXAMPLES = """
   hermes-replicator schedule install
   hermes-replicator schedule install --every 5m --with systemd --digest
+  hermes-replicator schedule install --watch
   hermes-replicator schedule install --autocommit --repo ~/project
   hermes-replicator schedule remove
 """
 
-_HELP = "see hermes-replicator schedule --help"
 _CHAT_IN_REPO = "The digest block holds chat excerpts. --without-block keeps them out of the repo."
-_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate")
+_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate", "watch")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +42,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="show",
         help="install replaces this home's whole schedule; repair installs the recorded one again",
     )
-    parser.add_argument("--every", metavar="TIME", help="how often tick runs (default: 15m)")
-    parser.add_argument("--with", dest="scheduler", choices=SCHEDULERS, help="the scheduler (default: hermes)")
+    parser.add_argument("--every", metavar="TIME", help="how often to sync (default: 15m; 1m with --watch)")
+    parser.add_argument(
+        "--with",
+        dest="scheduler",
+        choices=SCHEDULERS,
+        metavar="SCHEDULER",
+        help=f"{', '.join(SCHEDULERS)} (default: hermes)",
+    )
+    parser.add_argument("--watch", action="store_true", help="keep watch running as a service, in place of tick")
     parser.add_argument("--deliver", metavar="TARGET", help="where Hermes sends output (default: your home channel)")
     parser.add_argument("--digest", action="store_true", help="also write the digest, every 5 minutes")
     parser.add_argument("--autocommit", action="store_true", help="also commit AGENTS.md, hourly")
@@ -50,11 +65,11 @@ def run(args: argparse.Namespace) -> Reply:
         return _install(home, _asked(args), args.dry_run)
     for name in _OF_INSTALL:
         if getattr(args, name):
-            raise UsageError(f"--{name.replace('_', '-')} belongs to schedule install", hint=_HELP)
+            raise UsageError(f"--{name.replace('_', '-')} belongs to schedule install", hint=see_help("schedule"))
     if args.action == "remove":
         return _changed(home, None, schedulers.remove(home, args.scheduler), args.dry_run)
     if args.scheduler:
-        raise UsageError("--with belongs to schedule install and schedule remove", hint=_HELP)
+        raise UsageError("--with belongs to schedule install and schedule remove", hint=see_help("schedule"))
     schedule = load_schedule(home)
     if args.action == "show":
         return _shown(home, schedule)
@@ -70,9 +85,12 @@ def _install(home: Home, schedule: Schedule, dry_run: bool) -> Reply:
 def _asked(args: argparse.Namespace) -> Schedule:
     """The schedule that the options of `schedule install` describe."""
     if args.without_block and not args.repo:
-        raise UsageError("--without-block needs --repo: the block never goes to the backup repo", hint=_HELP)
-    if args.deliver and args.scheduler not in (None, "hermes"):
-        raise UsageError("only Hermes can --deliver", hint=_HELP)
+        raise UsageError(
+            "--without-block needs --repo: the block never goes to the backup repo", hint=see_help("schedule")
+        )
+    scheduler = args.scheduler or (usual_service_manager() if args.watch else Schedule.scheduler)
+    if args.deliver and scheduler != "hermes":
+        raise UsageError("only Hermes can --deliver", hint=see_help("schedule"))
     repo = ""
     if args.repo:
         folder = Path(os.path.abspath(os.path.expanduser(args.repo)))
@@ -80,34 +98,34 @@ def _asked(args: argparse.Namespace) -> Schedule:
         repo = portable(folder)
     try:
         return Schedule(
-            scheduler=args.scheduler or Schedule.scheduler,
-            minutes=_minutes(args.every),
+            scheduler=scheduler,
+            minutes=default_minutes(watch=args.watch) if args.every is None else _minutes(args.every),
             deliver=args.deliver or Schedule.deliver,
             digest=args.digest,
             autocommit=args.autocommit or bool(repo),
             repo=repo,
             without_block=args.without_block,
             consolidate=args.consolidate,
+            watch=args.watch,
         )
     except ValueError as error:
-        raise UsageError(str(error), hint=_HELP) from None
+        raise UsageError(str(error), hint=see_help("schedule")) from None
 
 
-def _minutes(text: str | None) -> int:
-    if text is None:
-        return Schedule.minutes
+def _minutes(text: str) -> int:
     try:
         minutes, seconds = divmod(Duration.parse(text), 60)
     except ValueError as expected:
-        raise UsageError(f"--every must be {expected}", hint=_HELP) from None
+        raise UsageError(f"--every must be {expected}", hint=see_help("schedule")) from None
     if seconds:
-        raise UsageError("--every must be whole minutes, such as 15m", hint=_HELP)
+        raise UsageError("--every must be whole minutes, such as 15m", hint=see_help("schedule"))
     return minutes
 
 
 def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes, dry_run: bool) -> Reply:
     added, removed = ("Would schedule", "Would remove") if dry_run else ("Scheduled", "Removed")
     blocks: list[Block] = [f"{removed} {name} from {scheduler}." for name, scheduler in changes.removed]
+    obstacles = _obstacles(home, schedule) if schedule else []
     if schedule:
         for task in schedule.tasks:
             verb = added if task in changes.installed else "Already scheduled:"
@@ -115,10 +133,12 @@ def _changed(home: Home, schedule: Schedule | None, changes: schedulers.Changes,
         blocks.append(Line(schedulers.SCHEDULER[schedule.scheduler](home).advice(), "quiet"))
         if schedule.repo and not schedule.without_block:
             blocks.append(Line(_CHAT_IN_REPO, "warning"))
+    blocks += _warnings(obstacles)
     data = {
         "installed": [task.name for task in changes.installed],
         "removed": [name for name, _ in changes.removed],
         "dry_run": dry_run,
+        "warnings": [obstacle._asdict() for obstacle in obstacles],
     }
     return Reply(_data(schedule) | data, blocks or ["Nothing is scheduled."])
 
@@ -129,7 +149,20 @@ def _shown(home: Home, schedule: Schedule | None) -> Reply:
     if schedule:
         blocks = [f"{schedulers.described(task)}, with {schedule.scheduler}" for task in schedule.tasks]
     blocks += [Line(f"problem: {problem}", "bad", urgent=True) for problem in problems]
-    return Reply(_data(schedule) | {"problems": problems}, blocks, NEEDS_PERSON if problems else DONE)
+    idle = why_it_cannot_fire(home, schedule) if schedule and not problems else None
+    data = _data(schedule) | {"problems": problems, "warnings": [idle._asdict()] if idle else []}
+    return Reply(data, blocks + _warnings([idle] if idle else []), NEEDS_PERSON if problems else DONE)
+
+
+def _obstacles(home: Home, schedule: Schedule) -> list[Obstacle]:
+    return list(filter(None, (why_it_cannot_fire(home, schedule), why_nobody_hears(home, schedule))))
+
+
+def _warnings(obstacles: list[Obstacle]) -> list[Block]:
+    lines: list[Block] = []
+    for message, hint in obstacles:
+        lines += [Line(f"warning: {message}", "warning", urgent=True), Line(f"hint: {hint}", urgent=True)]
+    return lines
 
 
 def _data(schedule: Schedule | None) -> dict[str, Any]:

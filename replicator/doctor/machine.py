@@ -11,6 +11,7 @@ from replicator.engine.session import not_joined
 from replicator.home import Home
 from replicator.live.scan import load_catalog
 from replicator.schedule import schedulers
+from replicator.schedule.readiness import why_it_cannot_fire
 from replicator.schedule.record import Schedule, load_schedule
 from replicator.schedule.schedulers import ScheduleProblem, Trouble
 from replicator.settings.fields import Duration
@@ -45,7 +46,11 @@ def check_schedule(home: Home) -> Iterator[Finding]:
     if problems is None:
         yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", command("schedule", "install"))
     elif not problems:
-        yield Finding("schedule", Grade.OK, "installed")
+        schedule = load_schedule(home)
+        if schedule and (obstacle := why_it_cannot_fire(home, schedule)):
+            yield Finding("schedule", Grade.WARNING, f"installed, but {obstacle.message}", obstacle.hint)
+        else:
+            yield Finding("schedule", Grade.OK, "installed")
     else:
         for problem in problems:
             yield _schedule_finding(home, problem)

@@ -9,9 +9,10 @@ import marshal
 import os
 import sys
 from collections.abc import Mapping
+from contextvars import ContextVar
 from functools import partial
 from operator import eq
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from replicator.engine.report import Report
 from replicator.home import Home
@@ -25,7 +26,18 @@ from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 6
+_LAYOUT = 7
+
+
+class Witness(Protocol):
+    """Is told by the system of every change in the home's trees, and so can spare a run their thousands of stamps."""
+
+    vouches: bool
+
+    def trees_were_checked(self) -> None: ...
+
+
+witness: ContextVar[Witness | None] = ContextVar("witness", default=None)
 
 
 class Inputs(NamedTuple):
@@ -37,6 +49,8 @@ class Inputs(NamedTuple):
     """Documents with a part that changes all the time and does not sync: the strategy, and the mark of the rest."""
     real: dict[str, str]
     """Where each document leads. No stamp shows that it, or its folder, was moved away and linked."""
+    in_trees: frozenset[str] = frozenset()
+    """Those of `stamps` for which a witness can vouch."""
 
 
 class IdleRun(NamedTuple):
@@ -58,12 +72,11 @@ class IdleRun(NamedTuple):
         return (tip, token) == (self.report.tip, self.token)
 
     def home_is_unchanged(self, home: Home) -> bool:
-        present, stamps, absent, restless, real, context, size_limit = marshal.loads(self.inputs)
+        present, stamps, absent, restless, real, in_trees, context, size_limit = marshal.loads(self.inputs)
         try:
             if any(os.path.realpath(path) != target for path, target in real.items()):
                 return False
-            # Written with `map` alone, since this is thousands of files and most of an idle run.
-            if not all(map(eq, map(stamp_of, map(os.stat, present)), stamps)) or any(map(stamp_at, absent)):
+            if not _have_stamps(present, stamps) or any(map(stamp_at, absent)) or not _trees_are_unchanged(in_trees):
                 return False
             hashes, context = Hashes(home.state_dir / _HASHES_FILE), Context(mode=self.report.mode, **context)
             for path, (strategy, mark) in restless.items():
@@ -74,6 +87,21 @@ class IdleRun(NamedTuple):
             return False
         hashes.save(complete=True)
         return True
+
+
+def _have_stamps(paths: list[str], stamps: list[Stamp]) -> bool:
+    # Written with `map` alone, since this is thousands of files and most of an idle run.
+    return all(map(eq, map(stamp_of, map(os.stat, paths)), stamps))
+
+
+def _trees_are_unchanged(in_trees: bytes) -> bool:
+    watcher = witness.get()
+    if watcher and watcher.vouches:
+        return True
+    unchanged = _have_stamps(*marshal.loads(in_trees))
+    if watcher and unchanged:
+        watcher.trees_were_checked()
+    return unchanged
 
 
 def can_be_idle(request: Request) -> bool:
@@ -89,8 +117,10 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
     hashes.save(complete=True)
     present = {path: stamp for path, stamp in stamps.items() if stamp}
     absent = list(stamps.keys() - present.keys())
+    trees = {path: present.pop(path) for path in stamps if path in inputs.in_trees and path in present}
+    in_trees = marshal.dumps((list(trees), list(trees.values())))
     plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
-    paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real)
+    paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real, in_trees)
     return marshal.dumps((*paths, plain_context, size_limit))
 
 
@@ -102,6 +132,8 @@ def remember(home: Home, run: IdleRun, settings: Stamp | None) -> None:
     notes = [{**note._asdict(), "standing": note.standing.value, "cause": note.cause.value} for note in told]
     stored = (_key(home, report.mode, settings), report.instance, report.tip, report.memory, notes, run[1:])
     memo.save(home.state_dir / RECORD_FILE, stored)
+    if watcher := witness.get():
+        watcher.trees_were_checked()
 
 
 def recall(home: Home, request: Request) -> IdleRun | None:

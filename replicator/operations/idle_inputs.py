@@ -11,7 +11,7 @@ from replicator.live.access import access_inputs
 from replicator.live.model import Scan
 from replicator.operations import idle
 from replicator.plan.model import Given
-from replicator.strategies.blobs import mark_of
+from replicator.strategies.blobs import enclosing, mark_of
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
 
@@ -47,7 +47,7 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, waiting.FILE))
     locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
-    return idle.Inputs(locked | stamps, _restless(scan), real)
+    return idle.Inputs(locked | stamps, _restless(scan), real, _in_trees(scan))
 
 
 def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
@@ -60,6 +60,14 @@ def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     stamps |= {f"{scan.root}/{path}": None for path in scan.missing}
     stamps |= {f"{scan.root}/{path}": stamp for path, stamp in scan.stamps.items()}
     return stamps
+
+
+def _in_trees(scan: Scan) -> frozenset[str]:
+    """What lies inside a tree's folder. A write behind a link, or to a database's log, may raise no event there."""
+    inside = (path for path in scan.stamps if path.rpartition("/")[0] in scan.stamps)
+    if scan.links:
+        inside = (path for path in inside if not enclosing(path, scan.links))
+    return frozenset(f"{scan.root}/{path}" for path in inside) - scan.consulted
 
 
 def _restless(scan: Scan) -> dict[str, tuple[str, str]]:

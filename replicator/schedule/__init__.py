@@ -1,1 +1,1 @@
-"""Registers the periodic jobs with Hermes, systemd or cron."""
+"""Registers the periodic jobs with Hermes, or with a scheduler of the system's."""

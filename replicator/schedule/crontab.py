@@ -1,17 +1,25 @@
 """One tagged line for each task in the user's crontab. Every other line stays byte for byte."""
 
 import os
+import re
 import shlex
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from replicator.home import Home
-from replicator.schedule.launchers import home_tag, launch_command
-from replicator.schedule.record import TASKS, Schedule, Task, job_name
+from replicator.schedule.launchers import launch_command, tagged_name
+from replicator.schedule.record import TASKS, Schedule, Task
 from replicator.system.errors import ReplicatorError, UsageError
 from replicator.system.programs import Finished, run_program
 from replicator.system.words import quote
 
 _HOUR, _DAY = 60, 24 * 60
+_PROCESSES = Path("/proc")
+_DAEMONS = {b"cron", b"crond", b"fcron", b"dcron", b"bcron-sched"}
+_WITHOUT_DAEMON = Path("/usr/lib/systemd/system-generators/systemd-crontab-generator")
+_MAILER_FOLDERS = ("/usr/sbin", "/usr/lib")
 
 
 class Crontab:
@@ -38,6 +46,24 @@ class Crontab:
     def advice(self) -> str:
         return "Cron mails whatever a job prints to this user, or to the crontab's MAILTO."
 
+    def why_idle(self) -> str:
+        """Where the processes of other users cannot be seen, cron is taken to run. macOS starts it when needed."""
+        if not (_PROCESSES / "1").exists() or _WITHOUT_DAEMON.exists():
+            return ""
+        for file in _PROCESSES.glob("[0-9]*/comm"):
+            with suppress(OSError):
+                if file.read_bytes().strip() in _DAEMONS:
+                    return ""
+        return "no cron daemon runs on this machine"
+
+    def why_unheard(self, schedule: Schedule) -> str:
+        recipients = [match[1] for line in _read() if (match := re.match(rb"\s*MAILTO\s*=(.*)", line))]
+        if recipients and not recipients[-1].strip(b" \t\"'"):
+            return "the crontab's MAILTO is empty"
+        if not shutil.which("sendmail", path=os.pathsep.join([*os.get_exec_path(), *_MAILER_FOLDERS])):
+            return "cron has no sendmail to mail them with"
+        return ""
+
     def _without(self, keys: Sequence[str]) -> list[bytes]:
         return [line for line in _read() if not any(self._own([line], key) for key in keys)]
 
@@ -45,7 +71,7 @@ class Crontab:
         return [line for line in lines if line.rstrip().endswith(self._tag(key))]
 
     def _tag(self, key: str) -> bytes:
-        return f" # {job_name(key)}-{home_tag(self._home)}".encode()
+        return f" # {tagged_name(self._home, key)}".encode()
 
     def _line(self, task: Task) -> bytes:
         command = shlex.join(launch_command(self._home, task))

@@ -4,10 +4,13 @@ Every change is made with `hermes cron`. That exits 0 even when it fails, so job
 """
 
 import os
+import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from replicator.home import Home
+from replicator.live.gateway import fires_jobs, platforms_with_home_channel
 from replicator.live.installation import hermes_program
 from replicator.schedule.launchers import launcher_path
 from replicator.schedule.record import TASKS, Schedule, Task
@@ -52,6 +55,24 @@ class HermesCron:
 
     def advice(self) -> str:
         return "Hermes fires these jobs only while the gateway of this home runs."
+
+    def why_idle(self) -> str:
+        if fires_jobs(self._home) or self._fires_without_gateway():
+            return ""
+        return "no gateway runs for this home"
+
+    def why_unheard(self, schedule: Schedule) -> str:
+        targets, platforms = set(schedule.deliver.lower().split(",")), platforms_with_home_channel(self._home)
+        names_a_chat = any(":" in target for target in targets)
+        if names_a_chat or targets & platforms or (platforms and targets & {"origin", "all"}):
+            return ""
+        return "they are only kept in cron/output" if targets == {"local"} else "Hermes has no home channel for them"
+
+    def _fires_without_gateway(self) -> bool:
+        """Some people run `hermes cron tick` from another scheduler. Only the job's last run shows that."""
+        if (self._home.root / "gateway.lock").exists():
+            return False  # It was a gateway that ran the job, and has stopped since.
+        return any(map(_ran_lately, self._jobs("tick")))
 
     def _in_place(self, task: Task, schedule: Schedule) -> bool:
         jobs = self._jobs(task.key)
@@ -110,6 +131,14 @@ def _fits(job: _Job, task: Task, schedule: Schedule) -> bool:
     timing = job.get("schedule")
     on_time = isinstance(timing, dict) and (timing.get("kind"), timing.get("minutes")) == ("interval", task.minutes)
     return bool(on_time and job.get("enabled", True) and job.get("no_agent") and job.get("deliver") == schedule.deliver)
+
+
+def _ran_lately(job: _Job) -> bool:
+    try:
+        ran_at = datetime.fromisoformat(job["last_run_at"]).timestamp()
+        return abs(time.time() - ran_at) < 2 * 60 * int(job["schedule"]["minutes"])
+    except (KeyError, TypeError, ValueError):
+        return False
 
 
 def _refused(what: str, said: str) -> ReplicatorError:

@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 
 from replicator.home import Home
-from replicator.schedule.record import Task, job_name
+from replicator.schedule.record import Schedule, Task, job_name
 from replicator.system.errors import BUSY
 from replicator.system.programs import this_program
+from replicator.system.version import __version__
 
 _SCRIPT = '''"""Written by `hermes-replicator schedule install`, which replaces any edit."""
 
@@ -48,7 +49,9 @@ env = {{name: value for name, value in os.environ.items() if name not in ("PYTHO
 tools = os.path.join(env.get("HERMES_REAL_HOME") or os.path.expanduser("~"), ".local", "bin")
 env["PATH"] = os.pathsep.join([env.get("PATH") or os.defpath, tools, "/usr/local/bin", "/opt/homebrew/bin"])
 program = PROGRAM if os.path.exists(PROGRAM[0]) else ["hermes-replicator"]
-try:
+{ending}'''
+
+_RUN_ONCE = """try:
     done = subprocess.run(program + WORDS, env=env, stdin=subprocess.DEVNULL, capture_output=True)
 except OSError:
     sys.exit("hermes-replicator has moved or was removed; install it and run: hermes-replicator schedule install")
@@ -56,25 +59,57 @@ if done.returncode != {busy}:  # Another run is at work, which needs nobody.
     sys.stdout.buffer.write(done.stdout)
     sys.stderr.buffer.write(done.stderr)
     sys.exit(done.returncode)
-'''
+"""
+
+# The version makes this launcher out of date after an upgrade, so that a repair starts the new program.
+_STAY_RUNNING = """# Written for version {version}.
+# The program takes this process over, so that the signal to stop reaches it.
+try:
+    os.execvpe(program[0], program + WORDS, env)
+except OSError:
+    sys.exit("hermes-replicator has moved or was removed; install it and run: hermes-replicator schedule install")
+"""
+
+_WITHOUT_WINDOW = """# Written for version {version}.
+NO_WINDOW = 0
+if os.name == "nt":
+    import ctypes
+
+    NO_WINDOW = subprocess.CREATE_NO_WINDOW
+    # Task Scheduler ends this process alone. As members of its job, the program and its children end with it.
+    kernel, limits = ctypes.windll.kernel32, (ctypes.c_uint32 * (144 // 4 if sys.maxsize > 2**32 else 112 // 4))()
+    limits[4] = 0x2000  # JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    job = kernel.CreateJobObjectW(None, None)
+    kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))  # JobObjectExtendedLimitInformation
+    kernel.AssignProcessToJobObject(job, ctypes.c_void_p(-1))  # This process
+streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+child = subprocess.Popen(program + WORDS, env=env, creationflags=NO_WINDOW, **streams)
+while child.stdout.read(4096):
+    pass  # There is nowhere to show it, and the log of runs has it.
+sys.exit(0 if child.wait() == {busy} else child.returncode)
+"""
 
 
 def launcher_path(home: Home, key: str) -> Path:
     return home.root / "scripts" / f"{job_name(key)}.py"
 
 
-def launcher_text(home: Home, task: Task) -> bytes:
+def launcher_text(home: Home, schedule: Schedule, task: Task) -> bytes:
     words = [*task.words, "--home", str(home.root)]
-    # Launchers take turns by locking one file. Any file would do, and every schedule has the launcher of tick.
-    queue = str(launcher_path(home, "tick"))
-    return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), queue=ascii(queue), busy=BUSY).encode()
+    # Launchers take turns by locking one file. Any file would do. One that stays running has no turn to wait for.
+    queue = "" if task.stays_running else str(launcher_path(home, schedule.tasks[0].key))
+    ending = _STAY_RUNNING if task.stays_running else _RUN_ONCE
+    if schedule.scheduler == "schtasks":
+        ending = _WITHOUT_WINDOW
+    ending = ending.format(busy=BUSY, version=__version__)
+    return _SCRIPT.format(program=ascii(this_program()), words=ascii(words), queue=ascii(queue), ending=ending).encode()
 
 
 def launch_command(home: Home, task: Task) -> list[str]:
-    """How systemd or cron starts a task's launcher."""
+    """How a scheduler of the system's starts a task's launcher."""
     return [sys.executable, str(launcher_path(home, task.key))]
 
 
-def home_tag(home: Home) -> str:
-    """Tells apart the homes that share one user's scheduler."""
-    return hashlib.sha256(os.fsencode(home.root.resolve())).hexdigest()[:8]
+def tagged_name(home: Home, key: str) -> str:
+    """A job's name in a scheduler that several homes of one user may share."""
+    return f"{job_name(key)}-{hashlib.sha256(os.fsencode(home.root.resolve())).hexdigest()[:8]}"

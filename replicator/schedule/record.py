@@ -5,11 +5,13 @@ and never a command to run.
 """
 
 import re
+import sys
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
 from replicator.home import Home
+from replicator.settings.fields import Duration
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
@@ -17,8 +19,11 @@ from replicator.system.hints import command
 from replicator.system.stored import Format
 from replicator.system.user import expand, user_folder
 
-SCHEDULERS = ("hermes", "systemd", "cron")
-TASKS = ("tick", "digest", "autocommit", "consolidate")
+SCHEDULERS = ("hermes", "systemd", "cron", "launchd", "schtasks")
+SERVICE_MANAGERS = ("systemd", "launchd", "schtasks")
+"""The schedulers that can keep a program running."""
+WATCH = "watch"
+TASKS = ("tick", WATCH, "digest", "autocommit", "consolidate")
 
 _FORMAT = Format(indented=True)
 _MOST_MINUTES = 31 * 24 * 60
@@ -37,6 +42,11 @@ class Task(NamedTuple):
     def name(self) -> str:
         return job_name(self.key)
 
+    @property
+    def stays_running(self) -> bool:
+        """It keeps the interval itself, and the scheduler only starts it again when it ends."""
+        return self.key == WATCH
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -50,6 +60,7 @@ class Schedule:
     repo: str = ""
     without_block: bool = False
     consolidate: bool = False
+    watch: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -57,6 +68,8 @@ class Schedule:
                 raise ValueError(f"{field.name} has the wrong type")
         if self.scheduler not in SCHEDULERS:
             raise ValueError(f"the scheduler must be one of {', '.join(SCHEDULERS)}")
+        if self.watch and self.scheduler not in SERVICE_MANAGERS:
+            raise ValueError(f"{self.scheduler} cannot keep watch running; {', '.join(SERVICE_MANAGERS)} can")
         if not 1 <= self.minutes <= _MOST_MINUTES:
             raise ValueError("the interval must be from 1m to 31d")
         if not re.fullmatch(r"[a-zA-Z][\w:@#!+.,=-]{0,200}", self.deliver):
@@ -66,7 +79,10 @@ class Schedule:
 
     @property
     def tasks(self) -> list[Task]:
-        tasks = [Task("tick", self.minutes, ("tick",))]
+        if self.watch:
+            tasks = [Task(WATCH, self.minutes, ("watch", "--every", str(Duration(60 * self.minutes)), "--quiet"))]
+        else:
+            tasks = [Task("tick", self.minutes, ("tick",))]
         if self.digest:
             tasks.append(Task("digest", 5, ("digest", "--quiet")))
         if self.autocommit:
@@ -77,6 +93,27 @@ class Schedule:
         if self.consolidate:
             tasks.append(Task("consolidate", 60, ("banks", "consolidate", "--if-due", "--quiet")))
         return tasks
+
+    @property
+    def options(self) -> list[str]:
+        """The words after `schedule install` that ask for this schedule."""
+        words = ["--with", self.scheduler]
+        if self.minutes != default_minutes(watch=self.watch):
+            words += ["--every", str(Duration(60 * self.minutes))]
+        if self.deliver != Schedule.deliver:
+            words += ["--deliver", self.deliver]
+        if self.repo:
+            words += ["--repo", expand(self.repo)]
+        switches = (field.name for field in fields(self) if getattr(self, field.name) is True)
+        return words + [f"--{name.replace('_', '-')}" for name in switches]
+
+
+def default_minutes(*, watch: bool) -> int:
+    return 1 if watch else Schedule.minutes
+
+
+def usual_service_manager() -> str:
+    return {"darwin": "launchd", "win32": "schtasks"}.get(sys.platform, "systemd")
 
 
 def job_name(key: str) -> str:
@@ -112,4 +149,7 @@ def load_schedule(home: Home) -> Schedule | None:
 
 
 def save_schedule(home: Home, schedule: Schedule) -> None:
-    disk.replace_if_different(record_file(home), _FORMAT.encode(asdict(schedule)))
+    values = asdict(schedule)
+    if not schedule.watch:
+        del values["watch"]  # An older release refuses a field that it does not know.
+    disk.replace_if_different(record_file(home), _FORMAT.encode(values))

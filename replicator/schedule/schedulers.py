@@ -13,8 +13,10 @@ from replicator.engine.health import Work, record_done
 from replicator.home import Home
 from replicator.schedule.crontab import Crontab
 from replicator.schedule.hermes import HermesCron
+from replicator.schedule.launchd import Launchd
 from replicator.schedule.launchers import launcher_path, launcher_text
 from replicator.schedule.record import TASKS, Schedule, Task, job_name, load_schedule, record_file, save_schedule
+from replicator.schedule.schtasks import TaskScheduler
 from replicator.schedule.systemd import Systemd
 from replicator.settings.fields import Duration
 from replicator.system import disk, dry_run
@@ -42,8 +44,20 @@ class Scheduler(Protocol):
     def advice(self) -> str:
         """What a person must know for the jobs to fire."""
 
+    def why_idle(self) -> str:
+        """Why it would fire nothing now, although it takes a schedule. Empty if it would."""
 
-SCHEDULER: dict[str, Callable[[Home], Scheduler]] = {"hermes": HermesCron, "systemd": Systemd, "cron": Crontab}
+    def why_unheard(self, schedule: Schedule) -> str:
+        """Why what the jobs print reaches no person. Empty if it does."""
+
+
+SCHEDULER: dict[str, Callable[[Home], Scheduler]] = {
+    "hermes": HermesCron,
+    "systemd": Systemd,
+    "cron": Crontab,
+    "launchd": Launchd,
+    "schtasks": TaskScheduler,
+}
 
 
 class Changes(NamedTuple):
@@ -80,7 +94,9 @@ def install(home: Home, schedule: Schedule) -> Changes:
         surplus = _surplus(home, schedule.scheduler, schedule.tasks)
         lacking, stale = scheduler.lacking(schedule), _stale(home, schedule)
         for task in stale:
-            disk.replace_file(launcher_path(home, task.key), launcher_text(home, task))
+            disk.replace_file(launcher_path(home, task.key), launcher_text(home, schedule, task))
+            if task.stays_running and task not in lacking:
+                lacking.append(task)  # It reads its launcher only when it is started anew.
         # A scheduler is changed by running its program, which a dry run would refuse.
         if lacking and not dry_run.is_on():
             scheduler.add(schedule, lacking)
@@ -126,6 +142,8 @@ def problems(home: Home) -> list[ScheduleProblem] | None:
 
 
 def described(task: Task) -> str:
+    if task.stays_running:
+        return f"`watch`, asking the remote every {Duration(task.minutes * 60)}"
     return f"`{' '.join(word for word in task.words if word != '--quiet')}` every {Duration(task.minutes * 60)}"
 
 
@@ -138,16 +156,16 @@ def _repo_problems(schedule: Schedule) -> list[ScheduleProblem]:
 
 def _stale(home: Home, schedule: Schedule) -> list[Task]:
     """The tasks whose launcher is missing or differs from the one that we would write."""
-    return [task for task in schedule.tasks if not disk.holds(launcher_path(home, task.key), launcher_text(home, task))]
+    texts = {task: launcher_text(home, schedule, task) for task in schedule.tasks}
+    return [task for task, text in texts.items() if not disk.holds(launcher_path(home, task.key), text)]
 
 
 def _surplus(home: Home, chosen: str | None, kept: Sequence[Task]) -> dict[str, list[str]]:
     """By scheduler, the keys of this home's tasks to remove: all but those that are `kept` in the `chosen` one."""
     wanted = {(chosen, task.key) for task in kept}
-    names = ["hermes", "systemd"]
-    # Those two are looked at through their files. The crontab takes a program, which we run only with a reason.
-    if "cron" in (chosen, _recorded_scheduler(home)):
-        names.append("cron")
+    names = ["hermes", "systemd", "launchd"]
+    # Those are looked at through their files. The others take a program, which we run only with a reason.
+    names += sorted({"cron", "schtasks"} & {chosen, _recorded_scheduler(home)})
     surplus = {}
     for name in names:
         try:

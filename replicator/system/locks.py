@@ -35,6 +35,19 @@ def file_lock(path: Path | str, wait: float) -> Iterator[None]:
         os.close(descriptor)
 
 
+def is_locked(path: Path, windows_byte: int) -> bool:
+    """Whether another process holds a lock on `path`. The file is neither made nor written."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        os.lseek(descriptor, windows_byte, os.SEEK_SET)
+        return not _try_lock(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
 def range_lock(path: str, start: int, length: int) -> Iterator[None]:
     """Hold an exclusive POSIX lock on some bytes of a file, where the system gives one. It never waits.

@@ -55,25 +55,28 @@ class TickResult:
         """The steps whose reported failure has ended, and when each began to fail."""
 
 
-def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True) -> TickResult:
-    """A tick whose output is thrown away, such as the plugin's, leaves its news to the next one that is `heard`."""
+def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True, chores: bool = True) -> TickResult:
+    """A tick whose output is thrown away, such as the plugin's, leaves its news to the next one that is `heard`.
+
+    Without `chores` it only syncs and seals, and leaves summaries, banks and the ping to a tick that is in no hurry.
+    """
     if paused(home):
         return TickResult("paused")
     home.require()
     with active(dry_run):
         if is_on():
-            return _TickRun(home, now, heard).run()  # Without the lock, so that no real tick loses its turn to it.
+            return _TickRun(home, now, heard, chores).run()  # With no lock, so that no real tick loses its turn.
         disk.make_folders(home.state_dir)
         try:
             with file_lock(home.state_dir / "tick.lock", 0):
-                return _TickRun(home, now, heard).run()
+                return _TickRun(home, now, heard, chores).run()
         except LockTimeout:
             return TickResult("busy")
 
 
 class _TickRun:
-    def __init__(self, home: Home, now: float, heard: bool) -> None:
-        self.home, self.now, self.heard = home, now, heard
+    def __init__(self, home: Home, now: float, heard: bool, chores: bool) -> None:
+        self.home, self.now, self.heard, self.chores = home, now, heard, chores
         self.settings, self.reminders, self.result = Settings(), Reminders(home, heard), TickResult()
         self.hashes = Hashes(home.state_dir / "tick-hashes")
 
@@ -104,7 +107,8 @@ class _TickRun:
             self._save_the_rest(report)
 
     def _summarize(self) -> None:
-        if not self.settings.summaries.sync or is_on():  # A dry run does not pay a model for text that it would drop.
+        # A dry run does not pay a model for text that it would drop.
+        if not (self.settings.summaries.sync and self.chores) or is_on():
             return
         from replicator.context.summarize import summarize_due
 
@@ -125,7 +129,7 @@ class _TickRun:
             with self._step("sealing"):
                 seal_after(self.home, report)
         banks = self.settings.banks
-        if may_name_server(self.home, banks, self.hashes) and snapshot_due(self.home, banks, self.now):
+        if self.chores and may_name_server(self.home, banks, self.hashes) and snapshot_due(self.home, banks, self.now):
             with self._step("banks", may_pass=True):
                 self._snapshot_banks()
 
@@ -143,7 +147,7 @@ class _TickRun:
         """A home that only receives, since it has lost its name, is backed up by nobody. Its monitor must go off."""
         report = self.result.report
         is_good = report and not (report.displaced or report.dry_run or self.result.failures)
-        if self.settings.tick.ping and is_good:
+        if self.settings.tick.ping and is_good and self.chores:
             from replicator.unattended.ping import ping
 
             with self._step(PING):

@@ -27,6 +27,7 @@ def a(fleet):
 @pytest.fixture
 def scheduled(a, hermes, monkeypatch):
     monkeypatch.setenv("PATH", f"{hermes.bin}:{os.environ['PATH']}")
+    a.write("cron/ticker_heartbeat", str(time.time() + 100))  # Hermes fires jobs, also while a slow test runs.
     a.run("schedule", "install")
     a.sync()
     return a

@@ -95,7 +95,8 @@ def unwatched(home, fault=""):
         (home / f".replicator/{name}").unlink(missing_ok=True)
     time.sleep(0.05)
     said = subprocess.check_output([sys.executable, "-c", SPY, home.root, fault], text=True)
-    present, _, absent, restless, _, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
+    present, _, absent, restless, _, in_trees, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
+    present += marshal.loads(in_trees)[0]
     watched = {os.path.relpath(path, home.root) for path in (*present, *absent, *restless)}
     looked_at = {os.path.relpath(path, home.root) for path in json.loads(said) if path.startswith(f"{home.root}/")}
     assert {"skills/stock/notes.md", "profiles/work/elsewhere.db", ".replicator/state.json"} < looked_at

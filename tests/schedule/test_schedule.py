@@ -14,33 +14,16 @@ from replicator.schedule.schedulers import problems, reinstall
 from replicator.system.locks import file_lock
 from support.clones import commit_files, write
 from support.command import run
+from support.schedulers import use_stand_ins
 from support.stores import git
 from support.tools import program
 
-CRONTAB = """#!/bin/sh
-[ -e "$HOME/broken" ] && { echo 'crontab: Permission denied' >&2; exit 1; }
-[ "$1" = - ] && exec cat > "$HOME/crontab"
-cat "$HOME/crontab" 2>/dev/null || { echo 'no crontab for test' >&2; exit 1; }
-"""
-SYSTEMCTL = """#!/bin/sh
-[ -e "$HOME/broken" ] && { echo 'Failed to connect to bus' >&2; exit 1; }
-verb=$3; shift 3
-mkdir -p "$HOME/enabled" && cd "$HOME/enabled"
-case $verb in
-    enable) touch "$@" ;;
-    disable) rm -f "$2" ;;
-    is-*) test -e "$1" ;;
-esac
-"""
 EVERYTHING = ("--digest", "--autocommit", "--consolidate")
 
 
 @pytest.fixture(autouse=True)
 def _stand_ins(tmp_path, monkeypatch):
-    write(tmp_path / "bin", {"crontab": CRONTAB, "systemctl": SYSTEMCTL})
-    for script in (tmp_path / "bin").iterdir():
-        script.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    use_stand_ins(tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -113,7 +96,7 @@ def test_a_change_of_scheduler_leaves_nothing_behind(home, user):
     assert (user / "crontab").read_text() == "" and len(units(user)) == 2
 
 
-@pytest.mark.parametrize("scheduler", ["cron", "systemd"])
+@pytest.mark.parametrize("scheduler", ["cron", "systemd", "launchd"])
 def test_a_dry_run_or_a_scheduler_out_of_reach_changes_nothing(home, user, scheduler):
     assert "Would schedule `tick` every 15m" in schedule(home, "install", "--with", scheduler, "--dry-run").out
     (user / "broken").touch()
@@ -187,6 +170,9 @@ def test_a_newer_record_is_not_overwritten(home):
         "install --without-block",
         "install --with cron --deliver telegram",
         "remove --digest",
+        "install --watch --with cron",
+        "install --watch --with hermes",
+        "install --watch --deliver telegram",
     ],
 )
 def test_wrong_words_change_nothing(home, words):

@@ -113,6 +113,7 @@ def dry_runs(fleet):
         ("jobs", "move", "mine", "--to", "a"),
         ("jobs", "retire", "a"),
         ("tick",),
+        ("watch",),
         ("schedule", "remove"),
         ("pre-deploy",),
         ("post-deploy",),
