@@ -390,7 +390,11 @@ class _DocumentPlanner:
     def _enter_usage(self, settled: SettledDocument, limit: int) -> None:
         used = self.strategy.usage(settled.home)
         self.plan.memory[self.path] = (used, limit)
-        self.plan.overfull[self.path] = sorted(settled.home.keys() & settled.shared.keys()) if 0 < limit < used else []
+        # A removal that is held has not reached the repo, so in a restore that unit asks for room too.
+        held = {unit.verdict.unit for unit in settled.units if unit.verdict.standing is Standing.HELD}
+        to_restore = {unit: value for unit, value in settled.shared.items() if unit in held} | settled.home
+        is_overfull = 0 < limit < self.strategy.usage(to_restore)
+        self.plan.overfull[self.path] = sorted(settled.home.keys() & settled.shared.keys()) if is_overfull else []
         if self.given.mode is Mode.PUSH:
             not_taken = {
                 each.verdict.unit: each.remote

@@ -38,6 +38,16 @@ def test_what_the_instance_never_had_still_needs_room(fleet):
     assert 0 < len(other.read("memories/MEMORY.md")) <= 2200
 
 
+def test_an_entry_whose_removal_was_held_takes_no_room_from_one_that_the_instance_had(fleet):
+    a, kept = fleet.join("a"), ["Likes tea.", "k" * 1200]
+    a.memory = ["r" * 1200, "Likes tea."]
+    a.sync()
+    a.memory = [*kept, f"The key is {fake_token()}"]
+    a.sync(expect=3)
+    restored(fleet, a)
+    assert a.memory == kept
+
+
 @pytest.fixture(scope="module")
 def seeded_soul(hermes, tmp_path_factory):
     code = "from hermes_cli.default_soul import DEFAULT_SOUL_MD as result"
