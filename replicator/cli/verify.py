@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import explained, installing, steps
 from replicator.engine.session import PERSON_WAIT
+from replicator.live.account import in_words
 from replicator.plan.shortfall import Lost
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
@@ -32,6 +33,7 @@ def run(args: Namespace) -> Reply:
         explained(rebuilt, verified.account or "it is empty"),
         _loaded(verified),
         *(f"secrets not saved, in {path}: {', '.join(keys)}" for path, keys in verified.secrets.items()),
+        *(f"not saved, {text}" for text in in_words(verified.not_saved)),
         *(f"hub skill to reinstall: {installing(*skill)}" for skill in verified.hub_skills.items()),
         *(Line(f"warning: {text}", "warning", True) for text in verified.warnings),
         *lost_lines(verified.lost),

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from replicator.catalog import profile_of
 from replicator.engine.session import Session
 from replicator.repo.records import folder_of
 from replicator.sealed.keys import Identities
-from replicator.sealed.layout import SealedKind, Slot, digest_of, load_ledger, slots_in
+from replicator.sealed.layout import Slot, digest_of, load_ledger, slots_in
 from replicator.sealed.plaintext import Plaintexts
-from replicator.sealed.seal import Covered
+from replicator.sealed.seal import Covered, covered_by
 from replicator.strategies.model import Unreadable
 
 _STALE = "its secrets have not been sealed as they are now"
@@ -26,16 +25,8 @@ def check_sealed(session: Session, identity: str | None) -> Checked:
         return Checked(Covered(), {})
     plaintexts = Plaintexts(session)
     problems = _problems(session, plaintexts, Identities(identity, "--identity") if identity else None)
-    files: set[str] = set()
-    lacking: dict[str, str] = {}
-    for slot, plain in plaintexts.plain.items():
-        paths = [slot.source] if slot.source else plain.names
-        if slot in problems:
-            lacking |= dict.fromkeys(paths, problems[slot])
-        elif slot.kind is not SealedKind.HELD:
-            files.update(paths)
-    units = (key for key in plaintexts.units if Slot(profile_of(key[0]), SealedKind.HELD) not in problems)
-    return Checked(Covered(frozenset(files), frozenset(units)), lacking)
+    lacking = {path: why for slot, why in problems.items() for path in plaintexts.sources(slot)}
+    return Checked(covered_by(plaintexts, plaintexts.plain.keys() - problems.keys()), lacking)
 
 
 def _problems(session: Session, plaintexts: Plaintexts, identities: Identities | None) -> dict[Slot, str]:

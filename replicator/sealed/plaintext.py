@@ -47,6 +47,10 @@ class Plaintexts:
             }
             self.plain |= {Slot(profile, kind): plain for kind, plain in found.items() if plain}
 
+    def sources(self, slot: Slot) -> list[str]:
+        """The files of the home from which a plaintext comes."""
+        return [slot.source] if slot.source else self.plain[slot].names
+
     def covers(self, slot: Slot) -> bool:
         """Whether the slot's profile was looked for at all."""
         return self._given.catalog.covers_profile(slot.profile)

@@ -1,8 +1,9 @@
 """Keeps an instance's sealed files equal to its secrets. Only a changed plaintext or recipient is encrypted again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from replicator.catalog import profile_of
 from replicator.engine.session import Session
 from replicator.repo.records import folder_of
 from replicator.repo.view import View
@@ -48,9 +49,14 @@ def seal(session: Session, *, allow_deletes: bool = False) -> Covered:
         raise ReplicatorError(
             f"the secrets were not sealed: {error}", hint="check the home's .env files and run again", kind="sealing"
         ) from None
-    whole = {slot: plain for slot, plain in plaintexts.plain.items() if slot.kind is not SealedKind.HELD}
-    files = (path for slot, plain in whole.items() for path in ([slot.source] if slot.source else plain.names))
-    return Covered(frozenset(files), frozenset(plaintexts.units))
+    return covered_by(plaintexts, plaintexts.plain)
+
+
+def covered_by(plaintexts: Plaintexts, slots: Collection[Slot]) -> Covered:
+    """What these sealed files bring back, if they hold the plaintexts."""
+    files = (path for slot in slots if slot.kind is not SealedKind.HELD for path in plaintexts.sources(slot))
+    units = (key for key in plaintexts.units if Slot(profile_of(key[0]), SealedKind.HELD) in slots)
+    return Covered(frozenset(files), frozenset(units))
 
 
 class _Sealing:

@@ -8,6 +8,7 @@ from replicator.banks.report import Result
 from replicator.banks.snapshot_files import ROOT as BANKS
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.live.account import Unsaved, unsaved_in
 from replicator.live.installation import hermes_python
 from replicator.live.loading import load_in_hermes
 from replicator.operations.addresses import inside_home
@@ -30,6 +31,8 @@ class Verified:
     lost: list[Lost]
     secrets: dict[str, list[str]] = field(default_factory=dict)
     """By file: the keys whose values are not sealed, so that a person has to supply them."""
+    not_saved: list[Unsaved] = field(default_factory=list)
+    """What lies outside the tiers and is not disposable."""
     hub_skills: dict[str, str] = field(default_factory=dict)
     """Those to install again: the place of each, and its identifier."""
     loaded: dict[str, int] | None = None
@@ -49,6 +52,7 @@ class Verified:
             "account": self.account,
             "lost": [each.data() for each in self.lost],
             "secrets_not_saved": self.secrets,
+            "not_saved": [item.data() for item in self.not_saved],
             "hub_skills": self.hub_skills,
             "hermes": self.loaded,
             "warnings": self.warnings,
@@ -69,6 +73,7 @@ def verify(home: Home, now: float, *, identity: str | None = None, wait: float =
             report = done.restored.report
             verified = Verified(session.name, report.tip, report.account.removeprefix("in: "), done.lost)
             verified.hub_skills = done.restored.hub_skills
+            verified.not_saved = unsaved_in(done.live.given.scan, done.live.given.catalog, session.settings)
             _check_secrets(session, done, identity, verified)
             _ask_hermes(home, done, verified)
         verified.lost += _banks_lost(session, now)

@@ -50,8 +50,10 @@ def state_of(*folders):
 
 def test_a_saved_home_comes_back_and_nothing_changes(fleet, server, user, scratch):
     server.write(".env", f"SOME_KEY={fake_token()}\n")
+    server.write("drafts/letter.md", "Outside the tiers.\n")
     before = state_of(fleet.folder, user)
     said = server.run("verify").out
+    assert "not saved" in said and "drafts/" in said
     assert "1 skill, 3 memories, 1 fact" in said and "in .env: SOME_KEY" in said and "comes back." in said
     assert server.run("verify", "--quiet").out == "" and replicator.verify(server.root).ok
     assert state_of(fleet.folder, user) == before and not any(scratch.iterdir())
@@ -71,6 +73,14 @@ def test_every_kind_of_unsent_change_is_named(server):
     assert lost(server) == dict.fromkeys(documents + files, "it has not been sent yet")
     assert "memories/MEMORY.md (Has a cat)" in server.run("verify", "--quiet", expect=3).out
     server.sync()
+    server.run("verify")
+
+
+def test_a_task_board_and_a_providers_settings_are_compared_like_all_else(server, hermes):
+    hermes.cli(server.root, "kanban", "create", "Renew the passport")
+    server.write("honcho.json", '{"workspace": "home"}')
+    assert {"kanban.db", "honcho.json"} <= lost(server).keys()
+    server.run("pre-deploy")
     server.run("verify")
 
 
