@@ -25,4 +25,4 @@ def note(folder: Path, new: Mapping[str, dict[str, Sighting]]) -> None:
         return
     old = load(folder)
     if (both := {**old, **new}) != old:
-        memo.save(folder / FILE, both)
+        memo.save_evidence(folder / FILE, both)

@@ -10,9 +10,14 @@ from replicator.system import disk, dry_run
 
 
 def save(path: Path, value: Any) -> None:
-    data = marshal.dumps(value)
     dry_run.allow(path)
     dry_run.allow(disk.staged_name(path))
+    save_evidence(path, value)
+
+
+def save_evidence(path: Path, value: Any) -> None:
+    """For a file of this form from which a later run draws conclusions. A dry run leaves it as it is."""
+    data = marshal.dumps(value)
     with suppress(OSError):
         disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=False)
 
