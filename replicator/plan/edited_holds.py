@@ -1,22 +1,28 @@
 """The hold of an accident outlasts the agent's next edit.
 
 An agent works on in a home that nobody has mended yet. An old file that it edits equals no earlier version any more,
-and a lost one that it writes anew is no deletion any more. Sent as edits, both would spread the accident after all.
+a lost one that it writes anew is no deletion any more, and one that it moves looks new. Sent as edits, all of these
+would spread the accident after all.
 """
 
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 
-from replicator.plan.model import Given
+from replicator.catalog import Place
+from replicator.plan.damage import damage_in
+from replicator.plan.model import Given, PlanContents
+from replicator.plan.past import Version
 from replicator.plan.step_back import Edit, edits_of
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import Cause, Key, Unreadable, Why
+from replicator.strategies.model import WHOLE, Cause, Key, Unreadable, Why
 
 
 def edited_while_held(given: Given) -> Mapping[Key, Why]:
     """The units to go on holding. One that only adds to the fleet's version has been mended, and is free."""
-    held = {}
-    for edit in edits_of(given) if given.past.versions else ():
+    edits = list(edits_of(given))
+    held = _moved(given, [edit for edit in edits if edit.place.artifact.is_tree])
+    for edit in edits if given.past.versions else ():
         for unit in filter(edit.local.__contains__, edit.changed):
             # Where units are named by their text, an edited one has a new name.
             may_be_renamed = edit.has_holds and not edit.place.artifact.is_tree and unit not in edit.base
@@ -28,21 +34,65 @@ def edited_while_held(given: Given) -> Mapping[Key, Why]:
     return held
 
 
+def _moved(given: Given, edits: list[Edit]) -> dict[Key, Why]:
+    """Both ends of each move that takes along an old or a damaged file. A skill stays whole at either end."""
+    gone: dict[tuple[Place, str], list[Edit]] = {}
+    for edit in edits:
+        if not edit.local:
+            gone.setdefault(_name(given, edit), []).append(edit)
+    ends: dict[str, Why] = {}
+    for new in (edit for edit in edits if not edit.base):
+        for old in gone.get(_name(given, new), ()):
+            if seen := _taken_along(given, old, new):
+                why = Why(f"{old.path} was moved to {new.path}, and {seen}", Cause.STEP_BACK)
+                ends |= dict.fromkeys((_end(given, old), _end(given, new)), why)
+    if not ends:
+        return {}
+    return {(edit.path, WHOLE): ends[end] for edit in edits if (end := _end(given, edit)) in ends}
+
+
+def _end(given: Given, edit: Edit) -> str:
+    """The skill's folder, or else the file."""
+    return edit.place.artifact.tree.label(edit.path, given.scan.files, given.state.files, given.view.files)
+
+
+def _name(given: Given, edit: Edit) -> tuple[Place, str]:
+    """What a move keeps: the tree, and the file's name. In a skill that is its path from the skill's own name on."""
+    return edit.place, edit.path[_end(given, edit).rfind("/") + 1 :]
+
+
+def _taken_along(given: Given, old: Edit, new: Edit) -> str:
+    if new.local == old.base:
+        return ""
+    if old.held:
+        return "it was held as an accident"
+    with suppress(Unreadable):
+        return damage_in(given, PlanContents(given.read_blob), new.local[WHOLE], [old.base[WHOLE]]) or ""
+    return ""
+
+
 def _traces(given: Given, edit: Edit, unit: str) -> str:
     """What the unit still shows of the accident, in numbers."""
     versions = given.past.of(edit.path)
     if not versions:
         return ""
     now = _lines(given, edit, [edit.local[unit]])
-    if unit in edit.base and unit in versions[-1].units:
+    at_tip = versions[-1].units.get(unit)
+    # If a commit by hand removed it, the accident was not this home's. Otherwise it may live on at another path.
+    if unit in edit.base and (at_tip or not _was_removed_by_hand(versions, unit)):
         had = _lines(given, edit, [edit.base[unit]])
-        if lacking := (had & _lines(given, edit, [versions[-1].units[unit]])) - now:
+        if lacking := (had & _lines(given, edit, [at_tip or edit.base[unit]])) - now:
             return f"lacks {len(lacking):,} of the fleet's {len(had):,} lines"
     current = _lines(given, edit, [*edit.base.values(), *versions[-1].units.values()])
     earlier = _lines(given, edit, list({value for version in versions for value in version.units.values()}))
     if removed := (now & earlier) - current:
         return f"the fleet had removed {len(removed):,} of its {len(now):,} lines"
     return ""
+
+
+def _was_removed_by_hand(versions: list[Version], unit: str) -> bool:
+    removals = [later for earlier, later in pairwise(versions) if unit in earlier.units and unit not in later.units]
+    return not removals or removals[-1].by_hand
 
 
 def _lines(given: Given, edit: Edit, values: list[str]) -> set[bytes]:

@@ -67,3 +67,38 @@ def test_a_wipe_can_be_called_off_beside_an_entry_with_a_secret(fleet):
     assert "8 of 9 memories are gone" in a.run("sync", expect=3).out
     a.run("resolve", MEMORY, "--keep", expect=None)
     assert set(entries) < set(a.memory)
+
+
+@pytest.mark.parametrize("struck", [OLD, "\0" * len(NEW)], ids=["old", "damaged"])
+def test_a_skill_that_is_moved_with_a_struck_file_is_held_at_both_ends(fleet, struck):
+    a = fleet.join("a")
+    for text in (OLD, NEW):
+        a.skill("cook", files={"notes.md": text})
+        a.write("SOUL.md", text)
+        a.sync()
+    tip, files = fleet.tip, a.files()
+    a.write("skills/cook/notes.md", struck)
+    a.write("SOUL.md", OLD if struck == OLD else NEW)
+    a.sync(expect=3)
+    (a / "skills/home").mkdir()
+    (a / "skills/cook").rename(a / "skills/home/cook")
+    a.sync(expect=3)
+    assert "was moved to skills/home/cook/notes.md" in a.run("sync", expect=3).out
+    a.run("resolve", "--all", "--keep")
+    a.sync()
+    assert (fleet.tip, a.files()) == (tip, files)
+
+
+def test_an_old_skill_that_is_edited_does_not_follow_the_fleets_move(fleet):
+    a, b = fleet.join("a", "b")
+    for text, status in (("One.\n", 0), ("One.\n\nTwo.\n", 0), ("One.\n", 3)):
+        a.skill("cook", text)
+        a.write("SOUL.md", text)
+        a.sync(expect=status)
+    b.sync()
+    (b / "skills/home").mkdir()
+    (b / "skills/cook").rename(b / "skills/home/cook")
+    b.sync()
+    a.skill("cook", "Three.\n")
+    a.sync(expect=3)
+    assert "Two." in fleet.show("skills/home/cook/SKILL.md")
