@@ -263,6 +263,10 @@ def _let_through(world, name):
 def _keep_the_fleets(world, name):
     """With the command for what the home reports."""
     struck, home = world.struck[name], Home(world.folder / name)
+    # No command drops the only copy of a secret, so the person takes it out of a damaged file first.
+    texts = {path: text for path, text in world.homes[name].items() if is_damaged(path, text)}
+    if cleaned := {path: text.replace(edits.SECRET, "") for path, text in texts.items() if edits.SECRET in text}:
+        world.change(name, cleaned)
     accidents, others = _held_at(struck, world.sync(name))
     _give_up_held_edits(world, name, accidents + others)
     if accidents:
@@ -318,8 +322,7 @@ def _strike(world, name, what, changes, dice):
     is_damage = any(is_damaged(path, text) for path, text in changes.items() if text is not None)
     if not is_damage and dice.random() < 0.3:
         world.story.append(f"{name}: it was meant")
-        world.meant.add(name)
-        world.brought[name] = set()
+        world.meant[name], world.brought[name] = world.brought[name], set()
         world.oracle.meant(name, before, after, world.remote.files)
         if loses_profile:
             mend(world, name)  # Once the profile is made anew, what it lacks are missing folders, which come back.

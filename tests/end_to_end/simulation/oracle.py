@@ -120,6 +120,10 @@ class Oracle:
         self.edited(who, before, after, tip)
         self.owed &= owed
 
+    def on_their_way(self, old_words):
+        """A person is about to send these again. That adds them anew, whoever has deleted a copy of its own."""
+        self.deleted = {mark: by for mark, by in self.deleted.items() if mark[1] not in old_words}
+
     def _note_words(self, who, old, new, tip):
         added = new.keys() - old.keys()
         self.owed |= added

@@ -48,6 +48,17 @@ def _with(files, before, after):
     return edited
 
 
+def _does_away_with(struck, before, after):
+    """Whether an edit deletes or archives a struck file, or writes over all the damage in one."""
+    arrived = {after[path] for path in after.keys() - before.keys() if not is_own(path)}
+    for path in struck & before.keys():
+        if path not in after and before[path] not in arrived:
+            return True
+        if path in after and is_damaged(path, before[path]) and not is_damaged(path, after[path]):
+            return True
+    return False
+
+
 class World:
     def __init__(self, stage, size, kinds):
         stage.set(size, kinds)
@@ -61,8 +72,8 @@ class World:
         """By home: the paths that an accident changed, until a person has mended it."""
         self.brought = {}
         """By home: the old words that came with an accident, unless a person is going to let it through."""
-        self.meant = set()
-        """The struck homes whose person will let the accident through. Until then it is an edit that is not sent."""
+        self.meant = {}
+        """The same for the homes whose person will. Until then the accident is an edit that is not sent."""
         self.pasts = [_as_copied(self.homes["a"])]
         """The shared files of homes at moments when they equalled the repo: what an old copy has."""
         self.mendings = set()
@@ -93,8 +104,10 @@ class World:
         if kind is edits.cron and is_damaged(JOBS, before.get(JOBS, "{}")):
             return  # Hermes refuses to work on jobs that it cannot read.
         kind(after := dict(before), dice, self.word)
+        if _does_away_with(struck, before, after):
+            return  # Nothing would say whether the fleet's version, which the agent has not seen, is to go too.
         if struck & (before.keys() - after.keys()):
-            return  # It would move or delete a file that the accident has changed.
+            struck.update(difference(before, after))  # The accident moves along.
         self.tally[f"edit: {kind.__name__}"] += 1
         self.tally["edits before a mending"] += name in self.struck
         still_dead = self.oracle.dead & self.brought.get(name, set())
@@ -118,6 +131,7 @@ class World:
         if after != before:
             self._reports.pop(name, None)
         self.oracle.edited(name, before, after, self.remote.files)
+        self.oracle.on_their_way(set().union(*self.meant.values()))
         self._tell(f"{name} edits", before, after)
         if name in self._running_from:
             self._running_from[name] = _with(self._running_from[name], before, after)
@@ -149,7 +163,7 @@ class World:
 
     def mended(self, name):
         del self.struck[name], self.brought[name]
-        self.meant.discard(name)
+        self.meant.pop(name, None)
 
     def settled(self, name):
         """Sync a home unless it just has. Returns whether it has then looked at all its files."""
