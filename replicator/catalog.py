@@ -244,11 +244,11 @@ class Catalog:
 
     def __init__(self, settings: Settings, ignore_text: str = "") -> None:
         rows = (*ARTIFACTS, *(SUMMARIES if settings.summaries.sync else ()))
-        self._artifacts = {artifact.path: artifact for artifact in rows}
+        self._artifacts = {artifact.path: artifact for artifact in rows if "*" not in artifact.path}
+        self._repeated = [artifact for artifact in rows if "*" in artifact.path]
         for path, strategy in settings.include.items():
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
-        self._repeated = [self._artifacts.pop(path) for path in list(self._artifacts) if _is_repeated(path)]
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
@@ -371,10 +371,6 @@ def is_debris(path: str) -> bool:
 
 def may_include(path: str) -> bool:
     return not (is_excluded(path) or is_private(path))
-
-
-def _is_repeated(path: str) -> bool:
-    return any(row.path == path for row in ARTIFACTS if "*" in row.path)
 
 
 def profile_of(path: str) -> str:

@@ -6,17 +6,20 @@ What is held is left to the plan, which names it with its cause.
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from replicator.catalog import Catalog, is_debris, may_include, profile_of
 from replicator.live.access import PAIRING_FOLDERS, is_access_file
+from replicator.live.documents import tables_left_out
 from replicator.live.known_paths import LOGINS_AMONG_OTHER_FILES, is_disposable, is_history, is_login
 from replicator.live.model import Scan
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors
 from replicator.strategies.files.sqlite import WAL
+from replicator.strategies.model import Unreadable
 from replicator.strategies.text.secrets import mask
 from replicator.system.dotenv import read_dotenv
 from replicator.system.hints import hermes_command
@@ -49,16 +52,21 @@ class Unsaved(NamedTuple):
     size: int
     is_larger: bool = False
     """Not all of it could be measured."""
-    keys: Sequence[str] = ()
-    """If only these are lost, and the rest of the file is saved."""
+    parts: Sequence[str] = ()
+    """Keys or tables, if only these are lost and the rest of the file is saved."""
 
     def data(self) -> dict[str, Any]:
-        return {**self._asdict(), "path": mask(self.path), "keys": list(self.keys), "remedy": _remedy(self)}
+        return {
+            **self._asdict(),
+            "path": mask(self.path),
+            "parts": list(map(mask, self.parts)),
+            "remedy": _remedy(self),
+        }
 
 
 def unsaved_in(scan: Scan, catalog: Catalog, settings: Settings) -> list[Unsaved]:
     """All that a rebuild would lose, the largest first. The scan must be one of the whole home."""
-    found = [*_Walk(scan, catalog).folder(""), *_keys_in_documents(scan)]
+    found = [*_Walk(scan, catalog).folder(""), *_parts_of_documents(scan, settings.limits.file_size)]
     if settings.sealed.recipients:
         found = [item for item in found if item.kind is not Kind.SECRET]
     return sorted(found, key=lambda item: (-item.size, item.path))
@@ -76,7 +84,7 @@ def in_words(unsaved: Sequence[Unsaved]) -> list[str]:
 _HEADINGS = {
     "chat history": (Kind.HISTORY,),
     "logins": (Kind.LOGIN,),
-    "secrets, webhooks and paired users": (Kind.SECRET,),
+    "secrets and access lists": (Kind.SECRET,),
     "other files": (Kind.UNKNOWN,),
     "files that cannot sync": (Kind.PRIVATE,),
     "left out by choice": (Kind.LEFT_OUT,),
@@ -84,8 +92,8 @@ _HEADINGS = {
 
 
 def _described(item: Unsaved) -> str:
-    if item.keys:
-        return f"the keys in {mask(item.path)}"
+    if item.parts:
+        return f"{'keys' if item.kind is Kind.SECRET else 'unknown tables'} in {mask(item.path)}"
     return f"{mask(item.path)} ({'over ' if item.is_larger else ''}{size_in_words(item.size)})"
 
 
@@ -101,10 +109,14 @@ def _remedy(item: Unsaved) -> str:
     return hermes_command("backup")
 
 
-def _keys_in_documents(scan: Scan) -> Iterator[Unsaved]:
+def _parts_of_documents(scan: Scan, size_limit: int) -> Iterator[Unsaved]:
     for path, document in scan.documents.items():
         if secrets := document.secrets:
-            yield Unsaved(path, Kind.SECRET, sum(map(len, secrets.values())), keys=sorted(secrets))
+            yield Unsaved(path, Kind.SECRET, sum(map(len, secrets.values())), parts=sorted(secrets))
+        if document.place.artifact.is_tables and document.live is not None:
+            with suppress(OSError, Unreadable):  # It was read a moment ago. If that fails now, the next run holds it.
+                if tables := tables_left_out(document, size_limit):
+                    yield Unsaved(path, Kind.PRIVATE, os.path.getsize(document.location), parts=tables)
 
 
 class _Walk:

@@ -57,6 +57,13 @@ def import_own_database(place: Place, location: str, before: bytes | None, after
     return import_tables(location, _tables_strategy(place), before, after)
 
 
+def tables_left_out(document: Document, size_limit: int) -> list[str]:
+    """Of an own database that the scan has read. Raises `OSError` or `Unreadable`."""
+    from replicator.live.tables import unknown_tables
+
+    return unknown_tables(document.location, _tables_strategy(document.place), size_limit)
+
+
 def _tables_strategy(place: Place) -> "TablesStrategy":
     return cast("TablesStrategy", place.artifact.document)
 

@@ -8,7 +8,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
 from replicator.live.connections import create, exists, in_memory, opened
@@ -22,8 +22,18 @@ def export_tables(location: str, strategy: TablesStrategy, size_limit: int) -> b
     """`None` if there is no file. Raises `OSError` or `Unreadable`."""
     if not exists(Path(location)):
         return None
-    with in_memory(read_as_saved(location, CarefulReader(size_limit)) or b"") as connection:
+    with _copy_of(location, size_limit) as connection:
         return write_rows(_Database(connection, strategy).read())
+
+
+def unknown_tables(location: str, strategy: TablesStrategy, size_limit: int) -> list[str]:
+    """Those with rows that a newer Hermes or a plugin has added, and that an export leaves out."""
+    with _copy_of(location, size_limit) as connection:
+        return _Database(connection, strategy).unknown_tables()
+
+
+def _copy_of(location: str, size_limit: int) -> AbstractContextManager[sqlite3.Connection]:
+    return in_memory(read_as_saved(location, CarefulReader(size_limit)) or b"")
 
 
 def import_tables(location: str, strategy: TablesStrategy, before: bytes | None, after: bytes) -> bool:
@@ -63,6 +73,12 @@ class _Database:
             return {}
         schema = [{"name": table.name, "sql": self._made_by[table.name]} for table in tables]
         return {SCHEMA: {MASTER: schema}, **things}
+
+    def unknown_tables(self) -> list[str]:
+        known = {*(table.name for table in self._strategy.tables), *self._strategy.run_tables}
+        plain = (name for name, made_by in self._made_by.items() if made_by.startswith("CREATE TABLE"))
+        others = (name for name in plain if name not in known and not name.startswith("sqlite_"))
+        return sorted(name for name in others if self._sql(f"SELECT 1 FROM {_quoted(name)} LIMIT 1").fetchone())
 
     def _rows(self, table: Table) -> list[Row]:
         cursor = self._sql(f"SELECT * FROM {table.name} WHERE {table.where} ORDER BY {table.order}")

@@ -29,6 +29,7 @@ class NotepadStrategy(TablesStrategy):
 class ProjectsStrategy(TablesStrategy):
     noun = ("project", "projects")
     title = "name"
+    run_tables = ("discovered_repos",)
     tables = (Table("projects", "id"), Table("project_folders", "project_id"), Table("project_meta", "key"))
     bookkeeping = frozenset({SCHEMA, "active_id"})
 
@@ -45,6 +46,7 @@ class KanbanStrategy(TablesStrategy):
 
     noun = ("task", "tasks")
     title = "title"
+    run_tables = ("kanban_notify_subs",)
     tables = (
         Table("tasks", "id"),
         Table("task_links", "child_id"),

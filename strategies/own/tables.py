@@ -44,6 +44,8 @@ class Table(NamedTuple):
 class TablesStrategy(OwnDocumentStrategy):
     tables: tuple[Table, ...]
     """The first has the things themselves."""
+    run_tables: tuple[str, ...] = ()
+    """Those that hold only run state. Any other that is not saved is named as such."""
     title: str = ""
     """The column of that table by which a person knows a thing."""
     bookkeeping = frozenset({SCHEMA})

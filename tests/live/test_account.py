@@ -3,6 +3,7 @@
 import pytest
 
 from replicator.live import account
+from support.notepads import sql
 from support.tokens import fake_password, fake_token
 
 DEBRIS = """
@@ -100,6 +101,14 @@ def test_what_is_saved_under_another_name_is_not_named(a):
     (a / "scripts").symlink_to("workspace/tools")
     a.set("follow_links: [scripts]")
     assert list(named(a)) == ["workspace/notes.md"]
+
+
+def test_a_table_that_a_newer_hermes_has_filled_is_named(a):
+    for table in ("tasks", "recipes", "kanban_notify_subs", "unused"):
+        sql(a, f"CREATE TABLE {table} (id TEXT)", path="kanban.db")
+        if table != "unused":
+            sql(a, f"INSERT INTO {table} VALUES ('one')", path="kanban.db")
+    assert named(a)["kanban.db"]["parts"] == ["recipes"]
 
 
 def test_a_huge_folder_gets_a_lower_bound(a, monkeypatch):
