@@ -330,7 +330,10 @@ class Applier:
             raise Changed
         if write.private:
             disk.set_mode(fresh.location, 0o600)
-        self._journal.advance(write.advance)
+        if fresh.live is None:
+            self._journal.advance(write.advance)  # The new file's name is not on the disk yet.
+        else:
+            self._journal.done(write.advance)
 
     def _import_tables(self, write: Write, fresh: Document, data: bytes) -> None:
         """It needs no record in the journal: after a crash, the home's side of an own document stands either way."""

@@ -71,6 +71,11 @@ class Journal:
         """Before staged files are renamed. Call `advance` for each write that then happens."""
         self._append({"ready": writes})
 
+    def done(self, step: Advance) -> None:
+        """Advance the base for a write that is on the disk, and of which a later edit could remove every trace."""
+        self._append({"done": step})
+        self.advance(step)
+
     def checkpoint(self) -> None:
         """Store the state whole. Staged files go only afterwards: until then they are evidence."""
         if self._changed or self._open:
@@ -112,6 +117,8 @@ class Journal:
         """Take the steps of the writes that happened, and yield the folders around those."""
         if "intent" in record:
             self.state.intents.append(record["intent"])
+        if "done" in record:
+            self.state.advance(Advance(*record["done"]))
         for target, staged, *others in record.get("ready", ()):
             write = Ready(here(target), staged and here(staged), *others)
             if _happened(write):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from end_to_end.simulation.databases import FACTS, write_rows
 from replicator.engine.apply import Applier
 from replicator.engine.journal import Journal
 from replicator.git.store import Store
@@ -13,6 +14,7 @@ from replicator.operations import undo
 from replicator.system import disk
 from replicator.system.errors import RemoteError
 from support.fleet import JOBS, job, skill_text
+from support.homes import facts_of, make_facts
 from support.interrupting import Killed, replaced
 
 
@@ -341,3 +343,16 @@ def test_free_form_memory_edited_after_an_undo_takes_no_line_from_the_fleet(flee
     a.sync()
     b.sync()
     assert "number 7" in fleet.show("memories/USER.md") and "number one" in fleet.show("memories/USER.md")
+
+
+def test_a_fact_that_arrived_before_a_kill_and_was_deleted_since_stays_deleted(fleet):
+    a, b = fleet.join("a", "b")
+    make_facts(a.root, "Likes tea")
+    fleet.settle(a, b)
+    write_rows(a / FACTS, "Likes tea\nHas a cat\n")
+    a.sync()
+    with killed_before(Journal, "checkpoint", when=lambda: "Has a cat" in facts_of(b)):
+        b.sync()
+    write_rows(b / FACTS, "Likes tea\n")
+    fleet.settle(b, a)
+    assert facts_of(a) == facts_of(b) == ["Likes tea"]
