@@ -83,7 +83,7 @@ class Oracle:
         self.heirs = set()
         """Homes to which a job was moved, which brings it back there even if their copy was deleted."""
         self.unsure = {}
-        """By home: files that a killed run wrote. If one goes before the next run, nothing shows that it arrived."""
+        """By home: what a killed run wrote. If a file or fact goes before the next run, nothing shows that it came."""
         self.undoing = set()
         """Homes whose undo is under way or was killed. Finishing it puts back again what it had put back."""
         self.deleted = {}
@@ -145,7 +145,7 @@ class Oracle:
                 self._note_removal(old[word], None)
         for path, word in marks(before) - marks(after):
             self.deleted.setdefault((path, word), set()).add(who)
-            if path not in after and path in self.unsure.get(who, ()):
+            if (path not in after or path.endswith(FACTS)) and path in self.unsure.get(who, ()):
                 self._note_removal(old[word], None)
             elif path not in after or path == FREE_FORM or old[word] not in new.values():
                 self._note_removal(old[word], known)
@@ -160,6 +160,10 @@ class Oracle:
         self.owed -= unsaved - self.saved
         there = words(tip)
         self.deleted = {mark: by for mark, by in self.deleted.items() if not (who in by and mark[1] in there)}
+
+    def lost_left_out(self, files, exclusion, tip):
+        """A wipe takes the only copy of what a home had moved to a path that it leaves out."""
+        self.owed -= {word for path, word in marks(files) if exclusion.leaves_out(path)} - words(tip)
 
     def looks_again(self, who, exclusion, tip):
         """What a home lost while it was left out was never looked at. That is no deletion, and comes back."""
@@ -185,12 +189,14 @@ class Oracle:
         self.owed -= (saved_for(who, tip) - held) | (self.received.get(who, set()) - words(shared_in(tip)))
         self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
 
-    def check_run(self, name, before, after, *, takes_back, by_person):
+    def check_run(self, name, before, after, exclusion, *, takes_back, by_person):
         """What one run may do to its home and to the repo. `before` and `after` each have the home and the tip."""
         (old_home, old_tip), (home, tip) = before, after
         self._check_kept("the repo", shared_in(old_tip), shared_in(tip))
         if not (takes_back or by_person):
-            self._check_kept(name, old_home, home)
+            # A skill that the fleet has moved leaves a home which does not sync its new place.
+            elsewhere = {path: text for path, text in shared_in(tip).items() if exclusion.leaves_out(path)}
+            self._check_kept(name, old_home, elsewhere | home)
         returned = self.dead & (words(shared_in(tip)) - words(shared_in(old_tip)))
         assert not returned, f"a deletion returned to the repo: {sorted(returned)}"
         if takes_back:

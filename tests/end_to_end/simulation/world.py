@@ -278,6 +278,7 @@ class World:
         return self.sync(name)
 
     def wipe(self, name):
+        self.oracle.lost_left_out(self.homes[name], self._exclusion(name), self.remote.files)
         self._wipe(name, self.folder / name)
         self._rebuilding.add(name)
         self.snapshots.pop(name, None)
@@ -412,7 +413,7 @@ class World:
         self._tell("    out", tip, self.remote.files)
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
         now = home, self.remote.files
-        self.oracle.check_run(name, (before, tip), now, takes_back=takes_back, by_person=by_person)
+        self.oracle.check_run(name, (before, tip), now, exclusion, takes_back=takes_back, by_person=by_person)
         if not trouble:
             old, new = shared_in(tip), shared_in(self.remote.files)
             self.oracle.check_left_out(name, before, home, exclusion)
