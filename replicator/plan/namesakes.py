@@ -7,13 +7,15 @@ Namesakes that a home has already are left alone, and saved.
 
 from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.catalog import Place
+from replicator.plan.damage import damage_in
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note
 from replicator.strategies.blobs import enclosing, inside
-from replicator.strategies.model import WHOLE, Cause, Mode, Standing, Units
+from replicator.strategies.model import WHOLE, Cause, Mode, Standing, Units, Unreadable
 from replicator.strategies.sides import Sides, Verdict, one_sided
 
 _Claims = dict[str, set[str]]
@@ -88,10 +90,17 @@ class Namesakes:
         return any(self._names(path, new) - self._names(path, old) for old, new in changes)
 
     def _home_files(self) -> dict[str, str]:
-        """A file that could not be read counts as it last was."""
+        """A file that could not be read, or is damaged, counts as it last was. So its repair takes no new name."""
         held = self._given.scan.held
         unread = {path: entry for path, entry in self._whole.base.items() if enclosing(path, held)}
-        return {**unread, **self._stock, **self._whole.local}
+        damaged = {path: entry for path, entry in self._sides.base.items() if self._is_damaged(path, entry)}
+        return {**unread, **self._stock, **self._whole.local, **damaged}
+
+    def _is_damaged(self, path: str, base: str) -> bool:
+        local = self._sides.local.get(path, base)
+        with suppress(Unreadable):
+            return local != base and damage_in(self._given, self._contents, local, [base]) is not None
+        return False
 
     def _claims(self, files: Mapping[str, str | None]) -> _Claims:
         claims: _Claims = {}

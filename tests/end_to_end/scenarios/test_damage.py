@@ -200,3 +200,13 @@ def test_damage_that_the_last_release_sent_is_told_once_and_mended_from_here(fle
     paste(hint(said, "--take local"))
     a.sync()
     assert a.read(SCRIPT) == TEXT
+
+
+def test_a_damaged_skill_is_mended_although_another_has_its_name(fleet, homes):
+    a, _ = homes
+    good = a.read("skills/cook/SKILL.md")
+    a.write("skills/twin/SKILL.md", good)
+    a.sync()
+    zero(a, "skills/twin/SKILL.md")
+    paste(hint(a.run("sync", expect=3), "--keep"))
+    assert a.read("skills/twin/SKILL.md") == good
