@@ -7,7 +7,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from replicator.exclusions import is_excluded, is_private
+from replicator.exclusions import RULES, is_excluded, is_private, stays_home
 from replicator.selection import PlainSelection, Selection
 from replicator.settings.schema import Settings
 from replicator.strategies import registry
@@ -252,7 +252,7 @@ class Catalog:
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
-        self.rules = hashlib.sha256(ascii((__version__, self._artifacts, patterns)).encode()).digest()
+        self.rules = hashlib.sha256(ascii((__version__, RULES, self._artifacts, patterns)).encode()).digest()
         """Equal for two catalogs that select the same files of a profile."""
         self.patterns = hashlib.sha256(ascii(patterns).encode()).hexdigest() if any(patterns.values()) else ""
         """The mark of the patterns that leave paths out. Empty if there are none."""
@@ -313,7 +313,9 @@ class Catalog:
         artifact = self._artifact_around(inner)
         if artifact is None or not self.covers_profile(profile):
             return None
-        if is_excluded(inner.removesuffix("/")) or is_debris(inner) or _BESIDE_A_BOARD.match(inner) or self.drops(path):
+        if is_excluded(inner.removesuffix("/")) or stays_home(inner):
+            return None
+        if is_debris(inner) or _BESIDE_A_BOARD.match(inner) or self.drops(path):
             return None
         return Place(profile, artifact)
 

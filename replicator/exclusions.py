@@ -5,9 +5,18 @@ from functools import lru_cache
 
 from replicator.system.disk import TEMP_PREFIX
 
+_LOGIN_FILES = (
+    r"auth\.json|\.envrc|[._]netrc|\.pgpass|\.git-credentials|\.pypirc|\.room-link-grant-secret"
+    r"|\.anthropic_oauth\.json|\.copilot_jwt\.json|slack_tokens\.json|google_oauth(_pending)?\.json"
+    r"|google_(chat_user_)?(token|client_secret|oauth_pending)\.json|google_chat_user_(tokens|oauth_pending)"
+)
+_SAMPLE = "(example|sample|template|dist)"
+_COPY = r"(~|\.~\d+~|[._-](bak|backup|old|orig|save|copy|prev|tmp|sw[a-p]|un~|\d)[\d._-]*| copy( \d+)?| \(\d+\))"
+"""What editors, file managers and people put after the name of a copy."""
 _FORBIDDEN = re.compile(
-    r"state\.db.*|auth\.json(\..*)?|\.env|\.env\.(?!(example|sample|template|dist)$).*|\.op\.env"
-    r"|\.anthropic_oauth\.json|slack_tokens\.json|google_token\.json|google_client_secret\.json",
+    rf"state\.db.*|auth\.json\..*|\.env\.(?!{_SAMPLE}$).*|auth( copy( \d+)?| \(\d+\))\.json"
+    rf"|(\.?#|\.)?({_LOGIN_FILES}|(?!(.*[._-])?{_SAMPLE}\.env).*\.env|\.env[_-](local|prod|production|dev)){_COPY}?#?"
+    rf"|\.(envrc|netrc)\.(?!{_SAMPLE}$).*",
     re.DOTALL,
 )
 _RESERVED = re.compile(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|", re.DOTALL)
@@ -28,6 +37,19 @@ _HERMES_PRIVATE = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 
+_STORES = re.compile(
+    r"(vault|browser[_-]profiles?|browser_auth|bot-desktop|chrome-debug|weixin/accounts|proxy|npmrc"
+    r"|teams_pipeline_store\.json|feishu_comment_pairing\.json|runtime/photon-sidecar\.json"
+    r"|workspace/meetings/node_token\.json|\.ssh|\.aws|\.gnupg|\.kube|\.docker|\.azure|\.config/(gh|gcloud))(/.*)?",
+    re.DOTALL | re.IGNORECASE,
+)
+"""Hermes' vault, its browsers' profiles and other logins. Some lie inside a folder that a person may include."""
+_CHAT_CACHES = re.compile(r"plugin(s|-data)/hermes-achievements/(scan_snapshot|scan_checkpoint|state)\.[^/]*")
+"""The bundled Achievements tab keeps the title or the first words of each chat in these."""
+
+RULES = (_FORBIDDEN.pattern, _STORES.pattern, _CHAT_CACHES.pattern)
+"""What was remembered about a folder under other rules no longer holds."""
+
 _CONFIG_VERSION = b"_config_version"
 _CONFIG_KEYS = b"_config_version|model|toolsets|platform_toolsets|custom_providers|mcp_servers|terminal|memory|display"
 
@@ -44,12 +66,21 @@ def is_excluded(path: str) -> bool:
 
 def is_private(path: str) -> bool:
     """Whether a path in a home (or profile) is Hermes' own state, which no setting or link may add."""
-    return bool(_HERMES_PRIVATE.fullmatch(path))
+    return bool(_HERMES_PRIVATE.fullmatch(path)) or stays_home(path)
+
+
+def stays_home(path: str) -> bool:
+    """Whether a path in a home (or profile) is left out even if a folder around it syncs."""
+    return bool(_STORES.fullmatch(path)) or is_chat_cache(path)
+
+
+def is_chat_cache(path: str) -> bool:
+    return bool(_CHAT_CACHES.fullmatch(path))
 
 
 def is_credential(path: str) -> bool:
     """Whether a path in a home (or profile) is where Hermes keeps the logins of a platform or a tool."""
-    return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]))
+    return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]) or _STORES.fullmatch(path))
 
 
 def is_hermes_config(data: bytes, *, beyond_doubt: bool = False) -> bool:

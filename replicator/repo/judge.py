@@ -16,12 +16,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from replicator.catalog import ARTIFACTS, CONFIG, SUMMARIES, profile_of
-from replicator.exclusions import is_credential, is_forbidden, is_hermes_config
+from replicator.exclusions import is_chat_cache, is_credential, is_forbidden, is_hermes_config
 from replicator.repo.records import split_instance
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.text.secrets import find_secrets, mask
+from replicator.strategies.text.known_values import in_force
+from replicator.strategies.text.secrets import NAMED, find_secrets, mask
 
 _WINDOW = 2**22
 """How much of a file is searched at a time."""
@@ -61,6 +62,8 @@ class Offence(NamedTuple):
     """It is the path that offends, whatever the content."""
     key: str = ""
     """The config key that holds the secret, if it was found by its key."""
+    known: str = ""
+    """Where the home keeps this very value, such as `SHOP_KEY in .env`."""
 
 
 _DATABASE_BY_NAME = Offence(Exposed.SESSIONS, _DATABASE, in_name=True)
@@ -83,8 +86,9 @@ def judge_unit(strategy: Strategy, value: str, allowed: frozenset[str]) -> list[
 
 
 def judge_text(text: bytes | str, allowed: frozenset[str]) -> list[Offence]:
-    """Tokens, private keys and passwords in URLs."""
-    return [Offence(Exposed.SECRET, *found) for found in find_secrets(text, allowed)]
+    """Tokens, private keys, passwords, and the values that the home in hand keeps as credentials."""
+    found = find_secrets(text, allowed, in_force.get()())
+    return [Offence(Exposed.SECRET, kind, line, fingerprint, known=known) for kind, line, fingerprint, known in found]
 
 
 def explained(offences: Sequence[Offence], subject: str = "it") -> str:
@@ -114,7 +118,7 @@ def judge_name(path: str, allowed: frozenset[str], home: str | None = "") -> lis
     if home is not None:
         # A person names the folders of a home, an instance and a profile. No sync could go on if those offended.
         path = within_profile(path.removeprefix(home))
-        if path.startswith("sessions/"):
+        if path.startswith("sessions/") or is_chat_cache(path):
             return [Offence(Exposed.SESSIONS, "chat history", in_name=True)]
         if is_credential(path):
             return [_LOGIN_BY_NAME]
@@ -223,7 +227,7 @@ def judge_stored(path: str, pieces: Iterable[bytes], allowed: frozenset[str], ho
     if is_refused_whole or len(head) > _LARGEST_PARSED:
         return offences
     if is_named_as_config:
-        return offences + _in_config(inner, head, allowed)
+        return _as_config(inner, head, allowed, offences)
     seen = {offence.fingerprint for offence in offences}
     hidden = _in_units(_DOCUMENTS[inner].document, head, allowed)
     return offences + [offence for offence in hidden if offence.fingerprint not in seen]
@@ -250,13 +254,13 @@ def _in_units(strategy: Strategy, data: bytes, allowed: frozenset[str]) -> list[
     return offences
 
 
-def _in_config(inner: str, data: bytes, allowed: frozenset[str]) -> list[Offence]:
+def _as_config(inner: str, data: bytes, allowed: frozenset[str], in_text: list[Offence]) -> list[Offence]:
     """Hermes' config and its old copies. Another program's config.yaml may well have a harmless `key:` in it."""
     # Imported here, since few runs meet a config.
     from replicator.strategies.config.credentials import fingerprint_of
 
     if inner != CONFIG and not _is_copy_of_config(inner, data):
-        return []
+        return in_text
     strategy = _DOCUMENTS[CONFIG].document
     offences = []
     try:
@@ -268,7 +272,10 @@ def _in_config(inner: str, data: bytes, allowed: frozenset[str]) -> list[Offence
         secrets = projection.secrets if projection else {}
         for key, value in secrets.items():
             offences.append(Offence(Exposed.SECRET, f"a secret at {key}", 0, strategy.fingerprint(value), key=key))
-    return [offence for offence in offences if offence.fingerprint not in allowed]
+        # The keys have been judged as a sync judges them. A name in the text adds something only in a comment.
+        lines = data.split(b"\n")
+        in_text = [offence for offence in in_text if offence.what != NAMED or b"#" in lines[offence.line - 1]]
+    return in_text + [offence for offence in offences if offence.fingerprint not in allowed]
 
 
 def _is_copy_of_config(inner: str, data: bytes) -> bool:

@@ -31,6 +31,12 @@ def _prefixed(kind: str, prefixes: str, body: str, infix: str = "", wordlike: bo
     return formats
 
 
+def _among_letters(kind: str, prefix: str, body: str) -> list[TokenFormat]:
+    """A prefix of letters alone also turns up in base64, such as a picture's, whose lines follow each other."""
+    in_base64 = rf"(?<![A-Za-z0-9+/]{prefix})(?<![A-Za-z0-9+/]{{32}}\n{prefix})(?<![A-Za-z0-9+/]{{32}}\r\n{prefix})"
+    return [TokenFormat(kind, (prefix.encode(),), f"{prefix}{in_base64}(?P<body>{body})(?![+/])")]
+
+
 _B62 = "[A-Za-z0-9]"
 _B64 = "[A-Za-z0-9_-]"
 _HEX = "[0-9a-f]"
@@ -103,10 +109,23 @@ FORMATS = (
     ),
 )
 
-SIGNS = frozenset(sign for known in FORMATS for sign in known.signs)
+# Every prefix that Hermes redacts in its logs, with any random rest. It covers the services whose exact format is
+# not published, and tokens that are shorter than the formats above expect.
+_OF_HERMES = (
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ xapp- xoxb- xoxa- xoxp- xoxr- xoxs- pplx- fal_ fc- bb_live_"
+    " sk_ rk_live_ SG. hf_ r8_ npm_ pypi- dop_v1_ doo_v1_ am_ tvly- exa_ gsk_ syt_ retaindb_ hsk- mem0_ brv_ xai- ntn_"
+    " fw- fw_ fpk_ gloas- glrtr- glcbt- glft- glimt- glagent- glsoat- glffct- glwt- GR1348941 pk-lf-"
+)
+PREFIXED = (
+    *_prefixed("API key", _OF_HERMES, _B64 + "{20,}"),
+    *_among_letters("API key", "AIza", _B64 + "{30,}+"),
+    *_among_letters("AWS access key", "AKIA", "[A-Z0-9]{16}" + _END),
+    *_among_letters("encrypted token", "gAAAA", _B64 + "{20,}+"),
+)
+
+SIGNS = frozenset(sign for known in (*FORMATS, *PREFIXED) for sign in known.signs)
 
 # The signs of these are looked for in the whole text.
-URL_PASSWORD = r"""://(?P<user>[^\s:/?#@"'<>`]{0,128}+):(?P<body>[^\s/?#@"'`]{1,256}+)@(?P<host>[\w.\[-]{1,128})"""
 PRIVATE_KEY = (
     r"PRIVATE KEY(?: BLOCK)?-----(?:[\s\"',+>#]|\\[nr]){0,80}+"
     r"(?:[A-Z][A-Za-z-]{3,16}: [^\n\\]{1,100}+(?:\s|\\[nr]){1,80}+){0,4}+"

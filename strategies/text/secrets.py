@@ -1,14 +1,19 @@
-"""Finds known tokens, private keys and passwords in URLs, in any file, in time linear in its size.
+"""Finds tokens, private keys and passwords, in any file, in time linear in its size.
 
 A finding never holds the value. Placeholders, such as documentation uses, are not findings. Every printed line
 passes through `mask`, so patterns are loaded and compiled only when a text could match them.
 """
 
 import re
-from collections.abc import Container, Iterator
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from .known_values import KnownValue, in_force
+
 MARKER = "[secret]"
+NAMED = "credential after its name"
+"""The kind of what only a name such as `SHOP_KEY=` or `Authorization:` gives away."""
 
 _WORD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _SHAPE = bytes(ord("w") if byte in _WORD else byte if byte == 0 else ord(" ") for byte in range(256))
@@ -19,53 +24,65 @@ _NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_ke
 _WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
 # A search for one byte is ten times as fast, so each sign comes with its rarest byte, which is tried first.
 _KEY_SIGNS = ((b"V", b"PRIVATE KEY"), (b"L", b"Private-Lines: "), (b"K", b"AccountKey="))
-
-_STAND_IN = (
-    rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
-    rb"|(?i:abcdefg)|12345678|(.)\1{7}"
-)
-_STAND_IN_PASSWORD = (
-    rb"(?i)^[$%<{\[(*]|[{}<>]|\.\.\.|\*\*|\xe2\x80\xa6|^x+$|^.{1,3}$|^(?:test|admin|root|guest|postgres|hunter2)$"
-    rb"|^(?:[a-z_-]|%20){0,24}(?:pass(?:word|wd)?|pwd?|secret|token|key|pat|basic)(?:[_-]?here|\d|123)?$|^p(?:%40|4)ss"
-)
-_STAND_IN_HOST = rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$"
+_NAME_ENDINGS = (b"key", b"token", b"secret", b"password", b"passwd", b"pass", b"authorization", b"bearer")
+_SHORTEST_PART = 8
+"""Of the start of a known value, for it to be masked where a text was cut."""
 
 
 class FoundSecret(NamedTuple):
     kind: str
     line: int
     fingerprint: str
+    known: str = ""
+    """Where the home keeps this very value, such as `SHOP_KEY in .env`."""
 
 
 class _Span(NamedTuple):
     start: int
     end: int
     kind: str
+    known: KnownValue | None = None
+    has_format: bool = True
+    """If not, only a home that knows the value finds it."""
 
 
-def find_secrets(data: bytes | str, allowed: Container[str] = ()) -> list[FoundSecret]:
+def find_secrets(
+    data: bytes | str, allowed: Container[str] = (), known: Sequence[KnownValue] = ()
+) -> list[FoundSecret]:
     """The secrets in `data`, in order, except those whose fingerprint is in `allowed`."""
     text = _encoded(data)
     shape = text.translate(_SHAPE)
-    findings = list(_findings(text, shape))
+    findings = list(_findings(text, shape, allowed, known))
     if b"\0" in text and any(sign in shape for sign in _WIDE_TEXT):
         # Tokens are ASCII, so dropping NULs reads UTF-16 and UTF-32 in either byte order, marked or not.
         narrow = text.replace(b"\0", b"")
         seen = {finding.fingerprint for finding in findings}
-        findings += (found for found in _findings(narrow, narrow.translate(_SHAPE)) if found.fingerprint not in seen)
-    return [finding for finding in findings if finding.fingerprint not in allowed]
+        in_narrow = _findings(narrow, narrow.translate(_SHAPE), allowed, known)
+        findings += (found for found in in_narrow if found.fingerprint not in seen)
+    return findings
 
 
-def mask(text: str) -> str:
-    """`text` with each secret replaced by a marker."""
+def mask(text: str, known: Sequence[KnownValue] | None = None) -> str:
+    """`text` with each secret replaced by a marker. The `known` values are those in force, unless others are given."""
     data = _encoded(text)
+    spans = [*_spans(data, data.translate(_SHAPE)), *_known_spans(data, in_force.get()() if known is None else known)]
     pieces, position = [], 0
-    for span in _spans(data, data.translate(_SHAPE)):
+    for span in _joined(spans):
         pieces.append(data[position : span.start])
         position = span.end
     if not pieces:
         return text
     return MARKER.encode().join([*pieces, data[position:]]).decode("utf-8", "surrogatepass")
+
+
+def mask_cut(text: str) -> str:
+    """`mask` for a text that someone else may have cut short, in the middle of a known value."""
+    text = mask(text)
+    for known in in_force.get()():
+        start = text.rfind(known.value[:_SHORTEST_PART])
+        if start >= 0 and known.value.startswith(text[start:].rstrip(".…")):
+            return text[:start] + MARKER
+    return text
 
 
 def fingerprint(value: bytes | str) -> str:
@@ -79,24 +96,73 @@ def _encoded(data: bytes | str) -> bytes:
     return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
 
-def _findings(text: bytes, shape: bytes) -> Iterator[FoundSecret]:
+def _findings(
+    text: bytes, shape: bytes, allowed: Container[str], known: Sequence[KnownValue]
+) -> Iterator[FoundSecret]:
     line, position = 1, 0
-    for span in _spans(text, shape):
+    for span in _with_known(_spans(text, shape), _known_spans(text, known)):
         line += text.count(b"\n", position, span.start)
         position = span.start
         # A key's line ends and indent depend on where it was saved.
         value = b"".join(text[span.start : span.end].replace(b"\\n", b"").replace(b"\\r", b"").split())
-        yield FoundSecret(span.kind, line, fingerprint(value))
+        if fingerprint(value) in allowed:
+            continue
+        if span.known is None:
+            yield FoundSecret(span.kind, line, fingerprint(value))
+        elif not is_allowed(span.known, allowed):
+            # Other homes and the guard find a token by its format, so it must have the fingerprint that they give it.
+            mark = fingerprint(value) if span.has_format else span.known.fingerprint
+            yield FoundSecret(f"the value of {span.known.title}", line, mark, span.known.title)
+        elif span.has_format:
+            yield FoundSecret(span.kind, line, fingerprint(value))
+
+
+def is_allowed(known: KnownValue, allowed: Container[str]) -> bool:
+    """Whether a person has released it: by its name, or as a token or config value that was taken for a secret."""
+    return (known.is_released and known.fingerprint in allowed) or fingerprint(known.value) in allowed
+
+
+def _known_spans(text: bytes, known: Sequence[KnownValue]) -> list[_Span]:
+    return [_Span(*place, "", value, has_format=False) for value in known for place in value.places_in(text)]
+
+
+def _with_known(spans: list[_Span], known: list[_Span]) -> list[_Span]:
+    """A known value that overlaps a token is that token, which then bears its name."""
+    if not known:
+        return spans
+    spans, starts, apart = list(spans), [span.start for span in spans], []
+    for value in known:
+        index = bisect_left(starts, value.end) - 1
+        if index >= 0 and value.start < spans[index].end and spans[index].known is None:
+            spans[index] = spans[index]._replace(known=value.known)
+        else:
+            apart.append(value)
+    return sorted(spans + apart, key=lambda span: span.start)
 
 
 def _spans(text: bytes, shape: bytes) -> list[_Span]:
-    """Where the secrets stand, in order. Overlapping matches are one secret."""
-    found: list[_Span] = []
+    """Where the secrets of some format stand, in order."""
+    sure, likely = list(_base64_keys(text)), list(_named(text))
     if _SHORTEST_RUN in shape:
-        found += _tokens(text, shape)
-    found += _base64_keys(text)
+        tokens, prefixed = _tokens(text, shape)
+        sure, likely = tokens + sure, prefixed + likely
     if b"@" in text and b"://" in text:
-        found += _url_passwords(text)
+        from .named_secrets import odd_url_logins, url_passwords
+
+        sure += (_Span(*place, "password in a URL") for place in url_passwords(text))
+        likely += (_Span(*place, "password in a URL") for place in odd_url_logins(text))
+    # A looser rule must not widen what an exact one has found: that would change a fingerprint that was allowed.
+    spans = _joined(sure)
+    starts = [span.start for span in spans]
+    for span in likely:
+        index = bisect_left(starts, span.end) - 1
+        if index < 0 or spans[index].end <= span.start:
+            spans.append(span)
+    return _joined(spans)
+
+
+def _joined(found: Iterable[_Span]) -> list[_Span]:
+    """In order. Overlapping matches are one secret."""
     spans: list[_Span] = []
     for span in sorted(found, key=lambda span: span.start):
         if spans and span.start < spans[-1].end:
@@ -106,22 +172,38 @@ def _spans(text: bytes, shape: bytes) -> list[_Span]:
     return spans
 
 
-def _tokens(text: bytes, shape: bytes) -> Iterator[_Span]:
+def _named(text: bytes) -> Iterator[_Span]:
+    lowered = text.lower()
+    if endings := [ending for ending in _NAME_ENDINGS if ending in lowered]:
+        from .named_secrets import assigned_values
+
+        yield from (_Span(*place, NAMED) for place in assigned_values(text, lowered, endings))
+
+
+def _tokens(text: bytes, shape: bytes) -> tuple[list[_Span], list[_Span]]:
+    """The tokens of an exact format, and those that only have a prefix and a random rest."""
     runs = _odd_runs(text, shape)
     if not runs:
-        return
-    from .secret_formats import FORMATS, MARGIN, SIGNS
+        return [], []
+    from .secret_formats import FORMATS, MARGIN, PREFIXED, SIGNS
+    from .stand_ins import is_more_than_words, is_random, is_stand_in
 
     # Such runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
     nearby = b" ".join([text[max(start - MARGIN, 0) : end + 2] for start, end in runs])
     present = {sign for sign in SIGNS if sign in nearby}
     if not present:
-        return
+        return [], []
+    exact, prefixed = [], []
     for kind, signs, pattern, wordlike in FORMATS:
         if not present.isdisjoint(signs):
             for match in re.finditer(pattern.encode(), text):
-                if (wordlike or _looks_random(match["body"])) and not re.search(_STAND_IN, match["body"]):
-                    yield _Span(*match.span(), kind)
+                if (wordlike or is_more_than_words(match["body"])) and not is_stand_in(match["body"]):
+                    exact.append(_Span(*match.span(), kind))
+    for kind, signs, pattern, _ in PREFIXED:
+        if not present.isdisjoint(signs):
+            matches = re.finditer(pattern.encode(), text)
+            prefixed += [_Span(*match.span(), kind) for match in matches if is_random(match["body"])]
+    return exact, prefixed
 
 
 def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
@@ -139,25 +221,6 @@ def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
             start = runs.pop()[0]
         runs.append((start, end))
     return runs
-
-
-def _looks_random(body: bytes) -> bool:
-    """Whether `body` is more than words and numbers, as the end of `sk-learn-compatible-models-2` is not."""
-    if len(set(body)) >= 20 and all(re.search(kind, body) for kind in (rb"[0-9]", rb"[a-z][A-Z]", rb"[A-Z][a-z]")):
-        return True
-    parts = body.replace(b"_", b"-").split(b"-")
-    return any(len(part) >= 8 and not re.fullmatch(rb"(?:[A-Z]?[a-z]{3,}+)++\d*|[A-Z]+\d*|\d+", part) for part in parts)
-
-
-def _url_passwords(text: bytes) -> Iterator[_Span]:
-    from .secret_formats import URL_PASSWORD
-
-    for match in re.finditer(URL_PASSWORD.encode(), text):
-        password = match["body"]
-        if password == match["user"] or re.search(_STAND_IN, password) or re.search(_STAND_IN_PASSWORD, password):
-            continue
-        if len(password) >= 16 or not re.search(_STAND_IN_HOST, match["host"]):
-            yield _Span(*match.span("body"), "password in a URL")
 
 
 def _base64_keys(text: bytes) -> Iterator[_Span]:
