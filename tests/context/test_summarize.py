@@ -148,7 +148,7 @@ def test_bad_input(chats, out):
         ),
         ("sshd[812]: process 99 died", "sshd[pid]: process [pid] died"),
         ("in book club, 告诉小王吧", "in [name], 告诉[name]吧"),
-        *((kept, kept) for kept in ("2026-01-05 12:00:00", "05-01-2026", "10.0.100.200:8080", "rapid 5", "a@1.2.3")),
+        *((kept, kept) for kept in ("2026-01-05 12:00:00", "05-01-2026", "127.0.0.1:8080", "rapid 5", "a@1.2.3")),
         *((kept, kept) for kept in ("20260105_120000_ab12cd", "1767614400", "exit code 127", "0.123456789")),
     ],
 )
