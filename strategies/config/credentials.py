@@ -17,6 +17,8 @@ _HARMLESS_KEY = re.compile(
     r"(?:^|_)(?:record|public|sort|cache|primary|hot|shortcut|ssh|binding|env|required)_keys?$"
     r"|(?:^|_)(?:max|min|per|num|stop|eos|bos|pad|redact)_(?:\w+_)?(?:token|secret)s?$"
 )
+_MISTAKEN_KEY = re.compile(r"(?:^|_)(?:per_pass|threshold_tokens|container_key)$")
+"""Settings that earlier releases take for secrets."""
 # Mappings whose keys are free, so that any value in them may be a credential.
 _BAG = re.compile(r"(?:^|_)(?:env|environment|headers|cookies|credentials|api_keys|tokens|passwords)$")
 _WRAPPERS = frozenset({"extra", "extra_body", "oauth", "auth", "basic_auth"})
@@ -52,7 +54,7 @@ def is_secret(path: KeyPath, value: Any, allowed: Container[str]) -> bool:
 
 
 def holds_plain_variable(path: KeyPath, value: Any) -> bool:
-    """Whether `value` has a variable that only its name and form tell from a secret.
+    """Whether `value` has a variable or setting that only its name and form tell from a secret.
 
     Such a value stays with its instance. Earlier releases take it for a secret, and would drop it from a shared file.
     """
@@ -60,6 +62,8 @@ def holds_plain_variable(path: KeyPath, value: Any) -> bool:
         return any(holds_plain_variable((*path, str(key)), item) for key, item in value.items())
     if isinstance(value, list):
         return any(holds_plain_variable(path, item) for item in value)
+    if value and _MISTAKEN_KEY.search(words := words_of(path[-1])):
+        return isinstance(value, str) or words.endswith("pass")  # A number of tokens was never mistaken.
     return isinstance(value, str) and is_plain_variable(path, value) and _is_in_doubt(path, value)
 
 
@@ -70,7 +74,7 @@ def is_secret_name(key: Any, allowed: Container[str]) -> bool:
 
 def is_secret_key(part: str) -> bool:
     words = words_of(part)
-    return bool(_SECRET_KEY.search(words)) and not _HARMLESS_KEY.search(words)
+    return bool(_SECRET_KEY.search(words)) and not (_HARMLESS_KEY.search(words) or _MISTAKEN_KEY.search(words))
 
 
 def fingerprint_of(value: Any) -> str:

@@ -47,3 +47,12 @@ def test_what_may_be_a_credential(name, value):
 
 def test_a_header_is_no_variable():
     assert is_secret(("mcp_servers", "s", "headers", "X-User-Id"), "ada", ())
+
+
+def test_settings_that_earlier_releases_take_for_secrets_are_saved_with_the_instance(fleet):
+    a = fleet.join("a")
+    a.write("config.yaml", "a: {max_evictions_per_pass: 17, threshold_tokens: 900, docker_shared_container_key: work}")
+    a.sync()
+    assert "secrets" not in fleet.show("instances/a/instance.json")
+    assert fleet.show("config.yaml") == "a:\n  threshold_tokens: 900\n"
+    assert all(value in fleet.show("instances/a/config.yaml") for value in ("17", "work"))
