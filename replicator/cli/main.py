@@ -11,6 +11,7 @@ from replicator.cli.commands import COMMANDS
 from replicator.cli.parser import PROGRAM, module_of, overview, parse
 from replicator.cli.reply import SHOWN, Reply
 from replicator.home import find_home
+from replicator.live.knowing import know, knowing
 from replicator.system import dry_run, hints, progress
 from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
 from replicator.system.version import __version__
@@ -34,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = _command_first(list(sys.argv[1:] if argv is None else argv))
     output.replace_closed_streams()
     try:
-        return _respond(words)
+        with knowing(None):
+            return _respond(words)
     except output.OutputLost:
         return FAILED
     except KeyboardInterrupt:
@@ -46,6 +48,7 @@ def execute(words: Sequence[str]) -> Reply:
     """Run a command without printing. Every expected failure is a `ReplicatorError`."""
     args = parse(words[0], words[1:])
     named, args.home = args.home, find_home(args.home)
+    know(args.home)
     hints.named_home.set(str(args.home.root) if named else "")
     progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
     with dry_run.active(getattr(args, "dry_run", False)):

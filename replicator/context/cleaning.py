@@ -4,11 +4,9 @@ import re
 import unicodedata
 
 from replicator.home import Home
+from replicator.live.known_values import read_known_values
 from replicator.strategies.text.secrets import MARKER, mask
-from replicator.system.dotenv import read_dotenv
 
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
-_SHORTEST_SECRET = 8
 _LONGEST_SECRET = 20_000
 _ASSIGNED_SECRET = re.compile(
     r"""(?ix)( (?:api[ _-]?key|access[ _-]?key|token|secret|password|passwd|passphrase|密码|密钥) (?:_\w{1,20})?
@@ -19,12 +17,10 @@ _MARKUP = (("<!--", "‹!--"), ("-->", "--›"), ("CROSS-PLATFORM:", "CROSS-PLAT
 
 
 class Cleaner:
-    """Masks secrets of known formats, values given as a password or key, and the secrets in the home's .env."""
+    """Masks secrets of known formats, values given as a password or key, and the home's known values."""
 
     def __init__(self, home: Home) -> None:
-        variables = read_dotenv(home.root / ".env").items()
-        values = (value for name, value in variables if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET)
-        self._values = sorted(values, key=len, reverse=True)
+        self._known = read_known_values(home).values
 
     def line(self, text: str, chars: int) -> str:
         """Clean text, which the caller then shortens to `chars`.
@@ -32,9 +28,7 @@ class Cleaner:
         Well over `chars` is kept here, since a key that was cut in two would not be recognised and masked.
         """
         text = _visible(text.strip()[: chars + _LONGEST_SECRET])
-        for value in self._values:
-            text = text.replace(value, MARKER)
-        text = " ".join(mask(text).split())
+        text = " ".join(mask(text, self._known).split())
         text = _ASSIGNED_SECRET.sub(lambda match: match[1] + MARKER, text)
         for markup, harmless in _MARKUP:
             text = text.replace(markup, harmless)

@@ -13,11 +13,13 @@ from replicator.engine.circumstances import CircumstancesFile
 from replicator.engine.holder import Holder, claim_line
 from replicator.engine.identity import Identity, lineage, load_identity, new_identity, save_identity, successor
 from replicator.engine.journal import Journal
+from replicator.engine.known_in_repo import follow_releases
 from replicator.engine.report import Displacement
 from replicator.exclusions import is_excluded
 from replicator.git.glance import Connection
 from replicator.git.store import Commit, MissingObject, Store
 from replicator.home import STATE_FOLDER, Home, run_lock
+from replicator.live.knowing import knowing
 from replicator.plan.state import Advance, State
 from replicator.repo.records import MARKER, Record, split_instance
 from replicator.repo.view import View
@@ -25,6 +27,7 @@ from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_id, entry_of
 from replicator.strategies.model import Context, Mode
+from replicator.strategies.text.secrets import mask
 from replicator.system import disk
 from replicator.system.dry_run import active, is_on
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
@@ -76,6 +79,7 @@ class Session:
             raise not_joined(self.home)
         with ExitStack() as stack:
             stack.enter_context(active(self.dry_run))
+            stack.enter_context(knowing(self.home))
             self._open_folder(stack)
             self.settings = self._given or load_settings(self.home)
             if must_have_joined and not (self.settings.remote and self.settings.name):
@@ -212,6 +216,7 @@ class Session:
         if state.repo and view.marker.repo != state.repo:
             raise _rewritten("is not the repo that this home joined" if view.marker.repo else f"has lost its {MARKER}")
         self._notice_others(view, news)
+        follow_releases(self.home, self.store, view)
         undecided = self._settle_intents(view.tip, news)
         by_hand = state.by_hand or any(f"\n{TRAILER}" not in commit.message for commit in news)
         self.journal.set(repo=view.marker.repo, tip=view.tip, intents=undecided, by_hand=by_hand)
@@ -288,7 +293,7 @@ class Session:
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")
         if is_on():
             return None
-        text = f"{message}\n\n{self._claim_in(view)}{TRAILER}{self.name}\n"
+        text = f"{mask(message)}\n\n{self._claim_in(view)}{TRAILER}{self.name}\n"
         commit = self.store.commit(view.tip, changes, read, text, self.name, int(time.time()))
         if step is not None:
             self.journal.intend(commit, view.tip, step)

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 
 from replicator.engine import health
+from replicator.engine.known_in_repo import already_sent
 from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
@@ -34,6 +35,8 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
             _renew_token(session, session.last_seen())
         run = Run(session, request)
         report = run.complete(view)
+        if request.is_whole_sync:
+            report.messages += already_sent(session.home, session.store, session.last_seen)
         if run.idle and can_be_idle(request) and not report.dry_run:
             record_idle_run(session, run.idle, report)
     return with_reclaimed(session, report, reclaimed) if reclaimed else report

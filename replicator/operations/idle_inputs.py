@@ -6,18 +6,22 @@ from replicator.engine import circumstances, holder
 from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
-from replicator.live import waiting
+from replicator.live import known_values, waiting
 from replicator.live.access import access_inputs
 from replicator.live.model import Scan
 from replicator.operations import idle
 from replicator.plan.model import Given
+from replicator.repo.judge import known_in
 from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.text.known_values import in_force
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
 
 def record_idle_run(session: Session, given: Given, report: Report) -> None:
     if report.displaced or report.snapshots_skipped or not report.tip:
         return
+    if known_in([repr(report.notes).encode()], in_force.get()()):
+        return  # An idle run does not read the known values, so it could not mask this one.
     token = session.store.token(session.name)
     if session.holder.is_due(token) or session.holder.now.forgotten:
         return
@@ -44,7 +48,7 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
         return None
     # These may be newer than the run: they only change under our lock.
-    under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, waiting.FILE))
+    under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, known_values.FILE, waiting.FILE))
     locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
     return idle.Inputs(locked | stamps, _restless(scan), real, _in_trees(scan))
@@ -56,7 +60,8 @@ def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     # Sealing follows a sync, and is skipped after one that was only repeated.
     sealed = [f"{scan.root}/{profile}.env" for profile in scan.profiles]
     sealed += [path for profile in scan.profiles for path in access_inputs(scan.root, profile)]
-    stamps = {path: stamp_at(path) for path in (*ours, *sealed, *sorted(scan.consulted))}
+    credentials = known_values.paths_read(session.home)
+    stamps = {path: stamp_at(path) for path in (*ours, *sealed, *credentials, *sorted(scan.consulted))}
     stamps |= {f"{scan.root}/{path}": None for path in scan.missing}
     stamps |= {f"{scan.root}/{path}": stamp for path, stamp in scan.stamps.items()}
     return stamps

@@ -6,6 +6,7 @@ from replicator.engine import health
 from replicator.engine.report import Report
 from replicator.git.glance import Connection, dial, peek_ref, peek_tip
 from replicator.home import Home, run_lock
+from replicator.live.knowing import spare_reading
 from replicator.operations.idle import IdleRun, recall
 from replicator.plan.request import Request
 from replicator.system.dry_run import active, is_on
@@ -52,6 +53,7 @@ def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
 
 def _repeated(home: Home, last: IdleRun) -> Report:
     health.record_success(home)
+    spare_reading()
     return last.report
 
 

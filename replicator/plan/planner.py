@@ -24,6 +24,7 @@ from replicator.repo.judge import judge_text
 from replicator.repo.records import MARKER, RECORD, Marker, Record, encoded
 from replicator.strategies.blobs import enclosing, mark_of
 from replicator.strategies.model import Choice, Mode, Standing
+from replicator.strategies.text.secrets import mask
 
 V = TypeVar("V")
 
@@ -108,8 +109,12 @@ def _has_spent_choices(given: Given) -> bool:
 def _record(given: Given, plan: Plan) -> Record:
     """The instance as it will be after the run. What this run did not scan stays as the last record has it."""
     old, scan = given.record or Record(), given.scan
-    secrets = {path: sorted(document.secrets) for path, document in scan.documents.items() if not document.broken}
-    hub_skills = {f"{profile}skills": skills for profile, skills in scan.hub_skills.items()}
+    # A person may have put a credential in the name of a key, or in the address of a skill.
+    secrets = {path: sorted(map(mask, each.secrets)) for path, each in scan.documents.items() if not each.broken}
+    hub_skills = {
+        f"{profile}skills": {mask(name): mask(source) for name, source in skills.items()}
+        for profile, skills in scan.hub_skills.items()
+    }
     return Record(
         home=given.home_id,
         differs=_without_empty(_differs(given, plan)),

@@ -8,7 +8,7 @@ from replicator.plan.damage import damage_in, damaged_stock, was_sent_on_purpose
 from replicator.plan.deletion_guard import EMPTIED, is_emptied_manifest
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
-from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_unit
+from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_text, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files.names import windows_forbids
 from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Standing, Unreadable, Why
@@ -144,7 +144,7 @@ class UnitScreen:
             return None
         key, local = (self._place.path, verdict.unit), self._sides.local.get(verdict.unit)
         for value in self._at_stake_here(verdict):
-            if offences := self._judged(value):
+            if offences := self._judged(value) or judge_text(verdict.unit, self._given.context.allowed):
                 # The home's own text is what a person will open, so its line numbers are the useful ones.
                 return _held_here(self._judged(local) or offences, key, self._place.label(verdict.unit, value))
         if verdict.home and verdict.home != local and (offences := self._judged(verdict.home)):

@@ -1,6 +1,7 @@
 """The one judge of what may not leave a machine, or stay in a repo. An offence never holds the value that it is about.
 
-A sync, the git guard, doctor, an export, an adoption and the banks all ask here, so they cannot disagree.
+A sync, the git guard, doctor, an export, an adoption and the banks all ask here, so they cannot disagree. Beside the
+formats that are secret everywhere, it knows the values that the home in hand keeps as credentials (`live.knowing`).
 
 Most rules hold for any file. Some go by a file's place in a home, where `sessions/` is chat history, while in a
 person's project it is source code. So a function that takes a path also takes `home`: the start of that path which is
@@ -21,7 +22,7 @@ from replicator.repo.records import split_instance
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.text.known_values import in_force
+from replicator.strategies.text.known_values import KnownValue, in_force
 from replicator.strategies.text.secrets import NAMED, find_secrets, mask
 
 _WINDOW = 2**22
@@ -168,6 +169,15 @@ def judge_content(pieces: Iterable[bytes], allowed: frozenset[str]) -> list[Offe
             return [Offence(Exposed.CREDENTIALS, "a backup that holds state.db or auth.json")]
         secrets += _secrets_in(window, allowed)
     return list(dict.fromkeys(secrets))
+
+
+def known_in(pieces: Iterable[bytes], values: Sequence[KnownValue]) -> list[KnownValue]:
+    """Those of the `values` that a file holds, allowed or not."""
+    found: set[KnownValue] = set()
+    for window in _windows(pieces):
+        narrow = window.data.replace(b"\0", b"")  # As UTF-16 reads.
+        found.update(known for known in values if any(known.places_in(narrow)))
+    return [known for known in values if known in found]
 
 
 class _Window(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from replicator.engine.known_in_repo import release
 from replicator.engine.observe import Look, look_now
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -12,6 +13,7 @@ from replicator.plan.request import Request
 from replicator.repo.records import MARKER, encoded
 from replicator.repo.view import View
 from replicator.strategies.model import Mode, Standing
+from replicator.strategies.text.known_values import in_force
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
@@ -55,6 +57,7 @@ def allow(session: Session, words: list[str]) -> Allowed:
     fingerprints, look = _checked(words), look_now(session)
     released = [suspect for suspect in suspects(look) if suspect.fingerprint in fingerprints]
     commit = _publish(look, fingerprints, allowed=True)
+    release(session.home, [known for known in in_force.get()() if known.fingerprint in fingerprints])
     report = Report(session.name, Mode.SYNC, session.dry_run)
     # A dry run has allowed nothing, so its sync would report the very same values as held.
     if released and not session.dry_run:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
-from replicator.system.hints import program_name
+from replicator.system.hints import named_home, program_name
 from replicator.system.programs import this_program
 from replicator.worktree.repo import Repo
 
@@ -24,7 +24,7 @@ updates=$({read})
 if [ -x "$0{kept}" ]; then
     printf '%s\\n' "$updates" | "$0{kept}" "$@" || exit
 fi
-printf '%s\\n' "$updates" | guard guard {hook}
+printf '%s\\n' "$updates" | guard guard {hook}{home}
 """
 
 
@@ -100,11 +100,10 @@ def _place(repo: Repo, name: str) -> Path:
 def _script(name: str) -> bytes:
     program = this_program()
     read = "cat" if name == "pre-receive" else "true"
-    return os.fsencode(
-        _SCRIPT.format(
-            sign=_SIGN, python=shlex.quote(program[0]), program=shlex.join(program), read=read, kept=_KEPT, hook=name
-        )
-    )
+    # The guard knows the credentials of the home that it was installed for.
+    home = f" --home {shlex.quote(named_home.get())}" if named_home.get() else ""
+    starting = {"python": shlex.quote(program[0]), "program": shlex.join(program)}
+    return os.fsencode(_SCRIPT.format(sign=_SIGN, read=read, kept=_KEPT, hook=name, home=home, **starting))
 
 
 def _is_ours(path: Path) -> bool:

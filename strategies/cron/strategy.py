@@ -16,6 +16,7 @@ from ..sides import Projection, Sides, Verdict
 from ..text.decoding import decode
 from ..text.loading import load_json
 from ..text.paths import HOME_TOKEN
+from ..text.secrets import mask_cut
 from . import leftovers
 from .case import JobCase
 from .choices import restored, restored_as_saved, taken
@@ -168,7 +169,8 @@ class CronStrategy(Strategy):
         return dict(json.loads(value))
 
     def label(self, unit: str, value: str) -> str:
-        return encodable(" ".join(str(json.loads(value).get("name") or "").split())) or unit
+        # Hermes names a job by the start of its prompt.
+        return encodable(" ".join(mask_cut(str(json.loads(value).get("name") or "")).split())) or unit
 
     def readable(self, value: str) -> str:
         """One `field: text` line for each value, without JSON's escapes, which would hide a secret from a scan."""

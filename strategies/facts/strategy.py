@@ -6,6 +6,7 @@ The live bytes are a text export of the database (see `text`), so nothing here t
 from ..interface import Strategy
 from ..model import Choice, Context, Standing, Units
 from ..sides import Projection, Sides, Verdict
+from ..text.secrets import mask
 from .text import Details, Fact, FactStore, read_facts, write_facts
 
 _LABEL_LENGTH = 60
@@ -55,7 +56,7 @@ class FactsStrategy(Strategy):
         return True
 
     def label(self, unit: str, value: str) -> str:
-        text = " ".join(Fact.read(value).content.split())
+        text = " ".join(mask(Fact.read(value).content).split())
         return text if len(text) <= _LABEL_LENGTH else text[: _LABEL_LENGTH - 1] + "…"
 
     def readable(self, value: str) -> str:

@@ -19,6 +19,8 @@ class KnownValue:
         self.value, self.name, self.where = value, name, where
         self.is_released = False
         """Whether this is the very value that was meant, should the fleet allow its name."""
+        self.in_config = ""
+        """The fingerprint of the config's secret that it is part of, if any."""
 
     @property
     def title(self) -> str:

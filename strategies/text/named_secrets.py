@@ -19,7 +19,7 @@ _LONGEST_NAME = 48
 _HARMLESS_NAME = re.compile(
     r"(?:^|_)(?:public|pub|publishable|site|anon|ssh|host|gpg|cache|sort|primary|foreign|partition|row|object|s3"
     r"|storage|idempotency|dedupe?|record|project|issue|item|collection|container|web_?socket)_?key$"
-    r"|(?:page|next|continuation|cursor|sync|file|doc|node|folder|sheet|spreadsheet|base|quote|from|to)_token$"
+    r"|(?:page|next|continuation|cursor|sync|file|doc|node|folder|sheet|spreadsheet|base|quote|from|to|key)_token$"
 )
 _TELLING_KEY = re.compile(
     r"(?:api|app|access|secret|private|auth|client|license|master|admin|service|signing|encryption|subscription"
@@ -33,7 +33,9 @@ _USER = rb"""[^\s:/?#@"'<>`]{0,128}+(?:@[\w.-]{1,128}+)?"""
 _HOST = rb"@(?P<host>[\w.\[-]{1,128})"
 _URL_PASSWORD = rb"://(?P<user>" + _USER + rb"""):(?P<body>[^\s/?#"'`]{1,256})""" + _HOST
 # People also leave `/`, `?` and `#` unescaped. After a port, those begin the path.
-_UNESCAPED_PASSWORD = rb"://" + _USER + rb""":(?!\d{1,5}[/?#]|[$%{<])(?P<body>[^\s"'`@<>{}]{8,128}+)@[\w-]{1,63}+[.:/]"""
+_UNESCAPED_PASSWORD = (
+    rb"://" + _USER + rb""":(?!\d{1,5}[/?#]|[$%{<])(?P<body>[^\s"'`@<>{}]{8,128}+)@[\w-]{1,63}+[.:/]"""
+)
 _URL_TOKEN = rb"://(?P<body>[\w.~%+=-]{16,256}+)(?::(?:x-oauth-basic|x|X)?)?@\w"
 _STAND_IN_HOST = re.compile(rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$")
 

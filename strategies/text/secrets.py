@@ -96,9 +96,7 @@ def _encoded(data: bytes | str) -> bytes:
     return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
 
-def _findings(
-    text: bytes, shape: bytes, allowed: Container[str], known: Sequence[KnownValue]
-) -> Iterator[FoundSecret]:
+def _findings(text: bytes, shape: bytes, allowed: Container[str], known: Sequence[KnownValue]) -> Iterator[FoundSecret]:
     line, position = 1, 0
     for span in _with_known(_spans(text, shape), _known_spans(text, known)):
         line += text.count(b"\n", position, span.start)
@@ -119,7 +117,9 @@ def _findings(
 
 def is_allowed(known: KnownValue, allowed: Container[str]) -> bool:
     """Whether a person has released it: by its name, or as a token or config value that was taken for a secret."""
-    return (known.is_released and known.fingerprint in allowed) or fingerprint(known.value) in allowed
+    if known.is_released and known.fingerprint in allowed:
+        return True
+    return fingerprint(known.value) in allowed or (bool(known.in_config) and known.in_config in allowed)
 
 
 def _known_spans(text: bytes, known: Sequence[KnownValue]) -> list[_Span]:

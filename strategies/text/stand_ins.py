@@ -7,7 +7,10 @@ _STAND_IN = re.compile(
     rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
     rb"|(?i:abcdefg)|12345678|(.)\1{7}|PURGED-TEXT"
 )
-_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}(?![a-z])|\d++|(?:Id|To|Of|In|On|By|Is|Or|V|v)(?![a-z]))++")
+_WORDS = re.compile(
+    rb"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}(?![a-z])|\d++"
+    rb"|(?:Key|Api|Url|Get|Set|New|For|And|Raw|Env|App|OAuth|Id|To|Of|In|On|By|Is|Or|V|v)(?![a-z]))++"
+)
 _UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{6}|(?:\d[a-z]+){3}\d")
 _SHORTEST_RANDOM = 16
 

@@ -63,12 +63,13 @@ def test_databases_and_credentials_are_rejected_under_any_name(project, tmp_path
 
 
 def test_only_hermes_config_is_checked_by_key(project):
-    config = f"model:\n  api_key: {fake_password()}\n"
+    password = "tulip-harbour"  # A random value would give itself away in any file.
+    config = f"model:\n  api_key: {password}\n"
     ours = ["infra/config.yaml", "infra/profiles/work/config.yaml", "infra/instances/vps/config.yaml"]
     files = dict.fromkeys([*ours, "config.yaml", "infra/skills/a/config.yaml"], config)
     found = rejected(project, files | {"infra/hermes-replicator.json": marker()})
     assert found == dict.fromkeys(ours, "a secret at model.api_key")
-    assert rejected(project, {"infra/hermes-replicator.json": marker(fingerprint(fake_password()))}) == {}
+    assert rejected(project, {"infra/hermes-replicator.json": marker(fingerprint(password))}) == {}
 
 
 def test_a_place_in_a_home_counts_only_in_a_home(project):
