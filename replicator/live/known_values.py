@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from replicator.catalog import CONFIG
@@ -12,7 +11,7 @@ from replicator.home import Home
 from replicator.strategies.config.values import to_data
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.registry import strategy_named
-from replicator.strategies.text.credential_values import credentials_in, credentials_in_text, named_values
+from replicator.strategies.text.credential_values import credentials_in, named_values
 from replicator.strategies.text.decoding import encoding_of
 from replicator.strategies.text.known_values import KnownValue
 from replicator.strategies.text.loading import load_json
@@ -129,14 +128,14 @@ def _in_file(where: str, data: bytes) -> list[KnownValue]:
     text = data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
     if where.endswith(_VARIABLES):
         return _in_pairs(where, _variables(text))
-    with suppress(Unreadable):
-        return _in_config(where, data) if where.endswith(CONFIG) else _in_pairs(where, _leaves("", load_json(text)))
-    # A typing mistake in the file makes its keys no less secret.
-    return _in_pairs(where, ((name, value) for name, value in named_values(text) if _is_named_secret(name, value)))
-
-
-def _is_named_secret(name: str, value: str) -> bool:
-    return any(credentials_in_text(f"{name}={value}"))
+    try:
+        if where.endswith(CONFIG):
+            return _in_config(where, data)
+        pairs = list(_leaves("", load_json(text)))
+    except Unreadable:
+        pairs = named_values(text)  # A typing mistake in the file makes its keys no less secret.
+    # Programs write ids into these files, which look as random as keys.
+    return _in_pairs(where, pairs, by_look=False)
 
 
 def _variables(text: str) -> Iterator[tuple[str, str]]:
@@ -157,8 +156,9 @@ def _in_config(where: str, data: bytes) -> list[KnownValue]:
     return found
 
 
-def _in_pairs(where: str, pairs: Iterable[tuple[str, str]]) -> list[KnownValue]:
-    return [KnownValue(value, name, where) for name, text in pairs for value in credentials_in(name, text)]
+def _in_pairs(where: str, pairs: Iterable[tuple[str, str]], *, by_look: bool = True) -> list[KnownValue]:
+    found = ((name, value) for name, text in pairs for value in credentials_in(name, text, by_look=by_look))
+    return [KnownValue(value, name, where) for name, value in found]
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -9,10 +9,13 @@ from .stand_ins import is_random
 
 _SHORTEST, _SHORTEST_ODD, _LONGEST = 8, 6, 20_000
 
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:keys?|tokens?|secrets?|pass|pwd?|passphrase|passcode|credentials?|creds|auth|authorization|cookies?|pat"
-    r"|jwt|bearer|seed|mnemonic|salt|pin|session_string|api_hash)(?:_|\d|$)|(?:apikey|token|secret|passwd|password)(?:_|$)"
+_SECRET_WORD = (
+    r"(?:(?:^|_)(?:keys?|tokens|secrets|pass|pwd?|passphrase|passcode|credentials?|creds|auth|authorization|cookies?"
+    r"|pat|jwt|bearer|seed|mnemonic|salt|pin|session_string|api_hash)|apikey|token|secret|passwd|passwords?)"
 )
+_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|\d|$)")
+_SURE_NAME = re.compile(rf"{_SECRET_WORD}[_\d]*$|passw")
+"""After any other name, such as `AUTH_FLOW` or `API_KEY_WORK`, only a random value counts."""
 _ORDINARY_NAME = re.compile(
     r"(?:^|_)(?:ids?|sid|url|uri|host|port|path|file|dir|name|env|var|variable|type|mode|method|model|provider|scopes?"
     r"|header|prefix|source|label|fingerprint|user(?:name)?s?|email|account|address|channels?|chats?|rooms?|region"
@@ -34,8 +37,11 @@ _SECRET_ADDRESS = re.compile(r"hook|ping|dsn|cdp|mcp|rpc")
 _PAIR = re.compile(r"""([\w.-]{1,100})["']?[ \t]*[:=][ \t]*["']?([^\s"'&;,]+)""")
 
 
-def credentials_in(name: str, value: str) -> Iterator[str]:
-    """The credentials that a variable or a key holds: its whole value, or parts of it."""
+def credentials_in(name: str, value: str, *, by_look: bool = True) -> Iterator[str]:
+    """The credentials that a variable or a key holds: its whole value, or parts of it.
+
+    With `by_look`, a value that looks like a key is one whatever its name, unless that says what else it is.
+    """
     words = _last_words(name)
     value = _SCHEME.sub("", value.strip())
     if len(value) > _LONGEST:
@@ -43,13 +49,13 @@ def credentials_in(name: str, value: str) -> Iterator[str]:
     is_ordinary = bool(_ORDINARY_NAME.search(words))
     if re.search(r"\b[a-z][a-z0-9+]+://", value):
         yield from _in_address(words, value)
-    elif _SECRET_NAME.search(words) and not is_ordinary:
+    elif _SECRET_NAME.search(words) and not is_ordinary and (_SURE_NAME.search(words) or is_random(value.encode())):
         # Some variables take several keys, between commas.
         parts = [part for part in re.split(r"[,;]\s*", value) if part != value and is_random(part.encode())]
         yield from (each for each in (value, *parts) if _is_telling(each, words))
     elif re.search(r"[\s=]", value.rstrip("=")):
         yield from credentials_in_text(value)
-    elif find_secrets(value) or (not is_ordinary and _is_opaque(value)):
+    elif find_secrets(value) or (by_look and not is_ordinary and _is_opaque(value)):
         yield value
 
 
@@ -57,7 +63,7 @@ def credentials_in_text(text: str) -> Iterator[str]:
     """Those in a command line or a connection string."""
     for name, value in named_values(re.sub(r"(?<!\S)(--[\w-]+) +", r"\1=", text)):
         if _SECRET_NAME.search(_last_words(name)):
-            yield from credentials_in(name, value)
+            yield from credentials_in(name, value, by_look=False)
 
 
 def named_values(text: str) -> list[tuple[str, str]]:

@@ -64,9 +64,7 @@ def test_ordinary_values_hold_nothing(fleet):
     a.write(
         "config.yaml", "model: {default: big-model-2024, api_key: lm-studio}\nmcp_servers: {a: {env: {B: my-team}}}"
     )
-    a.write(
-        "auth.json", json.dumps({"active_provider": "openrouter", "auth_type": "oauth_device", "scope": "a b c d e"})
-    )
+    a.write("auth.json", json.dumps({"active_provider": "openrouter", "auth_flow": "oauth_device", "peer": KEY * 2}))
     assert known(a) == {}
 
 
