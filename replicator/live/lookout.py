@@ -76,7 +76,7 @@ class Lookout:
                 ignore_permission_denied=False,
             )
         except (OSError, ValueError, WatchfilesRustInternalError) as error:
-            self.failure = str(error) or type(error).__name__
+            self.failure = str(error).partition(" (Error {")[0] or type(error).__name__  # The rest repeats it.
 
     def close(self) -> None:
         if self._watcher:
