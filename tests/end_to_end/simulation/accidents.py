@@ -272,16 +272,21 @@ def _keep_the_fleets(world, name):
     if accidents:
         with world.running(name, f"resolve --keep {' '.join(accidents)}"):
             keep(home, accidents)
-    if damaged := [path for path in others if path in world.remote.files]:
+    if damaged := [path for path in others if _fleet_has(world, path)]:
         with world.running(name, f"restore --only {' '.join(damaged)}"):
             restore(home, Joining(), only=tuple(damaged))
-    # What the fleet has deleted meanwhile is left for the person to delete.
-    if junk := [path for path in struck - world.remote.files.keys() if "\0" in world.homes[name].get(path, "")]:
+    # What the fleet has deleted or emptied meanwhile is left for the person to delete.
+    still_damaged = [path for path, text in world.homes[name].items() if is_damaged(path, text)]
+    if junk := [path for path in still_damaged if not _fleet_has(world, path)]:
         with world.accident(name, "the damaged file is thrown away"):
             write_home(home.root, dict.fromkeys(junk))
     world.oracle.check_mended(name, {path: text for path, text in world.homes[name].items() if path in struck})
     world.mendings.add(world.last_run(name))
     world.tally["mending"] += 1
+
+
+def _fleet_has(world, path):
+    return path == "config.yaml" or bool(words({path: world.remote.files.get(path, "")}))
 
 
 def _give_up_held_edits(world, name, held):
