@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING
 
 from replicator.git.connection import Connection
-from replicator.git.refs import read_ref
+from replicator.git.refs import read_ref, read_refs
 
 if TYPE_CHECKING:
     from replicator.git.address import Address
     from replicator.settings.network import Network
 
-__all__ = ["Connection", "dial", "peek_ref", "peek_tip"]
+__all__ = ["Connection", "dial", "peek_ref", "peek_refs", "peek_tip"]
 
 
 def peek_tip(path: str, branch: str) -> str | None:
@@ -22,6 +22,13 @@ def peek_ref(path: str, ref: str) -> str | None:
         return read_ref(path, ref)
     except (OSError, ValueError):
         return None
+
+
+def peek_refs(path: str, prefix: str) -> dict[str, str]:
+    try:
+        return read_refs(path, prefix)
+    except OSError:
+        return {}
 
 
 def dial(address: "Address", network: "Network") -> Connection | None:

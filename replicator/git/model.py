@@ -12,6 +12,9 @@ COMMIT, TREE, BLOB, TAG, OFFSET_DELTA, ID_DELTA = 1, 2, 3, 4, 6, 7
 KIND_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
 
 OUR_REFS = "refs/replicator/"
+HEARTBEAT = "heartbeat"
+HEARTBEAT_REFS = f"{OUR_REFS}{HEARTBEAT}/"
+NOTE_FILE = "note"
 
 # More than this is never held in memory unless a caller asks for the whole object.
 LARGE = 16 * 2**20

@@ -23,6 +23,9 @@ from replicator.git.connection import Connection
 from replicator.git.model import (
     BLOB,
     COMMIT,
+    HEARTBEAT,
+    HEARTBEAT_REFS,
+    NOTE_FILE,
     OUR_REFS,
     TREE,
     Commit,
@@ -225,10 +228,13 @@ class Store:
         """Replace a note, or delete it with None. A note lives outside the branch and has no history."""
         self._put_note(_checked_ref(f"{OUR_REFS}{kind}/{name}"), kind, name, data, lambda _: None)
 
+    @property
+    def _fleet(self) -> str:
+        """Fleets in other branches or folders of the repo may use the same names."""
+        return object_id(BLOB, to_bytes(f"{self._branch}:{self._subdir}"))[:8]
+
     def token_ref(self, name: str) -> str:
-        """Fleets in other branches or folders of the repo may use the same name."""
-        fleet = object_id(BLOB, to_bytes(f"{self._branch}:{self._subdir}"))[:8]
-        return f"{OUR_REFS}holder/{name}-{fleet}"
+        return f"{OUR_REFS}holder/{name}-{self._fleet}"
 
     def token(self, name: str) -> str | None:
         """The id of the note that the holder of a name has left, as of the last fetch or write by this store."""
@@ -239,6 +245,26 @@ class Store:
         ref = _checked_ref(self.token_ref(name))
         if token := self._put_note(ref, "holder", name, data, intend):
             self._listed[ref] = token
+
+    @property
+    def heartbeat_refs(self) -> str:
+        """With an instance's name added, the ref of its heartbeat."""
+        return f"{HEARTBEAT_REFS}{self._fleet}/"
+
+    def heartbeat_ids(self) -> dict[str, str]:
+        """By instance, as of the last fetch or write by this store."""
+        return _under(self._listed, self.heartbeat_refs)
+
+    def put_heartbeat(self, name: str, data: bytes) -> str:
+        """Replace that note, and give its id. `data` must be unique, since a local remote deletes the old one."""
+        dry_run.refuse("push")
+        ref = _checked_ref(self.heartbeat_refs + name)
+        self._listed[ref] = self._put_note(ref, HEARTBEAT, name, data, lambda _: None) or ""
+        return self._listed[ref]
+
+    def heartbeats(self) -> dict[str, tuple[str, bytes]]:
+        """Fetch each instance's heartbeat, with its id."""
+        return self._notes(self.heartbeat_refs)
 
     def _put_note(
         self, ref: str, kind: str, name: str, data: bytes | None, intend: Callable[[str], None]
@@ -257,7 +283,10 @@ class Store:
 
     def notes(self, kind: str) -> dict[str, bytes]:
         """Fetch every note of a kind. A ref that holds anything else is passed over."""
-        prefix, notes = f"{OUR_REFS}{kind}/", {}
+        return {name: data for name, (_, data) in self._notes(f"{OUR_REFS}{kind}/").items()}
+
+    def _notes(self, prefix: str) -> dict[str, tuple[str, bytes]]:
+        notes = {}
         with self._scratch() as scratch:
             refs = self._remote.fetch(
                 scratch, self._branch, lambda refs: sorted(set(_under(refs, prefix).values())), [], Depth.TIP
@@ -267,7 +296,7 @@ class Store:
                     ((_, _, blob),) = trees.read_tree(scratch.objects, graph.links(scratch.objects, commit).tree)
                     found, size, chunks = scratch.objects.open(blob.decode())
                     if found == BLOB and size <= self._settings.limits.file_size:
-                        notes[name] = b"".join(chunks)
+                        notes[name] = commit, b"".join(chunks)
         return notes
 
     def upkeep(self) -> None:
@@ -384,7 +413,7 @@ def _under(refs: Refs, prefix: str) -> dict[str, str]:
 def _write_note(objects: Objects, kind: str, name: str, data: bytes) -> list[str]:
     """The ids of the note's objects, its commit first."""
     blob = object_id(BLOB, data)
-    tree, built = trees.edit(objects, None, {"note": f"100644 {blob}"})
+    tree, built = trees.edit(objects, None, {NOTE_FILE: f"100644 {blob}"})
     commit = graph.encode_commit(tree, None, f"{kind} of {name}", name, int(time.time()))
     parts = [(object_id(COMMIT, commit), COMMIT, commit), (tree, TREE, built[tree]), (blob, BLOB, data)]
     with writing.new_pack(objects, len(parts)) as writer:

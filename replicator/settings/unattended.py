@@ -14,6 +14,15 @@ class Tick(NamedTuple):
     ping: Annotated[str, "A URL to request after each good tick, or $NAME for one in .env. It is a secret."] = ""
 
 
+class Heartbeat(NamedTuple):
+    silent_after: Annotated[Duration, "How long this machine may go unheard before the others say so."] = Duration(
+        6 * _HOUR
+    )
+    watched: Annotated[
+        Literal["with-jobs", "always", "never"], "When they say so: with-jobs (while it owns one), always or never."
+    ] = "with-jobs"
+
+
 class Deploy(NamedTuple):
     pause: Annotated[Duration, "How long tick waits for post-deploy after pre-deploy."] = Duration(2 * _HOUR)
     wait: Annotated[Duration, "How long pre-deploy and post-deploy wait for another run to end."] = Duration(300)

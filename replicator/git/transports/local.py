@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from replicator.git import graph, upkeep
 from replicator.git.cache import Cache
 from replicator.git.failures import sha256_repo
-from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_text
+from replicator.git.model import HEARTBEAT_REFS, OUR_REFS, MissingObject, Update, to_bytes, to_text
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.refs import read_ref, read_refs
-from replicator.git.transports import ref_locks
+from replicator.git.transports import fleeting, ref_locks
 from replicator.git.transports.remote import Depth, Refs
 from replicator.settings.network import Network
 from replicator.system import disk
@@ -76,6 +76,8 @@ class LocalRemote:
                 updates = plan(self._refs(branch))
                 if not updates:
                     return True
+                if branch.startswith(HEARTBEAT_REFS):
+                    return self._push_heartbeat(source, ids, updates[0], hooked)
                 if hooked:
                     return self._push_through_git(source, ids, plan, branch)
                 writing.sweep(self._objects)
@@ -100,6 +102,17 @@ class LocalRemote:
         except (RemoteError, OSError):
             # The remote is busy, read-only, full or away. Its packs are as they were, and a later run merges them.
             return
+
+    def _push_heartbeat(self, source: Objects, ids: Sequence[str], update: Update, hooked: bool) -> bool:
+        if hooked:
+            landed = self._push_through_git(source, ids, lambda _: [update], update.ref)
+        else:
+            writing.sweep(self._objects)
+            fleeting.write_loose(source, ids, self._objects)
+            landed = ref_locks.move_ref(self.path, update)
+        if landed and update.old:
+            fleeting.drop_replaced(self._objects, update.old)
+        return landed
 
     def _bring(self, cache: Cache, tip: str, depth: Depth) -> None:
         here = cache.objects

@@ -26,7 +26,7 @@ _PATIENCE = 2
 def our_turn(repo: str, wait: float) -> Iterator[None]:
     """Be the only one of our processes that writes to this repo, and clear the locks of those that died."""
     folder = os.path.join(repo, _OURS)
-    _make_folders(folder)
+    make_shared_folders(folder)
     with suppress(FileExistsError):
         _create(os.path.join(folder, "turn"), b"")
     with ExitStack() as stack:
@@ -99,7 +99,7 @@ def _locked(repo: str, name: str, content: bytes) -> Iterator[None]:
 
 def _take(claim: str, lock: str, content: bytes) -> bool:
     try:
-        _make_folders(os.path.dirname(lock))
+        make_shared_folders(os.path.dirname(lock))
         try:
             os.link(claim, lock)
         except (FileExistsError, FileNotFoundError):
@@ -137,7 +137,7 @@ def _create(path: str, content: bytes) -> None:
     disk.give_to_owner(path, folder)
 
 
-def _make_folders(folder: str) -> None:
+def make_shared_folders(folder: str) -> None:
     for created in disk.make_folders(folder):
         disk.set_mode(created, os.stat(os.path.dirname(created)).st_mode & 0o7777)
         disk.flush_path(os.path.dirname(created))
