@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import Any
 
 from replicator.home import Home
+from replicator.hooks.fence import guard_scheduler
 from replicator.system.errors import ReplicatorError
 from replicator.system.programs import this_program
 
@@ -31,6 +32,7 @@ def register(ctx: Any) -> None:
     ctx.register_hook("on_session_finalize", BackgroundSync().on_session_end)
     ctx.register_hook("pre_llm_call", _fresh_context)
     ctx.register_hook("pre_llm_call", _recall)
+    guard_scheduler(_home())
 
 
 class BackgroundSync:

@@ -46,6 +46,7 @@ def reply_for(ticked: TickResult, now: float, *, dry_run: bool = False, watched:
         "pause_timed_out": ticked.timed_out is not None,
         "banks": ticked.banks.data() if ticked.banks else None,
         "failures": [{"step": f.step, "kind": f.error.kind, "message": f.error.message} for f in ticked.failures],
+        "fleet": ticked.fleet_news,
         "recovered": list(ticked.recovered),
     }
     return Reply(data, blocks)
@@ -80,6 +81,7 @@ def _news(ticked: TickResult) -> list[Block]:
 
         blocks += [Line(message, "", True) for message in ticked.news.messages]
         blocks += [*problems(ticked.news), *differences(ticked.news)]
+    blocks += [Line(line, "", True) for line in ticked.fleet_news]
     return blocks + [Line(f"held: {reason}", "warning", True) for reason in ticked.bank_news]
 
 

@@ -52,10 +52,10 @@ def sync(
     return report
 
 
-def status(home: Path | str | None = None, *, offline: bool = False) -> Status:
+def status(home: Path | str | None = None, *, offline: bool = False, max_age: float = 0) -> Status:
     """What a sync would move, what needs a person, and how far behind each instance is. It changes nothing."""
     with _our_errors():
-        return status_of(find_home(home), offline=offline)
+        return status_of(find_home(home), offline=offline, max_age=max_age)
 
 
 def restore(

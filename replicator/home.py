@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from replicator.system import disk, dry_run
@@ -43,6 +43,15 @@ class Home:
                 kind="no-home",
             )
         return self
+
+    def aliases(self) -> tuple[str, ...]:
+        """Other spellings of its path: the real one if it is reached through a link, and the usual one if that is."""
+        real = os.path.realpath(self.root)
+        spellings = {real}
+        with suppress(RuntimeError):  # A container's user may have no folder.
+            if os.path.realpath(usual := _default_home()) == real:
+                spellings.add(str(usual))
+        return tuple(sorted(spellings - {str(self.root)}))
 
     def syncs_apart(self) -> bool:
         """Whether this profile has joined a repo by itself. A clone has only a copy of its root's state."""

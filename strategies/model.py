@@ -70,6 +70,14 @@ class Cause(StrEnum):
     """A program has open the database that a change would replace or remove."""
     BEHIND_HELD = "behind-held"
     """It waits for another unit: its new wording, or the rest of its skill."""
+    FENCED = "fenced"
+    """A job's lease could not be renewed or changed."""
+    BAD_STANDBYS = "bad-standbys"
+    """The repo's list of standbys cannot be read."""
+    LACKS = "lacks"
+    """A notice that a job needs something that this home does not have."""
+    OUTDATED_COPY = "outdated-copy"
+    """A copy fires here, with an older definition than its owner's."""
     OLD_WORDING = "old-wording"
     """It stays until its new wording fits."""
     OWN_BY_DEFAULT = "own-by-default"
@@ -207,3 +215,11 @@ class Context(NamedTuple):
     authored: frozenset[str] = frozenset()
     """The fields of a job that it lists as written by people. Empty if it has no such list."""
     run_state: RunState = {}
+    aliases: tuple[str, ...] = ()
+    """Other spellings of `root`, where a link leads to the home."""
+    leased: frozenset[str] = frozenset()
+    """The jobs of the file in hand that have a standby. One that a write switches on waits behind its fence."""
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        return self.root, *self.aliases

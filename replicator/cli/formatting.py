@@ -1,11 +1,12 @@
 """Small pieces of output that several commands share: times, coloured diffs, long lists, and the offline notice."""
 
 import time
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 
 from replicator.cli.reply import Block, Line, Style
 from replicator.engine.observe import Offline
+from replicator.settings.fields import Duration
 from replicator.steering.differences import DiffRow
 from replicator.system.words import ago as ago
 from replicator.system.words import span as span
@@ -15,6 +16,17 @@ _STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "quiet", "\\": "
 
 def add_offline(parser: ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="use the cache, and leave the remote alone")
+
+
+def duration(text: str) -> Duration:
+    """The type of an option that takes a length of time. A bare number is seconds."""
+    try:
+        seconds = Duration.parse(f"{text}s" if text.isdecimal() else text)
+    except ValueError as error:
+        raise ArgumentTypeError(f"it takes {error}") from None
+    if not seconds:
+        raise ArgumentTypeError("it must be at least 1s")
+    return seconds
 
 
 def offline_lines(offline: Offline | None) -> list[Block]:

@@ -85,7 +85,9 @@ def displacement(report: Report) -> list[Block]:
     ways = {"keep it as a new machine": command("init", "--name", f"{report.instance}-2")}
     if report.displaced == "copied":
         ways["if it was moved for good"] = command("init", "--rejoin")
-    elif report.displaced == "replaced":
+    elif report.displaced == "retired":
+        ways = {"to come back under that name": command("init", "--rejoin"), **ways}
+    else:
         ways["to take the name back"] = command("init", "--rejoin")
     return [Line(f"{cause}, so this one only receives and runs none of its jobs.", "warning", True), *steps(ways)]
 
@@ -135,7 +137,11 @@ def explained(subject: str, reason: str) -> str:
 def differences(report: Report) -> list[Block]:
     """What differs from the fleet and needs nobody."""
     blocks = notices(report.standing(Standing.AGREED)) + waiting(report)
-    blocks += [explained(f"drift: {named(note)}", note.reason) for note in drifted(report)]
+    for note in drifted(report):
+        is_outdated = note.cause is Cause.OUTDATED_COPY
+        blocks.append(Line(explained(f"drift: {named(note)}", note.reason), "", is_outdated))
+        if is_outdated:
+            blocks += steps({"to bring it up to date": taking(note.address, "remote")})
     kept = []
     if own := report.standing(Standing.OWN):
         kept.append(counted(len(own), "own value"))
@@ -246,6 +252,10 @@ def remedies(note: Note) -> dict[str, str]:
         }
     if note.cause is Cause.IN_USE:
         return {"close that program, then": command("sync")}
+    if note.cause is Cause.FENCED:
+        return {"once that is cured": command("sync")}
+    if note.cause is Cause.BAD_STANDBYS:
+        return {"correct or remove it in the repo, then": command("sync")}
     if note.cause is Cause.BEHIND_HELD:
         return {}
     return {"correct it or list it in .replicatorignore, then": command("sync")}

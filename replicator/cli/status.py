@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from replicator.cli import report_lines
 from replicator.cli.conflicts import conflict_heading, conflict_steps
-from replicator.cli.formatting import add_offline, ago, offline_lines, shortened, span
+from replicator.cli.formatting import add_offline, ago, duration, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table
 from replicator.cli.report_lines import steps, taking
 from replicator.engine.report import Report
@@ -16,11 +16,13 @@ from replicator.steering.status import Status, status
 from replicator.strategies.model import Cause, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
+from replicator.system.version import __version__
 from replicator.system.words import counted
 
 EXAMPLES = """
   hermes-replicator status
   hermes-replicator status --all
+  hermes-replicator status --max-age 6h
   hermes-replicator status --offline --json
 """
 
@@ -31,11 +33,17 @@ _MEANT_TO_STAY_OWN = (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.SECRET_HERE,
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="list everything, also the values that are own by default")
+    parser.add_argument(
+        "--max-age",
+        type=duration,
+        metavar="TIME",
+        help="exit 3 if an instance has been silent for longer; an idle one is heard from hourly",
+    )
     add_offline(parser)
 
 
 def run(args: Namespace) -> Reply:
-    found = status(args.home, offline=args.offline)
+    found = status(args.home, offline=args.offline, max_age=args.max_age or 0)
     screen = _StatusScreen(found, args.all)
     sections = (screen.heading(), screen.moving(), screen.problems(), screen.apart(), screen.memory(), screen.fleet())
     blocks: list[Block] = []
@@ -129,11 +137,21 @@ class _StatusScreen:
 
     def fleet(self) -> list[Block]:
         rows = [
-            (f"{one.name} (here)" if one.here else one.name, _state(one), self._remarks(one))
+            (f"{one.name} (here)" if one.here else one.name, _state(one), _last_heard(one), self._remarks(one))
             for one in self.status.instances
         ]
-        columns = ("instance", "state", "apart" if any(row[2] for row in rows) else "")
-        return [Table(columns, rows)] if rows else []
+        columns = ("instance", "state", "last heard", "apart" if any(row[3] for row in rows) else "")
+        return [Table(columns, rows), *self._silences()] if rows else []
+
+    def _silences(self) -> list[Block]:
+        blocks: list[Block] = []
+        for one in self.status.instances:
+            if one.name in self.status.overdue and one.last_heard is not None:
+                silence = span(time.time() - one.last_heard)
+                blocks.append(Line(f"{one.name} has been silent for {silence}, which is over --max-age.", "bad", True))
+                if not one.here:
+                    blocks += steps({"if it is gone for good": command("jobs", "retire", one.name)})
+        return blocks
 
     def _remarks(self, one: Instance) -> str:
         words = []
@@ -178,9 +196,18 @@ def _note_line(note: Note) -> str:
     return report_lines.explained(name, note.reason) if note.reason and not said_by_the_heading else name
 
 
+def _last_heard(one: Instance) -> Line:
+    if one.last_heard is None:
+        return Line("unknown", "quiet")
+    other_release = f" (release {one.version})" if one.version not in (None, __version__) else ""
+    return Line(ago(one.last_heard) + other_release, "warning" if one.silent else "")
+
+
 def _state(one: Instance) -> Line:
     if one.retired:
         return Line("retired", "quiet")
+    if one.silent:
+        return Line(f"silent, {counted(one.behind, 'change')} behind" if one.behind else "silent", "warning")
     if one.since is None:
         return Line("up to date", "good") if one.accuracy == "exact" else Line("not known", "quiet")
     bound = "" if one.accuracy == "exact" else f"{one.accuracy} "

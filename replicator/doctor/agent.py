@@ -1,21 +1,18 @@
 """Checks of what syncs, made on the plan that the next sync would carry out."""
 
-import os
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
 from replicator.catalog import CONFIG, profile_of
 from replicator.doctor.finding import Finding, Grade
-from replicator.doctor.installed import skill_names
 from replicator.live.account import in_words, unsaved_in
 from replicator.live.model import Document
+from replicator.live.needs import missing_of, skill_names
 from replicator.plan.model import Given, Plan
 from replicator.settings.schema import Settings
 from replicator.strategies.cron.handover import placement
-from replicator.strategies.cron.strategy import CronStrategy, Needs, needs
+from replicator.strategies.cron.strategy import CronStrategy, needs
 from replicator.strategies.model import Standing
-from replicator.strategies.text.paths import to_live
 from replicator.system.hints import command
 
 _SHOWN = 8
@@ -54,24 +51,12 @@ def _incomplete_jobs(given: Given, file: Document) -> Iterator[Finding]:
     if any(job.skills for job in wanted.values()):  # Listing them reads every skill, so it is done only if needed.
         skills = skill_names(root, profile, given.scan.units(profile + CONFIG))
     for unit, value in file.units.items():
-        if missing := _missing(wanted[unit], skills, root, profile):
+        if missing := missing_of(wanted[unit], skills, root, profile):
             name, grade = profile + file.place.label(unit, value), Grade.PROBLEM
             if not placement(value).enabled:
                 name, grade = f"{name} (disabled here)", Grade.WARNING
             fix = f"sync or install what it lacks, or: {_hermes(profile)} cron edit {shlex.quote(unit)}"
             yield Finding("jobs", grade, f"{name} lacks the {' and the '.join(missing)}", fix)
-
-
-def _missing(wanted: Needs, skills: set[str], root: str, profile: str) -> list[str]:
-    # A name with a colon is a plugin's skill, which only a running Hermes can look up.
-    names = (to_live(name, root) for name in wanted.skills if ":" not in name)
-    missing = [f"skill {name}" for name in names if skills.isdisjoint((name, name.strip("/")))]
-    for script in to_live(list(wanted.scripts), root):
-        if not Path(root, profile, "scripts", os.path.expanduser(script)).is_file():
-            missing.append(f"script {script}")
-    if wanted.interpreter and not os.path.isfile(os.path.expanduser(python := to_live(wanted.interpreter, root))):
-        missing.append(f"interpreter {python}")
-    return missing
 
 
 def _hermes(path: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from replicator.doctor import agent, hermes, machine, memory, repo, skills
+from replicator.doctor import agent, fleet, hermes, machine, memory, repo, skills
 from replicator.doctor.finding import Finding, Grade, failed
 from replicator.engine.observe import look_at
 from replicator.engine.session import Session
@@ -26,6 +26,7 @@ CHECKS = (
     "skills",
     "jobs",
     "unsaved",
+    "fleet",
 )
 
 
@@ -87,6 +88,7 @@ def _with_session(home: Home) -> Iterator[Finding]:
         yield from _guarded("contents", _healing, session, repo.check_contents)
         yield from _guarded("size", _healing, session, repo.check_size)
         yield from _guarded("units", _healing, session, _of_plan)
+        yield from _guarded("fleet", _healing, session, fleet.check_fleet)
 
 
 def _healing(session: Session, check: Callable[[Session, View], Iterable[Finding]]) -> list[Finding]:

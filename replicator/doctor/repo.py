@@ -33,9 +33,10 @@ def check_remote(session: Session, view: View) -> Iterator[Finding]:
         yield Finding("remote", Grade.OK, f"{session.settings.remote}, branch {session.settings.branch}")
     else:
         message = f"this home no longer holds the name {session.name}, so it sends nothing"
-        yield Finding(
-            "remote", Grade.PROBLEM, message, f"to keep it as a machine of its own: {command('init', '--name', 'NEW')}"
-        )
+        fix = f"to keep it as a machine of its own: {command('init', '--name', 'NEW')}"
+        if session.displacement(view) == "retired":
+            fix = f"to come back under that name: {command('init', '--rejoin')}"
+        yield Finding("remote", Grade.PROBLEM, message, fix)
 
 
 def check_contents(session: Session, view: View) -> Iterator[Finding]:

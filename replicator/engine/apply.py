@@ -25,6 +25,7 @@ from replicator.live.documents import import_own_database, read_document, vector
 from replicator.live.model import Document
 from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
+from replicator.repo.standbys import leased_in
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, entry_of, mode_of
 from replicator.strategies.files.sqlite import COMPANIONS, is_database
 from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
@@ -302,6 +303,7 @@ class Applier:
             fresh = read_document(place, target, context, self._size_limit)
             if (fresh.projection, fresh.broken) != (scanned.projection, scanned.broken):
                 raise Changed
+            context = context._replace(leased=leased_in(self._given.view, write.path))
             data = place.artifact.document.embed(units, None if fresh.broken else fresh.live, context)
             self._undo.add(write.path, fresh.units, units, fresh.live)
             self._undo.flush()

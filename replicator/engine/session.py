@@ -178,6 +178,7 @@ class Session:
         return Context(
             instance=self.name if self.holds(view.record(self.name)) else "",
             root=str(self.home.root),
+            aliases=self.home.aliases(),
             mode=mode,
             now=time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
             own_keys=self.settings.config.own,

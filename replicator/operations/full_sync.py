@@ -8,6 +8,7 @@ from replicator.engine.report import Report
 from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.operations.after_run import attend
 from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
 from replicator.operations.lost_state import note_joined
@@ -37,7 +38,8 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
         report = run.complete(view)
         if request.is_whole_sync:
             report.messages += already_sent(session.home, session.store, session.last_seen)
-        if run.idle and can_be_idle(request) and not report.dry_run:
+        is_all = session.healing(lambda: attend(session, request, report))
+        if is_all and run.idle and can_be_idle(request) and not report.dry_run:
             record_idle_run(session, run.idle, report)
     return with_reclaimed(session, report, reclaimed) if reclaimed else report
 

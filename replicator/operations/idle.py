@@ -26,7 +26,7 @@ from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 7
+_LAYOUT = 8
 
 
 class Witness(Protocol):
@@ -64,6 +64,7 @@ class IdleRun(NamedTuple):
     token_ref: str
     token: str | None
     """What that ref held. It changes when a twin of this home runs."""
+    heartbeat_refs: str
     inputs: bytes
     """What `home_is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
 

@@ -31,8 +31,8 @@ def record_idle_run(session: Session, given: Given, report: Report) -> None:
         # Sizes and durations are subclasses of int, which `marshal` does not take.
         network = tuple(int(value) if isinstance(value, int) else value for value in settings.network)
         packed = idle.packed(home, inputs, given.context, int(settings.limits.file_size))
-        ref = session.store.token_ref(session.name)
-        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, ref, token, packed)
+        refs = (session.store.token_ref(session.name), token, session.store.heartbeat_refs)
+        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, *refs, packed)
         idle.remember(home, run, inputs.stamps[str(home.settings_file)])
 
 

@@ -1,15 +1,20 @@
 """Sync. Nearly every run has nothing to do, and ends here, on the idle path, before the engine is even imported."""
 
+import time
+from collections.abc import Mapping
 from contextlib import closing, nullcontext
 
 from replicator.engine import health
+from replicator.engine.heartbeats import Heartbeats
+from replicator.engine.leases import RENEW, Leases, fence_if_able
 from replicator.engine.report import Report
-from replicator.git.glance import Connection, dial, peek_ref, peek_tip
+from replicator.git.glance import Connection, dial, peek_ref, peek_refs, peek_tip
 from replicator.home import Home, run_lock
 from replicator.live.knowing import spare_reading
 from replicator.operations.idle import IdleRun, recall
 from replicator.plan.request import Request
 from replicator.system.dry_run import active, is_on
+from replicator.system.errors import ReplicatorError
 
 
 def sync(home: Home, request: Request, wait: float = 0, *, dry_run: bool = False) -> Report:
@@ -19,18 +24,29 @@ def sync(home: Home, request: Request, wait: float = 0, *, dry_run: bool = False
             from replicator.operations.full_sync import first_sync
 
             return first_sync(home, request, wait)
-        with run_lock(home, wait):
-            last = None if is_on() else recall(home, request)
-            if last is None:
-                return _in_full(home, request)
-            return _beside_local_remote(home, request, last) if last.is_local else _over_network(home, request, last)
+        fence_if_able(home)  # Before anything that can hang.
+        try:
+            return _under_lock(home, request, wait)
+        except (ReplicatorError, OSError):
+            fence_if_able(home)  # The failure may have taken a long time.
+            raise
+
+
+def _under_lock(home: Home, request: Request, wait: float) -> Report:
+    with run_lock(home, wait):
+        last = None if is_on() else recall(home, request)
+        if last is None:
+            return _in_full(home, request)
+        return _beside_local_remote(home, request, last) if last.is_local else _over_network(home, request, last)
 
 
 def _beside_local_remote(home: Home, request: Request, last: IdleRun) -> Report:
     tip, token = peek_tip(last.remote, last.branch), peek_ref(last.remote, last.token_ref)
-    if last.has_seen(tip, token) and last.home_is_unchanged(home):
+    if not (last.has_seen(tip, token) and last.home_is_unchanged(home)):
+        return _in_full(home, request)
+    if _fleet_needs_nothing(home, last, peek_refs(last.remote, last.heartbeat_refs)):
         return _repeated(home, last)
-    return _in_full(home, request)
+    return _in_full(home, request, last=last)
 
 
 def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
@@ -45,10 +61,25 @@ def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
             return _in_full(home, request, dialled)
         with health.recording(home, success=False):
             refs = dialled.glance() if dialled else None
-        if refs and last.has_seen(refs.get(f"refs/heads/{last.branch}"), refs.get(last.token_ref)):
+        has_no_news = refs and last.has_seen(refs.get(f"refs/heads/{last.branch}"), refs.get(last.token_ref))
+        if refs and has_no_news and _fleet_needs_nothing(home, last, refs):
             return _repeated(home, last)
-        # The remote has news, or it is reached over HTTP and has not been asked yet.
+        # The remote has news, or a heartbeat is due, or it is reached over HTTP and has not been asked yet.
         return _in_full(home, request, dialled, last)
+
+
+def _fleet_needs_nothing(home: Home, last: IdleRun, refs: Mapping[str, str]) -> bool:
+    """Note the heartbeats in a listing of the remote. Returns whether none is to be written, read or acted on."""
+    prefix = last.heartbeat_refs
+    ids = {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
+    heartbeats, leases = Heartbeats(home.state_dir), Leases(home)
+    heartbeats.notice(ids)
+    leases.notice(ids)
+    heartbeats.save()
+    leases.save()
+    if heartbeats.is_due(last.report.instance) or heartbeats.needs_content(time.time()):
+        return False
+    return not (leases.has_used(RENEW) or leases.is_any_holder_silent())
 
 
 def _repeated(home: Home, last: IdleRun) -> Report:
@@ -64,10 +95,12 @@ def _in_full(home: Home, request: Request, dialled: Connection | None = None, la
     with Session(home, locked=True, dialled=dialled) as session:
         view = None
         if last:
+            from replicator.operations.presence import attend_idly
+
             with health.recording(home, success=False):
                 view = session.fetch()
-            if last.has_seen(view.tip, session.store.token(session.name)):
-                return _repeated(home, last)
+                if last.has_seen(view.tip, session.store.token(session.name)) and attend_idly(session, view):
+                    return _repeated(home, last)
 
         from replicator.operations.full_sync import sync_in
 

@@ -1,16 +1,21 @@
-"""Every instance, and how far behind it is.
+"""Every instance, how far behind it is, and when it was last heard from.
 
 Each sync moves that instance's mark in the remote to the commit that it has reached, without making a commit.
 """
 
+import time
 from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from replicator.engine.health import load_health
+from replicator.engine.heartbeats import Heard
 from replicator.engine.observe import Look
 from replicator.git.store import Commit
+from replicator.operations.heartbeat import current_heartbeats
 from replicator.steering.history import instance_of, walk
 from replicator.strategies.model import Standing
+from replicator.system.version import __version__
 
 _MOST_COMMITS = 500
 
@@ -28,10 +33,16 @@ class Instance(NamedTuple):
     undone: int
     waiting: int
     drifted: int
+    last_heard: float | None = None
+    """`None` is unknown: it runs an older release, has not synced, or the host refuses heartbeats."""
+    version: str | None = None
+    silent: bool = False
+    """It has gone unheard for longer than its own limit."""
 
 
 def instances(look: Look) -> list[Instance]:
     lag = _Lag(look)
+    heartbeats = current_heartbeats(look.session, look.given.view, offline=bool(look.offline))
     found = []
     for name, record in look.versions.records.items():
         apart = look.versions.apart(name)
@@ -48,8 +59,20 @@ def instances(look: Look) -> list[Instance]:
             waiting=counts[Standing.WAITING],
             drifted=counts[Standing.DRIFT],
         )
-        found.append(instance)
+        found.append(_with_last_heard(instance, heartbeats.of(name), look))
     return found
+
+
+def _with_last_heard(instance: Instance, heard: Heard | None, look: Look) -> Instance:
+    if instance.here:
+        # This home knows of its own syncs also between two heartbeats.
+        last = load_health(look.session.home).last_success or (heard.at if heard else None)
+        return instance._replace(last_heard=last, version=__version__)
+    if heard is None:
+        return instance
+    # Offline, it is this home that has not listened.
+    silent = heard.is_silent(time.time()) and not (instance.retired or look.offline)
+    return instance._replace(last_heard=heard.at, version=heard.beat.version if heard.beat else None, silent=silent)
 
 
 def _is_old_wording(look: Look, path: str, standing: Standing) -> bool:

@@ -1,5 +1,6 @@
 """Whether the machines agree, in one value. Looking changes nothing but the cache."""
 
+import time
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,6 +36,8 @@ class Status:
     """Seconds between the syncs that move memories, facts and jobs. 0 is every sync."""
     hub_skills: dict[str, HubSkill] = field(default_factory=dict)
     """Those that other instances have and this home lacks."""
+    overdue: list[str] = field(default_factory=list)
+    """The instances that have gone unheard for longer than the `max_age` that was asked for."""
 
     @property
     def offline(self) -> str:
@@ -43,7 +46,7 @@ class Status:
 
     @property
     def needs_person(self) -> bool:
-        return self.report.needs_person or bool(self.conflicts) or self.health.failing_since is not None
+        return self.report.needs_person or bool(self.conflicts or self.overdue) or self.health.failing_since is not None
 
     def data(self) -> dict[str, Any]:
         """The `--json` form. It names units and never holds their values."""
@@ -56,6 +59,7 @@ class Status:
             "needs_person": self.needs_person,
             "conflicts": [conflict.data() for conflict in self.conflicts],
             "instances": [instance._asdict() for instance in self.instances],
+            "overdue": self.overdue,
             "offered": self.offered,
             "hub_skills": {place: skill._asdict() for place, skill in self.hub_skills.items()},
             **self.health._asdict(),
@@ -66,21 +70,23 @@ _OF_A_RUN = ("mode", "dry_run", "commit", "messages", "snapshots_skipped")
 """The fields of a report that say nothing in a status, since no run took place."""
 
 
-def status(home: Home, *, offline: bool = False) -> Status:
+def status(home: Home, *, offline: bool = False, max_age: float = 0) -> Status:
     """Look at a home and its fleet. If the remote cannot be reached, or with `offline`, the cache stands in."""
     with as_if_joined(home) as session:
         look = look_even_offline(session, offline=offline)
+        fleet = instances(look)
         return Status(
             session.settings.remote,
             home.settings_file.exists(),
             look.offline,
             _with_open_databases(look),
             open_conflicts(look),
-            instances(look),
+            fleet,
             _offered(look),
             load_health(home),
             session.settings.snapshot_every,
             hub_skills_elsewhere(look.given),
+            overdue=_overdue(fleet, max_age) if max_age else [],
         )
 
 
@@ -90,6 +96,11 @@ def _with_open_databases(look: Look) -> Report:
     report.changes = [change for change in report.changes if change.direction == "out" or change.path not in in_use]
     report.notes = [*report.notes, *(held_whole(path, why) for path, why in in_use.items())]
     return report
+
+
+def _overdue(fleet: list[Instance], max_age: float) -> list[str]:
+    limit = time.time() - max_age
+    return [one.name for one in fleet if not one.retired and one.last_heard is not None and one.last_heard < limit]
 
 
 def _offered(look: Look) -> dict[str, list[str]]:

@@ -10,10 +10,14 @@ _DAY = 24 * 3600
 
 def epoch() -> str:
     """Changes with each boot, each host name and each day. Only the day parts copies of a running machine."""
-    boot = ""
+    return f"{boot_id()} {host_name()} {int(time.time()) // _DAY}"
+
+
+def boot_id() -> str:
+    """Empty where the system has none."""
     with suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text(errors="replace").strip()
-    return f"{boot} {host_name()} {int(time.time()) // _DAY}"
+        return Path("/proc/sys/kernel/random/boot_id").read_text(errors="replace").strip()
+    return ""
 
 
 def host_name() -> str:

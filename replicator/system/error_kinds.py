@@ -54,6 +54,7 @@ Kind = Literal[
     "no-git",
     "no-hermes",
     "no-home",
+    "no-heartbeat",
     "no-job",
     "no-path",
     "no-program",

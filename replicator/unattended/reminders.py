@@ -49,6 +49,9 @@ class Reminders:
             self._said[topic] = sorted(kept)
         return present - old
 
+    def said(self, topic: str) -> set[str]:
+        return set(self._said.get(topic, ()))
+
     def succeeded(self, topic: str) -> Failing | None:
         """Returns the history of a reported failure that this ends."""
         failing = self._failing.pop(topic, None)

@@ -3,22 +3,25 @@
 Nearly every tick has nothing to do, so each step imports what it needs only when it has work.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from replicator.banks.due import may_name_server, snapshot_due
+from replicator.engine.leases import Leases, fence_if_able
 from replicator.home import Home
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.settings.unattended import Tick
-from replicator.strategies.model import Mode, Standing
+from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system import disk
 from replicator.system.dry_run import active, is_on
 from replicator.system.errors import BusyError, RemoteError, ReplicatorError, from_os_error
 from replicator.system.hashes import Hashes
 from replicator.system.hints import command
 from replicator.system.locks import LockTimeout, file_lock
+from replicator.unattended.fleet_news import fence_news, silence_news
 from replicator.unattended.pause import Pause, load_pause, paused, set_pause
 from replicator.unattended.reminders import Reminders
 
@@ -50,6 +53,7 @@ class TickResult:
         """`report`, cut down to what has not been said yet. `None` if that is nothing."""
         self.banks: BanksReport | None = None
         self.bank_news: list[str] = []
+        self.fleet_news: list[str] = []
         self.failures: list[StepFailure] = []
         self.recovered: dict[str, float] = {}
         """The steps whose reported failure has ended, and when each began to fail."""
@@ -60,6 +64,8 @@ def tick(home: Home, now: float, *, dry_run: bool = False, heard: bool = True, c
 
     Without `chores` it only syncs and seals, and leaves summaries, banks and the ping to a tick that is in no hurry.
     """
+    with active(dry_run):
+        fence_if_able(home)  # A lease runs out whether or not this tick gets any further.
     if paused(home):
         return TickResult("paused")
     home.require()
@@ -85,6 +91,7 @@ class _TickRun:
             self.settings = load_settings(self.home, self.hashes)
         if not self.result.failures:
             self._steps()
+            self._watch_fleet()
             self._ping()
         self.reminders.save()
         self.hashes.save(complete=False)
@@ -143,6 +150,14 @@ class _TickRun:
         if banks.failed:
             raise ReplicatorError("; ".join(banks.failed), hint=f"run {command('banks', 'snapshot')}", kind="banks")
 
+    def _watch_fleet(self) -> None:
+        report, news = self.result.report, self.result.fleet_news
+        with self._step("leases"):
+            Leases(self.home).fence()
+            news += fence_news(self.home, self.reminders, synced=report is not None)
+        if report and not report.displaced:
+            news += silence_news(self.home, self.reminders, time.time(), heard=self.heard)
+
     def _ping(self) -> None:
         """A home that only receives, since it has lost its name, is backed up by nobody. Its monitor must go off."""
         report = self.result.report
@@ -162,6 +177,7 @@ class _TickRun:
     def _new_notes(self, report: "Report") -> "list[Note]":
         """The conflicts, held units and notices that have not been said yet."""
         notes = [note for note in report.notes if note.standing.needs_person or note.standing is Standing.AGREED]
+        notes += [note for note in report.notes if note.cause is Cause.OUTDATED_COPY]
         # Hermes writing a file just then needs nobody, unless the next tick meets it too.
         first_met = self.reminders.news("fleeting", (_key(note) for note in notes if note.cause.is_fleeting))
         keys = set(map(_key, notes)) - first_met

@@ -117,7 +117,7 @@ def _collect(path: KeyPath, value: Any, result: Split, context: Context) -> None
         portable, secrets = value, {}
     result.secrets.update(secrets)
     if portable is not MISSING:
-        result.units[name_of(path)] = to_text(to_portable(portable, context.root))
+        result.units[name_of(path)] = to_text(to_portable(portable, *context.roots))
 
 
 def _identifies_entry(path: KeyPath) -> bool:

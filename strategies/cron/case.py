@@ -41,7 +41,7 @@ class JobCase(NamedTuple):
 
     def here(self, job: Job) -> Job:
         """A job from elsewhere, made comparable with this home's: this home's path in it becomes portable too."""
-        return job._replace(definition=to_portable(job.definition, self.context.root))
+        return job._replace(definition=to_portable(job.definition, *self.context.roots))
 
     def runs_everywhere(self, shared: Job) -> bool:
         """Whether this home's copy should be enabled because the repo says that the job runs on every machine."""

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..model import Cause, Context, Sighting, Units, Unreadable
 from ..text.decoding import decode_exactly
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
+from .fence import fenced, is_fenced, unfenced
 from .fields import FIELD, OWED_RUNS, RUN_STATE
 from .job import Job, dump
 from .sightings import sighting_of
@@ -40,11 +41,33 @@ def live_file(units: Units, live: bytes | None, context: Context) -> bytes:
         if unit is None or units.get(unit) == _projected(unit, record, context).value:
             records.append(record)
         elif unit in units:
-            records.append(_live_record(unit, Job.read(units[unit]), record, context))
+            records.append(_rewritten(unit, Job.read(units[unit]), record, context))
     present = {unit or str(record.get("id")) for unit, record in entries}
     new = {unit: Job.read(value) for unit, value in units.items() if unit not in present}
-    records += [_live_record(unit, job, {}, context) for unit, job in new.items()]
-    envelope = {**_envelope(live or _NO_JOBS, context), "jobs": records}
+    records += [_rewritten(unit, job, {}, context) for unit, job in new.items()]
+    return _with_records(records, live or _NO_JOBS, context)
+
+
+def with_fences(live: bytes, may_fire: Callable[[str], bool | None], context: Context) -> bytes | None:
+    """The file with each job's fence lifted, raised or left as it is. `None` if that changes nothing."""
+    entries, records = list(_entries(live, context)), []
+    for unit, record in entries:
+        wanted = may_fire(unit) if unit else None
+        if wanted is None:
+            records.append(record)
+        else:
+            records.append(unfenced(record) if wanted else fenced(record, context.now))
+    return None if records == [record for _, record in entries] else _with_records(records, live, context)
+
+
+def fenced_jobs(live: bytes, context: Context) -> dict[str, str]:
+    """The name of each, by its id."""
+    entries = _entries(live, context)
+    return {unit: str(record.get("name") or unit) for unit, record in entries if unit and is_fenced(record)}
+
+
+def _with_records(records: list[Record], live: bytes, context: Context) -> bytes:
+    envelope = {**_envelope(live, context), "jobs": records}
     if context.now:
         envelope["updated_at"] = context.now
     # ASCII without a byte order mark, in an envelope: the one form that every release loads.
@@ -100,7 +123,7 @@ def _is_ours(record: Record) -> bool:
 
 def _derived_id(record: Record, seen: set[str], context: Context) -> str:
     """An id for a job without one. It is the same on every machine, and a name or a creation time keeps it stable."""
-    definition = to_portable(Job.from_record(record).meaning, context.root)
+    definition = to_portable(Job.from_record(record).meaning, *context.roots)
     identity = {key: definition[key] for key in ("name", "created_at") if key in definition} or definition
     candidates = (Job({"of": identity, "twin": twin}, False).fingerprint[:12] for twin in range(len(seen) + 1))
     return next(unit for unit in candidates if unit not in seen)
@@ -114,9 +137,18 @@ def _with_id(unit: str, record: Record) -> Record:
 
 def _projected(unit: str, record: Record, context: Context) -> Job:
     # A file copied from the repo by hand names owners, but Hermes fires its jobs all the same.
-    job = Job.from_record(to_portable(_with_id(unit, record), context.root))
+    job = Job.from_record(to_portable(_with_id(unit, unfenced(record)), *context.roots))
     job = job.setting_aside(context.run_state.get(unit, ()))
     return Job(job.definition, job.enabled, job.runs, job.marker)
+
+
+def _rewritten(unit: str, job: Job, old: Record, context: Context) -> Record:
+    """No write lets a job with a standby begin to fire. Only the keeper of its lease lifts a fence."""
+    record = _live_record(unit, job, unfenced(old), context)
+    was_firing = bool(old) and old.get("enabled", True)
+    if is_fenced(old) or (unit in context.leased and not was_firing):
+        return fenced(record, context.now)
+    return record
 
 
 def _live_record(unit: str, job: Job, old: Record, context: Context) -> Record:

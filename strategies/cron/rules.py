@@ -8,7 +8,7 @@ A job's base is a value that this home held: its own job, or its copy. It tells 
 the repo, and a copy that was deleted here from a job that its owner removed.
 """
 
-from ..model import Mode, Standing
+from ..model import Cause, Mode, Standing
 from ..sides import Verdict
 from . import handover
 from .case import JobCase
@@ -200,7 +200,14 @@ def _as_copy(case: JobCase, local: Job, marker: CopyMarker, remote: Job) -> Verd
         notes.append("it has had its last run here")
     elif enabled != everywhere:
         notes.append(f"enabled here too: {_owned(remote)}" if enabled else "paused here, though it runs everywhere")
-    if differences := local.differences(theirs):
+    differences = local.differences(theirs)
+    if differences and copy.untouched and enabled:
+        notes.append(f"it fires here as an older version than the repo's, which differs in {', '.join(differences)}")
+        return case.verdict(copy, remote, "; ".join(notes), Standing.DRIFT)._replace(cause=Cause.OUTDATED_COPY)
+    if copy.untouched:
+        # It is only behind its owner. That needs nobody: it does not fire, and a move brings it up to date.
+        differences = []
+    if differences:
         notes.append(f"this copy differs from the repo's job in {', '.join(differences)}")
     if notes:
         return case.verdict(copy, remote, "; ".join(notes), Standing.DRIFT if differences else Standing.OWN)

@@ -19,7 +19,7 @@ _NEVER_RAN = "never ran:"
 
 
 def sighting_of(record: Mapping[str, Any], context: Context) -> Sighting:
-    meaning = to_portable(Job.from_record(record).meaning, context.root)
+    meaning = to_portable(Job.from_record(record).meaning, *context.roots)
     authored = {key: item for key, item in meaning.items() if not is_unknown(key, context)}
     return _run_mark(record), _mark(authored), _unknown_marks(meaning, context)
 

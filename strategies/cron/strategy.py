@@ -34,6 +34,7 @@ class Needs(NamedTuple):
     monitor_script: str | None = None
     interpreter: str | None = None
     """The path of the Python that runs the scripts, which no sync brings."""
+    workdir: str | None = None
 
     @property
     def scripts(self) -> tuple[str, ...]:
@@ -42,7 +43,7 @@ class Needs(NamedTuple):
 
 def needs(value: str) -> Needs:
     job = Job.read(value)
-    paths = (str(job.definition.get(field) or "").strip() for field in ("script", "monitor_script", "interpreter"))
+    paths = (str(job.definition.get(field) or "").strip() for field in Needs._fields[1:])
     return Needs(job.skills, *(path or None for path in paths))
 
 
@@ -51,7 +52,7 @@ class CronStrategy(Strategy):
     repo_knows_more = True  # Only the repo's version says who owns the job.
     titled_in_diff = True
     needs_defaults = True
-    sharing_notice = "Other machines keep their version of a job, and report drift, until they take the repo's."
+    sharing_notice = "Other machines keep their version of a job until they take the repo's."
 
     def project(self, live: bytes, context: Context) -> Projection:
         return Projection(live_units(live, context))

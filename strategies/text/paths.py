@@ -7,11 +7,13 @@ from typing import Any
 HOME_TOKEN = "{{hermes_home}}"
 
 
-def to_portable(value: Any, root: str) -> Any:
-    """`value` with the home's path, wherever it stands whole in a string, replaced by the token."""
-    if len(root) < 2:
+def to_portable(value: Any, *roots: str) -> Any:
+    """`value` with each spelling of the home's path, wherever it stands whole in a string, replaced by the token."""
+    # Longest first, since one spelling may begin with another.
+    spellings = "|".join(re.escape(root) for root in sorted(roots, key=len, reverse=True) if len(root) > 1)
+    if not spellings:
         return value
-    whole_path = re.compile(rf"(?<![\w.~-]){re.escape(root)}(?![\w-]|\.\w)")
+    whole_path = re.compile(rf"(?<![\w.~-])(?:{spellings})(?![\w-]|\.\w)")
     return _map_strings(value, lambda text: whole_path.sub(HOME_TOKEN, text))
 
 

@@ -49,6 +49,7 @@ NO_INPUT = {
     "hashes",
     "hashes-recent",
     "health.json",
+    "leases.json",
     "lock",
     "rest",
     "sightings",

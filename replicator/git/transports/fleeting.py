@@ -37,7 +37,7 @@ def drop_replaced(objects: Objects, commit: str) -> None:
     """Anything but a heartbeat stays. So does one that git has packed, until git prunes it."""
     with suppress(ReplicatorError, OSError, ValueError):
         found, tree = graph.read_commit(objects, commit), graph.links(objects, commit).tree
-        ((_, name, blob),) = trees.read_tree(objects, tree)
+        ((name, _, blob),) = trees.read_tree(objects, tree)
         if found.parents or not found.message.startswith(f"{HEARTBEAT} of ") or name != NOTE_FILE.encode():
             return
         for id in (commit, tree, blob.decode()):

@@ -155,7 +155,8 @@ class LocalRemote:
         from replicator.git.transports.wire import WireRemote
 
         ref_locks.clear_abandoned(self.path, branch)
-        return WireRemote(through_git(self.path, self._network)).push(source, ids, plan, branch)
+        connection = through_git(self.path, self._network, loose=branch.startswith(HEARTBEAT_REFS))
+        return WireRemote(connection).push(source, ids, plan, branch)
 
     def _has_hooks(self, config: dict[str, str]) -> bool:
         hooks = (os.path.join(self.path, "hooks", name) for name in _HOOKS)

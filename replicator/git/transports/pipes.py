@@ -59,8 +59,10 @@ def _ssh_options(variant: str, port: int | None, patience: int) -> list[str]:
     return options
 
 
-def through_git(path: str, network: Network) -> "PipeConnection":
-    options = [word for setting in _RECEIVING for word in ("-c", setting)]
+def through_git(path: str, network: Network, *, loose: bool = False) -> "PipeConnection":
+    """With `loose`, a small push is stored as loose objects."""
+    settings = (*_RECEIVING, "receive.unpackLimit=100") if loose else _RECEIVING
+    options = [word for setting in settings for word in ("-c", setting)]
     return PipeConnection(path, lambda service: ["git", *options, service, path], network)
 
 

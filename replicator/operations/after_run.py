@@ -1,0 +1,72 @@
+"""The end of a full sync: the heartbeat, the leases, and word of what a job lacks where it has come to fire."""
+
+from collections.abc import Iterable, Iterator
+
+from replicator.engine.report import Report
+from replicator.engine.run import Run
+from replicator.engine.session import Session
+from replicator.live.needs import lacking_here
+from replicator.operations import heartbeat
+from replicator.operations.presence import show_life
+from replicator.operations.standby import LeaseKeeper, Placed
+from replicator.plan.notes import Note
+from replicator.plan.request import Request
+from replicator.repo.jobs import is_job_file
+from replicator.strategies.cron.handover import placement
+from replicator.strategies.model import Cause, Key, Standing
+
+
+def attend(session: Session, request: Request, report: Report) -> bool:
+    """Adds to the run's report. Returns whether it has added nothing, so that an idle run may repeat that."""
+    if session.dry_run or report.displaced or not report.tip:
+        return True
+    heartbeats = heartbeat.listed_heartbeats(session)
+    show_life(session, heartbeats, busy=bool(report.changes))
+    heartbeats.save()
+
+    keeper = LeaseKeeper(session, request, Placed(session, session.last_seen()))
+    keeper.keep()
+    notes, commit, newly_watched = keeper.notes, keeper.commit, keeper.newly_watched
+    if keeper.taken:
+        _enable(session, report, keeper.taken)
+        show_life(session, heartbeats)
+        keeper = LeaseKeeper(session, request, Placed(session, session.last_seen()))
+        keeper.keep()
+        notes += [note for note in keeper.notes if note not in notes]
+    notes += _what_is_lacking(session, keeper.placed, [*_switched_on(report), *newly_watched])
+
+    heartbeats.jobs = keeper.placed.jobs_of_others(session.name)
+    heartbeat.read_if_needed(session, heartbeats, keeper.placed.view)
+    heartbeats.save()
+
+    report.notes += notes
+    if commit:
+        report.commit, report.tip = commit, session.state.tip
+    return not (notes or commit)
+
+
+def _enable(session: Session, report: Report, taken: list[Key]) -> None:
+    """The last step of a move, for jobs that this home has just taken over."""
+    paths = frozenset(path for path, _ in taken)
+    second = Run(session, Request(only=paths)).complete()
+    report.changes += second.changes
+    # The take-over has a notice of its own, and all else about these files is as the second run found it.
+    kept = (note for note in report.notes if note.path not in paths or note.standing is Standing.AGREED)
+    news = (note for note in second.notes if note.key not in taken or note.standing is not Standing.AGREED)
+    report.notes = [*kept, *(note for note in news if note.path in paths)]
+
+
+def _switched_on(report: Report) -> Iterator[Key]:
+    for change in report.going("in"):
+        was_on = is_job_file(change.path) and change.old and placement(change.old).enabled
+        if is_job_file(change.path) and change.new and placement(change.new).enabled and not was_on:
+            yield change.path, change.unit
+
+
+def _what_is_lacking(session: Session, placed: Placed, keys: Iterable[Key]) -> Iterator[Note]:
+    for path, id in dict.fromkeys(keys):
+        value = placed.jobs.get(path, {}).get(id)
+        if value and (lacking := lacking_here(session.home, path, value)):
+            role = "stands by for it" if (path, id) in placed.standbys else "fires it"
+            reason = f"this machine {role}, but lacks the {' and the '.join(lacking)}"
+            yield Note(path, id, placed.label((path, id)), Standing.AGREED, reason, cause=Cause.LACKS)
