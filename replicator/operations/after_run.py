@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from replicator.engine.report import Report
-from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.live.needs import lacking_here
 from replicator.operations import heartbeat
+from replicator.operations.notepads import run_with_notepads
 from replicator.operations.presence import show_life
 from replicator.operations.standby import LeaseKeeper, Placed
 from replicator.plan.notes import Note
@@ -48,7 +48,7 @@ def attend(session: Session, request: Request, report: Report) -> bool:
 def _enable(session: Session, report: Report, taken: list[Key]) -> None:
     """The last step of a move, for jobs that this home has just taken over."""
     paths = frozenset(path for path, _ in taken)
-    second = Run(session, Request(only=paths)).complete()
+    second = run_with_notepads(session, Request(only=paths)).complete()
     report.changes += second.changes
     # The take-over has a notice of its own, and all else about these files is as the second run found it.
     kept = (note for note in report.notes if note.path not in paths or note.standing is Standing.AGREED)

@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from replicator.engine import health
 from replicator.engine.known_in_repo import already_sent
 from replicator.engine.report import Report
-from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.operations.after_run import attend
 from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
 from replicator.operations.lost_state import note_joined
+from replicator.operations.notepads import run_with_notepads
 from replicator.operations.reclaim import reclaim, with_reclaimed
 from replicator.operations.resume import resume
 from replicator.plan.request import Request
@@ -34,7 +34,7 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
         if session.holder.now.noticed or session.holder.now.forgotten:
             reclaimed, view = session.healing(lambda: reclaim(session, request.mode)), None
             _renew_token(session, session.last_seen())
-        run = Run(session, request)
+        run = run_with_notepads(session, request)
         report = run.complete(view)
         if request.is_whole_sync:
             report.messages += already_sent(session.home, session.store, session.last_seen)

@@ -125,7 +125,7 @@ class Chooser:
 
     def _take(self, key: Key, source: str, *, everyone: bool) -> UnitChoice:
         versions, own_file = self.versions, self.versions.is_own_file(key[0])
-        differs_here = key in self.notes
+        differs_here = key in self.notes or key in self._behind()
         # Settling this home's side leaves a third machine's open, since the person may not have seen it. But if
         # this home has no side, taking `local` or `remote` can only be meant for the sides of the others.
         overrule = everyone or (not differs_here and source in (LOCAL, REMOTE))
@@ -158,8 +158,23 @@ class Chooser:
         else:
             keys = {key for key, standing in versions.apart(source).items() if standing.saved}
             keys |= {key for key in self.notes if versions.of(source, key) is not None}
+        if source != LOCAL:
+            keys |= {key for key in self._behind() if source == REMOTE or versions.of(source, key) is not None}
         keys = {key for key in keys if not versions.is_own_file(key[0])} | self._own_files(source)
         return set(filter(self._is_unit, keys))
+
+    def _behind(self) -> set[Key]:
+        """Units that a sync leaves at an older version without a word, such as an untouched copy of a job."""
+        found, moving = set(), {key[1:] for key in self._moving}
+        for path, document in self.look.given.scan.documents.items():
+            strategy = document.place.artifact.document
+            if not strategy.repo_knows_more or (path, WHOLE) in self.notes:
+                continue
+            for unit, local in document.units.items():
+                shared = self.versions.shared((path, unit))
+                if shared and not strategy.same_content(local, shared):
+                    found.add((path, unit))
+        return found - moving
 
     def _own_files(self, source: str) -> set[Key]:
         """The files of each hook or plugin that `source` has. It is taken whole, so those that `source` lacks go."""

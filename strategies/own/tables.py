@@ -57,7 +57,7 @@ class TablesStrategy(OwnDocumentStrategy):
 
     def project(self, live: bytes, context: Context) -> Projection:
         things = read_rows(live, context)
-        return Projection({unit: value_of(to_portable(rows, context.root)) for unit, rows in things.items()})
+        return Projection({unit: value_of(to_portable(rows, *context.roots)) for unit, rows in things.items()})
 
     def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
         return write_rows({unit: to_live(rows_of(value), context.root) for unit, value in units.items()})

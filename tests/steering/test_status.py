@@ -37,9 +37,9 @@ def test_the_whole_screen(fleet, clash):
         "\n"
         "memories/MEMORY.md: 21 of 2,200 characters (0%)\n"
         "\n"
-        "instance  state                                apart\n"
-        "a         up to date\n"
-        "b (here)  1 change behind, for under a minute  1 conflict\n"
+        "instance  state                                last heard  apart\n"
+        "a         up to date                           just now\n"
+        "b (here)  1 change behind, for under a minute  just now    1 conflict\n"
     )
 
 
@@ -147,7 +147,7 @@ def test_every_hint_on_a_full_screen_works(fleet, clash, tmp_path_factory):
     a, b = clash
     a.edit("config.yaml", "dark", "light")
     b.edit("config.yaml", "dark", "mono")
-    a.jobs = [job("4f2a", name="Digest", prompt="Changed")]
+    b.jobs = [b.jobs["4f2a"] | {"prompt": "Changed"}]
     a.write("hooks/notify/handler.py", "x = 1\n")
     a.skill("unwanted")
     a.sync()

@@ -37,11 +37,13 @@ def test_a_missing_job_arrives_disabled_with_its_owner_named(fleet, homes):
         assert all(home.jobs[id]["replicator"]["copy_of"] == owner.name for home in homes if home is not owner)
 
 
-def test_the_owners_edit_reaches_the_remote_and_a_copy_drifts(fleet, homes):
+def test_the_owners_edit_reaches_the_remote_and_leaves_a_copy_alone(fleet, homes):
     copy = homes[-1].read(JOBS)
     change(homes[0], "news", prompt="Shorter")
     fleet.settle(*homes)
     assert stored(fleet)["news"]["prompt"] == "Shorter" and homes[-1].read(JOBS) == copy
+    assert homes[-1].sync()["drift"] == []
+    change(homes[-1], "news", prompt="Mine")
     assert [note["unit"] for note in homes[-1].sync()["drift"]] == ["news"]
 
 

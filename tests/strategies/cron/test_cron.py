@@ -39,7 +39,7 @@ def test_running_a_job_changes_neither_the_repo_nor_a_home(times):
     assert (repo.file, a.file, b.file) == files
 
 
-def test_the_owners_edits_and_pauses_reach_the_repo_and_a_copy_only_drifts():
+def test_the_owners_edits_and_pauses_reach_the_repo_and_a_copy_stays_as_it_is():
     repo, a, b, _ = fleet()
     copy = b.file
     a.edit(enabled=False)
@@ -50,7 +50,7 @@ def test_the_owners_edits_and_pauses_reach_the_repo_and_a_copy_only_drifts():
     a.sync()
     assert (repo.job["enabled"], repo.job["prompt"]) == (True, "New")
     verdict = b.sync()
-    assert (verdict.standing, verdict.reason) == (Standing.DRIFT, "this copy differs from the repo's job in prompt")
+    assert (verdict.standing, verdict.reason) == (Standing.AGREED, "")
     assert b.file == copy
 
 

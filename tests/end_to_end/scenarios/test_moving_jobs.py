@@ -1,0 +1,179 @@
+"""What goes with a job to another machine, and what a person is told when something does not."""
+
+import json
+import sqlite3
+from contextlib import closing, suppress
+
+import pytest
+
+from support.clocks import DAY, HOUR, Time
+from support.fleet import JOBS, job
+from support.interrupting import Killed, watching
+
+NOTEPAD = "cron/notepad.db"
+
+
+@pytest.fixture
+def world():
+    return Time()
+
+
+@pytest.fixture
+def homes(fleet, world):
+    a, b = world.join(fleet, "a", "b")
+    a.jobs = [job("news"), job("other")]
+    fleet.settle(a, b)
+    return a, b
+
+
+def note(home, id, cursor):
+    with closing(sqlite3.connect(home / NOTEPAD)) as notes, notes:
+        notes.execute(
+            "CREATE TABLE IF NOT EXISTS cron_notepad (job_id, key, value, updated_at, PRIMARY KEY (job_id, key))"
+        )
+        notes.execute("INSERT OR REPLACE INTO cron_notepad VALUES (?, 'cursor', ?, '2026-03-01')", (id, cursor))
+
+
+def cursors(home):
+    with closing(sqlite3.connect(home / NOTEPAD)) as notes:
+        return dict(notes.execute("SELECT job_id, value FROM cron_notepad"))
+
+
+def test_the_notepad_goes_with_its_job_and_comes_back_newer(fleet, homes):
+    a, b = homes
+    note(a, "news", "1"), note(a, "other", "7")
+    a.run("jobs", "move", "news", "--to", "b")
+    b.sync()
+    assert b.fires("news") and cursors(b) == {"news": "1"}
+    note(b, "news", "2")
+    a.run("jobs", "move", "news")
+    fleet.settle(b, a)
+    assert a.fires("news") and cursors(a) == {"news": "2", "other": "7"}
+
+
+def test_the_notepad_goes_to_a_standby_and_back(fleet, world, homes):
+    a, b = homes
+    note(a, "news", "1")
+    a.run("jobs", "standby", "news", "--on", "b")
+    world.ticks(2, b, every=2 * HOUR)
+    assert b.fires("news") and cursors(b) == {"news": "1"}
+    note(b, "news", "2")
+    fleet.settle(a, b)
+    assert a.fires("news") and cursors(a) == {"news": "2"}
+
+
+def test_an_earlier_owners_notepad_never_replaces_a_newer_one(fleet, homes):
+    a, b = homes
+    note(a, "news", "1")
+    a.run("jobs", "move", "news", "--to", "b")
+    b.sync()
+    note(b, "news", "2")
+    b.remove(JOBS)
+    b.sync()
+    assert b.fires("news") and cursors(b) == {"news": "2"}
+
+
+@pytest.mark.parametrize("last", ["notepad.db", "jobs.json"])
+def test_a_crash_leaves_no_job_with_an_old_notepad(fleet, homes, last):
+    a, b = homes
+    note(a, "news", "1")
+    a.run("jobs", "move", "news", "--to", "b")
+
+    def die(_, *paths):
+        if str(paths[-1]).endswith(f"cron/{last}"):
+            raise Killed
+
+    with suppress(Killed), watching(die, ["link", "replace"]):
+        b.sync()
+    assert not b.fires("news")
+    b.sync()
+    assert b.fires("news") and cursors(b) == {"news": "1"}
+
+
+@pytest.fixture
+def needy(fleet, homes):
+    """A job whose needs all exist on its owner, and do not sync."""
+    a, b = homes
+    a.write("work/notes.md", "Here\n")
+    a.write("scripts/news.sh", "echo\n")
+    a.set("exclude: [scripts/news.sh]")
+    a.change_job("news", skills=["pdf-kit"], script="news.sh", workdir=str(a / "work"))
+    fleet.settle(a, b)
+    return a, b
+
+
+@pytest.mark.parametrize("words", [("move", "news", "--to", "b"), ("standby", "news", "--on", "b")])
+@pytest.mark.parametrize("where", [0, 1])
+def test_what_a_job_lacks_where_it_is_going_is_named(needy, words, where):
+    a, b = needy
+    warnings = needy[where].run("jobs", *words, "--json").json["warnings"]
+    assert [warning.split()[3] for warning in warnings] == ["skill", "script", "workdir"]
+    a.sync()
+    assert f"lacks the skill pdf-kit and the script news.sh and the workdir {b / 'work'}" in b.tick()
+    assert b.tick() == ""
+
+
+def test_a_job_whose_needs_sync_gets_no_warning(homes):
+    a, b = homes
+    a.skill("tools/pdf-kit")
+    a.write("scripts/news.sh", "echo\n")
+    a.change_job("news", skills=["pdf-kit"], script="news.sh", workdir=str(a / "scripts"))
+    assert a.run("jobs", "move", "news", "--to", "b", "--json").json["warnings"] == []
+    a.sync()
+    assert "lacks" not in b.tick() and b.fires("news")
+
+
+def test_a_move_from_a_dead_owner_says_so_and_the_way_on_works(fleet, world, homes):
+    a, b = homes
+    world.passes(30 * DAY)
+    told = b.run("jobs", "move", "news", "--quiet", expect=3).out
+    assert "a has been silent for 30 days" in told and "jobs retire a --to b" in told
+    b.run("jobs", "retire", "a", "--to", "b")
+    assert b.fires("news")
+    assert "init --rejoin" in a.run("sync", expect=3).out and "init --rejoin" in a.run("doctor", expect=3).out
+    a.run("init", "--rejoin")
+    a.sync()
+    assert not a.fires("news") and not b.run("status", "--json").json["instances"][0]["retired"]
+
+
+def test_a_move_to_a_dead_machine_is_warned_of(world, homes):
+    world.passes(DAY)
+    assert "warning: b has been silent for 1 day" in homes[0].run("jobs", "move", "news", "--to", "b").out
+
+
+@pytest.mark.parametrize("named_by", ["link", "real path"])
+def test_both_paths_of_a_linked_home_are_rewritten(fleet, user, named_by):
+    a, b = fleet.join("a", "b")
+    real, link = a.root, user / ".hermes"
+    link.symlink_to(real)
+    a.root = link if named_by == "link" else real
+    a.jobs = [job("news", workdir=f"{real}/scripts", prompt=f"Read {link}/notes.md, not {real}-old")]
+    a.write("config.yaml", f"agent:\n  system_prompt: See {real}/a and {link}/b\n")
+    before = a.files()
+    fleet.settle(a, b)
+    assert b.jobs["news"]["workdir"] == f"{b.root}/scripts"
+    assert b.jobs["news"]["prompt"] == f"Read {b.root}/notes.md, not {real}-old"
+    assert b.config["agent"]["system_prompt"] == f"See {b.root}/a and {b.root}/b" and a.files() == before
+
+
+def test_a_copy_that_is_only_behind_needs_nobody_until_it_is_enabled(fleet, homes):
+    a, b = homes
+    a.change_job("news", prompt="Shorter")
+    a.sync()
+    tip, copy = fleet.tip, b.read(JOBS)
+    assert b.run("sync").out == "Up to date.\n" and "resolve" not in b.run("status").out
+    assert (fleet.tip, b.read(JOBS)) == (tip, copy) and "off, older version" in b.run("jobs").out
+    b.change_job("news", enabled=True)
+    told = b.tick()
+    assert "fires here as an older version" in told and "resolve 'cron/jobs.json#news' --take remote" in told
+    assert b.tick() == ""
+    b.run("resolve", "cron/jobs.json#news", "--take", "remote")
+    assert b.jobs["news"]["prompt"] == json.loads(fleet.show(JOBS))["jobs"][0]["prompt"] == "Shorter"
+
+
+def test_a_copy_that_is_behind_can_still_be_brought_up_to_date(fleet, homes):
+    a, b = homes
+    a.change_job("news", prompt="Shorter")
+    fleet.settle(a, b)
+    b.run("resolve", "cron/jobs.json#news", "--take", "remote")
+    assert b.jobs["news"]["prompt"] == "Shorter" and not b.fires("news")
