@@ -52,7 +52,7 @@ class Heard(NamedTuple):
     id: str
     first_seen: float
     not_before: float = 0
-    """When this home first saw the one before it."""
+    """A time at which the remote did not have it yet. 0 if this home knows of none."""
     beat: Beat | None = None
     """The last content that was fetched."""
     fetched: str = ""
@@ -111,7 +111,7 @@ class Heartbeats:
         for name, id in ids.items():
             old = self.heard.get(name)
             if old is None:
-                heard[name] = Heard(id, now)
+                heard[name] = Heard(id, now, min(self.sent.at, now))  # It was not there when this home last beat.
             elif old.id != id:
                 heard[name] = old._replace(id=id, first_seen=now, not_before=min(old.first_seen, now))
             else:

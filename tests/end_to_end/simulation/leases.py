@@ -61,9 +61,9 @@ class LeaseWorld:
         self.fleet.settle(*self.machines)
         for id, (owner, standby) in PAIRS.items():
             # Half the time the owner has yet to learn of it.
-            self.named(self.random.choice([owner, standby])).run(
-                "jobs", "standby", id, "--on", standby, "--after", "1h"
-            )
+            asking = self.named(self.random.choice([owner, standby]))
+            asking.run("jobs", "standby", id, "--on", standby, "--after", "1h", expect=None)
+        assert self._standbys().keys() == PAIRS.keys()
 
     @property
     def now(self):
@@ -401,7 +401,7 @@ def main():
             try:
                 tally += run_history(stage, seed)
             except AssertionError as failure:
-                print(*failure.__notes__, failure, sep="\n", file=sys.stderr, flush=True)
+                print(*getattr(failure, "__notes__", ()), failure, sep="\n", file=sys.stderr, flush=True)
                 failed.append(seed)
     for kind, count in sorted(tally.items()):
         print(f"{count:9,} {kind}")
