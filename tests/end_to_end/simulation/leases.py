@@ -40,8 +40,8 @@ class TwiceEnabled(AssertionError):
 
 
 class LeaseWorld:
-    def __init__(self, folder, seed, events, troubles):
-        self.random, self.events, self.troubles = random.Random(seed), events, troubles
+    def __init__(self, folder, seed, events, troubles, odds):
+        self.random, self.events, self.troubles, self.odds = random.Random(seed), events, troubles, odds
         self.fleet, self.time = Fleet(folder), Time()
         self.story, self.tally, self.running = [], Counter(), []
         self.refused_until = 0
@@ -113,10 +113,10 @@ class LeaseWorld:
     def run(self):
         with self._wired():
             for _ in range(TICKS):
-                if self.random.random() < 0.3:
+                if self.random.random() < self.odds:
                     self.random.choice(self.events)(self, self.random.choice(self.machines))
                     self.check()
-                self.next_tick(self.random.choice(self.troubles) if self.random.random() < 0.3 else None)
+                self.next_tick(self.random.choice(self.troubles) if self.random.random() < self.odds else None)
             self._heal_and_check_progress()
         return self.tally
 
@@ -140,7 +140,7 @@ class LeaseWorld:
     def tick(self, machine, trouble=None):
         machine.next_tick = self.now + self.random.uniform(LONGEST_TICK / 2, LONGEST_TICK)
         stopped_before = self.tally["stops", machine.name]
-        machine.trouble = trouble and [trouble, self.random.choice(["before", "after"]), self.random.choice([1, 1, 2])]
+        machine.trouble = trouble and [trouble, self.random.choice(["fetched", "before", "after"]), self.random.choice([1, 1, 2])]
         crashing = dying_at(self.random.randrange(60)) if trouble is LeaseWorld.crash else nullcontext()
         try:
             with self._as(machine), crashing:
@@ -244,7 +244,7 @@ class LeaseWorld:
             with self._as(machine):
                 self.say("commands", machine.name, *words, "exit", machine.run("jobs", *words, expect=None).code)
 
-    # Troubles, which strike a tick just before or after one of its pushes.
+    # Troubles, which strike a tick just after a fetch, or just before or after a push.
 
     def crash(self, machine):
         self.say("crashes", machine.name)
@@ -273,13 +273,8 @@ class LeaseWorld:
 
     @contextmanager
     def _wired(self):
-        config, push, peek, beat, rename = (
-            LocalRemote._config,
-            LocalRemote.push,
-            sync.peek_tip,
-            Store.put_heartbeat,
-            disk.rename,
-        )
+        config, fetch, push = LocalRemote._config, LocalRemote.fetch, LocalRemote.push
+        peek, beat, rename = sync.peek_tip, Store.put_heartbeat, disk.rename
 
         def is_cut():
             return self.running[-1].cut_until > self.now
@@ -295,6 +290,11 @@ class LeaseWorld:
             self._strike("after")
             return landed
 
+        def fetched(*arguments):
+            refs = fetch(*arguments)
+            self._strike("fetched")
+            return refs
+
         def beaten(*arguments):
             if self.refused_until > self.now:
                 raise RemoteError("only branches", kind="refused")
@@ -307,6 +307,7 @@ class LeaseWorld:
 
         with ExitStack() as stack:
             stack.enter_context(replaced(LocalRemote, "_config", reached))
+            stack.enter_context(replaced(LocalRemote, "fetch", fetched))
             stack.enter_context(replaced(LocalRemote, "push", pushed))
             stack.enter_context(replaced(sync, "peek_tip", lambda *words: None if is_cut() else peek(*words)))
             stack.enter_context(replaced(Store, "put_heartbeat", beaten))
@@ -379,11 +380,14 @@ EVENTS = (
 TROUBLES = (_W.crash, _W.race, _W.stall, _W.lost_answer)
 
 
-def run_history(stage, seed, events=EVENTS, troubles=TROUBLES):
-    """Returns how often each kind of thing happened. A failure has the history as its note."""
+def run_history(stage, seed, events=EVENTS, troubles=TROUBLES, odds=0.3):
+    """`odds` are those of an event, and of a trouble, at each tick.
+
+    Returns how often each kind of thing happened. A failure has the history as its note.
+    """
     disk.remove_tree(stage.folder)
     (stage.folder / "user").mkdir(parents=True)
-    world = LeaseWorld(stage.folder, seed, events, troubles)
+    world = LeaseWorld(stage.folder, seed, events, troubles, odds)
     try:
         return Counter({kind: count for kind, count in world.run().items() if isinstance(kind, str)})
     except AssertionError as failure:

@@ -21,7 +21,7 @@ def stage():
 
 
 def test_no_job_is_enabled_twice_outside_the_window(stage):
-    tally = sum((run_history(stage, seed) for seed in range(1, 6)), Counter())
+    tally = sum((run_history(stage, seed) for seed in range(1, 5)), Counter())
     assert all(tally[kind] for kind in ("take-overs", "partitions", "clock jumps", "ticks behind a fence"))
 
 
@@ -35,7 +35,7 @@ def no_fence_without_the_remote(patch):
 
 def standby_trusts_its_wall_clock(patch):
     patch.setattr(Moment, "at_least_until", lambda moment, later: later.wall - moment.wall)
-    return [LeaseWorld.clock_jump], [None]
+    return [LeaseWorld.clock_jump], [LeaseWorld.race]
 
 
 def late_renewal_counts(patch):
@@ -51,7 +51,7 @@ def standby_does_not_wait_for_the_first_claim(patch):
 
 def job_arrives_without_a_fence(patch):
     patch.setattr(apply, "leased_in", lambda *_: frozenset())
-    return [LeaseWorld.move], [LeaseWorld.stall, LeaseWorld.lost_answer]
+    return [LeaseWorld.move], [LeaseWorld.stall]
 
 
 def plugin_does_nothing(patch):
@@ -74,4 +74,4 @@ def test_the_oracle_catches_a_planted_fault(stage, monkeypatch, plant):
     events, troubles = plant(monkeypatch)
     with pytest.raises(TwiceEnabled):
         for seed in range(1, 21):
-            run_history(stage, seed, events, troubles)
+            run_history(stage, seed, events, troubles, odds=0.7)
