@@ -140,7 +140,11 @@ class LeaseWorld:
     def tick(self, machine, trouble=None):
         machine.next_tick = self.now + self.random.uniform(LONGEST_TICK / 2, LONGEST_TICK)
         stopped_before = self.tally["stops", machine.name]
-        machine.trouble = trouble and [trouble, self.random.choice(["fetched", "before", "after"]), self.random.choice([1, 1, 2])]
+        machine.trouble = trouble and [
+            trouble,
+            self.random.choice(["fetched", "before", "after"]),
+            self.random.choice([1, 1, 2]),
+        ]
         crashing = dying_at(self.random.randrange(60)) if trouble is LeaseWorld.crash else nullcontext()
         try:
             with self._as(machine), crashing:
