@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.settings.unattended import Heartbeat
+from replicator.settings.unattended import Tick
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import ReplicatorError
 from replicator.system.stored import Format, Values
@@ -68,13 +68,13 @@ class Heard(NamedTuple):
 
     @property
     def limit(self) -> int:
-        return self.beat.silent_after if self.beat else Heartbeat().silent_after
+        return self.beat.silent_after if self.beat else Tick().silent_after
 
     def is_silent(self, now: float) -> bool:
         return 0 < self.limit < now - self.at
 
     def is_watched(self, *, has_jobs: bool) -> bool:
-        watched = self.beat.watched if self.beat else Heartbeat().watched
+        watched = self.beat.watched if self.beat else Tick().watched
         return watched == "always" or (has_jobs and watched != "never")
 
 

@@ -23,14 +23,14 @@ def listed_heartbeats(session: Session) -> Heartbeats:
 
 
 def is_due(session: Session, heartbeats: Heartbeats, *, busy: bool) -> bool:
-    sent, settings = heartbeats.sent, session.settings.heartbeat
+    sent, settings = heartbeats.sent, session.settings.tick
     has_news = (sent.silent_after, sent.watched) != (settings.silent_after, settings.watched)
     return has_news or heartbeats.is_due(session.name, busy=busy)
 
 
 def send(session: Session, heartbeats: Heartbeats) -> bool:
     """Returns whether the remote has confirmed it."""
-    settings, now = session.settings.heartbeat, time.time()
+    settings, now = session.settings.tick, time.time()
     beat = Beat(round(now, 3), __version__, int(settings.silent_after), settings.watched)
     # The random part makes each one new, whatever the clock says. A lease rests on that.
     data = FORMAT.encode({**beat._asdict(), "nonce": os.urandom(8).hex()})

@@ -7,7 +7,7 @@ from replicator.settings.banks import Banks
 from replicator.settings.context import Digest, Summaries
 from replicator.settings.fields import Duration, Size
 from replicator.settings.network import Network
-from replicator.settings.unattended import Deploy, Heartbeat, Sealed, Tick
+from replicator.settings.unattended import Deploy, Sealed, Tick
 
 FORMAT = 1
 OLD_DEFAULT_BRANCH = "master"
@@ -53,7 +53,6 @@ class Settings(NamedTuple):
     config: Annotated[ConfigKeys, "Which keys of config.yaml are own."] = ConfigKeys()
     network: Annotated[Network, "Reaching the remote."] = Network()
     tick: Annotated[Tick, "The periodic job."] = Tick()
-    heartbeat: Annotated[Heartbeat, "How the other machines watch this one."] = Heartbeat()
     deploy: Annotated[Deploy, "pre-deploy and post-deploy."] = Deploy()
     sealed: Annotated[Sealed, "Encrypted copies of this instance's secrets. Needs the extra [age]."] = Sealed()
     undo: Annotated[Undo, "How much undo data is kept."] = Undo()

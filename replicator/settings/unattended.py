@@ -12,9 +12,6 @@ class Tick(NamedTuple):
     grace: Annotated[Duration, "How long a failure that may pass by itself goes unreported."] = Duration(_HOUR)
     remind: Annotated[Duration, "How often a lasting failure is reported. 0 is every run."] = Duration(24 * _HOUR)
     ping: Annotated[str, "A URL to request after each good tick, or $NAME for one in .env. It is a secret."] = ""
-
-
-class Heartbeat(NamedTuple):
     silent_after: Annotated[Duration, "How long this machine may go unheard before the others say so."] = Duration(
         6 * _HOUR
     )

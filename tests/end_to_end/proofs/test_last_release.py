@@ -184,11 +184,18 @@ def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     assert added == 2
     ours["instances/a/instance.json"], added = re.subn(r'\n +"held": \{[^}]*\},', "", ours["instances/a/instance.json"])
     assert added == 1
+    for name, fields, count in (
+        ("b status", "last_heard|version|silent|overdue", 7),
+        ("b tick", "fleet", 1),
+        ("a jobs", "behind|standby|standby_after|standby_in_force|taken_from|fenced", 6),
+    ):
+        ours[name], added = re.subn(rf',\\n +"({fields})": [^,\\]+', "", ours[name])
+        assert added == count
     for stored in (ours, released):
         # A new setting is only a comment in the file, so the release can still read it.
         for name in (name for name in stored if name.endswith("settings.yaml")):
             stored[name] = re.sub(r"(?m)^ *(#.*)?\n", "", stored[name])
-    new_files = ("holder", "circumstances", "waiting", "runs", "last-tick")
+    new_files = ("holder", "circumstances", "waiting", "runs", "last-tick", "cache/heartbeats")
     unknown_to_release = {f"{name}/.replicator/{file}.json" for name in "ab" for file in new_files}
     assert {name: text for name, text in ours.items() if name not in unknown_to_release} == released
 

@@ -136,8 +136,8 @@ def test_news_waits_for_a_tick_that_is_heard(world, homes, monkeypatch):
 def test_each_instance_sets_its_own_limit_and_one_without_jobs_is_not_watched(world, homes):
     laptop, server = homes
     assert world.ticks(2, server, every=DAY) == ""
-    laptop.set("heartbeat: {silent_after: 3d, watched: always}")
-    server.set("heartbeat: {watched: never}")
+    laptop.set("tick: {silent_after: 3d, watched: always}")
+    server.set("tick: {watched: never}")
     laptop.sync()
     assert world.ticks(2, server, every=DAY) == ""
     assert "laptop has gone silent" in world.ticks(2, server, every=DAY)
@@ -146,7 +146,7 @@ def test_each_instance_sets_its_own_limit_and_one_without_jobs_is_not_watched(wo
 
 def test_a_short_limit_makes_the_heartbeat_faster(world, homes):
     laptop, server = homes
-    server.set("heartbeat: {silent_after: 20m}")
+    server.set("tick: {silent_after: 20m}")
     assert world.ticks(8, server, laptop, every=5 * MINUTE) == ""
     assert "server has gone silent" in world.ticks(6, laptop, every=5 * MINUTE)
 
