@@ -69,7 +69,9 @@ def subjects(files):
 
 
 def _touched(before, after, subject):
-    return {subject[word] for _, word in marks(before) ^ marks(after)}
+    touched = {subject[word] for _, word in marks(before) ^ marks(after)}
+    # Free-form memory can have a word twice, and then an edit may change no mark.
+    return touched | {FREE_FORM} if before.get(FREE_FORM) != after.get(FREE_FORM) else touched
 
 
 class Oracle:
