@@ -136,6 +136,7 @@ def _reply(changed: JobsChanged, retired: str) -> Reply:
         blocks.append(Line(f"{retired} is retired: it only receives, and what it saved stays in the repo.", "good"))
     for job in changed.jobs:
         blocks += [f"{_name(job)}: {_outlook(job, report.instance)}", *_cover(job)]
+    blocks += report.messages
     blocks += [Line(f"warning: {warning}", "warning", True) for warning in changed.warnings]
     for name, awaited in changed.waits_for.items():
         blocks += _waiting_for(name, awaited, changed.jobs)

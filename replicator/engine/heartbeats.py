@@ -24,6 +24,7 @@ _IDLE_INTERVAL = 3600
 _BUSY_INTERVAL = 300
 _BEATS_IN_A_LIMIT = 4
 _LAST_TIME = 2**35
+_WORTH_A_WRITE = 300
 
 
 class Beat(NamedTuple):
@@ -96,6 +97,8 @@ class Heartbeats:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
         self.sent, self.heard = Sent(), dict[str, Heard]()
+        self._looked = 0.0
+        """When this home last listed the remote, or a little before."""
         self.jobs: dict[str, list[str]] = {}
         """By each other instance that is not retired: the names of its enabled jobs."""
         with suppress(ReplicatorError, KeyError, TypeError, ValueError, AttributeError):
@@ -103,20 +106,23 @@ class Heartbeats:
             heard = {name: Heard(*row) for name, row in stored["heard"].items()}
             heard = {name: one._replace(beat=one.beat and Beat(*one.beat)) for name, one in heard.items()}
             self.sent, self.heard, self.jobs = Sent(*stored["sent"]), heard, dict(stored["jobs"])
+            self._looked = float(stored["looked"])
         self._saved = self._values()
 
     def notice(self, ids: Mapping[str, str]) -> None:
         """Take in a listing of the remote, made just now."""
         now, heard = time.time(), {}
+        looked = min(self._looked, now)  # The clock may have been set back.
         for name, id in ids.items():
             old = self.heard.get(name)
             if old is None:
-                heard[name] = Heard(id, now, min(self.sent.at, now))  # It was not there when this home last beat.
+                heard[name] = Heard(id, now, looked)
             elif old.id != id:
-                heard[name] = old._replace(id=id, first_seen=now, not_before=min(old.first_seen, now))
+                heard[name] = old._replace(id=id, first_seen=now, not_before=looked)
             else:
-                heard[name] = old._replace(first_seen=min(old.first_seen, now))  # The clock may have been set back.
+                heard[name] = old._replace(first_seen=min(old.first_seen, now))
         self.heard = heard
+        self._looked = now if now - looked >= _WORTH_A_WRITE else looked
 
     def of(self, name: str) -> Heard | None:
         """`None` if nothing is known. Once the host refuses heartbeats, an old one says nothing."""
@@ -149,4 +155,4 @@ class Heartbeats:
             self._saved = self._values()
 
     def _values(self) -> Values:
-        return {"sent": self.sent, "heard": dict(self.heard), "jobs": dict(self.jobs)}
+        return {"sent": self.sent, "heard": dict(self.heard), "jobs": dict(self.jobs), "looked": self._looked}

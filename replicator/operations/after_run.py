@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from replicator.engine.report import Report
 from replicator.engine.session import Session
-from replicator.live.needs import lacking_here
 from replicator.operations import heartbeat
 from replicator.operations.notepads import run_with_notepads
 from replicator.operations.presence import show_life
@@ -65,6 +64,8 @@ def _switched_on(report: Report) -> Iterator[Key]:
 
 def _what_is_lacking(session: Session, placed: Placed, keys: Iterable[Key]) -> Iterator[Note]:
     for path, id in dict.fromkeys(keys):
+        from replicator.live.needs import lacking_here  # Few runs switch a job on.
+
         value = placed.jobs.get(path, {}).get(id)
         if value and (lacking := lacking_here(session.home, path, value)):
             role = "stands by for it" if (path, id) in placed.standbys else "fires it"

@@ -108,6 +108,9 @@ class LeaseKeeper:
                 held[key] = lease._replace(after=min(lease.after, standby.after))
             elif job and standby.watcher(job.owner) == me:
                 watched[key] = self._watching(key, Watched(standby.after, job.owner, standby.term, "", clock.now()))
+        for key in leases.held.keys() - held.keys() - placed.standbys.keys():
+            if placed.job(key):
+                self.notes.append(Note(*key, placed.label(key), Standing.AGREED, "it no longer has a standby"))
         leases.held, leases.watched = held, watched
         leases.notice(self._session.store.heartbeat_ids())
         leases.save()
@@ -120,8 +123,8 @@ class LeaseKeeper:
         return old if old and is_the_same else anew
 
     def _due(self, step: Step, placed: Placed, asked: Moment) -> list[Key]:
-        # Like a move, anything but a claim is left to a run that can carry it through.
-        is_allowed = self._request.mode.sends if step is Step.CLAIM else self._is_plain_sync()
+        # A change of owner is left to a run that can carry it through. The other steps keep a job firing here.
+        is_allowed = self._request.mode.sends if step in (Step.CLAIM, Step.END) else self._is_plain_sync()
         if not (is_allowed and placed.standbys and placed.context.instance):
             return []
         due, retired = [], placed.retired()
@@ -196,10 +199,9 @@ class LeaseKeeper:
 
     def _notice(self, step: Step, key: Key, before: Placed) -> Note | None:
         job, standby = before.job(key), self._done[key]
-        if job is None or step is Step.CLAIM:
+        if job is None or step in (Step.CLAIM, Step.END):
             return None
         reason = {
-            Step.END: "it no longer has a standby, since that machine was retired",
             Step.TAKE_OVER: f"taken over from {job.owner}, which has been silent for {Duration(standby.after)}",
             Step.ASK_BACK: f"{job.owner} took it over while this machine was silent, and is asked to hand it back",
         }[step]

@@ -163,7 +163,7 @@ def retire(session: Session, name: str, heir: str = "") -> JobsChanged:
         _save_and_hand_on(session, heir)
     changed = change(
         look,
-        [job.key for job in owned],
+        [job.key for job in list_jobs(look) if job in owned or job.taken_from == name],
         f"retire {name}",
         jobs=lambda _, __, value: _without(name, heir, value),
         retiring=name,
@@ -244,6 +244,9 @@ def change(
         changed = JobsChanged(report, listed, {} if retiring else _taken_from_retired(look, listed))
     for job in changed.jobs if going_to else ():
         changed.warnings += warnings_for(look, job.key, job.name, going_to)
+    had_standby = standbys_if_readable(look.given.view)
+    ended = (job.name for job in changed.jobs if job.key in had_standby and not job.standby)
+    changed.report.messages += [f"{name} no longer has a standby." for name in ended]
     _note_silences(look, changed, going_to)
     return changed
 

@@ -214,6 +214,6 @@ class _TickRun:
 
 def _key(note: "Note") -> str:
     """What makes two notes the same news. The reason is left out, since its line numbers move with every edit."""
-    # A removal that went through is an event, so a second one in the same place is news again.
-    event = (note.reason, note.commit) if note.cause.is_removal else ()
+    # A notice tells of an event, such as a removal or a step of a job's move. The next in the same place is news again.
+    event = (note.reason, note.commit) if note.standing is Standing.AGREED else ()
     return "\0".join((note.path, note.unit, note.standing, *note.fingerprints, *event))

@@ -158,6 +158,7 @@ def test_a_wrong_clock_neither_raises_an_alert_nor_hides_a_silence(world, homes,
     assert world.ticks(9, server, laptop, every=HOUR) == ""
     assert not row(laptop, "server")["silent"]
     assert "server has gone silent" in world.ticks(8, laptop, every=HOUR)
+    assert world.ticks(1, server, laptop) == "server is back.\n"
 
 
 def test_a_home_that_was_away_blames_nobody_for_it(fleet, world, homes):

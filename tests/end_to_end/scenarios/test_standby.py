@@ -82,7 +82,7 @@ def test_the_standby_takes_over_and_the_owner_gets_it_back(fleet, world, homes, 
     assert "is asked to hand it back" in a.tick() and firing(a, b) == "b"
     b.tick()
     assert firing(a, b) == ""
-    a.tick()
+    assert "this machine now owns it" in a.tick()
     assert firing(a, b) == "a" and "replicator" not in a.jobs["news"]
     assert listed(b).items() >= {"owner": "a", "standby": "b", "standby_in_force": True, "taken_from": ""}.items()
 
@@ -246,8 +246,16 @@ def test_the_roles_follow_a_move_and_end_with_a_retirement(fleet, world, homes):
         fleet.settle(a, b, c)
         assert firing(a, b, c) == owner
         assert listed(a).items() >= {"standby": standby, "standby_in_force": True}.items()
-    c.run("jobs", "retire", "a")
+    b.run("jobs", "retire", "a")
     assert "no longer has a standby" in c.run("sync").out and "standbys.json" not in fleet.paths()
+
+
+@pytest.mark.parametrize("silence", [HOUR, 3 * HOUR])
+def test_the_standby_fires_the_job_as_soon_as_its_owner_is_retired(fleet, world, homes, silence):
+    _, b = homes
+    world.ticks(1, b, every=silence)
+    assert "news no longer has a standby" in b.run("jobs", "retire", "a").out
+    assert b.fires("news") and "standbys.json" not in fleet.paths()
 
 
 def test_a_person_may_leave_the_job_with_the_standby(fleet, world, homes):
@@ -263,7 +271,7 @@ def test_the_end_of_a_standby_lifts_the_fence(fleet, world, homes, ending):
     a, b = homes
     with away(fleet):
         world.ticks(5, a)
-    b.run("jobs", *ending)
+    assert "news no longer has a standby" in b.run("jobs", *ending).out
     a.sync()
     with away(fleet):
         world.ticks(1, a, every=DAY)
