@@ -14,7 +14,7 @@ from tempfile import mkdtemp
 from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
 from end_to_end.simulation.exclusions import EXCLUSIONS, NOTHING
-from end_to_end.simulation.oracle import covers, is_damaged, jobs, marks, shared_in, words
+from end_to_end.simulation.oracle import covers, is_damaged, jobs, words
 from end_to_end.simulation.stage import STATE, difference, lay_out, read_home, snapshot, write_home
 from replicator.home import Home, default_remote
 from replicator.operations.join import Joining
@@ -88,9 +88,9 @@ def stale_copy(world, name, dice):
     world.strike(guest, then, words(then))
     world.join(guest)
     reported = {note.path for note in world.sync(guest).notes}
-    apart = marks(world.homes[guest]) ^ marks(shared_in(world.remote.files))
+    apart = world.oracle.unreported(world.homes[guest], world.remote.files, reported)
     assert work in world.remote.files, "a joining home's own work did not arrive"
-    assert {path for path, _ in apart} <= reported, f"a stale copy did not catch up: {sorted(apart)}"
+    assert not apart, f"a stale copy did not catch up: {sorted(apart)}"
     del world.homes[guest]
     world.mended(guest)
     return True

@@ -81,6 +81,8 @@ class Oracle:
         """Words that nobody knowingly replaced."""
         self.saved = set(self.subject)
         """Words that have been in the repo."""
+        self.prompts = {job["prompt"] for job in jobs(first)}
+        """Those that the repo's shared jobs have had."""
         self.seen, self.received = {}, {}
         self.heirs = set()
         """Homes to which a job was moved, which brings it back there even if their copy was deleted."""
@@ -223,6 +225,7 @@ class Oracle:
     def check(self, homes, tip, struck, brought):
         """What must hold at every moment. By home: the paths that an accident `struck`, and the words it `brought`."""
         self.saved |= (anywhere := words(tip))
+        self.prompts |= {job["prompt"] for job in jobs(tip)}
         alive = set(anywhere)
         for name, files in {**homes, "the repo": tip}.items():
             anywhere |= words(files)
@@ -245,13 +248,23 @@ class Oracle:
         lost = sorted(mark for mark in marks(before) - self.removed if mark[1] in left and not self._is_shelved(mark))
         assert not lost, f"what nobody removed left {where}: {lost}"
 
+    def unreported(self, files, tip, reported):
+        """The marks in which a home differs from the repo without saying so.
+
+        A copy of a job keeps its definition. One that does not fire, and is as the repo once had it, needs nobody.
+        """
+        latest = {job["id"]: job["prompt"] for job in jobs(tip)}
+        copies = (job for job in jobs(files) if "copy_of" in json.dumps(job) and not job["enabled"])
+        behind = [job for job in copies if job["id"] in latest and job["prompt"] in self.prompts]
+        excused = {(JOBS, word) for job in behind for word in (job["prompt"], latest[job["id"]])}
+        apart = (marks(files) ^ marks(shared_in(tip))) - excused
+        return {mark for mark in apart if not is_own(mark[0]) and not covers(reported, mark[0])}
+
     def check_at_rest(self, homes, tip, reported):
         """A home differs from the repo only at the paths that its last run `reported`, and deletions have spread."""
         shared = marks(shared_in(tip))
         for name, files in homes.items():
-            apart = {
-                mark for mark in marks(files) ^ shared if not is_own(mark[0]) and not covers(reported[name], mark[0])
-            }
+            apart = self.unreported(files, tip, reported[name])
             assert not apart, f"{name} differs from the repo and does not say so: {sorted(apart)}"
         for mark in shared & self.deleted.keys():
             by = self.deleted[mark]
