@@ -267,7 +267,10 @@ def _keep_the_fleets(world, name):
     texts = {path: text for path, text in world.homes[name].items() if is_damaged(path, text)}
     if cleaned := {path: text.replace(edits.SECRET, "") for path, text in texts.items() if edits.SECRET in text}:
         world.change(name, cleaned)
-    accidents, others = _held_at(struck, world.sync(name))
+    report, places = world.sync(name), set(map(_place, struck))
+    # A skill that the fleet has deleted meanwhile is held whole, and must be settled whole.
+    struck |= {note.path for note in report.notes if note.cause.is_accident and _place(note.path) in places}
+    accidents, others = _held_at(struck, report)
     _give_up_held_edits(world, name, accidents + others)
     if accidents:
         with world.running(name, f"resolve --keep {' '.join(accidents)}"):
