@@ -6,6 +6,7 @@ A folder is left out only if all that it could hold is, so a scan that skips it 
 import re
 from collections.abc import Iterator
 
+from replicator.strategies.files.names import composed
 from replicator.strategies.text.patterns import Pattern, parse_patterns
 
 _NONE = -1
@@ -17,13 +18,14 @@ class Selection:
 
     def __init__(self, lines: list[str]) -> None:
         """Raises `Unreadable`."""
-        self._patterns = parse_patterns(lines)
+        self._patterns = parse_patterns(map(composed, lines))
         self._folders: dict[tuple[str, str], int] = {}
 
     def drops(self, path: str, profile: str = "") -> bool:
         """`path` is relative to the home, and ends in `/` for a folder. `profile` is the one that it lies in."""
         if not self._patterns:
             return False
+        path = composed(path)
         return self._drops(path, "") or (path != profile and bool(profile) and self._drops(path, profile))
 
     def _drops(self, path: str, top: str) -> bool:

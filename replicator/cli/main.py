@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -21,6 +22,7 @@ _INTERRUPTED = 130
 
 def program() -> NoReturn:
     """The entry point: run the command line as a process of its own."""
+    _restart_with_utf_8()
     # A run is short, and builds large tables without cycles. Searching those for garbage would be a tenth of it.
     gc.set_threshold(200_000)
     # Our messages are in English alone. For argparse to look for translations of its own is a thirtieth of an idle run.
@@ -29,6 +31,14 @@ def program() -> NoReturn:
     code = main()
     gc.freeze()  # Nor need the interpreter search them as it ends.
     sys.exit(code)
+
+
+def _restart_with_utf_8() -> None:
+    """The fleet's file names are UTF-8 whatever the locale, and Python settles how it reads names as it starts."""
+    if sys.getfilesystemencoding() == "utf-8" or "utf8" in sys._xoptions:
+        return
+    terminal = {"PYTHONIOENCODING": sys.getfilesystemencoding()}
+    os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], terminal | dict(os.environ))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,12 +7,14 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 
 from replicator.catalog import CONFIG, Place, profile_of
 from replicator.engine.journal import Ready
 from replicator.engine.link_changes import LinkWriter, by_link
 from replicator.engine.observe import hashes_of
+from replicator.engine.obstacles import DEAD_LINK, Obstacles
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, UndoLog
 from replicator.engine.write_order import in_safe_order
@@ -27,11 +29,14 @@ from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.standbys import leased_in
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, entry_of, mode_of
+from replicator.strategies.files.names import respelled
 from replicator.strategies.files.sqlite import COMPANIONS, is_database
 from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
 from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
-from replicator.system.hashes import Stamp, is_only_renamed, stamp_at
+from replicator.system.group_access import group_access, opened_to_group
+from replicator.system.hashes import Stamp, is_only_renamed, stamp_at, stamp_of
+from replicator.system.in_place import old_copy_of
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.progress import tracked
 from replicator.system.regular import read_regular
@@ -56,7 +61,7 @@ def databases_in_use(given: Given, plan: Plan) -> dict[str, Why]:
     in_use = {}
     for path in given.scan.databases.intersection(write.path for write in plan.writes):
         try:
-            with unused(f"{given.scan.root}/{path}"):
+            with unused(given.scan.at(path)):
                 pass
         except Unreadable as error:
             in_use[path] = error.why
@@ -68,6 +73,8 @@ class Applier:
         self._session, self._given, self._plan, self._undo = session, given, plan, undo
         self._scan, self._journal = given.scan, session.journal
         self._link_writer = LinkWriter(self._scan, self._journal, undo)
+        self._obstacles = Obstacles(self._scan, given.catalog)
+        self._group_access = cache(group_access)
         self._size_limit = session.settings.limits.file_size
         self._skipped: dict[str, Why] = {}
         self._touched: set[str] = set()
@@ -181,6 +188,7 @@ class Applier:
 
     def _files(self, writes: list[Write]) -> None:
         ready = self._stage_files(writes)
+        ready |= {write.path: self._restamped(write, ready[write.path]) for write in writes if write.path in ready}
         staying = self._staying_groups(writes, ready)
         for write in in_safe_order([write for write in writes if write.path in ready]):
             with self._skipping(write.path):
@@ -188,21 +196,39 @@ class Applier:
                 is_new = ready[write.path].stamp is None
                 if (write.entry is None or is_new) and write.group in staying:
                     raise Unreadable(*staying[write.group])
-                self._commit_file(write, ready[write.path])
+                self._commit_file(write, self._restamped(write, ready[write.path]))
             if write.group and write.path in self._skipped:
-                staying.setdefault(write.group, Changed().why)
+                staying.setdefault(write.group, self._together_with(write.path))
 
     def _staying_groups(self, writes: list[Write], ready: dict[str, Ready]) -> dict[str, Why]:
         """The skills of which no file may be removed, each with the reason."""
         staying: dict[str, Why] = {}
         for write in writes:
-            if not (write.group and self._is_edited(write, ready)):
-                continue
-            if write.path in self._skipped and self._skipped[write.path].cause is Cause.IN_USE:
-                staying[write.group] = Why(f"it goes together with {write.path}, which is open", Cause.IN_USE)
-            else:
+            if write.group and write.path in self._skipped:
+                staying[write.group] = self._together_with(write.path)
+            elif write.group and self._is_edited(write, ready):
                 staying.setdefault(write.group, Changed().why)  # It was edited just now, and an edit beats a deletion.
         return staying
+
+    def _together_with(self, skipped: str) -> Why:
+        """The reason for a write that cannot be made without one that was skipped."""
+        cause = self._skipped[skipped].cause
+        state = {Cause.CHANGED: "changed during the run", Cause.LOCKED: "is locked", Cause.IN_USE: "is open"}
+        return Why(f"it goes together with {skipped}, which {state.get(cause, 'is held')}", cause)
+
+    def _restamped(self, write: Write, ready: Ready) -> Ready:
+        """A new stamp is no edit by itself: some disks number their files anew, and a hard link shares its times."""
+        old = self._scan.entry(write.path)
+        if not (old and ready.stamp) or write.path in self._databases:
+            return ready
+        with suppress(OSError):
+            status = os.stat(ready.target)
+            stamp = stamp_of(status)
+            same_times, same_bit = stamp[:2] == ready.stamp[:2], _mode_for(old, status.st_mode) == status.st_mode
+            may_be_the_same = stamp != ready.stamp and stamp[0] == ready.stamp[0] and (same_times or same_bit)
+            if may_be_the_same and blob_id(Path(ready.target).read_bytes()) == blob_of(old):
+                return ready._replace(stamp=stamp)
+        return ready
 
     def _stage_files(self, writes: list[Write]) -> dict[str, Ready]:
         targets = {write.path: self._target(write) for write in writes}
@@ -222,11 +248,11 @@ class Applier:
         live, stamp = self._as_scanned(write.path, target, old) if old else (None, None)
         if write.entry and staged:
             existing = os.stat(target) if old else None
-            mode = _mode_for(write.entry, existing.st_mode & 0o777 if existing else 0o644)
+            mode = _mode_for(write.entry, self._mode(staged, existing, 0o644, private=write.private))
             data = self._plan.contents.read(blob_of(write.entry))
             if is_database(data):
                 self._databases.add(write.path)
-            disk.write_new(staged, data, _private(mode) if write.private else mode, flush=False)
+            disk.write_new(staged, data, mode, flush=False)
             disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
         self._undo.add(write.path, _as_units(old), _as_units(write.entry), live)
         return Ready(target, staged, stamp, write.advance)
@@ -249,11 +275,11 @@ class Applier:
         return swapping(ready.target, made_whole=path in self._scan.databases, spared=spared)
 
     def _commit_file(self, write: Write, ready: Ready) -> None:
-        if ready.stamp is None and os.path.isdir(ready.target):
-            _remove_empty_tree(ready.target)  # A folder has become a file, and its own files are gone by now.
+        if ready.stamp is None and ready.staged:
+            self._obstacles.clear(write.path)
         staged = stamp_at(ready.staged) if ready.staged else None
         with self._swapping(write.path, ready):
-            self._commit(ready)
+            self._commit(ready, is_database=write.path in self._databases)
         if staged and (placed := stamp_at(ready.target)) and is_only_renamed(staged, placed):
             self._arrived[write.path] = placed
         if write.entry is None:
@@ -268,18 +294,21 @@ class Applier:
 
     def _is_edited(self, write: Write, ready: dict[str, Ready]) -> bool:
         """Whether Hermes touched this file, or added one beside it, in a skill that is about to go."""
-        if write.path in self._skipped:
-            return True
         if write.entry:
             return False
         if stamp_at(self._at(write.path)) != ready[write.path].stamp:
             return True
         folder = write.path.rpartition("/")[0]
-        return any(self._is_new(f"{folder}/{name}") for name in os.listdir(self._at(folder)))
+        on_disk = respelled(folder, self._scan.spellings)
+        return any(self._is_new(f"{on_disk}/{name}") for name in os.listdir(self._at(folder)))
 
-    def _is_new(self, path: str) -> bool:
+    def _is_new(self, on_disk: str) -> bool:
+        path = respelled(on_disk, {ours: theirs for theirs, ours in self._scan.spellings.items()})
         scanned = path in self._scan.stamps or path in self._scan.ignored or path in self._scan.held
-        return not scanned and self._given.catalog.place(path) is not None
+        if scanned:
+            return False
+        # A rule may leave out a folder and not a file of the same name.
+        return self._given.catalog.place(f"{path}/" if os.path.isdir(self._at(path)) else path) is not None
 
     def _target(self, write: Write) -> str:
         """A write goes through a link, so that the link stays. A removal takes the link itself."""
@@ -291,7 +320,7 @@ class Applier:
 
     def _document(self, write: Write, units: Units) -> None:
         if write.after in self._skipped:
-            raise Changed
+            raise Unreadable(*self._together_with(write.after))
         place, context = write.place, self._given.context
         scanned, lock = self._scan.document(place), self._lock_of(place)
         if dry_run.drops(scanned.location):
@@ -374,26 +403,50 @@ class Applier:
             staged = self._temp_beside(target)
             self._journal.stage([staged])
             existing = os.stat(target) if stamp else None
-            mode = existing.st_mode & 0o777 if existing else 0o600
-            disk.write_new(staged, data, _private(mode) if private else mode)
+            disk.write_new(staged, data, self._mode(staged, existing, 0o600, private=private))
             disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
         ready = Ready(target, staged, stamp, step)
         self._journal.ready([ready])
         self._commit(ready)
 
-    def _commit(self, ready: Ready) -> None:
+    def _mode(self, staged: str, existing: os.stat_result | None, new: int, *, private: bool) -> int:
+        """A file keeps its mode, and a new one gets `new`. A secret is closed to all but those who run Hermes."""
+        access = self._group_access(os.path.dirname(staged))
+        if existing is None:
+            return 0o600 if private else opened_to_group(new, access)
+        return 0o600 | existing.st_mode & (0o100 | access) if private else existing.st_mode & 0o777
+
+    def _commit(self, ready: Ready, *, is_database: bool = False) -> None:
         is_new = ready.stamp is None
         if ready.staged and is_new:
             self._make_folder_of(ready.target)
-        # A link to nothing has no stamp, and is in the way all the same.
-        if stamp_at(ready.target) != ready.stamp or (is_new and os.path.lexists(ready.target)):
+        if stamp_at(ready.target) != ready.stamp:
             raise Changed
-        if ready.staged:
-            disk.rename(ready.staged, ready.target)
-        else:
-            disk.remove(ready.target)
+        if is_new and os.path.lexists(ready.target):
+            raise Unreadable(DEAD_LINK)
+        try:
+            if ready.staged:
+                disk.rename(ready.staged, ready.target)
+            else:
+                disk.remove(ready.target)
+        except OSError as error:
+            if is_new or not disk.is_mount(error):
+                raise
+            if is_database or not ready.staged:
+                raise Unreadable("it is mounted by itself, so it must stay; mount its folder instead") from None
+            self._write_in_place(ready, ready.staged)
         self._touched.add(os.path.dirname(ready.target))
         self._journal.advance(ready.advance)
+
+    def _write_in_place(self, ready: Ready, staged: str) -> None:
+        """As Hermes writes a file that is mounted by itself. With the old copy, the journal can finish a torn write."""
+        old_copy = old_copy_of(staged)
+        self._journal.stage([old_copy])
+        disk.write_new(old_copy, Path(ready.target).read_bytes())
+        disk.flush_path(os.path.dirname(staged))
+        if stamp_at(ready.target) != ready.stamp:
+            raise Changed
+        disk.write_in_place(staged, ready.target)
 
     def _make_folder_of(self, location: str) -> None:
         self._touched.update(map(os.path.dirname, disk.make_folders(os.path.dirname(location))))
@@ -409,7 +462,7 @@ class Applier:
         return self._nearest[folder]
 
     def _at(self, path: str) -> str:
-        return f"{self._scan.root}/{path}"
+        return self._scan.at(path)
 
 
 def _as_units(entry: str | None) -> Units:
@@ -424,18 +477,9 @@ def _mode_for(entry: str, mode: int) -> int:
     return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
 
 
-def _private(mode: int) -> int:
-    return 0o700 if mode & 0o100 else 0o600
-
-
 def _remove_if_empty(folder: str) -> bool:
     try:
         disk.remove_empty_folder(folder)
     except OSError:
         return False
     return True
-
-
-def _remove_empty_tree(top: str) -> None:
-    for folder, _, _ in os.walk(top, topdown=False):
-        _remove_if_empty(folder)

@@ -16,6 +16,7 @@ from replicator.plan.state import Advance, State
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
 from replicator.system.hashes import Stamp, stamp_at
+from replicator.system.in_place import finish_if_torn
 from replicator.system.stored import Format
 
 _FORMAT = Format()
@@ -121,6 +122,8 @@ class Journal:
             self.state.advance(Advance(*record["done"]))
         for target, staged, *others in record.get("ready", ()):
             write = Ready(here(target), staged and here(staged), *others)
+            if write.staged:
+                finish_if_torn(write.staged, write.target)
             if _happened(write):
                 self.state.advance(Advance(*write.advance))
                 yield from Path(write.target).parents

@@ -28,7 +28,7 @@ class LinkWriter:
         self._scan, self._journal, self._undo = scan, journal, undo
 
     def remove(self, link: str, writes: list[Write], contents: PlanContents) -> None:
-        location = f"{self._scan.root}/{link}"
+        location = self._scan.at(link)
         if not os.path.islink(location) or any(self._is_edited(write.path) for write in writes):
             raise Changed
         # The content is kept too, for an undo that finds nothing where the link led.
@@ -46,12 +46,12 @@ class LinkWriter:
         self._finish(ready)
 
     def can_make(self, link: LinkChange) -> bool:
-        location = f"{self._scan.root}/{link.path}"
+        location = self._scan.at(link.path)
         target = os.path.realpath(os.path.join(os.path.dirname(location), link.target))
         return os.path.exists(target) and not os.path.lexists(location)
 
     def make(self, link: LinkChange, writes: list[Write]) -> None:
-        location = f"{self._scan.root}/{link.path}"
+        location = self._scan.at(link.path)
         folder, staged = os.path.dirname(location), disk.staged_name(location)
         disk.flush_all([os.path.dirname(made) for made in disk.make_folders(folder)])
         self._journal.stage([staged])
@@ -65,7 +65,7 @@ class LinkWriter:
     def _is_edited(self, path: str) -> bool:
         """An edit beats a deletion, also one made since the scan."""
         stamps = self._scan.stamps
-        return path in stamps and stamp_at(f"{self._scan.root}/{path}") != stamps[path]
+        return path in stamps and stamp_at(self._scan.at(path)) != stamps[path]
 
     def _finish(self, ready: Ready) -> None:
         disk.flush_path(os.path.dirname(ready.target))

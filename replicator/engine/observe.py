@@ -19,10 +19,12 @@ from replicator.git.model import LostBlob, MissingObject
 from replicator.home import SETTINGS_FILE, STATE_FOLDER
 from replicator.live import defaults
 from replicator.live.databases import is_corrupt, read_as_saved
+from replicator.live.exec_bits import ExecBits
 from replicator.live.installation import programs_inside
 from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
 from replicator.live.skill_search import note_unsynced_skills
+from replicator.live.spellings import take_fleet_spellings
 from replicator.plan.forgotten import Later, later_values
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
@@ -136,6 +138,9 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     catalog, hashes = catalog_for(session, view, mode), hashes_of(session)
     scanner = Scanner(session.home, session.settings, catalog, hashes, context)
     scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
+    known = (session.state.files, view.saved(session.name), view.files)
+    take_fleet_spellings(scan, catalog, known)
+    ExecBits(scan, known, session.folder, hashes).correct()
     hashes.save(complete=snapshots_due and not request.only)
     note_unsynced_skills(scan, catalog, view.files)
     if mode is not Mode.RESTORE:
@@ -251,9 +256,9 @@ class BlobReader:
         path = self._paths[blob]
         try:
             if path in self._scan.databases:
-                data = read_as_saved(f"{self._scan.root}/{path}", CarefulReader(self._size_limit))
+                data = read_as_saved(self._scan.at(path), CarefulReader(self._size_limit))
             else:
-                data = Path(self._scan.root, path).read_bytes()
+                data = Path(self._scan.at(path)).read_bytes()
         except (OSError, Unreadable):
             data = None
         if data is None or blob_id(data) != blob:

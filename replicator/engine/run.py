@@ -72,6 +72,9 @@ class Run:
         has_news = any(note.cause is Cause.HUB_SKILL for note in plan.notes)  # An idle run would repeat it.
         had_work = has_news or bool(plan.commit or plan.writes or any(plan.pushed) or self.report.changes)
         again = self.carry_out(given, plan)
+        if unwritable := self._newly_unwritable(plan):
+            self.request = self.request._replace(unwritable=self.request.unwritable | unwritable)
+            return True
         state = self.session.state
         self.idle = None if had_work or again or self._reach.held or state.by_hand or state.intents else given
         if given.snapshots_due and not self.request.only:
@@ -79,6 +82,11 @@ class Run:
         if not any(note.cause is Cause.CHANGED for note in self.report.notes):
             self.request = self.request._replace(choices={})  # They are carried out, and must not be made twice.
         return again
+
+    def _newly_unwritable(self, plan: Plan) -> set[str]:
+        """The documents that cannot be written, and for which another write has waited."""
+        awaited = {write.after for write in plan.writes if write.after in self.skipped}
+        return {path for path in awaited if not self.skipped[path].cause.is_fleeting} - self.request.unwritable
 
     def _plan_and_push(self) -> tuple[Given, Plan]:
         view, self._fetched = self._fetched or self.session.fetch(), None

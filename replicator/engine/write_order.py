@@ -10,6 +10,7 @@ from replicator.strategies.files.names import folded
 class _Turn(IntEnum):
     """Arrivals come before removals, so that a moved skill is never in neither place."""
 
+    MANIFEST_IN_THE_WAY = -1
     IN_THE_WAY = 0
     """A removal that frees a name for an arrival."""
     ARRIVES = 1
@@ -29,7 +30,7 @@ def in_safe_order(writes: list[Write]) -> list[Write]:
         if write.entry:
             return _Turn.MANIFEST_ARRIVES if is_manifest else _Turn.ARRIVES
         if folded(write.path) in folders or enclosing(folded(write.path), arriving):
-            return _Turn.IN_THE_WAY
+            return _Turn.MANIFEST_IN_THE_WAY if is_manifest else _Turn.IN_THE_WAY
         return _Turn.MANIFEST_GOES if is_manifest else _Turn.GOES
 
     return sorted(writes, key=turn)

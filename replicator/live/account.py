@@ -18,6 +18,7 @@ from replicator.live.known_paths import LOGINS_AMONG_OTHER_FILES, is_disposable,
 from replicator.live.model import Scan
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors
+from replicator.strategies.files.names import respelled
 from replicator.strategies.files.sqlite import WAL
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.secrets import mask
@@ -128,7 +129,7 @@ class _Walk:
         elsewhere = {document.location.removeprefix(f"{scan.root}/") for document in scan.documents.values()}
         elsewhere |= {link.real for link in scan.links.values() if link.is_in_home}
         elsewhere = {path for path in elsewhere if not (catalog.place(path) or catalog.place(f"{path}/"))}
-        self._accounted_for = {*scan.held, *scan.ignored, *elsewhere}
+        self._accounted_for = {respelled(path, scan.spellings) for path in (*scan.held, *scan.ignored, *elsewhere)}
         self._mixed = {"profiles", *(folder for path in elsewhere for folder in ancestors(path))}
         """Folders that are no artifact, and whose contents are of several kinds."""
         for profile in scan.profiles:

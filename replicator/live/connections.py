@@ -34,7 +34,7 @@ def create(db: Path, fill: Callable[[sqlite3.Connection], None], commit: Callabl
     disk.make_folders(db.parent)
     disk.remove(temp)
     try:
-        disk.write_new(temp, b"", flush=False)
+        disk.write_new(temp, b"", disk.mode_in(db.parent, 0o600), flush=False)
         with opened(temp, "mode=rw") as connection:
             connection.execute("PRAGMA journal_mode = MEMORY")
             connection.execute("BEGIN IMMEDIATE")

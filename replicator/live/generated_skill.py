@@ -167,7 +167,7 @@ def _replace(location: Path, old: bytes | None, new: bytes | None) -> bool:
     if new is not None:
         disk.make_folders(location.parent)
         disk.remove(staged)
-        disk.write_new(staged, new, 0o644)
+        disk.write_new(staged, new, disk.mode_in(location.parent, 0o644))
         disk.give_to_owner(staged, location.parent.stat())
     if _page_at(location) != old or (old is None and os.path.lexists(location)):
         disk.remove(staged)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from replicator.catalog import Place
 from replicator.strategies.blobs import enclosing
+from replicator.strategies.files.names import respelled
 from replicator.strategies.model import Units, Why
 from replicator.strategies.sides import Projection
 
@@ -99,6 +100,12 @@ class Scan:
     case_blind: bool = False
     windows: bool = False
     """Files here have no exec bit, and some names are forbidden."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The disk's path for each file and folder whose name the fleet has in another Unicode form."""
+
+    def at(self, path: str) -> str:
+        """Where a path lies on the disk."""
+        return f"{self.root}/{respelled(path, self.spellings) if self.spellings else path}"
 
     def entry(self, path: str) -> str | None:
         """Of a file in a tree, whether or not it is stock."""

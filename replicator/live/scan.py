@@ -320,6 +320,5 @@ class Scanner:
 
 
 def _is_case_blind(root: str) -> bool:
-    with suppress(OSError):
-        return os.path.samefile(os.path.join(root, ".replicator"), os.path.join(root, ".REPLICATOR"))
-    return sys.platform in ("darwin", "win32")
+    # Inodes cannot tell: some drivers give each spelling one of its own.
+    return os.path.isdir(os.path.join(root, ".REPLICATOR")) or sys.platform in ("darwin", "win32")

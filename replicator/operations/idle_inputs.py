@@ -62,8 +62,8 @@ def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     sealed += [path for profile in scan.profiles for path in access_inputs(scan.root, profile)]
     credentials = known_values.paths_read(session.home)
     stamps = {path: stamp_at(path) for path in (*ours, *sealed, *credentials, *sorted(scan.consulted))}
-    stamps |= {f"{scan.root}/{path}": None for path in scan.missing}
-    stamps |= {f"{scan.root}/{path}": stamp for path, stamp in scan.stamps.items()}
+    stamps |= {scan.at(path): None for path in scan.missing}
+    stamps |= {scan.at(path): stamp for path, stamp in scan.stamps.items()}
     return stamps
 
 
@@ -72,7 +72,7 @@ def _in_trees(scan: Scan) -> frozenset[str]:
     inside = (path for path in scan.stamps if path.rpartition("/")[0] in scan.stamps)
     if scan.links:
         inside = (path for path in inside if not enclosing(path, scan.links))
-    return frozenset(f"{scan.root}/{path}" for path in inside) - scan.consulted
+    return frozenset(scan.at(path) for path in inside) - scan.consulted
 
 
 def _restless(scan: Scan) -> dict[str, tuple[str, str]]:

@@ -225,7 +225,7 @@ class _Reversal:
         """Secrets are no units, so such a file goes back whole or not at all."""
         old = self._copy(replaced)
         try:
-            now = read_regular(f"{self._given.scan.root}/{path}", self._session.settings.limits.file_size)
+            now = read_regular(self._given.scan.at(path), self._session.settings.limits.file_size)
         except Unreadable:
             now = b""
         if now is not None and entry_of(now) == replaced.after[BYTES]:

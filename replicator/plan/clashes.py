@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from replicator.plan.model import Given
-from replicator.strategies.blobs import PLAIN, is_file
-from replicator.strategies.files.names import clashes, folded
+from replicator.strategies.blobs import PLAIN, ancestors, is_file
+from replicator.strategies.files.names import clashes, composed, folded
 from replicator.strategies.model import Mode, Standing
 from replicator.strategies.sides import Sides, Verdict
 
@@ -27,8 +27,11 @@ def clashes_in_remote(given: Given, sides: Sides, verdicts: Collection[Verdict])
     if not sent:
         return
     leaving = {verdict.unit for verdict in verdicts if verdict.shared is None}
-    for path, other in clashes(sent, given.view.files.keys() - leaving - set(sent)).items():
-        if is_file(given.view.files.get(other, PLAIN)):
+    for path, other in clashes(sent, given.view.files.keys() - leaving - set(sent), composed).items():
+        if other not in (path, *ancestors(path)):
+            reason = f"its name is another Unicode form of {other}; rename or remove one of the two"
+            yield sides.stay(path, Standing.HELD, reason)
+        elif is_file(given.view.files.get(other, PLAIN)):
             yield sides.stay(path, Standing.CONFLICT, f"its name clashes with {other} in {given.source}")
         else:
             # An adopted backup has a link or a submodule where this home has the real files, which take its place.

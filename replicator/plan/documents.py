@@ -38,7 +38,9 @@ def plan_documents(given: Given, plan: Plan, profile: str, gone_back: Mapping[Ke
         elif given.wants(place) and _exists_anywhere(given, place):
             try:
                 planner = _DocumentPlanner(given, plan, place, planned.get(place.config, {}))
-                planned[place.path] = planner.run(gone_back)
+                units = planner.run(gone_back)
+                if place.path not in given.request.unwritable:
+                    planned[place.path] = units
             except WipedWhole as error:
                 plan.notes.append(held_whole(place.path, error.why))
                 # The other standings stay, since they say which saved values are this home's.
@@ -321,7 +323,8 @@ class _DocumentPlanner:
         if settled.receives:
             step = Advance({}, {self.path: settled.base_applied}, {self.path: stored_standings(after_apply)})
             # What fits was judged by the limit in the config as it will be, so that must arrive first.
-            after = "" if self.limit is None else self.place.config
+            limit_stays = self.limit == self.strategy.limit(self.path, given.scan.units(self.place.config))
+            after = "" if limit_stays else self.place.config
             plan.writes.append(Write(self.place, self.path, step, units=settled.home, after=after))
         if self.limit is not None:
             self._enter_usage(settled, self.limit)

@@ -23,6 +23,8 @@ class Request(NamedTuple):
     """The commit's subject, if not an account of the changes."""
     spared: frozenset[Key] = frozenset()
     """What the home learned after a restore was asked for, which that restore leaves alone."""
+    unwritable: frozenset[str] = frozenset()
+    """Documents that an earlier pass could not write. Nothing is planned on what they were to hold."""
 
     @property
     def is_whole_sync(self) -> bool:

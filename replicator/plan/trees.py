@@ -20,7 +20,7 @@ from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.stock import held_resets, stock_parts
-from replicator.strategies.blobs import PLAIN, blob_of, enclosing, is_file, mode_of
+from replicator.strategies.blobs import blob_of, enclosing, is_file
 from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
@@ -34,7 +34,7 @@ _NAMESAKES = (Cause.NAMESAKE, Cause.WITH_NAMESAKE)
 def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
     remote = _offered(given)
     stock = stock_parts(given, plan, remote)
-    whole = Sides(given.state.files, _local(given, stock.taking_part, remote), remote)
+    whole = Sides(given.state.files, _local(given, stock.taking_part), remote)
     untouched_stock = given.scan.stock.keys() - stock.taking_part
 
     by_place: dict[Place, list[str]] = {}
@@ -62,15 +62,10 @@ def _offered(given: Given) -> Units:
     return {path: entry for path, entry in files.items() if path not in left_out or enclosing(path, changed)}
 
 
-def _local(given: Given, stock: Collection[str], remote: Units) -> Units:
+def _local(given: Given, stock: Collection[str]) -> Units:
     files = dict(given.scan.files)
     for folder in stock:
         files |= given.scan.stock[folder]
-    if given.scan.windows:
-        # There is no exec bit here, so a file keeps the one that the fleet gave it.
-        for path, entry in files.items():
-            known = remote.get(path) or given.state.files.get(path) or PLAIN
-            files[path] = f"{mode_of(known)} {blob_of(entry)}"
     return files
 
 

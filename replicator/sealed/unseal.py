@@ -175,7 +175,7 @@ class _Opening:
 
     def _env(self, plaintext: bytes) -> list[str]:
         path = self.slot.source
-        live = read_regular(f"{self.given.scan.root}/{path}", self.session.settings.limits.file_size)
+        live = read_regular(self.given.scan.at(path), self.session.settings.limits.file_size)
         self._write(path, live, completed(live or b"", plaintext))
         return sorted(filled_in(plaintext))
 
@@ -230,7 +230,7 @@ class _Opening:
         for path, saved in files.items():
             if not is_access_file(path) or profile_of(path) != self.slot.profile:
                 raise ValueError
-            live = read_regular(f"{self.given.scan.root}/{path}", self.session.settings.limits.file_size)
+            live = read_regular(self.given.scan.at(path), self.session.settings.limits.file_size)
             if live is None:
                 self._write(path, None, bytes_of(saved))
             elif live != bytes_of(saved):

@@ -3,6 +3,7 @@
 In a dry run each of them is dropped, unless it goes to a scratch folder.
 """
 
+import errno
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -10,10 +11,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from replicator.system import dry_run
+from replicator.system.group_access import group_access, opened_to_group
 
 TEMP_PREFIX = ".replicator-tmp-"
 _MANY = 64
 _BINARY = getattr(os, "O_BINARY", 0)
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY)
+"""How a disk says that it has no such call."""
+_REFUSED = (*_UNSUPPORTED, errno.EPERM, errno.EACCES)
+"""How CIFS, WSL's drives, exFAT and Android answer a change of mode or owner: there the mount decides both."""
 
 StrPath = str | Path
 
@@ -25,16 +31,17 @@ def staged_name(path: StrPath) -> str:
 
 
 def write_new(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool = True) -> None:
-    """Create a file with exactly this mode. Without `flush`, pass it to `flush_all` before relying on it."""
+    """Create a file with this mode, if its disk has modes. Without `flush`, pass it to `flush_all` to rely on it."""
     if dry_run.drops(path):
         return
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
     try:
         if sys.platform != "win32":
-            os.fchmod(descriptor, mode)
+            with _passing_over(_REFUSED):
+                os.fchmod(descriptor, mode)
         _write_all(descriptor, data)
         if flush:
-            os.fsync(descriptor)
+            _flush(descriptor)
     finally:
         os.close(descriptor)
 
@@ -49,7 +56,7 @@ def append(path: StrPath, data: bytes) -> None:
         if not existed:
             give_to_owner(path, os.stat(os.path.dirname(path)))
         _write_all(descriptor, data)
-        os.fsync(descriptor)
+        _flush(descriptor)
     finally:
         os.close(descriptor)
     if not existed:
@@ -60,6 +67,29 @@ def rename(source: StrPath, target: StrPath) -> None:
     if dry_run.drops(source) or dry_run.drops(target):
         return
     os.replace(source, target)
+
+
+def is_mount(error: OSError) -> bool:
+    """Whether a rename failed because its target is mounted by itself, as a config often is in a container."""
+    return error.errno in (errno.EBUSY, errno.EXDEV)
+
+
+def write_in_place(staged: StrPath, target: StrPath) -> None:
+    """`rename` for a target that `is_mount`. It is never emptied first, and gets its old bytes back on a failure."""
+    if dry_run.drops(staged) or dry_run.drops(target):
+        return
+    new, old = Path(staged).read_bytes(), Path(target).read_bytes()
+    descriptor = os.open(target, os.O_WRONLY | _BINARY)
+    try:
+        _overwrite(descriptor, new)
+    except OSError:
+        with suppress(OSError):
+            _overwrite(descriptor, old)
+        raise
+    finally:
+        os.close(descriptor)
+    set_mode(target, os.stat(staged).st_mode & 0o7777)
+    remove(staged)
 
 
 def remove(path: StrPath) -> None:
@@ -97,14 +127,24 @@ def replace_file(path: StrPath, data: bytes, mode: int = 0o600, *, flush: bool =
     remove(temp)
     try:
         existing = os.stat(target) if os.path.exists(target) else None
-        write_new(temp, data, existing.st_mode & 0o7777 if existing else mode, flush=flush)
+        write_new(temp, data, existing.st_mode & 0o7777 if existing else mode_in(folder, mode), flush=flush)
         give_to_owner(temp, existing or os.stat(folder))
-        rename(temp, target)
+        try:
+            rename(temp, target)
+        except OSError as error:
+            if not is_mount(error):
+                raise
+            write_in_place(temp, target)
     except OSError:
         remove(temp)
         raise
     if flush:
         flush_path(folder)
+
+
+def mode_in(folder: StrPath, mode: int) -> int:
+    """The mode for something new in this folder: `mode`, and in a home that a group shares, the group's part."""
+    return opened_to_group(mode, group_access(folder))
 
 
 def holds(path: Path, data: bytes) -> bool:
@@ -117,7 +157,7 @@ def replace_if_different(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 
 def make_folders(folder: StrPath) -> list[str]:
-    """Create a private folder and its missing parents. Returns those created, outermost first."""
+    """Create a folder and its missing parents, as private as their home. Returns those created, outermost first."""
     if os.path.isdir(folder) or dry_run.drops(folder):
         return []
     parent = os.path.dirname(os.path.abspath(folder))
@@ -128,6 +168,8 @@ def make_folders(folder: StrPath) -> list[str]:
         if not os.path.isdir(folder):
             raise
         return created
+    if access := group_access(parent):
+        set_mode(folder, os.stat(folder).st_mode & 0o7777 | access)
     give_to_owner(folder, os.stat(parent))
     return [*created, os.fspath(folder)]
 
@@ -163,8 +205,10 @@ def remove_empty_folder(folder: StrPath) -> None:
 
 
 def set_mode(path: StrPath, mode: int) -> None:
+    """Where the disk has no modes, the mount's stay."""
     if not dry_run.drops(path):
-        os.chmod(path, mode)
+        with _passing_over(_REFUSED):
+            os.chmod(path, mode)
 
 
 @contextmanager
@@ -192,39 +236,45 @@ def null_device() -> int:
 
 
 def give_to_owner(path: StrPath, like: os.stat_result) -> None:
-    """When root writes into a user's home, leave the file to that user, or Hermes could not read it."""
-    if sys.platform != "win32" and like.st_uid != 0 and os.geteuid() == 0 and not dry_run.drops(path):
-        with suppress(PermissionError):
-            os.chown(path, like.st_uid, like.st_gid)
+    """When root or a member of its group writes into a user's home, leave Hermes able to read the file."""
+    if sys.platform == "win32":
+        return
+    is_for_a_user = like.st_uid != 0 and os.geteuid() == 0
+    is_for_a_group = like.st_gid != os.getegid() and bool(like.st_mode & 0o040)
+    if (is_for_a_user or is_for_a_group) and not dry_run.drops(path):
+        with _passing_over(_REFUSED):
+            os.chown(path, like.st_uid if is_for_a_user else -1, like.st_gid)
 
 
-def flush_path(path: StrPath) -> None:
-    """Wait until a file's bytes, or a folder's names, are on the disk."""
+def flush_path(path: StrPath, *, through_cache: bool = True) -> None:
+    """Wait until a file's bytes, or a folder's names, are on the disk. Some disks cannot do that for a folder."""
     if dry_run.drops(path):
         return
-    windows = sys.platform == "win32"
-    if windows and os.path.isdir(path):
+    windows, is_folder = sys.platform == "win32", os.path.isdir(path)
+    if windows and is_folder:
         return
-    descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    with _passing_over((*_REFUSED, errno.EBADF, errno.EISDIR) if is_folder else ()):
+        descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)
+        try:
+            _flush(descriptor, through_cache=through_cache)
+        finally:
+            os.close(descriptor)
 
 
 def flush_all(paths: Collection[str]) -> None:
     """`flush_path` for each that is still there. On Linux many share one far cheaper flush of their file system."""
-    if len(paths) < _MANY or sys.platform != "linux":
-        for path in paths:
+    if len(paths) >= _MANY and sys.platform == "linux":
+        folders = _one_on_each_disk({os.path.dirname(path) for path in paths})
+        if all(map(_flush_file_system, folders)):
+            return
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            flush_path(path, through_cache=False)
+    if sys.platform == "darwin":
+        # To empty a drive's cache is slow, and once serves for all that has reached it.
+        for path in _one_on_each_disk(paths):
             with suppress(FileNotFoundError, NotADirectoryError):
                 flush_path(path)
-        return
-    flushed = set()
-    for folder in {os.path.dirname(path) for path in paths}:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if (device := os.stat(folder).st_dev) not in flushed:
-                _flush_file_system(folder)
-                flushed.add(device)
 
 
 def flush_tree(top: str) -> None:
@@ -232,20 +282,63 @@ def flush_tree(top: str) -> None:
     paths = []
     for folder, _, names in os.walk(top):
         paths += [folder, *(os.path.join(folder, name) for name in names)]
-        if len(paths) >= _MANY and sys.platform == "linux":
-            return _flush_file_system(top)
-    return flush_all(paths)
+        if len(paths) >= _MANY and sys.platform == "linux" and _flush_file_system(top):
+            return
+    flush_all(paths)
 
 
-def _flush_file_system(folder: str) -> None:
+def _one_on_each_disk(paths: Iterable[str]) -> Iterable[str]:
+    by_device = {}
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            by_device[os.stat(path).st_dev] = path
+    return by_device.values()
+
+
+def _flush_file_system(folder: str) -> bool:
+    """False where the system has no such call, or forbids it."""
     import ctypes
 
-    descriptor = os.open(folder, os.O_RDONLY)
+    syncfs = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
+    if syncfs is None:
+        return False
+    with _passing_over((*_REFUSED, errno.ENOENT)):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            if syncfs(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
+        finally:
+            os.close(descriptor)
+        return True
+    return False
+
+
+def _flush(descriptor: int, *, through_cache: bool = True) -> None:
+    """On macOS `fsync` stops at the drive's cache, which may store writes in any order."""
+    if sys.platform == "darwin" and through_cache:
+        import fcntl
+
+        with _passing_over(_REFUSED):  # A network share has only `fsync`.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    with _passing_over(_UNSUPPORTED):
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _passing_over(numbers: Collection[int]) -> Iterator[None]:
     try:
-        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), folder)
-    finally:
-        os.close(descriptor)
+        yield
+    except OSError as error:
+        if error.errno not in numbers:
+            raise
+
+
+def _overwrite(descriptor: int, data: bytes) -> None:
+    os.lseek(descriptor, 0, os.SEEK_SET)
+    _write_all(descriptor, data)
+    os.ftruncate(descriptor, len(data))
+    _flush(descriptor)
 
 
 def _write_all(descriptor: int, data: bytes) -> None:

@@ -13,7 +13,7 @@ from replicator.system import memo
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
 _Table = dict[str, tuple[Any, Any]]
-_VERSION = (3, *sys.version_info[:2])
+_VERSION = (3, *sys.version_info[:2], sys.getfilesystemencoding())
 _RECENT_SHARE = 0.02  # Until so much of a table has changed, only the changes are written, to a file beside it.
 
 

@@ -24,6 +24,8 @@ def file_lock(path: Path | str, wait: float) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if not existed:
+            # Hermes must be able to take its own lock, whoever made the file.
+            disk.set_mode(path, disk.mode_in(os.path.dirname(path), 0o600))
             disk.give_to_owner(path, os.stat(os.path.dirname(path)))
         deadline = time.monotonic() + wait
         while not _try_lock(descriptor):

@@ -2,18 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from ..blobs import ancestors
+from ..blobs import ancestors, enclosing
 
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"|?*\\\x00-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.[^/]*)?(/|$)', re.IGNORECASE
 )
 
 
+def composed(path: str) -> str:
+    """The one name for every Unicode form of `path`."""
+    return unicodedata.normalize("NFC", path)
+
+
+def respelled(path: str, spellings: Mapping[str, str]) -> str:
+    """`path`, with the other spelling of itself or of the nearest folder around it that has one."""
+    found = enclosing(path, spellings)
+    return spellings[found] + path[len(found) :] if found else path
+
+
 def folded(path: str) -> str:
     """The one name under which a case-blind file system keeps every spelling of `path`."""
-    return unicodedata.normalize("NFC", path).casefold()
+    return composed(path).casefold()
 
 
 def windows_forbids(path: str) -> bool:

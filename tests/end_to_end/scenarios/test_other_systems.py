@@ -24,9 +24,8 @@ def test_names_that_a_file_system_takes_for_one_never_overwrite_each_other(fleet
     a, b = fleet.join("a", "b")
     (b / ".REPLICATOR").symlink_to(".replicator")  # This is how a scan tells that case is ignored.
     first, second = (f"scripts/{name}" for name in names)
-    for path in (first, second):
-        a.write(path, path)
     a.sync()
+    fleet.commit_by_hand(lambda clone: [clone.write(path, path) for path in (first, second)])
     (note,) = b.sync(expect=3)["held"]
     assert "its name clashes with" in note["reason"] and len(b.files()) == 1
     b.sync(expect=3)
