@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from replicator.cli.purged import after_purge
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account
 from replicator.engine.observe import look_now
@@ -21,6 +22,9 @@ EXAMPLES = """
 def configure(parser: ArgumentParser) -> None:
     add_joining(parser)
     parser.add_argument("--rejoin", action="store_true", help="carry on after the remote was rewritten or emptied")
+    parser.add_argument(
+        "--purged", action="store_true", help="with --rejoin: take in a purged history, and discard undo data and logs"
+    )
 
 
 def add_joining(parser: ArgumentParser) -> None:
@@ -38,6 +42,8 @@ def joining_of(args: Namespace) -> Joining:
 
 
 def run(args: Namespace) -> Reply:
+    if args.purged:
+        return after_purge(args)
     joining = joining_of(args)
     with Session(args.home, dry_run=args.dry_run, settings=settings_for(args.home, joining)) as session:
         messages = join(session, joining)

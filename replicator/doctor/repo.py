@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from replicator.doctor.finding import Finding, Grade, failed
+from replicator.doctor.history import exposed_earlier
 from replicator.engine.session import Session
 from replicator.home import Home
+from replicator.live.known_values import read_known_values
 from replicator.live.scan import load_catalog
 from replicator.operations.addresses import inside_home
-from replicator.repo.audit import Exposure, advice, audit, cleaned, obstacles
+from replicator.repo.audit import ROTATE, Exposure, advice, audit, cleaned, how_to_purge, listing, obstacles, to_rotate
 from replicator.repo.view import View
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.system.hints import command
@@ -42,17 +44,32 @@ def check_remote(session: Session, view: View) -> Iterator[Finding]:
 def check_contents(session: Session, view: View) -> Iterator[Finding]:
     catalog = load_catalog(session.home, session.settings)
     findings = []
-    if exposures := audit(view, catalog, session.store.stream):
-        findings.append(_exposed(session, exposures))
+    exposures, earlier = audit(view, catalog, session.store.stream), exposed_earlier(session.store, view, catalog)
+    if exposures:
+        findings.append(_exposed(session, exposures, earlier))
+    elif earlier:
+        findings.append(_in_history(session, earlier))
+    for path in read_known_values(session.home).unread:
+        message = f"{path} cannot be read, so a copy of a key in it is not recognised"
+        findings.append(Finding("contents", Grade.WARNING, message, "let this user read it"))
     findings += [failed("contents", error) for error in view.damaged_records()]
     for path, what in obstacles(view, catalog):
         fix = "in a clone of the remote, put the files in its place or remove it"
         findings.append(Finding("contents", Grade.WARNING, f"{path} is {what}, which does not sync", fix))
-    yield from findings or [Finding("contents", Grade.OK, "no excluded file or secret at the tip")]
+    yield from findings or [Finding("contents", Grade.OK, "no excluded file or secret, at the tip or in history")]
 
 
-def _exposed(session: Session, exposures: list[Exposure]) -> Finding:
-    home, advised = session.home, advice(exposures, session.settings.subdir)
+def _in_history(session: Session, earlier: list[Exposure]) -> Finding:
+    """It is a problem for as long as the home still uses one of the keys."""
+    in_use = to_rotate(earlier)
+    details = [*listing(earlier), ROTATE, *in_use, *how_to_purge(earlier, session.settings)]
+    grade = Grade.PROBLEM if in_use else Grade.WARNING
+    fix = f"rotate the keys, and purge as above; for what is no secret: {command('allow', 'FINGERPRINT')}"
+    return Finding("contents", grade, "its history holds excluded files or secrets", fix, details)
+
+
+def _exposed(session: Session, exposures: list[Exposure], earlier: list[Exposure]) -> Finding:
+    home, advised = session.home, advice(exposures, session.settings, earlier)
     message, details = "it holds excluded files or secrets", [*advised.found, *advised.by_hand]
     if any(exposure.fixable for exposure in exposures):
         return Finding("contents", Grade.PROBLEM, message, command("doctor", "--fix"), details, lambda: _clean(home))

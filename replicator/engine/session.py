@@ -351,4 +351,5 @@ def _is_excluded_from_repo(path: str) -> bool:
 
 def _rewritten(how: str) -> ReplicatorError:
     hint = f"if that was deliberate, preview with: {command('init', '--rejoin', '--dry-run')}"
+    hint += f"\nafter a purge, run instead: {command('init', '--rejoin', '--purged')}"
     return ReplicatorError(f"the remote {how}", hint=hint, state=UNCHANGED, kind="rewritten")

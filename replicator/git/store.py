@@ -281,6 +281,10 @@ class Store:
                     return commit
         raise RemoteError(f"{ref} keeps changing on the remote", hint="try again", kind="remote-locked", transient=True)
 
+    def note_kinds(self) -> list[str]:
+        """The kinds of note that the remote had at the last fetch."""
+        return sorted({name.partition("/")[0] for name in _under(self._listed, OUR_REFS)} - {"seen"})
+
     def notes(self, kind: str) -> dict[str, bytes]:
         """Fetch every note of a kind. A ref that holds anything else is passed over."""
         return {name: data for name, (_, data) in self._notes(f"{OUR_REFS}{kind}/").items()}

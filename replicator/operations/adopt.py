@@ -87,7 +87,7 @@ def _adoption(session: Session, view: View, repo_id: str) -> Adoption:
         pairs = listed([f"{copy} (of {first})" for copy, first in sorted(copies.items())])
         messages.append(f"Second copies of skills, which stay in the repo and reach no home: {pairs}.")
     if exposures := audit(view, catalog, session.store.stream):
-        messages += advice(exposures, session.settings.subdir).lines()
+        messages += advice(exposures, session.settings).lines()
     return Adoption(backup.view(view.tip), {path: backup.files[path] for path in (*changed, MARKER)}, messages)
 
 

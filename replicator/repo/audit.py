@@ -1,12 +1,12 @@
 """What a repo holds that it should not, and how to get rid of it. No result shows a secret's value."""
 
-import shlex
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.catalog import CONFIG, Catalog
 from replicator.exclusions import is_excluded
+from replicator.repo import purge
 from replicator.repo.judge import (
     Exposed,
     Offence,
@@ -19,12 +19,15 @@ from replicator.repo.judge import (
 )
 from replicator.repo.records import split_instance
 from replicator.repo.view import View
+from replicator.settings.schema import Settings
 from replicator.strategies.blobs import blob_of, is_file, mode_of
 from replicator.strategies.config.strategy import ConfigStrategy
 from replicator.strategies.model import Context
 from replicator.strategies.text.secrets import mask
-from replicator.system.hints import command, program_name
+from replicator.system.hints import command
 from replicator.system.words import listed, size_in_words
+
+ROTATE = "Rotate every key and password in these files: whoever could read the repo has them."
 
 _SHOWN = 12
 _LINK_MODE = "120000"
@@ -42,6 +45,8 @@ class Exposure(NamedTuple):
     """No edit of its content would help, so the file has to go."""
     fixable: bool
     """It can be put right at the tip without any home changing."""
+    known: tuple[str, ...] = ()
+    """The home's own credentials in it, each as `SHOP_KEY in .env`."""
 
 
 class Obstacle(NamedTuple):
@@ -73,8 +78,9 @@ def audit(view: View, catalog: Catalog, stream: Callable[[str], Iterable[bytes]]
         if not is_file(entry):
             continue
         blob = blob_of(entry)
-        if offences := judge_name(path, allowed) or judge_stored(path, stream(blob), allowed):
-            exposures.append(_exposure(path, view.blobs.size(blob), offences, catalog))
+        offences = judge_name(path, allowed) or judge_stored(path, stream(blob), allowed)
+        if offences and (exposure := exposure_of(path, view.blobs.size(blob), offences, catalog)):
+            exposures.append(exposure)
     return exposures
 
 
@@ -108,12 +114,20 @@ def without_secrets(path: str, data: bytes, allowed: frozenset[str]) -> bytes | 
     return None
 
 
-def advice(exposures: Sequence[Exposure], subdir: str = "") -> Advice:
+def listing(exposures: Iterable[Exposure]) -> list[str]:
     exposed = _by_folder(exposures)
     found = [f"  {item.path} ({size_in_words(item.size)}): {item.detail}" for item in exposed[:_SHOWN]]
     if len(exposed) > _SHOWN:
         found.append(f"  and {len(exposed) - _SHOWN:,} more")
-    found.append("Rotate every key and password in these files: whoever could read the repo has them.")
+    return found
+
+
+def advice(exposures: Sequence[Exposure], settings: Settings, earlier: Sequence[Exposure] = ()) -> Advice:
+    """`exposures` are at the tip. One purge must also take out those that only history has."""
+    exposed, found, everything = _by_folder(exposures), listing(exposures), [*exposures, *earlier]
+    if only_earlier := [each for each in earlier if each.path not in {item.path for item in exposures}]:
+        found += ["Its history also holds:", *listing(only_earlier)]
+    found += [ROTATE, *to_rotate(everything)]
 
     by_hand = []
     if any(not item.fixable and not item.is_whole for item in exposed):
@@ -121,25 +135,37 @@ def advice(exposures: Sequence[Exposure], subdir: str = "") -> Advice:
     if any(not item.fixable and item.is_whole for item in exposed):
         by_hand.append("Remove or rename the files that lie in a folder that syncs, in a home or a clone.")
     by_us = f"To drop the excluded files, and the secrets in config.yaml, from the tip: {command('doctor', '--fix')}"
-    return Advice(found, by_us, by_hand + _how_to_purge(exposed, subdir))
+    return Advice(found, by_us, by_hand + how_to_purge(everything, settings))
 
 
-def _how_to_purge(exposed: Sequence[Exposure], subdir: str) -> list[str]:
-    whole = [f"{subdir}/{item.path}".removeprefix("./").lstrip("/") for item in exposed if item.is_whole]
-    options, note = [], ""
-    if whole:
-        options += ["--invert-paths", *(f"--path={shlex.quote(path)}" for path in whole)]
-    if len(whole) < len(exposed):
-        options.append("--replace-text ../secrets.txt")
-        note = ", with each secret on a line of ../secrets.txt"
-    return [
-        f"To purge them from history, in a fresh git clone --mirror{note}:",
-        f"  git filter-repo {' '.join(options)}",
-        f"  then git push --force --mirror REMOTE, and on each machine: {program_name()} init --rejoin",
-    ]
+def to_rotate(exposures: Iterable[Exposure]) -> list[str]:
+    """A line for each of the home's own credentials among them."""
+    places: dict[str, dict[str, None]] = {}
+    for exposure in exposures:
+        for title in exposure.known:
+            places.setdefault(title, {})[exposure.path] = None
+    return [f"Rotate {title}: it was sent in {listed(list(paths), 3)}." for title, paths in places.items()]
 
 
-def _exposure(path: str, size: int, offences: Sequence[Offence], catalog: Catalog) -> Exposure:
+def files_to_purge(exposures: Iterable[Exposure]) -> list[str]:
+    """A file that only has a secret in its name is renamed with the texts."""
+    return [each.path for each in _by_folder(each for each in exposures if each.exposed in _WHOLE_FILES)]
+
+
+def how_to_purge(exposures: Sequence[Exposure], settings: Settings) -> list[str]:
+    has_texts = any(each.exposed not in _WHOLE_FILES for each in exposures)
+    return purge.recipe(settings, files_to_purge(exposures), texts=has_texts)
+
+
+def exposure_of(
+    path: str, size: int, offences: Sequence[Offence], catalog: Catalog, *, is_past: bool = False
+) -> Exposure | None:
+    """`None` if there is nothing to tell."""
+    if is_past:
+        # A config that once did not parse was mended since, and is no reason to rewrite history.
+        offences = [offence for offence in offences if offence.exposed is not Exposed.UNKNOWN]
+    if not offences:
+        return None
     first = offences[0]
     is_whole = first.in_name or first.exposed in _WHOLE_FILES
     if _may_be_in_a_home(path, catalog):
@@ -149,8 +175,11 @@ def _exposure(path: str, size: int, offences: Sequence[Offence], catalog: Catalo
         fixable = True
     else:
         # A config's secrets never enter a home from the repo. Those in any other text are for a person to edit out.
-        fixable = first.exposed is Exposed.SECRET and within_profile(path).startswith(CONFIG)
-    return Exposure(path, size, first.exposed, _detail(offences), is_whole, fixable)
+        # So is a value that only this home knows: to the others it is a setting, which they would lose.
+        is_config = first.exposed is Exposed.SECRET and within_profile(path).startswith(CONFIG)
+        fixable = is_config and any(offence.key or not offence.known for offence in offences)
+    known = tuple(dict.fromkeys(offence.known for offence in offences if offence.known))
+    return Exposure(path, size, first.exposed, _detail(offences), is_whole, fixable, known)
 
 
 def _may_be_in_a_home(path: str, catalog: Catalog) -> bool:

@@ -24,6 +24,7 @@ from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.text.known_values import KnownValue, in_force
 from replicator.strategies.text.secrets import NAMED, find_secrets, mask
+from replicator.strategies.text.stand_ins import PURGED
 
 _WINDOW = 2**22
 """How much of a file is searched at a time."""
@@ -281,7 +282,8 @@ def _as_config(inner: str, data: bytes, allowed: frozenset[str], in_text: list[O
     else:
         secrets = projection.secrets if projection else {}
         for key, value in secrets.items():
-            offences.append(Offence(Exposed.SECRET, f"a secret at {key}", 0, strategy.fingerprint(value), key=key))
+            if PURGED not in value:
+                offences.append(Offence(Exposed.SECRET, f"a secret at {key}", 0, strategy.fingerprint(value), key=key))
         # The keys have been judged as a sync judges them. A name in the text adds something only in a comment.
         lines = data.split(b"\n")
         in_text = [offence for offence in in_text if offence.what != NAMED or b"#" in lines[offence.line - 1]]

@@ -44,6 +44,11 @@ class KnownValue:
             return rb"(?:(?<![0-9])|(?<=%[0-9A-F]{2}))" + pattern + rb"(?![0-9])"
         return pattern + rb"(?![a-z])" if self.value.isalpha() and self.value.islower() else pattern
 
+    @property
+    def wide_pattern(self) -> bytes:
+        """The value in UTF-16 or UTF-32. A search needs none, since it can drop the NULs."""
+        return rb"\x00{1,3}".join(map(_spellings, self.value))
+
     @cached_property
     def _sign(self) -> bytes:
         """The longest part that every spelling has."""

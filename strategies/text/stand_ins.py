@@ -3,9 +3,12 @@
 import re
 from urllib.parse import unquote_to_bytes
 
+PURGED = "PURGED-TEXT"
+"""What a purge puts in a text's place. It is a plain word in YAML, JSON and a file's name, as `***` is not."""
+
 _STAND_IN = re.compile(
     rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
-    rb"|(?i:abcdefg)|12345678|(.)\1{7}|PURGED-TEXT"
+    rb"|(?i:abcdefg)|12345678|(.)\1{7}|" + PURGED.encode()
 )
 _WORDS = re.compile(
     rb"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}(?![a-z])|\d++"

@@ -149,7 +149,7 @@ def test_excluded_files_and_secrets_leave_the_tip_and_the_rest_stays(fleet, a):
     assert not {"state.db", "skills/dev/lint/.env"} & set(fleet.paths()) and fleet.show("README.md") == "Mine\n"
     assert "max_iterations" in fleet.show("config.yaml") and fake_password() not in fleet.show("config.yaml")
     said = problem(a, "contents")
-    assert "deploy.sh" in said and "edit each secret out" in said and "state.db" not in said
+    assert "deploy.sh" in said and "edit each secret out" in said and "state.db" not in said.partition("history")[0]
     assert git(fleet.bare, "show", "main~1:state.db") == "chat"
     a.sync(expect=None)
     assert a.files() == before

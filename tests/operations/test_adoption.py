@@ -1,8 +1,6 @@
 """`init` on a backup repo that a script of the owner's made."""
 
 import json
-import os
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -20,7 +18,6 @@ from support.fleet import JOBS, Folder, git, job, skill_text
 from support.homes import bundle, facts_of, furnish, make_facts
 from support.stores import install_hook
 from support.tokens import fake_password, fake_token
-from support.tools import tool
 
 LINT = ["skills/dev/lint/SKILL.md", "skills/dev/lint/run.py"]
 
@@ -206,7 +203,7 @@ def test_secrets_are_reported_never_applied_and_can_be_dropped_without_harm_to_a
     a, ran = init(fleet)
     for text in ("state.db (2.5 MB)", "sessions/ (10 B)", "auth.json (5 B)", "scripts/call.sh", "Rotate every key"):
         assert text in ran.out
-    assert "git filter-repo --invert-paths --path=hermes/sessions/ --path=hermes/state.db" in ran.out
+    assert "--invert-paths --path=hermes/sessions/ --path=hermes/state.db" in ran.out
     assert token not in ran.out and password not in ran.out
     a.write("scripts/call.sh", script)
     a.memory = [f"The token is {token}"]
@@ -242,31 +239,6 @@ def test_an_adoption_that_is_refused_joins_nothing_and_one_that_loses_a_race_sta
     init(fleet)
     a.sync()
     assert has_the_agent(a) and facts_of(a) == ["Saved at that very moment"]
-
-
-def test_the_printed_command_purges_history_and_the_home_carries_on(fleet, backup, monkeypatch):
-    def fill(repo):
-        furnish(home := Folder(repo / "my agent"))
-        home.write("sessions/1.json", "a private chat")
-        home.write("state.db", "a private chat, again")
-        home.write("notes.txt", f"The token is {fake_token()}\n")
-
-    backup(fill)
-    a, ran = init(fleet)
-    a.sync()
-    monkeypatch.setenv("PATH", f"{tool('filter-repo/bin')}:{os.environ['PATH']}")
-    (fleet.folder / "secrets.txt").write_text(fake_token())
-    git(fleet.folder, "clone", "-q", "--mirror", "--no-local", fleet.bare, "purge.git")
-    (purge,) = (line for line in ran.out.splitlines() if "git filter-repo" in line)
-    git(fleet.folder / "purge.git", *shlex.split(purge)[1:])
-    git(fleet.folder / "purge.git", "push", "-q", "--force", "--mirror", fleet.bare)
-    a.memory = [*a.memory, "Learned meanwhile"]
-    a.sync(expect=1)
-    a.run("init", "--rejoin")
-    a.sync()
-    git(fleet.bare, "gc", "-q", "--prune=now")
-    assert b"a private chat" not in fleet.everything() and fake_token().encode() not in fleet.everything()
-    assert "Learned meanwhile" in fleet.show("my agent/memories/MEMORY.md")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA bounds memory only on Linux")

@@ -77,7 +77,7 @@ def test_allow_releases_one_value():
 
 
 def test_render_writes_no_secret_that_it_is_given_or_finds():
-    assert CONFIG.render({"token": f'"{KEY}"', "n": "1"}, filled("# $T\nn: 2"), CONTEXT) == b"n: 1\n"
+    assert CONFIG.render({"token": f'"{KEY}"', "m": "1"}, filled("# $T\nm: 2"), CONTEXT) == b"m: 1\n"
 
 
 def test_putting_secrets_back_overwrites_none():
