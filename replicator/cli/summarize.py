@@ -74,6 +74,7 @@ def _blocks(report: SummaryReport, dry_run: bool) -> list[Block]:
         blocks += [f"  digests/{summary.file_name}" for summary in report.written[:_LISTED]]
         if len(report.written) > _LISTED:
             blocks.append(f"  and {len(report.written) - _LISTED:,} more")
+        blocks.append(Line("No pattern finds names, places or private matters. Read before you publish.", "quiet"))
     elif not report.failure:
         blocks.append("No new finished sessions.")
     blocks += [Line(f"warning: {warning}", "warning", urgent=True) for warning in report.warnings]

@@ -195,10 +195,10 @@ def _summary_of(material: _Material, model: SummaryModel | None, warnings: list[
 def _public_id(session_id: str) -> str:
     """The id to show: the session's own if it is harmless, else a hash of it.
 
-    An API client chooses its own ids, and may have put an address, a phone number or a key in one.
+    An API client chooses its own ids, and may have put an address, a phone number, a chat's id or a key in one.
     """
     is_plain = re.fullmatch(r"[\w.-]{1,100}", session_id, re.ASCII)
-    has_phone_number = re.search(r"(?<![0-9a-f])\d{10,15}\b", session_id)
-    if is_plain and not has_phone_number and mask(session_id) == session_id:
+    has_long_number = re.search(r"(?<![0-9a-f])\d{10,20}\b", session_id)
+    if is_plain and not has_long_number and mask(session_id) == session_id:
         return session_id
     return hashlib.sha256(session_id.encode()).hexdigest()[:24]

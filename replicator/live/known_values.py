@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from replicator.catalog import CONFIG
 from replicator.home import Home
+from replicator.settings.file import load_settings
+from replicator.settings.schema import Settings
 from replicator.strategies.config.values import to_data
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.registry import strategy_named
@@ -16,7 +18,8 @@ from replicator.strategies.text.decoding import encoding_of
 from replicator.strategies.text.known_values import KnownValue
 from replicator.strategies.text.loading import load_json
 from replicator.strategies.text.secrets import mask
-from replicator.system.dotenv import assignments
+from replicator.system.dotenv import assignments, read_variable
+from replicator.system.errors import ReplicatorError
 from replicator.system.regular import read_regular
 from replicator.system.stored import Format
 
@@ -39,7 +42,6 @@ _SETTINGS = (
     "slack_tokens.json",
 )
 _TOOL_LOGINS = "mcp-tokens"
-_OUR_TOKEN = "HERMES_REPLICATOR_TOKEN"
 _LARGEST = 10**7
 
 
@@ -72,8 +74,10 @@ def read_known_values(home: Home) -> Known:
             continue
         for known in _in_file(where, data) if data else ():
             found.setdefault(known.value, known)
-    for value in credentials_in(_OUR_TOKEN, os.environ.get(_OUR_TOKEN, "")):
-        found.setdefault(value, KnownValue(value, _OUR_TOKEN, "the environment"))
+    for name in _variables_in_settings(home):
+        in_file = None if ".env" in unread else read_variable(home.root / ".env", name)
+        for value in credentials_in("token", in_file or os.environ.get(name, "")):
+            found.setdefault(value, KnownValue(value, name, ".env" if in_file else "the environment"))
 
     values, released = list(found.values()), load_marks(home).released
     for known in values:
@@ -100,6 +104,15 @@ def load_marks(home: Home) -> Marks:
 
 def save_marks(home: Home, marks: Marks) -> None:
     _FORMAT.save(home.state_dir / FILE, marks._asdict())
+
+
+def _variables_in_settings(home: Home) -> list[str]:
+    """Those that hold our own credentials, whatever they are called."""
+    try:
+        settings = load_settings(home)
+    except (ReplicatorError, OSError):
+        settings = Settings()  # The command itself says what is wrong with them.
+    return [name for name in (settings.network.token_variable, settings.summaries.key_variable) if name]
 
 
 def _sources(home: Home) -> tuple[list[str], list[str]]:

@@ -25,8 +25,8 @@ _ORDINARY_NAME = re.compile(
 )
 _PLACEHOLDER = re.compile(
     r"(?ix) x{3,}$ | xxxxx | \.\.\.$ | ^<.*>$ | \$\{\w+.*\} | ^\$[a-z_]+$ | ^(.)\1+$ | ^op:// | ^\#\s"
-    r"| ^(?:[a-z]+[ _-])*(?:your|example|placeholder|dummy|change[ _-]?(?:me|this)|replace|redacted|not|no)"
-    r"  (?:[ _-][a-z]+)*$"
+    r"| ^(?:[a-z]+[ _-]){0,2}(?:your|example|placeholder|dummy|change[ _-]?(?:me|this)|replace|redacted)"
+    r"  (?:[ _-][a-z]+){0,5}$ | ^(?:sk-)?not?[ _-](?:[a-z]+[ _-]){0,2}(?:key|needed|required|used|set)$"
     r"| ^(?:password|postgres|anything|disabled|required|optional|undefined|localhost|lm-?studio"
     r"  |(?:api|test|local)[_-]key)$"
 )
@@ -47,13 +47,15 @@ def credentials_in(name: str, value: str, *, by_look: bool = True) -> Iterator[s
     if len(value) > _LONGEST:
         return
     is_ordinary = bool(_ORDINARY_NAME.search(words))
-    if re.search(r"\b[a-z][a-z0-9+]+://", value):
+    if re.fullmatch(r"[\w:+]+://\S+", value):
         yield from _in_address(words, value)
     elif _SECRET_NAME.search(words) and not is_ordinary and (_SURE_NAME.search(words) or is_random(value.encode())):
         # Some variables take several keys, between commas.
         parts = [part for part in re.split(r"[,;]\s*", value) if part != value and is_random(part.encode())]
         yield from (each for each in (value, *parts) if _is_telling(each, words))
     elif re.search(r"[\s=]", value.rstrip("=")):
+        for address in re.findall(r"\w://\S+", value):
+            yield from _in_address(words, address)
         yield from credentials_in_text(value)
     elif find_secrets(value) or (by_look and not is_ordinary and _is_opaque(value)):
         yield value

@@ -173,6 +173,8 @@ def _joined(found: Iterable[_Span]) -> list[_Span]:
 
 
 def _named(text: bytes) -> Iterator[_Span]:
+    if len(text) < len(_SHORTEST_RUN):
+        return
     lowered = text.lower()
     if endings := [ending for ending in _NAME_ENDINGS if ending in lowered]:
         from .named_secrets import assigned_values
@@ -186,13 +188,14 @@ def _tokens(text: bytes, shape: bytes) -> tuple[list[_Span], list[_Span]]:
     if not runs:
         return [], []
     from .secret_formats import FORMATS, MARGIN, PREFIXED, SIGNS
-    from .stand_ins import is_more_than_words, is_random, is_stand_in
 
     # Such runs are a small part of most texts, so looking for signs near them alone is what makes the scan fast.
     nearby = b" ".join([text[max(start - MARGIN, 0) : end + 2] for start, end in runs])
     present = {sign for sign in SIGNS if sign in nearby}
     if not present:
         return [], []
+    from .stand_ins import is_more_than_words, is_random, is_stand_in
+
     exact, prefixed = [], []
     for kind, signs, pattern, wordlike in FORMATS:
         if not present.isdisjoint(signs):

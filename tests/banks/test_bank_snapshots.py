@@ -136,6 +136,14 @@ def test_a_secret_holds_its_document_alone(fleet, stub, laptop, text, secret, li
     assert fleet.texts("hermes") == {**SAVED, "three": "New."}
 
 
+def test_a_value_from_the_env_file_holds_its_document(fleet, stub, laptop):
+    with open(laptop.home / ".env", "a") as file:
+        file.write("\nMAIL_PASSWORD=walnut-pier-4\n")
+    stub.retain("hermes", {"one": "I typed walnut-pier-4"})
+    ran = laptop.banks("snapshot", expect=3)
+    assert "MAIL_PASSWORD in .env" in ran.out and "walnut" not in ran.out + fleet.history()
+
+
 def test_a_secret_in_an_id_reaches_no_path(fleet, stub, laptop):
     stub.retain(fake_token(1), SAVED)
     stub.retain("hermes", {fake_token(2): "Plain."})

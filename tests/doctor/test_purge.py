@@ -11,8 +11,9 @@ import pytest
 
 from replicator.engine.session import Session
 from replicator.home import Home
-from support.fleet import Folder, git, job
+from support.fleet import Fleet, Folder, git, job
 from support.homes import furnish, make_facts
+from support.servers import ssh_server
 from support.tokens import fake_password, fake_token
 from support.tools import tool
 
@@ -134,6 +135,46 @@ def test_doctor_names_the_key_to_rotate_and_its_recipe_covers_what_only_history_
     assert not any(text.encode() in fleet.everything() for text in (KEY, fake_token(), "a private chat"))
     assert holders(a, KEY.encode()) == [] and "Learned meanwhile" in fleet.show("my agent/memories/MEMORY.md")
     assert contents(a, 0)["grade"] == "ok"
+
+
+def test_the_generated_skill_and_the_log_of_runs_lose_the_text_too(fleet, shell):
+    a, b = fleet.join("a", "b")
+    a.memory = [f"Sees a zebrafish. {'More on that. ' * 100}"]
+    b.memory = [f"Likes tea. {'And more tea. ' * 100}"]
+    a.write("scripts/zebrafish.sh", "one\n")
+    b.write("scripts/zebrafish.sh", "two\n")
+    for home in (a, b):
+        home.run("tick", expect=None)
+    assert {"waiting.json", "runs.json"} < set(holders(b, b"zebrafish"))
+    assert any(b"zebrafish" in data for path, data in b.files().items() if "fleet-memory" in path)
+    b.run("resolve", "scripts/zebrafish.sh", "--take", "remote")
+    purge(shell, a, "zebrafish")
+    b.run("init", "--rejoin", "--purged")
+    for home in (b, a):
+        home.run("tick")
+        assert holders(home, b"zebrafish") == [] and "zebrafish" not in str(home.files())
+    assert b"zebrafish" not in fleet.everything()
+
+
+def test_a_home_that_joined_late_over_ssh_finds_its_place_in_the_new_history(tmp_path, shell, monkeypatch):
+    (tmp_path / "ssh").mkdir()
+    with ssh_server(tmp_path / "ssh") as server:
+        repo = server.new_repo()
+        monkeypatch.setenv("GIT_SSH_COMMAND", server.command())
+        fleet = Fleet(tmp_path, repo.url, repo.path)
+        a = fleet.join("a")
+        a.memory = ["Likes tea", f"Sees {TEXT}"]
+        a.sync()
+        late = fleet.join("late")
+        late.sync()
+        a.memory = ["Likes tea"]
+        a.sync()
+        assert "git gc --prune=now" in purge(shell, a, TEXT)
+        late.run("init", "--rejoin", "--purged")
+        late.sync()
+    git(fleet.bare, "gc", "-q", "--prune=now")
+    assert late.memory == ["Likes tea"] and holders(late, b"zebrafish") == []
+    assert b"zebrafish" not in fleet.everything()
 
 
 def test_a_home_that_is_ahead_of_the_new_history_loses_nothing_and_is_warned(fleet):

@@ -165,3 +165,19 @@ def test_a_change_to_the_credentials_ends_the_idle_path_and_is_judged(fleet, fil
     (message,) = a.sync()["messages"]
     assert f"in {file}, in scripts/sent.sh. Rotate it" in message and "scripts/held.sh" in fleet.paths()
     assert a.sync()["messages"] == []
+
+
+def test_the_repos_own_token_is_known_under_any_name_and_in_the_environment(fleet, monkeypatch):
+    a = fleet.join("a")
+    a.set("network: {token_variable: FORGE}")
+    monkeypatch.setenv("FORGE", OTHER)
+    assert known(a) == {"FORGE in the environment": OTHER}
+
+
+def test_an_adoption_says_which_key_to_rotate(fleet):
+    git(fleet.folder, "init", "-q", "--bare", "-b", "main", fleet.bare)
+    files = {"SOUL.md": "Be brief.\n", "memories/MEMORY.md": "Likes tea", "scripts/a.sh": KEY}
+    fleet.commit_by_hand(lambda clone: [clone.write(*file) for file in files.items()])
+    a = fleet.home("a")
+    a.write(".env", f"SHOP_KEY={KEY}\n")
+    assert "Rotate SHOP_KEY in .env: it was sent in scripts/a.sh." in a.run("init", fleet.url).out

@@ -13,6 +13,7 @@ from replicator.strategies.text.secrets import find_secrets, mask
 from support.tokens import BASE62, random_text
 
 HEX = "0123456789abcdef"
+SHAPES = [(32, BASE62), (44, BASE62), (32, HEX), (16, BASE62[26:])]
 STAND_INS = """
     你的密码 ваш_пароль パスワード 비밀번호 contraseña votre_mot_de_passe DeinPasswort sua-senha wachtwoord
     %E5%AF%86%E7%A0%81 ghp_你的令牌 ghp_xxx $DB_PASS $dbPassword ${PASS} $(pass) %PASS% %(pass)s {password} {{pw}}
@@ -38,14 +39,15 @@ def test_every_prefix_that_hermes_redacts_is_known(any_hermes, tmp_path):
     assert len(patterns) > 30
     missed = []
     for pattern in patterns:
-        start, letters = re.fullmatch(r"(.*)(\[[^]]*\])\{\d+,?\}", pattern).groups()
+        # The literal start, which may have one choice or one number in it.
+        start = re.match(r"(?:[\w.\\+-]|\[[a-z]+\])+", pattern)[0]
         prefix = re.sub(r"\[(.)[^]]*\]", r"\1", start.replace(r"\d+", "1").replace("\\", ""))
-        alphabet = "".join(re.findall(letters, BASE62))
-        for length in (32, 44) if pattern.endswith(",}") else (16,):
-            token = prefix + random_text(length, prefix, alphabet)
-            assert re.fullmatch(pattern, token)
+        tokens = [prefix + random_text(length, prefix, letters) for length, letters in SHAPES]
+        tokens = [token for token in tokens if re.fullmatch(pattern, token)][:2]
+        assert tokens, pattern
+        for token in tokens:
             if token[-12:] in mask(f"Use {token} here."):
-                missed.append((pattern, length))
+                missed.append((pattern, len(token)))
     assert missed == []
 
 
