@@ -100,8 +100,8 @@ def _place(repo: Repo, name: str) -> Path:
 def _script(name: str) -> bytes:
     program = this_program()
     read = "cat" if name == "pre-receive" else "true"
-    # The guard knows the credentials of the home that it was installed for.
-    home = f" --home {shlex.quote(named_home.get())}" if named_home.get() else ""
+    # A person's clone is guarded with the credentials of the home that was named. A server is no one home's.
+    home = f" --home {shlex.quote(named_home.get())}" if named_home.get() and name == "pre-commit" else ""
     starting = {"python": shlex.quote(program[0]), "program": shlex.join(program)}
     return os.fsencode(_SCRIPT.format(sign=_SIGN, read=read, kept=_KEPT, hook=name, home=home, **starting))
 

@@ -118,6 +118,7 @@ _OF_HERMES = (
 )
 PREFIXED = (
     *_prefixed("API key", _OF_HERMES, _B64 + "{20,}"),
+    *_prefixed("API key", "sk-", "[A-Za-z0-9_.-]{20,}"),
     *_among_letters("API key", "AIza", _B64 + "{30,}+"),
     *_among_letters("AWS access key", "AKIA", "[A-Z0-9]{16}" + _END),
     *_among_letters("encrypted token", "gAAAA", _B64 + "{20,}+"),

@@ -176,6 +176,7 @@ def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     assert {"b/.replicator/state.json", "b/.replicator/tick.json", "instances/b/.replicator/decisions.json"} < {*ours}
     ours["b status"], added = re.subn(r'\\n +"hub_skills": \{\},', "", ours["b status"])
     assert added == 1
+    del ours["a/.replicator/known-values.json"]
     ours["a jobs"], added = re.subn(r'\\n +"finished": false,', "", ours["a jobs"])
     assert added == 1
     ours["b tick"], added = re.subn(r',\\n +"recovered": \[\]', "", ours["b tick"])
