@@ -6,7 +6,7 @@ This file has only the arguments and the wording. The work is in `replicator/una
 from argparse import ArgumentParser, Namespace
 
 from replicator.cli.banks import lines as bank_lines
-from replicator.cli.init import add_joining, joining_of
+from replicator.cli.init import add_joining, add_only, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.restore import restored_reply
 from replicator.system.hints import command
@@ -20,6 +20,7 @@ EXAMPLES = """
 
 def configure(parser: ArgumentParser) -> None:
     add_joining(parser)
+    add_only(parser)
     parser.add_argument("--identity", metavar="FILE", help="the age or SSH private key that opens sealed secrets")
 
 

@@ -11,7 +11,7 @@ from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account
 from replicator.cli.verify import lost_lines
 from replicator.live.account import in_words
-from replicator.settings.schema import Settings
+from replicator.operations.addresses import words_to_join
 from replicator.system.errors import DONE, FAILED
 from replicator.system.hints import command
 from replicator.system.words import utc_minute
@@ -80,14 +80,5 @@ def _verdict(saved: PreDeployResult) -> list[Block]:
         )
     if saved.pause:
         blocks.append(f"tick is paused until post-deploy, or until {utc_minute(saved.pause.until)}.")
-        blocks.append(f"After the deploy: {_post_deploy_command(saved.settings)}")
+        blocks.append(f"After the deploy: {command('post-deploy', *words_to_join(saved.settings))}")
     return blocks
-
-
-def _post_deploy_command(settings: Settings) -> str:
-    words = ["post-deploy", settings.remote, "--name", settings.name]
-    if settings.branch != Settings().branch:
-        words += ["--branch", settings.branch]
-    if settings.subdir:
-        words += ["--subdir", settings.subdir]
-    return command(*words)

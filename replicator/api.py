@@ -7,6 +7,7 @@ from pathlib import Path
 
 from replicator.engine.report import Report as Report
 from replicator.home import find_home
+from replicator.operations.encryption import Keying
 from replicator.operations.join import Joining
 from replicator.operations.restore import Restored as Restored
 from replicator.operations.restore import restore as restore_home
@@ -65,13 +66,15 @@ def restore(
     name: str | None = None,
     branch: str | None = None,
     subdir: str | None = None,
+    key_file: Path | str | None = None,
     at: str = "",
     only: str | Iterable[str] = (),
     dry_run: bool = False,
     wait: float = 0,
 ) -> Restored:
     """Make a home what the repo holds, as instance `name`. `at` is a revision or date; `only` has `PATH[#UNIT]`s."""
-    joining = Joining(None if remote is None else str(remote), name, branch, subdir)
+    keying = Keying(None if key_file is None else str(key_file))
+    joining = Joining(None if remote is None else str(remote), name, branch, subdir, keying=keying)
     selectors = [only] if isinstance(only, str) else only
     paths = tuple(path.removeprefix("./").rstrip("/") for path in selectors)
     with _our_errors():

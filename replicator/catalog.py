@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from replicator.exclusions import RULES, is_excluded, is_private, stays_home
-from replicator.selection import PlainSelection, Selection
+from replicator.selection import Only, PlainSelection, Selection
 from replicator.settings.schema import Settings
 from replicator.strategies import registry
 from replicator.strategies.blobs import enclosing
@@ -252,14 +252,17 @@ class Catalog:
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
+        if settings.only:
+            patterns["only"] = settings.only
         self.rules = hashlib.sha256(ascii((__version__, RULES, self._artifacts, patterns)).encode()).digest()
         """Equal for two catalogs that select the same files of a profile."""
         self.patterns = hashlib.sha256(ascii(patterns).encode()).hexdigest() if any(patterns.values()) else ""
         """The mark of the patterns that leave paths out. Empty if there are none."""
         # Each is read by itself, so that a negation in one lifts nothing in the other.
-        self._selections = (
+        self._selections: tuple[Selection | Only, ...] = (
             _selection(Selection, ignore_text.split("\n"), IGNORE_FILE),
             _selection(PlainSelection, list(settings.exclude), "the setting exclude"),
+            Only(settings.only),
         )
 
     def selects_profile(self, name: str) -> bool:
@@ -344,7 +347,7 @@ class Catalog:
         return None if place is None or place.artifact.stored else place
 
     def drops(self, path: str) -> bool:
-        """Whether the ignore file or the setting `exclude` leaves it out."""
+        """Whether the ignore file, or the setting `exclude` or `only`, leaves it out."""
         profile = profile_of(path)
         return any(selection.drops(path, profile) for selection in self._selections)
 

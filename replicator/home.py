@@ -71,6 +71,10 @@ class Home:
         """Where this home has a file whose absolute path its config gives."""
         return path
 
+    def key_file(self, id: str) -> Path:
+        """Its copy of an encrypted repo's key. With a file for each, one write of the settings turns it to another."""
+        return self.state_dir / f"key-{id}"
+
     def secret(self, name: str) -> str | None:
         """A variable as Hermes sees it: the home's .env first, then the environment."""
         from replicator.system.dotenv import read_variable

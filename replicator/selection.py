@@ -4,7 +4,7 @@ A folder is left out only if all that it could hold is, so a scan that skips it 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from replicator.strategies.files.names import composed
 from replicator.strategies.text.patterns import Pattern, parse_patterns
@@ -99,6 +99,19 @@ class PlainSelection(Selection):
 
     def _reopens(self, pattern: Pattern) -> bool:
         return pattern.negated and pattern.anchored and not pattern.glob.startswith("**")
+
+
+class Only:
+    """For the setting `only`: plain paths from the top of the home. With none, nothing is left out."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._folders = tuple(f"{path.removeprefix('./').strip('/')}/" for path in paths)
+
+    def drops(self, path: str, profile: str = "") -> bool:
+        if not self._folders or f"{path}/".startswith(self._folders):
+            return False
+        leads_to_one = path.endswith("/") and any(folder.startswith(path) for folder in self._folders)
+        return not leads_to_one
 
 
 def _sweeps(pattern: Pattern) -> bool:

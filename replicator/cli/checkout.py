@@ -9,7 +9,7 @@ from replicator.engine.session import not_joined
 from replicator.settings.file import load_settings
 from replicator.system.errors import UsageError
 from replicator.system.words import counted
-from replicator.worktree.checkout import checkout
+from replicator.worktree.checkout import checkout, has_origin
 
 EXAMPLES = """
   hermes-replicator checkout ~/agent-repo
@@ -37,5 +37,9 @@ def run(args: argparse.Namespace) -> Reply:
         f"{folder} {state} at {commit[:10]} of {settings.branch}: "
         f"{counted(files, 'file')}, {len(written):,} written, {len(removed):,} removed."
     )
+    if settings.encryption:
+        blocks.append("Its files and history are decrypted. Keep it private, and push it to no host.")
+    if not has_origin(settings):
+        blocks.append("It has no git remote: make changes in a home.")
     data = {"folder": str(folder), "commit": commit, "files": files, "written": written, "removed": removed}
     return Reply(data | {"dry_run": args.dry_run}, blocks)

@@ -72,7 +72,12 @@ class _StatusScreen:
                 f"A first sync joins {found.remote} as {self.report.instance}.",
                 f"To use a repo of your own, see {command('init', '--help')}",
             ]
-        blocks: list[Block] = [Line(f"{self.report.instance}, with {found.remote}", "heading")]
+        remote = f"{found.remote} (encrypted)" if found.encrypted else found.remote
+        blocks: list[Block] = [Line(f"{self.report.instance}, with {remote}", "heading")]
+        if found.only:
+            blocks.append(f"follows only: {', '.join(found.only)}")
+        if found.receive_only:
+            blocks.append("only receives: what changes here is not sent")
         blocks.append(f"last sync: {ago(health.last_success) if health.last_success else 'never'}")
         if health.last_error and health.last_error_at:
             failing = health.failing_since is not None

@@ -80,7 +80,7 @@ def _trade(home: Home, mine: Sequence[Turn] | None, seen: dict[str, str]) -> dic
         # Recorded before the push, so that a note which landed unconfirmed is still withdrawn one day.
         _remember(home, seen, published=True)
         stored = dict(session.store.notes(_NOTE_KIND))
-        if stored.pop(session.name, None) != note:
+        if stored.pop(session.name, None) != note and not session.settings.receive_only:
             session.store.put_note(_NOTE_KIND, session.name, note)
     notes = {}
     if note is not None:

@@ -130,7 +130,8 @@ def latest(session: Session, *, offline: bool = False) -> tuple[View, Offline | 
 
 def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetched: bool = False) -> Given:
     """Scan the home, and gather all that a plan against `view` needs. Planning then asks nothing of the remote."""
-    mode = Mode.PULL if request.mode.sends and session.displacement(view) else request.mode
+    only_receives = session.settings.receive_only or session.displacement(view)
+    mode = Mode.PULL if request.mode.sends and only_receives else request.mode
     context = session.context(view, mode)._replace(allow_deletes=request.allow_deletes)
     # A home without a name must switch its jobs off at once, whatever the cadence of snapshots.
     snapshots_due = _snapshots_due(session, request) or not context.instance
@@ -295,6 +296,8 @@ def _factory(session: Session, scan: Scan) -> Factory:
 
 
 def setup_to_save(session: Session) -> dict[str, bytes]:
+    if session.settings.receive_only:
+        return {}
     files = (session.home.state_dir / name for name in SETUP_FILES)
     setup = {f"{STATE_FOLDER}/{file.name}": file.read_bytes() for file in files if file.exists()}
     if SETTINGS_FILE in setup:

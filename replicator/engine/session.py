@@ -30,7 +30,7 @@ from replicator.strategies.model import Context, Mode
 from replicator.strategies.text.secrets import mask
 from replicator.system import disk
 from replicator.system.dry_run import active, is_on
-from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
+from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError, receive_only
 from replicator.system.hints import Placeholder, command
 
 TRAILER = "Instance: "
@@ -157,6 +157,8 @@ class Session:
 
     def require_name(self, view: View) -> None:
         """A home that does not hold its name only receives, so it chooses nothing for the fleet."""
+        if self.settings.receive_only:
+            raise receive_only()
         if not self.holds(view.record(self.name)):
             raise ReplicatorError(
                 f"this home no longer holds the name {self.name}, so it cannot change the repo",
@@ -289,6 +291,8 @@ class Session:
         With no `step` the state is not touched at all, since it is still about the repo that the home is leaving.
         With `seen`, the fleet is told that this home has all of the commit.
         """
+        if self.settings.receive_only:
+            raise receive_only()
         for path, entry in changes.items():
             if entry is not None and _is_excluded_from_repo(path):
                 raise ReplicatorError(f"{path} is excluded and cannot enter the repo", state=UNCHANGED, kind="excluded")

@@ -55,12 +55,18 @@ class Cache:
             self._write("HEAD", b"ref: refs/heads/main\n")
 
     def reset(self) -> None:
+        self.replace_with(None)
+
+    def replace_with(self, other: str | None) -> None:
+        """Throw all away, and become the cache in another folder, or an empty one."""
         self.objects.close()
         self._listing = None
         # One rename, so that a kill cannot leave some of the packs.
         disk.remove_tree(self.folder + ".old")
         with suppress(FileNotFoundError):
             disk.rename(self.folder, self.folder + ".old")
+        if other:
+            disk.rename(other, self.folder)
         self.prepare()
 
     def recall(self, name: str) -> Any:

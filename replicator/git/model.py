@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from replicator.system.errors import ReplicatorError
@@ -15,6 +15,10 @@ OUR_REFS = "refs/replicator/"
 HEARTBEAT = "heartbeat"
 HEARTBEAT_REFS = f"{OUR_REFS}{HEARTBEAT}/"
 NOTE_FILE = "note"
+
+MARKER = "hermes-replicator.json"
+# What an encrypted repo has on the host, beside the marker.
+ENCRYPTED_INDEX, PIECES = "hermes-replicator.age", "pieces"
 
 # More than this is never held in memory unless a caller asks for the whole object.
 LARGE = 16 * 2**20
@@ -88,6 +92,14 @@ def parse_links(commit: bytes) -> CommitLinks:
     if not match:
         raise MissingObject("a commit is malformed")
     return CommitLinks(match[1].decode(), tuple(match[2].decode().split()[1::2]))
+
+
+def only_encrypted_folder(paths: Collection[str]) -> str | None:
+    """Where these paths have an encrypted repo: at the top, which is empty, or in the only folder with a marker."""
+    marked = [path.rpartition("/")[0] for path in paths if path.rpartition("/")[2] == MARKER]
+    if ENCRYPTED_INDEX in paths:
+        return ""
+    return marked[0] if len(marked) == 1 and f"{marked[0]}/{ENCRYPTED_INDEX}" in paths else None
 
 
 def to_bytes(text: str) -> bytes:

@@ -2,7 +2,8 @@
 
 An entry is "MODE ID". Paths are relative to the subdir, and nothing outside it is listed or changed.
 A push never forces. Damage to the cache raises `MissingObject`, which `reset` and a new fetch cure.
-In a dry run the cache is still written, and the remote never is.
+In a dry run the cache is still written, and the remote never is. Nor is it by a home that only receives.
+An encrypted repo looks like a plain one here; only the methods that start with `host_` tell what its host has.
 """
 
 import os
@@ -13,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from replicator.git import graph, trees, upkeep
 from replicator.git.address import Address, parse_address
@@ -23,6 +24,7 @@ from replicator.git.connection import Connection
 from replicator.git.model import (
     BLOB,
     COMMIT,
+    ENCRYPTED_INDEX,
     HEARTBEAT,
     HEARTBEAT_REFS,
     NOTE_FILE,
@@ -33,16 +35,22 @@ from replicator.git.model import (
     MissingObject,
     Update,
     object_id,
+    only_encrypted_folder,
     to_bytes,
 )
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.connect import open_remote
+from replicator.git.transports.receiving import ReceivingRemote
 from replicator.git.transports.remote import Depth, Refs, Remote
 from replicator.home import Home
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
-from replicator.system.errors import RemoteError, ReplicatorError
+from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
+
+if TYPE_CHECKING:
+    from replicator.git.encrypted.remote import EncryptedRemote
+    from replicator.settings.key import RepoKey
 
 __all__ = ["Commit", "MissingObject", "Store"]
 
@@ -58,11 +66,18 @@ class Store:
     """The caller holds the home's run lock."""
 
     def __init__(
-        self, home: Home, settings: Settings, cache: Path | None = None, dialled: Connection | None = None
+        self,
+        home: Home,
+        settings: Settings,
+        cache: Path | None = None,
+        dialled: Connection | None = None,
+        *,
+        whole: bool = False,
     ) -> None:
+        """With `whole`, paths are from the top of the repo, whatever the subdir."""
         self._home, self._settings, self._dialled = home, settings, dialled
         self._branch = _checked_ref(f"refs/heads/{settings.branch}")
-        self._subdir = _checked_subdir(settings.subdir)
+        self._subdir = "" if whole else _checked_subdir(settings.subdir)
         self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
         self._objects = self._cache.objects
         self._listed: Refs = {}
@@ -77,8 +92,8 @@ class Store:
 
     def close(self) -> None:
         self._objects.close()
-        if "_remote" in vars(self):
-            self._remote.close()
+        if remote := vars(self).get("_remote") or vars(self).get("_encrypted"):
+            remote.close()
 
     @cached_property
     def address(self) -> Address:
@@ -86,11 +101,53 @@ class Store:
 
     @cached_property
     def _remote(self) -> Remote:
-        return open_remote(self.address, self._home, self._settings.network, self._dialled)
+        return self._encrypted or self._open_host()
+
+    def _open_host(self) -> Remote:
+        remote = open_remote(self.address, self._home, self._settings.network, self._dialled)
+        return ReceivingRemote(remote) if self._settings.receive_only else remote
+
+    @cached_property
+    def key(self) -> "RepoKey | None":
+        if not self._settings.encryption:
+            return None
+        from replicator.settings.key import kept_key  # A plain repo pays for none of this.
+
+        return self._settings.offered_key or kept_key(self._home, self._settings.encryption)
+
+    @cached_property
+    def _encrypted(self) -> "EncryptedRemote | None":
+        if self.key is None:
+            return None
+        from replicator.git.encrypted.remote import EncryptedRemote
+
+        return EncryptedRemote(self._open_host(), self.key, _checked_subdir(self._settings.subdir), self._cache.folder)
+
+    def host_tip(self, tip: str | None) -> str | None:
+        """What the host's branch points to, if `tip` is what this store last fetched or pushed."""
+        return self._encrypted.host_commit_of(tip) if self._encrypted else tip
+
+    def host_ref(self, ref: str) -> str:
+        return self._encrypted.hidden.host_name(ref) if self._encrypted else ref
+
+    def host_heartbeats(self) -> tuple[str, dict[str, str] | None]:
+        """How their refs begin on the host and, if the names are hidden there, the instance of each that was met."""
+        if not self._encrypted:
+            return self.heartbeat_refs, None
+        return self._encrypted.hidden.heartbeats(self.heartbeat_refs)
+
+    def host_files(self) -> list[str]:
+        """What the host has in the place of an encrypted repo, as of the last fetch."""
+        return self._encrypted.host_files(self._settings.limits.file_count) if self._encrypted else []
+
+    def is_to_be_made(self) -> bool:
+        """Whether the remote is a local folder that is missing or empty."""
+        path = self.address.path
+        return path is not None and not (path.is_dir() and any(path.iterdir()))
 
     def create_remote(self) -> None:
         """Make a local remote if its folder is missing or empty."""
-        if self.address.path and not dry_run.is_on():
+        if self.address.path and not (dry_run.is_on() or self._settings.receive_only):
             # Like every transport, it is imported only by a run that uses it.
             from replicator.git.transports.local import create_bare
 
@@ -122,7 +179,16 @@ class Store:
 
     def files(self, commit: str) -> dict[str, str]:
         self._require(commit)
-        return self._cache.files(commit, self._subdir, self._settings.limits.file_count)
+        files = self._cache.files(commit, self._subdir, self._settings.limits.file_count)
+        if ENCRYPTED_INDEX in files:
+            raise _needs_key()
+        return files
+
+    def encrypted_folder(self, commit: str) -> str | None:
+        """For a store without a key: the subdir if it holds an encrypted repo, or the only folder in it that does."""
+        files = self._cache.files(commit, self._subdir, self._settings.limits.file_count)
+        inner = only_encrypted_folder(files)
+        return None if inner is None else "/".join(filter(None, [self._subdir, inner]))
 
     def changes(self, old: str | None, new: str) -> dict[str, tuple[str | None, str | None]]:
         return trees.diff(self._objects, self._tree(old), self._tree(new), self._settings.limits.file_count)
@@ -207,7 +273,7 @@ class Store:
     def mark_seen(self, name: str, commit: str) -> None:
         """Record on the remote that an instance has this commit, if the remote allows it."""
         ref = _seen_ref(name)
-        if dry_run.is_on() or not ref:
+        if dry_run.is_on() or self._settings.receive_only or not ref:
             return
         # A remote that refused the mark is asked again only for another commit.
         if commit in (self.seen().get(name), self._cache.recall("mark_refused")):
@@ -272,7 +338,7 @@ class Store:
         if dry_run.is_on():
             return None
         with self._scratch() as scratch:
-            ids = [] if data is None else _write_note(scratch.objects, kind, name, data)
+            ids = [] if data is None else self._write_note(scratch.objects, ref, kind, name, data)
             commit = ids[0] if ids else None
             if commit:
                 intend(commit)
@@ -280,6 +346,11 @@ class Store:
                 if self._remote.push(scratch.objects, ids, lambda refs: _moves(refs, ref, commit), ref):
                     return commit
         raise RemoteError(f"{ref} keeps changing on the remote", hint="try again", kind="remote-locked", transient=True)
+
+    def _write_note(self, objects: Objects, ref: str, kind: str, name: str, data: bytes) -> list[str]:
+        if self._encrypted:
+            return self._encrypted.write_note(objects, ref, data)
+        return _write_plain_note(objects, kind, name, data)
 
     def note_kinds(self) -> list[str]:
         """The kinds of note that the remote had at the last fetch."""
@@ -300,7 +371,8 @@ class Store:
                     ((_, _, blob),) = trees.read_tree(scratch.objects, graph.links(scratch.objects, commit).tree)
                     found, size, chunks = scratch.objects.open(blob.decode())
                     if found == BLOB and size <= self._settings.limits.file_size:
-                        notes[name] = commit, b"".join(chunks)
+                        data = b"".join(chunks)
+                        notes[name] = commit, self._encrypted.hidden.note_in(data) if self._encrypted else data
         return notes
 
     def upkeep(self) -> None:
@@ -313,21 +385,27 @@ class Store:
             return
         if upkeep.is_due(self._objects):
             upkeep.merge_packs(self._objects)
-        if self.address.path or "_remote" in vars(self):
+        if (self.address.path and not self._settings.encryption) or "_remote" in vars(self):
             self._remote.upkeep()
 
     def reset(self) -> None:
         """Throw the cache away, kept blobs too."""
+        encrypted = vars(self).get("_encrypted")
+        if encrypted:
+            encrypted.cache.objects.close()
         self._cache.reset()
+        if encrypted:
+            encrypted.start()
         vars(self).pop("_is_whole", None)
 
     def check(self) -> list[str]:
         """Problems found by reading all of the cache."""
-        return check_cache(self._cache)
+        of_the_host = check_cache(self._encrypted.cache) if self._encrypted else []
+        return check_cache(self._cache) + of_the_host
 
     def remote_size(self) -> int:
         """Bytes in a local remote, else in the cache."""
-        return folder_size(str(self.address.path or self._cache.folder))
+        return folder_size(str(self.address.path or self._objects.folder))
 
     def _add_with_blobs(
         self, made: list[tuple[str, int, bytes]], changes: Mapping[str, str | None], read: Callable[[str], bytes]
@@ -401,6 +479,15 @@ class Store:
             disk.remove_tree(scratch.folder)
 
 
+def _needs_key() -> ReplicatorError:
+    return ReplicatorError(
+        "the repo is encrypted, and no key was given",
+        hint="give init, restore or post-deploy its key with --key-file FILE, or set HERMES_REPLICATOR_KEY",
+        state=UNCHANGED,
+        kind="no-key",
+    )
+
+
 def _seen_ref(name: str) -> str:
     """The ref that marks which commit an instance has. Empty if git does not allow the name."""
     return "" if _BAD_REF.search(_SEEN + name) else _SEEN + name
@@ -414,7 +501,7 @@ def _under(refs: Refs, prefix: str) -> dict[str, str]:
     return {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
 
 
-def _write_note(objects: Objects, kind: str, name: str, data: bytes) -> list[str]:
+def _write_plain_note(objects: Objects, kind: str, name: str, data: bytes) -> list[str]:
     """The ids of the note's objects, its commit first."""
     blob = object_id(BLOB, data)
     tree, built = trees.edit(objects, None, {NOTE_FILE: f"100644 {blob}"})

@@ -136,6 +136,7 @@ def edit(objects: Objects, tree: str | None, changes: Mapping[str, str | None]) 
     """The id of the tree with these changes, and the trees that were built for it.
 
     A file that stands where a folder must go, or the reverse, is kept under its name with `ASIDE` added.
+    An entry with a folder's mode replaces that folder whole.
     """
     built: dict[str, bytes] = {}
     for path, entry in changes.items():
@@ -164,7 +165,7 @@ def _edit(
         _put_folder(items, name, edited)
     for file, entry in files.items():
         name = to_bytes(file)
-        if _folder_id(items.get(name)) not in (None, EMPTY):
+        if _folder_id(items.get(name)) not in (None, EMPTY) and int(entry[:6], 8) != FOLDER:
             # The folder of this name still holds something that the changes do not delete.
             _set_aside(items, name)
         items[name] = int(entry[:6], 8), entry[7:]

@@ -102,7 +102,7 @@ def _remedy(item: Unsaved) -> str:
     if item.kind is Kind.SECRET:
         return "seal them, with the setting sealed.recipients"
     if item.kind is Kind.LEFT_OUT:
-        return "change .replicatorignore, or the setting exclude or profiles"
+        return "change .replicatorignore, or the setting exclude, only or profiles"
     if item.kind is Kind.UNKNOWN:
         # JSON's quotes are valid YAML, whatever the name holds.
         name = json.dumps(mask(_inner(item.path).removesuffix("/")), ensure_ascii=False)

@@ -4,8 +4,9 @@ from replicator.engine.session import Session
 from replicator.git.address import parse_address
 from replicator.home import Home
 from replicator.settings.file import load_settings
+from replicator.settings.schema import Settings
 from replicator.system.errors import ReplicatorError
-from replicator.system.hints import command
+from replicator.system.hints import Placeholder, command
 
 
 def inside_home(home: Home, remote: str) -> str:
@@ -14,6 +15,20 @@ def inside_home(home: Home, remote: str) -> str:
     if folder is None or not folder.resolve().is_relative_to(home.root.resolve()):
         return ""
     return f"the repo {folder} lies inside the home, and would be lost with it"
+
+
+def words_to_join(settings: Settings) -> list[str]:
+    """What a command needs to make a home this instance again. A home that only receives has saved no settings."""
+    words = [settings.remote, "--name", settings.name] if settings.name else [settings.remote]
+    if settings.branch != Settings().branch:
+        words += ["--branch", settings.branch]
+    if settings.subdir:
+        words += ["--subdir", settings.subdir]
+    if settings.encryption:
+        words += ["--key-file", Placeholder("FILE")]
+    if settings.receive_only:
+        words += [*(word for path in settings.only for word in ("--only", path)), "--receive-only"]
+    return words
 
 
 def keep_working_address(session: Session) -> list[str]:

@@ -52,7 +52,7 @@ class _ScratchHome(Home):
 @contextmanager
 def drill(session: Session) -> Iterator[Drill]:
     """Rebuild the session's instance, and compare the result with its home."""
-    settings = session.settings
+    settings = session.settings._replace(offered_key=session.store.key)  # A rebuilt machine is given that too.
     joining = Joining(settings.remote, settings.name, settings.branch, settings.subdir)
     with disk.scratch_folder() as folder:
         home = _ScratchHome(folder / "home", session.home)

@@ -16,6 +16,8 @@ from replicator.operations.reclaim import reclaim, with_reclaimed
 from replicator.operations.resume import resume
 from replicator.plan.request import Request
 from replicator.repo.view import View
+from replicator.strategies.model import Mode
+from replicator.system.errors import receive_only
 
 
 def sync_in(session: Session, request: Request, view: View | None = None) -> Report:
@@ -23,7 +25,9 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
 
     `view` is the remote's tip, if it has just been fetched.
     """
+    asked = request.mode
     with health.recording(session.home) if request.is_whole_sync else nullcontext():
+        request = _within_limits(session, request)
         if session.state.unfinished:
             resume(session)
             view = None
@@ -40,8 +44,16 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
             report.messages += already_sent(session.home, session.store, session.last_seen)
         is_all = session.healing(lambda: attend(session, request, report))
         if is_all and run.idle and can_be_idle(request) and not report.dry_run:
-            record_idle_run(session, run.idle, report)
+            record_idle_run(session, run.idle, report, asked)
     return with_reclaimed(session, report, reclaimed) if reclaimed else report
+
+
+def _within_limits(session: Session, request: Request) -> Request:
+    """A home that only receives does that half of a sync."""
+    if session.settings.receive_only and request.mode is Mode.PUSH:
+        raise receive_only()
+    is_cut_short = session.settings.receive_only and request.mode is Mode.SYNC
+    return request._replace(mode=Mode.PULL) if is_cut_short else request
 
 
 def _renew_token(session: Session, view: View) -> None:

@@ -26,7 +26,7 @@ from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 8
+_LAYOUT = 10
 
 
 class Witness(Protocol):
@@ -61,16 +61,28 @@ class IdleRun(NamedTuple):
     is_local: bool
     branch: str
     network: tuple[Any, ...]
+    tip: str | None
+    """As the host has it, like the names of refs: those of an encrypted repo are not the ones that a person sees."""
     token_ref: str
     token: str | None
     """What that ref held. It changes when a twin of this home runs."""
     heartbeat_refs: str
+    hidden_names: dict[str, str] | None
+    """In an encrypted repo: the instance that each of those refs belongs to."""
     inputs: bytes
     """What `home_is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
 
     def has_seen(self, tip: str | None, token: str | None) -> bool:
         """Whether a remote with this tip and this token has no news."""
-        return (tip, token) == (self.report.tip, self.token)
+        return (tip, token) == (self.tip, self.token)
+
+    def heartbeats_in(self, refs: Mapping[str, str]) -> dict[str, str] | None:
+        """The id of each instance's heartbeat in a listing. `None` if it takes the key to tell whose one is."""
+        prefix, names = self.heartbeat_refs, self.hidden_names
+        ids = {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
+        if names is None:
+            return ids
+        return {names[name]: id for name, id in ids.items() if names[name]} if ids.keys() <= names.keys() else None
 
     def home_is_unchanged(self, home: Home) -> bool:
         present, stamps, absent, restless, real, in_trees, context, size_limit = marshal.loads(self.inputs)
@@ -125,13 +137,21 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
     return marshal.dumps((*paths, plain_context, size_limit))
 
 
-def remember(home: Home, run: IdleRun, settings: Stamp | None) -> None:
-    """`settings` is the stamp of the settings that the run had."""
+def remember(home: Home, run: IdleRun, settings: Stamp | None, asked: Mode) -> None:
+    """`settings` is the stamp of the settings that the run had. They may have narrowed the mode that was `asked`."""
     report = run.report
     told = (note for note in report.notes if note.cause is not Cause.UNCHOSEN)
     # `marshal` takes no enums.
     notes = [{**note._asdict(), "standing": note.standing.value, "cause": note.cause.value} for note in told]
-    stored = (_key(home, report.mode, settings), report.instance, report.tip, report.memory, notes, run[1:])
+    stored = (
+        _key(home, asked, settings),
+        report.mode.value,
+        report.instance,
+        report.tip,
+        report.memory,
+        notes,
+        run[1:],
+    )
     memo.save(home.state_dir / RECORD_FILE, stored)
     if watcher := witness.get():
         watcher.trees_were_checked()
@@ -145,13 +165,13 @@ def recall(home: Home, request: Request) -> IdleRun | None:
     if not can_be_idle(request):
         return None
     try:
-        key, instance, tip, memory, notes, others = memo.load(home.state_dir / RECORD_FILE)
+        key, mode, instance, tip, memory, notes, others = memo.load(home.state_dir / RECORD_FILE)
         if key != _key(home, request.mode, stamp_at(str(home.settings_file))):
             return None
         notes = [
             Note(**note | {"standing": Standing(note["standing"]), "cause": Cause(note["cause"])}) for note in notes
         ]
-        report = Report(instance, request.mode).but(notes=notes, tip=tip, memory=memory, replayed=True)
+        report = Report(instance, Mode(mode)).but(notes=notes, tip=tip, memory=memory, replayed=True)
         return IdleRun(report, *others)
     except (OSError, ValueError, TypeError):
         return None

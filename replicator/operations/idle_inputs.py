@@ -13,12 +13,13 @@ from replicator.operations import idle
 from replicator.plan.model import Given
 from replicator.repo.judge import known_in
 from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.model import Mode
 from replicator.strategies.text.known_values import in_force
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
 
-def record_idle_run(session: Session, given: Given, report: Report) -> None:
-    if report.displaced or report.snapshots_skipped or not report.tip:
+def record_idle_run(session: Session, given: Given, report: Report, asked: Mode) -> None:
+    if report.displaced or report.snapshots_skipped or not session.store.host_tip(report.tip):
         return
     if known_in([repr(report.notes).encode()], in_force.get()()):
         return  # An idle run does not read the known values, so it could not mask this one.
@@ -27,13 +28,14 @@ def record_idle_run(session: Session, given: Given, report: Report) -> None:
         return
     session.journal.checkpoint()
     if inputs := inputs_of(session, given.scan):
-        home, settings, address = session.home, session.settings, session.store.address
+        home, settings, store, address = session.home, session.settings, session.store, session.store.address
         # Sizes and durations are subclasses of int, which `marshal` does not take.
         network = tuple(int(value) if isinstance(value, int) else value for value in settings.network)
         packed = idle.packed(home, inputs, given.context, int(settings.limits.file_size))
-        refs = (session.store.token_ref(session.name), token, session.store.heartbeat_refs)
-        run = idle.IdleRun(report, address.text, bool(address.path), settings.branch, network, *refs, packed)
-        idle.remember(home, run, inputs.stamps[str(home.settings_file)])
+        refs = (store.host_tip(report.tip), store.host_ref(store.token_ref(session.name)), token)
+        where = (address.text, bool(address.path), settings.branch, network)
+        run = idle.IdleRun(report, *where, *refs, *store.host_heartbeats(), packed)
+        idle.remember(home, run, inputs.stamps[str(home.settings_file)], asked)
 
 
 def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
@@ -57,6 +59,8 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
 def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     """A check ends at the first difference, which is most often in a document. So the trees come last."""
     ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", circumstances.FILE, "journal.jsonl")]
+    if session.settings.encryption:
+        ours.append(str(session.home.key_file(session.settings.encryption)))
     # Sealing follows a sync, and is skipped after one that was only repeated.
     sealed = [f"{scan.root}/{profile}.env" for profile in scan.profiles]
     sealed += [path for profile in scan.profiles for path in access_inputs(scan.root, profile)]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from os import urandom
+from typing import Any
 
 from replicator.engine.identity import Identity, checked_name, name_of_machine, new_identity, save_identity
 from replicator.engine.observe import SETUP_FILES
@@ -13,12 +14,23 @@ from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.operations.addresses import inside_home
 from replicator.operations.adopt import adopt, folder_to_join
+from replicator.operations.encryption import (
+    Keying,
+    explaining_a_new_key,
+    find_encrypted,
+    is_a_move,
+    keep_key,
+    move_history,
+    with_key,
+)
+from replicator.operations.limits import Limiting, account_of_limits, refuse_what_needs_a_write, with_limits
 from replicator.operations.lost_state import note_joined, refuse_if_state_is_lost
 from replicator.plan.past import Circumstances
 from replicator.plan.state import State
 from replicator.repo.records import MARKER, RECORD, Record, encoded, folder_of
 from replicator.repo.view import View
 from replicator.settings.file import load_settings, parse_settings, save_settings
+from replicator.settings.key import drop_other_copies
 from replicator.settings.schema import OLD_DEFAULT_BRANCH, Settings
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
@@ -28,6 +40,7 @@ from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import Placeholder, command
 
 _PLACE = ("remote", "branch", "subdir")
+_MODES = ("encryption", "receive_only", "only")
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,8 @@ class Joining:
     """Forget the base: the remote was rewritten, or this home was moved."""
     restoring: bool = False
     """Become the named instance, even if another home holds the name."""
+    keying: Keying = Keying()
+    limiting: Limiting = Limiting()
 
 
 def settings_for(home: Home, joining: Joining) -> Settings:
@@ -49,12 +64,13 @@ def settings_for(home: Home, joining: Joining) -> Settings:
     old = load_settings(home.require())
     if not (joining.remote or old.remote):
         refuse_if_state_is_lost(home)
-    return old._replace(
+    placed = old._replace(
         remote=parse_address(joining.remote or old.remote or str(default_remote())).text,
         name=checked_name(joining.name) if joining.name is not None else old.name,
         branch=joining.branch or old.branch,
         subdir=old.subdir if joining.subdir is None else joining.subdir.strip("/"),
     )
+    return with_limits(home, with_key(home, placed, joining.keying), joining.limiting)
 
 
 def join(session: Session, joining: Joining) -> list[str]:
@@ -62,10 +78,13 @@ def join(session: Session, joining: Joining) -> list[str]:
     old = load_settings(session.home)
     moved = any(getattr(old, name) != getattr(session.settings, name) for name in _PLACE)
     messages: list[str] = []
-    view, fresh = _find_agent(session, joining, old, moved, messages)
+    with explaining_a_new_key(session.home, joining.keying):
+        view, fresh = _find_agent(session, joining, old, moved, messages)
     session.settings = session.settings._replace(name=session.name or _free_name(session, view, messages))
+    refuse_what_needs_a_write(session, view)
     identity = _identity(session, view, joining, old.name)
-    messages += _warnings(session, view)
+    messages += [*_warnings(session, view), *account_of_limits(session, view)]
+    keep_key(session, joining.keying, messages)
     if view.files and MARKER not in view.files:
         # Before the settings are saved: a plain sync would take the backup for a shared tree as it is.
         view = adopt(session, view, messages)
@@ -80,7 +99,8 @@ def join(session: Session, joining: Joining) -> list[str]:
         session.journal.set(unfinished={"command": "restore"})
     session.holder.start_anew(identity, forget=fresh or joining.restoring)
     _save_membership(session, identity, setup)
-    session.publish(lambda view: _claim(session, view), f"{session.name}: join")
+    if not session.settings.receive_only:
+        session.publish(lambda view: _claim(session, view), f"{session.name}: join")
     if joining.restoring:
         session.holder.set(session.holder.now._replace(noticed=False))  # Taking the name over is what was asked for.
     if not session.dry_run:
@@ -121,8 +141,13 @@ def _find_agent(
     """The tip of the branch and folder to join, and whether the home's base says nothing about it."""
     if not joining.restoring:
         session.store.create_remote()
+    if is_a_move(old, session.settings, joining.keying) and not (joining.rejoin or joining.restoring):
+        move_history(session, old, joining.keying, messages)
     view, fresh = _look(session, forget=joining.rejoin or not old.name, moved=moved)
+    settings = session.settings
     is_new_place = fresh and (moved or not old.name)
+    if settings.encryption and view.tip is None and session.imagined is None:
+        view = find_encrypted(session, may_search=joining.subdir is None and not settings.subdir, messages=messages)
     if is_new_place and session.imagined is None:
         view = _locate(session, view, joining, messages)
     if joining.restoring and view.tip is None:
@@ -139,20 +164,35 @@ def _save_membership(session: Session, identity: Identity, setup: dict[str, byte
     """The settings come last: until they are there, the home is not a member and a crash leaves it as it was."""
     home, where = session.home, {key: getattr(session.settings, key) for key in (*_PLACE, "name")}
     text = decode(setup["settings.yaml"]) if "settings.yaml" in setup else None
+    written = load_settings(home)
     if text is not None:
-        session.settings = parse_settings(text.encode(), f"the saved settings of {session.name}")._replace(**where)
+        written = parse_settings(text.encode(), f"the saved settings of {session.name}")
+    modes = _modes(session.settings, written, from_the_repo=text is not None)
+    if text is not None:
+        session.settings = written._replace(**where, offered_key=session.settings.offered_key)
+    session.settings = session.settings._replace(**modes)
     session.identity = identity
     session.journal.checkpoint()
     save_identity(home, identity)
     for name in setup.keys() - {"settings.yaml"}:
         disk.replace_file(home.state_dir / name, setup[name])
-    save_settings(home, where, text)
+    save_settings(home, where | modes, text)
+    drop_other_copies(home, session.settings.encryption)
+
+
+def _modes(wanted: Settings, written: Settings, *, from_the_repo: bool) -> dict[str, Any]:
+    """Those that have to be written. The others are left out, since a release that knows none refuses their names."""
+    modes = {name: getattr(wanted, name) for name in _MODES if getattr(wanted, name) != getattr(written, name)}
+    if from_the_repo and not wanted.only:
+        modes.pop("only", None)  # The instance follows what it did before.
+    return modes
 
 
 def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
     """The remote's tip, and whether the base says nothing about it. The state is left as it is if that fails."""
-    path = session.store.address.path
-    would_be_made = session.dry_run and path is not None and not (path.is_dir() and any(path.iterdir()))
+    if session.imagined:
+        return session.imagined, False  # A dry run has not copied the history, and goes on as if it had.
+    would_be_made = session.dry_run and session.store.is_to_be_made()
     if not forget and not (moved and would_be_made):
         try:
             return session.fetch(), False

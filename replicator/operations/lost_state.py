@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from replicator.home import STATE_FOLDER, Home, default_remote
+from replicator.operations.addresses import words_to_join
 from replicator.settings.schema import Settings
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import Placeholder, command
@@ -22,12 +23,7 @@ def note_joined(home: Home, settings: Settings) -> None:
     before = _FORMAT.load_if_readable(_file())
     notes = {root: words for root, words in before.items() if root != str(home.root)}
     if settings.remote != str(default_remote()):
-        words = [settings.remote, "--name", settings.name]
-        if settings.branch != Settings().branch:
-            words += ["--branch", settings.branch]
-        if settings.subdir:
-            words += ["--subdir", settings.subdir]
-        notes[str(home.root)] = words
+        notes[str(home.root)] = words_to_join(settings)
     if notes != before:
         with suppress(OSError):  # A container's user may have no folder to write in.
             _FORMAT.save(_file(), notes)
@@ -38,7 +34,7 @@ def refuse_if_state_is_lost(home: Home) -> None:
     words = _FORMAT.load_if_readable(_file()).get(str(home.root))
     if words and isinstance(words, list):
         evidence = f"it last synced with {words[0]}, not with the default remote"
-        way_back = command("restore", *map(str, words))
+        way_back = command("init" if "--receive-only" in words else "restore", *map(str, words))
     elif not default_remote().exists() and (trace := _trace_in(home)):
         evidence = f"its {trace} shows that it has synced before, and not with a repo on this machine"
         way_back = command("restore", Placeholder("REMOTE"), "--name", Placeholder("NAME"))

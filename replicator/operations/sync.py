@@ -70,8 +70,9 @@ def _over_network(home: Home, request: Request, last: IdleRun) -> Report:
 
 def _fleet_needs_nothing(home: Home, last: IdleRun, refs: Mapping[str, str]) -> bool:
     """Note the heartbeats in a listing of the remote. Returns whether none is to be written, read or acted on."""
-    prefix = last.heartbeat_refs
-    ids = {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
+    ids = last.heartbeats_in(refs)
+    if ids is None:
+        return False
     heartbeats, leases = Heartbeats(home.state_dir), Leases(home)
     heartbeats.notice(ids)
     leases.notice(ids)
@@ -99,7 +100,10 @@ def _in_full(home: Home, request: Request, dialled: Connection | None = None, la
 
             with health.recording(home, success=False):
                 view = session.fetch()
-                if last.has_seen(view.tip, session.store.token(session.name)) and attend_idly(session, view):
+                store = session.store
+                has_no_news = last.has_seen(store.host_tip(view.tip), store.token(session.name))
+                knows_all_names = store.host_heartbeats() == (last.heartbeat_refs, last.hidden_names)
+                if has_no_news and knows_all_names and attend_idly(session, view):
                     return _repeated(home, last)
 
         from replicator.operations.full_sync import sync_in

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, get_args, get_origin
 
+from replicator.git.model import MARKER as MARKER
 from replicator.strategies.model import Standing, Unreadable
 from replicator.system.stored import Format
 
-MARKER = "hermes-replicator.json"
 RECORD = "instance.json"
 FORMAT = Format(indented=True, sorted=True)
 
@@ -63,6 +63,11 @@ Stored = TypeVar("Stored", Marker, Record)
 def is_name(name: str) -> bool:
     """Whether an instance may be called this."""
     return bool(_NAME.fullmatch(name)) and name not in _RESERVED
+
+
+def is_from_the_forge(path: str) -> bool:
+    """Whether a new repo often starts with this file. It may lie in the clear beside an encrypted repo."""
+    return bool(re.fullmatch(r"(readme|licen[cs]e)(\.\w+)?|\.git(ignore|attributes|keep)", path, re.IGNORECASE))
 
 
 def folder_of(name: str) -> str:

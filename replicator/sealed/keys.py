@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
+from replicator.system.age import pyrage as _pyrage
 from replicator.system.errors import ReplicatorError
 from replicator.system.user import expand
 
@@ -82,16 +82,3 @@ def _recipient(text: str, number: int) -> Any:
 
 def _bad_key(message: str, hint: str) -> ReplicatorError:
     return ReplicatorError(message, hint=hint, kind="bad-key")
-
-
-def _pyrage() -> ModuleType:
-    from importlib import import_module
-
-    try:
-        return import_module("pyrage")
-    except ImportError:
-        raise ReplicatorError(
-            "sealed secrets need pyrage, which is not installed",
-            hint="install hermes-replicator with its extra [age]",
-            kind="no-age",
-        ) from None

@@ -59,4 +59,9 @@ class Field(NamedTuple):
 def fields_of(section: Any) -> dict[str, Field]:
     """The settings of a section's class, by name."""
     hints = get_type_hints(section, include_extras=True)
-    return {name: Field(hint.__origin__, *hint.__metadata__) for name, hint in hints.items()}
+    return {name: Field(hint.__origin__, *hint.__metadata__) for name, hint in hints.items() if _has_help(hint)}
+
+
+def _has_help(hint: object) -> bool:
+    """A field without is for the program alone, and no file can set it."""
+    return hasattr(hint, "__metadata__")

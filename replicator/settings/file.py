@@ -40,8 +40,8 @@ def parse_settings(data: bytes, where: str) -> Settings:
     return _settings(_values(data, where), where)
 
 
-def save_settings(home: Home, values: dict[str, str], text: str | None = None) -> Settings:
-    """Set top-level text settings in `text` (default: the home's file, or a new one) and keep every other line."""
+def save_settings(home: Home, values: Mapping[str, object], text: str | None = None) -> Settings:
+    """Set top-level settings in `text` (default: the home's file, or a new one) and keep every other line."""
     if text is None:
         text = decode(home.settings_file.read_bytes()) if home.settings_file.exists() else template()
     for name, value in values.items():
@@ -56,10 +56,10 @@ def template() -> str:
     return _HEADER + "\n".join(_describe(Settings(), "")).replace("# format:", "format:") + "\n"
 
 
-def _with_setting(text: str, name: str, value: str) -> str:
-    """The text with one setting written over its own line, or else over the comment that shows its default."""
+def _with_setting(text: str, name: str, value: object) -> str:
+    """The text with one setting written over its own lines, or else over the comment that shows its default."""
     line = f"{name}: {json.dumps(value, ensure_ascii=False)}"
-    for pattern in (rf"^[\"']?{name}[\"']? *:.*$", rf"^# {name}:.*$"):
+    for pattern in (rf"^[\"']?{name}[\"']? *:.*(\n *- .*)*$", rf"^# {name}:.*$"):
         if matches := list(re.finditer(pattern, text, re.MULTILINE)):
             start, end = matches[-1].span()
             return text[:start] + line + text[end:]

@@ -1,7 +1,7 @@
 """Every setting, with its default."""
 
 from collections.abc import Mapping
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from replicator.settings.banks import Banks
 from replicator.settings.context import Digest, Summaries
@@ -38,6 +38,9 @@ class Settings(NamedTuple):
     name: Annotated[str, "This instance's name in the fleet. Change it with init."] = ""
     branch: Annotated[str, "The branch of the remote."] = "main"
     subdir: Annotated[str, "The folder of the remote that holds the agent, if not its root."] = ""
+    encryption: Annotated[str, "Which key the repo is encrypted with, if any. Change it with init."] = ""
+    receive_only: Annotated[bool, "This machine sends nothing. Change it with init."] = False
+    only: Annotated[tuple[str, ...], "Follow only these files and folders of the home. Change it with init."] = ()
     snapshot_every: Annotated[
         Duration, "How often memories, facts and jobs are captured and merged. 0 is every run."
     ] = Duration(0)
@@ -60,3 +63,5 @@ class Settings(NamedTuple):
     digest: Annotated[Digest, "The rolling digest of recent chat."] = Digest()
     summaries: Annotated[Summaries, "Summaries of finished sessions."] = Summaries()
     banks: Annotated[Banks, "Hindsight memory banks."] = Banks()
+    offered_key: Any = None
+    """The `RepoKey` that `encryption` names, for a home that is joining and has no copy yet."""

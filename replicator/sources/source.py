@@ -10,6 +10,7 @@ from replicator.git.address import Address, parse_address
 from replicator.git.store import Store
 from replicator.home import Home
 from replicator.repo.view import View
+from replicator.settings.key import KEY_VARIABLE, key_in_variable
 from replicator.settings.schema import OLD_DEFAULT_BRANCH, Settings
 from replicator.sources.archives import list_archive
 from replicator.sources.backup import Backup, Streams
@@ -95,12 +96,26 @@ def _fetch(
     cache = stack.enter_context(disk.scratch_folder())
     branches = [source.branch] if source.branch else list(dict.fromkeys([settings.branch, OLD_DEFAULT_BRANCH]))
     for branch in branches:
-        wanted = settings._replace(remote=address.text, branch=branch, subdir=source.subdir or "")
+        wanted = settings._replace(remote=address.text, branch=branch, subdir=_named_folder(source), encryption="")
         store = stack.enter_context(Store(home, wanted, cache / "cache"))
-        if tip := store.fetch(None):
-            prefix = _prefix(_named_folder(source))
-            return {prefix + path: entry for path, entry in store.files(tip).items()}, store
+        tip = store.fetch(None)
+        if tip and (folder := store.encrypted_folder(tip)) is not None:
+            wanted = _with_a_key(home, wanted._replace(subdir=folder), settings.encryption)
+            store = stack.enter_context(Store(home, wanted, cache / "decrypted"))
+            tip = store.fetch(None)
+        if tip:
+            return {_prefix(wanted.subdir) + path: entry for path, entry in store.files(tip).items()}, store
     raise _unusable(f"{address.text} has no branch {' or '.join(branches)}", "name one with --branch")
+
+
+def _with_a_key(home: Home, settings: Settings, own: str) -> Settings:
+    """The key in the variable, else this home's `own`."""
+    if key := key_in_variable(home):
+        return settings._replace(encryption=key.id, offered_key=key)
+    if not own:
+        hint = f"set {KEY_VARIABLE} to its key's file"
+        raise ReplicatorError(f"{settings.remote} is encrypted", hint=hint, state=UNCHANGED, kind="no-key")
+    return settings._replace(encryption=own)
 
 
 def _folder(source: Source, view: View, address: Address) -> str:

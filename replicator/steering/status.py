@@ -38,6 +38,9 @@ class Status:
     """Those that other instances have and this home lacks."""
     overdue: list[str] = field(default_factory=list)
     """The instances that have gone unheard for longer than the `max_age` that was asked for."""
+    encrypted: bool = False
+    receive_only: bool = False
+    only: tuple[str, ...] = ()
 
     @property
     def offline(self) -> str:
@@ -54,6 +57,9 @@ class Status:
         return planned | {
             "remote": self.remote,
             "joined": self.joined,
+            "encrypted": self.encrypted,
+            "receive_only": self.receive_only,
+            "only": list(self.only),
             "offline": bool(self.offline),
             "offline_reason": self.offline or None,
             "needs_person": self.needs_person,
@@ -87,6 +93,9 @@ def status(home: Home, *, offline: bool = False, max_age: float = 0) -> Status:
             session.settings.snapshot_every,
             hub_skills_elsewhere(look.given),
             overdue=_overdue(fleet, max_age) if max_age else [],
+            encrypted=bool(session.settings.encryption),
+            receive_only=session.settings.receive_only,
+            only=session.settings.only,
         )
 
 

@@ -65,6 +65,14 @@ def newer_format(what: str, found: object, known: int) -> ReplicatorError:
     )
 
 
+def receive_only() -> RemoteError:
+    """The refusal for anything that would leave a home that only receives."""
+    from replicator.system.hints import command
+
+    hint = f"do it on another machine; or, to have this one send all it holds: {command('init', '--no-receive-only')}"
+    return RemoteError("this home only receives, so it sends nothing", hint=hint, kind="receive-only")
+
+
 def from_os_error(error: OSError) -> ReplicatorError:
     """A failure of the disk or the system, in our form."""
     import errno

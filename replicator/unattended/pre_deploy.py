@@ -98,7 +98,7 @@ def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreD
         # If tick.mode has this home take only additions, or nothing, pre-deploy only sends.
         request = Request(Mode.SYNC if settings.tick.mode == "sync" else Mode.PUSH, capture_all=True)
         saved = PreDeployResult(sync_in(session, request), session.settings, held=unsummarized)
-        if not saved.report.displaced:
+        if not (saved.report.displaced or settings.receive_only):
             _snapshot_banks(session, saved, now)
         covered = _seal_and_confirm(session, request, saved)
         saved.warnings += joined
@@ -109,6 +109,10 @@ def _save(home: Home, settings: Settings, now: float, allow_local: bool) -> PreD
         _list_left_behind(home, given, saved)
         _count_as_saved(covered, saved)
         saved.not_saved = unsaved_in(given.scan, given.catalog, session.settings)
+        if settings.receive_only:
+            # What lies outside the tiers is usually left behind by choice. Here nobody has chosen.
+            findings = saved.held if saved.not_saved else saved.warnings
+            findings.append("this home only receives, so nothing of it was sent, not even its settings")
         if (folder := session.store.address.path) and not allow_local:
             _check_local_remote(home, folder, saved)
     return saved
@@ -164,6 +168,8 @@ def _seal_and_confirm(session: Session, request: Request, saved: PreDeployResult
 
 
 def _seal(session: Session, saved: PreDeployResult) -> Covered:
+    if session.settings.receive_only:
+        return Covered()
     try:
         return seal(session)
     except (ReplicatorError, OSError) as error:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from replicator.git.model import ENCRYPTED_INDEX
 from replicator.home import Home
 from replicator.repo.judge import Exposed, explained, judge_file
 from replicator.repo.records import MARKER
@@ -74,6 +75,7 @@ def in_home(home: Home) -> AutocommitResult:
 def in_work_tree(folder: Path, network: Network, *, without_block: bool) -> AutocommitResult:
     repo = Repo(folder)
     path = _path_in(repo, folder)
+    _refuse_in_encrypted_repo(repo, path)
     if dry_run.is_on():
         return _run(repo, path, network, without_block)  # It takes no lock, so it never makes a real run fail.
     state = repo.git_dir / "hermes-replicator"
@@ -111,6 +113,16 @@ def _path_in(repo: Repo, folder: Path) -> str:
             kind="link",
         )
     return file.relative_to(top).as_posix()
+
+
+def _refuse_in_encrypted_repo(repo: Repo, path: str) -> None:
+    if any((repo.work_tree() / folder / ENCRYPTED_INDEX).exists() for folder in Path(path).parents):
+        raise ReplicatorError(
+            f"{path} lies in a clone of an encrypted repo, and git would push it in the clear",
+            hint=f"in a home, {command('autocommit')} without --repo sends it encrypted",
+            state=UNCHANGED,
+            kind="not-encrypted",
+        )
 
 
 def _run(repo: Repo, path: str, network: Network, without_block: bool) -> AutocommitResult:

@@ -37,21 +37,25 @@ class CheckedOut(NamedTuple):
 
 
 def checkout(home: Home, settings: Settings, folder: Path) -> CheckedOut:
-    whole = settings._replace(subdir="")
     _check_folder(home, settings, folder)
     if dry_run.is_on():
         # A store writes its cache even in a dry run, and the usual one lies in the folder.
-        with disk.scratch_folder() as scratch, Store(home, whole, scratch / "cache") as store:
+        with disk.scratch_folder() as scratch, Store(home, settings, scratch / "cache", whole=True) as store:
             tip = _tip(store, settings)
             files = store.files(tip)
             return CheckedOut(tip, len(files), mirror.compare(folder, files))
-    with _claimed(folder) as private, Store(home, whole, private / "cache") as store:
+    with _claimed(folder) as private, Store(home, settings, private / "cache", whole=True) as store:
         try:
             return _update(store, settings, folder)
         except MissingObject:
             # The cache is damaged, so everything is fetched again.
             store.reset()
             return _update(store, settings, folder)
+
+
+def has_origin(settings: Settings) -> bool:
+    """Not where a `git push` would show an encrypted repo's host all of it, or send from a home that only receives."""
+    return not (settings.encryption or settings.receive_only)
 
 
 def _update(store: Store, settings: Settings, folder: Path) -> CheckedOut:
@@ -132,11 +136,12 @@ def _write_git_folder(folder: Path, settings: Settings, tip: str, files: dict[st
     lines = {
         "objects/info/alternates": f"../{_OURS}/cache/objects",
         f"refs/heads/{branch}": tip,
-        f"refs/remotes/origin/{branch}": tip,
         # Files are written as they are stored, so git must not expect converted ones.
         "info/attributes": "* -text -eol -filter -ident -working-tree-encoding",
         "HEAD": f"ref: refs/heads/{branch}",
     }
+    if has_origin(settings):
+        lines[f"refs/remotes/origin/{branch}"] = tip
     contents = {name: f"{line}\n".encode() for name, line in lines.items()}
     contents |= {"config": _git_config(settings), "index": _git_index(folder, files)}
     for name, data in contents.items():
@@ -146,14 +151,13 @@ def _write_git_folder(folder: Path, settings: Settings, tip: str, files: dict[st
 def _git_config(settings: Settings) -> bytes:
     from dulwich.config import ConfigFile  # Slow to load.
 
-    sections = {
+    sections: dict[tuple[str, ...], dict[str, str]] = {
         ("core",): {"repositoryformatversion": "0", "bare": "false", "filemode": str(os.name == "posix").lower()},
-        ("remote", "origin"): {
-            "url": parse_address(settings.remote).text,
-            "fetch": "+refs/heads/*:refs/remotes/origin/*",
-        },
-        ("branch", settings.branch): {"remote": "origin", "merge": f"refs/heads/{settings.branch}"},
     }
+    if has_origin(settings):
+        url = parse_address(settings.remote).text
+        sections["remote", "origin"] = {"url": url, "fetch": "+refs/heads/*:refs/remotes/origin/*"}
+        sections["branch", settings.branch] = {"remote": "origin", "merge": f"refs/heads/{settings.branch}"}
     config, buffer = ConfigFile(), io.BytesIO()
     for section, values in sections.items():
         for name, value in values.items():

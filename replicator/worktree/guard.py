@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.catalog import CONFIG
-from replicator.repo.judge import Offence, is_in_tree, judge_name, judge_stored, within_profile
-from replicator.repo.records import FORMAT, MARKER
+from replicator.git.model import ENCRYPTED_INDEX, NOTE_FILE, PIECES
+from replicator.repo.judge import Exposed, Offence, is_in_tree, judge_name, judge_stored, within_profile
+from replicator.repo.records import FORMAT, MARKER, is_from_the_forge
 from replicator.strategies.blobs import ancestors
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
@@ -21,6 +22,9 @@ _SUBMODULE = "160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative")
 _SIGNS_OF_A_HOME = ("SOUL.md", CONFIG, "memories/MEMORY.md", "memories/USER.md", "cron/jobs.json", "state.db")
 """Any project may have one of these. A folder with two is taken for a copy of a home."""
+
+_IN_THE_CLEAR = Offence(Exposed.SESSIONS, "a file in the clear, in an encrypted repo", in_name=True)
+_ENCRYPTED = re.compile(rf"{re.escape(ENCRYPTED_INDEX)}|{PIECES}/\d+/\d+/\d+\.age|{NOTE_FILE}")
 
 _Files = list[tuple[str, str]]
 """The path and the blob of each file."""
@@ -40,6 +44,8 @@ class _Agents(NamedTuple):
     copied: frozenset[str]
     """The folders that look like a copy of a home."""
     allowed: frozenset[str]
+    encrypted: frozenset[str]
+    """The marked folders that hold an encrypted repo."""
 
     def home_of(self, path: str) -> str | None:
         """The folder of the home in which a file lies. `None` for a file of the project around it."""
@@ -124,6 +130,7 @@ def _check(repo: Repo, changes: Sequence[_Change], files: _Files) -> list[Reject
         marked=frozenset(path.removesuffix(MARKER) for path, _ in markers),
         copied=_copies_of_homes({path for path, _ in files} | {change.path for change in changes}),
         allowed=_allowed_by(repo, markers),
+        encrypted=frozenset(path.removesuffix(ENCRYPTED_INDEX) for path, _ in files if path.endswith(ENCRYPTED_INDEX)),
     )
     rejected: dict[tuple[str, str], Rejected] = {}
     with repo.reader() as reader:
@@ -135,6 +142,10 @@ def _check(repo: Repo, changes: Sequence[_Change], files: _Files) -> list[Reject
 
 def _new_offences(reader: Reader, change: _Change, agents: _Agents) -> list[Offence]:
     home = agents.home_of(change.path) if change.is_file else None
+    if home is not None and home in agents.encrypted:
+        inner = change.path.removeprefix(home)
+        if not (inner == MARKER or _ENCRYPTED.fullmatch(inner) or is_from_the_forge(inner)):
+            return [_IN_THE_CLEAR]
     in_name = judge_name(change.path, agents.allowed, home)
     if in_name and not in_name[0].fingerprint:
         return in_name  # Such a file is never allowed, so each new version of it is a new fault.
@@ -216,7 +227,7 @@ def _allowed_by(repo: Repo, markers: _Files) -> frozenset[str]:
 
 
 def _allowed(path: str, marker: object) -> set[str]:
-    if not isinstance(marker, dict):
+    if not isinstance(marker, dict) or "encryption" in marker:
         return set()
     if isinstance(version := marker.get("format"), int) and version > FORMAT.version:
         raise newer_format(path, version, FORMAT.version)

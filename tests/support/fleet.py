@@ -123,14 +123,19 @@ class Fleet:
             machine.sync(expect=expect)
 
     @property
+    def plain(self):
+        """The repo as git can read it."""
+        return self.bare
+
+    @property
     def tip(self):
-        return git(self.bare, "rev-parse", "main").strip()
+        return git(self.plain, "rev-parse", "main").strip()
 
     def paths(self):
-        return git(self.bare, "ls-tree", "-rz", "--name-only", "main").split("\0")[:-1]
+        return git(self.plain, "ls-tree", "-rz", "--name-only", "main").split("\0")[:-1]
 
     def show(self, path):
-        return git(self.bare, "show", f"main:{path}")
+        return git(self.plain, "show", f"main:{path}")
 
     def everything(self):
         """The content of every object in the remote."""
