@@ -14,6 +14,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).resolve().parents[1] / "tests")
 
 from support.crashing import COMMANDS, Trial, killed_at_random  # noqa: E402
+from support.encrypted import IS_ON, encrypting  # noqa: E402
 from support.hermes import VERSIONS, Hermes  # noqa: E402
 
 
@@ -23,7 +24,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     dice = random.Random(args.seed)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, encrypting(IS_ON):
         os.environ["HOME"] = scratch
         for turn, command in enumerate(COMMANDS):
             trial, kills = Trial(Path(scratch, command).resolve(), command), len(range(turn, args.kills, len(COMMANDS)))

@@ -16,6 +16,7 @@ PROJECT = Path(__file__).resolve().parents[1]
 sys.path.append(str(PROJECT / "tests"))
 
 from contenders import CloneAndRsync, Contender, Cost, PlainGit, Replicator, Unison, shell  # noqa: E402
+from encrypted import encrypted_over_plain  # noqa: E402
 from fast_paths import fast_paths  # noqa: E402
 from growth import history_and_fleet, many_syncs  # noqa: E402
 from homes import EDITED  # noqa: E402
@@ -27,6 +28,7 @@ CONTENDERS = {"replicator": Replicator, "git": PlainGit, "rsync": CloneAndRsync,
 CASES = ("Nothing changed", "One edit, sent and received", "First backup", "A new machine joins")
 HOMES = {"usual": 1, "tenfold": 10}
 STUDIES = {"scale": history_and_fleet, "join": join_phases, "upkeep": many_syncs, "paths": fast_paths}
+STUDIES["encrypted"] = encrypted_over_plain
 
 
 def measure(seed: Path, folder: Path, prefix: str, args: argparse.Namespace) -> dict[tuple[str, str], list[Cost]]:

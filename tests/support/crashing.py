@@ -24,6 +24,7 @@ from replicator.operations.undo import undo
 from replicator.plan.request import Request
 from replicator.strategies.facts.text import Details, Fact, FactStore, write_facts
 from replicator.system import disk
+from support.encrypted import VARIABLE, Decrypted
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
 from support.interrupting import watching
 
@@ -156,11 +157,19 @@ class Trial:
         debris += self.home.root.glob(f".replicator/{disk.TEMP_PREFIX}*/")
         debris += self.fleet.bare.glob("refs/heads/*.lock")
         assert not debris, debris
-        with Repo(str(self.fleet.bare)) as repo:
+        with self._plain_repo() as repo:
             tree = iter_tree_contents(repo.object_store, repo[b"refs/heads/main"].tree)
             listed = {path.decode(): id for path, _, id in tree if not path.endswith(b"/instance.json")}
         standings = {(note.address, note.standing) for note in notes if note.standing != "agreed"}
         return contents(self.home), standings, listed
+
+    def _plain_repo(self):
+        if VARIABLE not in os.environ:
+            return Repo(str(self.fleet.bare))
+        shutil.rmtree(self.folder / "decrypted.git", ignore_errors=True)
+        decrypted = Decrypted(self.fleet.bare, self.folder / "decrypted.git")
+        decrypted.update()
+        return decrypted.repo
 
 
 def killed_at_random(trial, kills, dice):

@@ -11,6 +11,7 @@ import pytest
 
 from replicator.system import disk
 from support.crashing import COMMANDS, Trial, killed_at_random
+from support.encrypted import IS_ON, encrypting
 from support.interrupting import folder_in_memory, watching
 
 DISPOSABLE = ("hashes", "hashes-recent", "rest", "rest-hashes", "health.json")
@@ -18,7 +19,7 @@ DISPOSABLE = ("hashes", "hashes-recent", "rest", "rest-hashes", "health.json")
 
 @pytest.fixture(scope="module", params=COMMANDS)
 def trial(request):
-    with folder_in_memory() as folder:
+    with folder_in_memory() as folder, encrypting(IS_ON):
         yield Trial(folder, request.param)
 
 
@@ -37,6 +38,13 @@ def test_a_kill_at_every_write_is_survived(trial, hermes):
 def test_kills_at_random_moments_are_survived(trial):
     for _ in killed_at_random(trial, 3, random.Random(1)):
         trial.check_recovery()
+
+
+def test_kills_on_an_encrypted_repo_are_survived():
+    with folder_in_memory() as folder, encrypting():
+        trial = Trial(folder, "sync")
+        for _ in killed_at_random(trial, 12, random.Random(1)):
+            trial.check_recovery()
 
 
 def test_data_is_on_the_disk_before_anything_points_to_it(trial):

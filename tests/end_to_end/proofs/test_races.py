@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import servers
+from support.encrypted import IS_ON, EncryptedFleet
 from support.faults import command
 from support.fleet import MEMORY, Fleet, git
 
 RACERS = 16
 ROUNDS = int(os.environ.get("RACE_ROUNDS", 1))
+FLEET = EncryptedFleet if IS_ON else Fleet
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +29,14 @@ def http(tmp_path_factory):
         yield server
 
 
-def fleet_on(server, folder, monkeypatch):
+@pytest.fixture
+def fleet(tmp_path):
+    return FLEET(tmp_path)
+
+
+def fleet_on(server, folder, monkeypatch, kind=FLEET):
     repo = server.new_repo().use(monkeypatch)
-    return Fleet(folder, repo.url, repo.path)
+    return kind(folder, repo.url, repo.path)
 
 
 def race(machine):
@@ -44,8 +51,16 @@ def race(machine):
 def test_sixteen_syncs_at_once_lose_nothing(request, fleet, tmp_path, monkeypatch, transport):
     if transport != "local":
         fleet = fleet_on(request.getfixturevalue(transport), tmp_path, monkeypatch)
-    machines = fleet.join(*(f"m{number}" for number in range(RACERS)))
-    with ThreadPoolExecutor(RACERS) as pool:
+    check_race(fleet, RACERS)
+
+
+def test_syncs_at_once_to_an_encrypted_repo_lose_nothing(http, tmp_path, monkeypatch):
+    check_race(fleet_on(http, tmp_path, monkeypatch, EncryptedFleet), 4)
+
+
+def check_race(fleet, racers):
+    machines = fleet.join(*(f"m{number}" for number in range(racers)))
+    with ThreadPoolExecutor(racers) as pool:
         list(pool.map(race, machines))
     sent = [(machine.name, turn) for machine in machines for turn in range(ROUNDS)]
     assert sorted(fleet.show(MEMORY).split("\n§\n")) == sorted(f"{name}.{turn}" for name, turn in sent)
@@ -60,7 +75,7 @@ def test_syncs_at_once_in_one_home_take_turns_or_say_so(fleet, pair):
     tip = fleet.tip
     runs = [subprocess.Popen(command(a, "sync", "--quiet"), stderr=subprocess.DEVNULL) for _ in range(4)]
     assert {run.wait() for run in runs} in ({0}, {0, 75})
-    assert git(fleet.bare, "rev-list", "--count", f"{tip}..main") == "1\n"
+    assert git(fleet.plain, "rev-list", "--count", f"{tip}..main") == "1\n"
 
 
 def break_http(server, landed, pause):

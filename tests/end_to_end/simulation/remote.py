@@ -6,15 +6,21 @@ from dulwich.repo import Repo
 
 from end_to_end.simulation.databases import FACTS, as_text
 from end_to_end.simulation.edits import SECRET
+from replicator.git.store import Store
+from replicator.home import Home
+from replicator.settings.key import key_in_variable
+from replicator.settings.schema import Settings
+from replicator.strategies.blobs import blob_id, entry_of
+from support.encrypted import Decrypted, check_host_is_blind
 
 BRANCH = b"refs/heads/main"
 _STORED_FACTS = "memory_store.jsonl"
 
 
 class Remote:
-    def __init__(self, path):
+    def __init__(self, path, repo=None):
         self.path, self.tip, self.files = path, None, {}
-        self._repo, self._trees, self._clean = Repo(str(path)), {}, set()
+        self._repo, self._trees, self._clean = repo or Repo(str(path)), {}, set()
 
     def close(self):
         self._repo.close()
@@ -63,3 +69,28 @@ class Remote:
     def _listed(self, tree):
         entries = ((name.decode(), self._read(id)) for name, _, id in tree.iteritems())
         return {f"{name}/{path}".rstrip("/"): text for name, inner in entries for path, text in inner.items()}
+
+
+class EncryptedRemote(Remote):
+    def __init__(self, path):
+        self._decrypted = Decrypted(path, path.with_name("decrypted.git"))
+        super().__init__(path, self._decrypted.repo)
+
+    def look(self):
+        self._decrypted.update()
+        return super().look()
+
+    def check_objects(self):
+        super().check_objects()
+        check_host_is_blind(self.path)
+
+    def commit(self, changes):
+        """Git cannot write to it, so here the product's store stands in for the hand."""
+        home = Home(self.path.with_name("hand"))
+        key = key_in_variable(home)
+        files = {path: None if text is None else text.encode() for path, text in changes.items()}
+        blobs = {blob_id(data): data for data in files.values() if data is not None}
+        entries = {path: None if data is None else entry_of(data) for path, data in files.items()}
+        with Store(home, Settings(remote=str(self.path), encryption=key.id, offered_key=key)) as store:
+            tip = store.fetch(None)
+            assert store.push(store.commit(tip, entries, blobs.__getitem__, "Edit by hand", "Test", 1), tip)

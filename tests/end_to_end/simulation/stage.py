@@ -13,6 +13,7 @@ from replicator.home import Home
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.request import Request
+from support.encrypted import IS_ON, encrypting
 from support.interrupting import folder_in_memory, replaced
 
 NAMES = "abcde"
@@ -23,12 +24,12 @@ _NO_CONTENT = (".lock", "-wal", "-shm", "-journal")
 
 
 @contextmanager
-def staged():
+def staged(encrypted=IS_ON):
     """With a user's folder of its own, and without the pause after a lost race."""
     with folder_in_memory() as folder, replaced(time, "sleep", lambda _: None):
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("HERMES_", "XDG_", "GIT_"))}
-        with patch.dict(os.environ, kept | {"HOME": str(folder / "fleet/user")}, clear=True):
-            yield Stage(folder)
+        with patch.dict(os.environ, kept | {"HOME": str(folder / "fleet/user")}, clear=True), encrypting(encrypted):
+            yield Stage(folder, encrypted)
 
 
 def read_home(root):
@@ -103,8 +104,8 @@ def difference(before, after):
 class Stage:
     """Lays out a fleet at rest, always at the same place, from a copy that is made once."""
 
-    def __init__(self, folder):
-        self.folder, self._copies = folder / "fleet", {}
+    def __init__(self, folder, encrypted=False):
+        self.folder, self._copies, self.encrypted = folder / "fleet", {}, encrypted
 
     def set(self, size, kinds):
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -35,6 +35,12 @@ def test_the_promises_hold_in_random_histories(stage):
     assert sum(tallies, Counter())["crashes"] >= 40
 
 
+def test_the_promises_hold_on_an_encrypted_repo():
+    with staged(encrypted=True) as stage:
+        tallies = [run_history(stage, seed)[0] for seed in range(1, 4)]
+    assert sum(tallies, Counter())["crashes"] >= 4
+
+
 def _favour(patch, kinds, events=(), trouble=None):
     """A fault is found in seconds when the steps that show it are common."""
     patch.setattr(edits, "MIXES", [kinds])

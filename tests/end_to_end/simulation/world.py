@@ -10,7 +10,7 @@ from itertools import count
 from end_to_end.simulation import edits, exclusions
 from end_to_end.simulation.databases import FACTS, as_text
 from end_to_end.simulation.oracle import Oracle, covers, is_damaged, is_own, marks, shared_in, subjects, words
-from end_to_end.simulation.remote import Remote
+from end_to_end.simulation.remote import EncryptedRemote, Remote
 from end_to_end.simulation.stage import GENERATED, NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
@@ -63,7 +63,8 @@ class World:
     def __init__(self, stage, size, kinds):
         stage.set(size, kinds)
         self.folder, self.names, self.kinds = stage.folder, NAMES[:size], kinds
-        self.remote, self.oracle = Remote(self.folder / "remote.git"), Oracle(edits.first_files(kinds))
+        remote = EncryptedRemote if stage.encrypted else Remote
+        self.remote, self.oracle = remote(self.folder / "remote.git"), Oracle(edits.first_files(kinds))
         self.homes = {name: read_home(self.folder / name) for name in self.names}
         self.remote.look()
         self.story, self._numbers, self._rebuilding = [], count(100), set()
