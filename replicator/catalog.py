@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 IGNORE_FILE = ".replicatorignore"
 CONFIG = "config.yaml"
+BUNDLED_MANIFEST = ".bundled_manifest"
+OPT_OUT = ".no-bundled-skills"
+CREATE_DIR = "skills.create_dir"
+"""The config key that names a second folder of skills."""
 
 
 class Tier(StrEnum):
@@ -56,6 +60,8 @@ class Artifact(NamedTuple):
     """It is the fact store, which `live.facts` reads and changes through a text export."""
     restless: bool = False
     """Hermes keeps rewriting a part that does not sync, so an idle run looks inside it rather than at its stamp."""
+    needs_trees: bool = False
+    """Its units need files of trees, so it is read also by a run that does not merge it."""
     managed: bool = False
     """A managed installation of Hermes, such as Nix's, lets nothing write it."""
     may_be_plain: bool = False
@@ -68,6 +74,12 @@ class Artifact(NamedTuple):
     """The folder with Hermes' records of what it installed. What is still as installed stays out of the repo."""
     archive: str = ""
     """The folder into which Hermes moves what it shelves."""
+    pins: str = ""
+    """The document that says which of its folders are pinned."""
+    part_of: str = ""
+    """The tree that it adds to, as Hermes looks a name up in both."""
+    names_paths: bool = False
+    """Its files are run or followed, so a path of another machine in one is pointed out."""
     is_code: bool = False
     """Hermes runs it unasked, so it never arrives from a backup or another machine unless a person takes it."""
     offered: bool = True
@@ -121,7 +133,17 @@ def _provider(path: str) -> Artifact:
 
 NOTEPAD = _tables("cron/notepad.db", "notepad")
 # A row comes after the one that it names as its `config`.
-JOBS = Artifact("cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True)
+JOBS = Artifact(
+    "cron/jobs.json", Tier.SNAPSHOTTED, "cron", rank=5, lock="cron/.jobs.lock", restless=True, needs_trees=True
+)
+SKILL_FLAGS = Artifact(
+    "skills/.usage.json",
+    Tier.VERSIONED,
+    "skill-flags",
+    lock="skills/.usage.json.lock",
+    stored="skill-flags.json",
+    restless=True,
+)
 ARTIFACTS = (
     Artifact(CONFIG, Tier.VERSIONED, "config", rank=4, hermes_needs="restart", may_link_anywhere=True, managed=True),
     Artifact("SOUL.md", Tier.VERSIONED, "soul", hermes_needs="new-session", may_link_anywhere=True, may_be_plain=True),
@@ -130,7 +152,7 @@ ARTIFACTS = (
     ),
     Artifact("profile.yaml", Tier.VERSIONED, "files"),
     Artifact(IGNORE_FILE, Tier.VERSIONED, "files"),
-    Artifact("scripts", Tier.VERSIONED, "files", "script"),
+    Artifact("scripts", Tier.VERSIONED, "files", "script", names_paths=True),
     Artifact(
         "skills",
         Tier.VERSIONED,
@@ -140,7 +162,10 @@ ARTIFACTS = (
         hermes_needs="restart",
         stock_records="skills",
         archive="skills/.archive",
+        pins=SKILL_FLAGS.path,
+        names_paths=True,
     ),
+    SKILL_FLAGS,
     Artifact("skills/.archive", Tier.VERSIONED, "own", "archived file", stock_records="skills", offered=False),
     Artifact("skill-bundles", Tier.VERSIONED, "files", "skill bundle"),
     Artifact("hooks", Tier.VERSIONED, "own", "hook file", hermes_needs="restart", is_code=True),
@@ -196,7 +221,8 @@ _DEBRIS = re.compile(
     r"|\.DS_Store|\._[^/]*|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
     r"|\.(pyc|pyo|(db|sqlite3?)-(wal|shm|journal))$"
     r"|^scripts/hermes-replicator-"
-    r"|^skills/\.(hub(?!/taps\.json$)|bundled_manifest|usage|curator|restore-backups|termux_bundled_sync_stamp)"
+    r"|^skills/\.(hub(?!/taps\.json$)|bundled_manifest|usage(?!\.json$)|curator"
+    r"|restore-backups|termux_bundled_sync_stamp)"
     r"|^skills/(\.locks|\.sync_(device_id|state|manifest)|_org)(/|$)"
     r"|^skills/(.*/)?[^/]*\.bak/"
 )
@@ -249,6 +275,7 @@ class Catalog:
         for path, strategy in settings.include.items():
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
+        self._added: dict[str, Artifact] = {}
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
         patterns = {IGNORE_FILE: ignore_text, "exclude": settings.exclude}
@@ -264,6 +291,15 @@ class Catalog:
             _selection(PlainSelection, list(settings.exclude), "the setting exclude"),
             Only(settings.only),
         )
+
+    def add_skills_folder(self, profile: str, path: str) -> None:
+        """Give one profile a second folder of skills, unless that is covered already or may never sync."""
+        skills, rows = self._artifacts["skills"], [*self._artifacts, *self.repeated]
+        overlaps = any(enclosing(path, (row,)) or enclosing(row, (path,)) for row in rows)
+        if may_include(path) and not overlaps:
+            self._added[profile] = skills._replace(path=path, stock_records="", part_of=skills.path)
+            self.rules = hashlib.sha256(self.rules + ascii(self._added).encode()).digest()
+            self._places.clear()
 
     def selects_profile(self, name: str) -> bool:
         folder = f"profiles/{name}/"
@@ -287,7 +323,8 @@ class Catalog:
         """
         inside = (path.removeprefix(profile) for path in among if path.startswith(profile))
         repeated = sorted(set(filter(None, map(self._one_of_many, inside))))
-        places = (Place(profile, artifact) for artifact in (*self._artifacts.values(), *repeated))
+        added = [self._added[profile]] if profile in self._added else []
+        places = (Place(profile, artifact) for artifact in (*self._artifacts.values(), *added, *repeated))
         return [place for place in places if self.place(place.path) or self._is_open_folder(place)]
 
     def _one_of_many(self, inner: str) -> Artifact | None:
@@ -313,7 +350,8 @@ class Catalog:
     def _place(self, path: str) -> Place | None:
         profile = profile_of(path)
         inner = path[len(profile) :]
-        artifact = self._artifact_around(inner)
+        added = self._added.get(profile)
+        artifact = added if added and enclosing(inner, (added.path,)) else self._artifact_around(inner)
         if artifact is None or not self.covers_profile(profile):
             return None
         if is_excluded(inner.removesuffix("/")) or stays_home(inner):

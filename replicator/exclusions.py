@@ -33,7 +33,7 @@ _HERMES_PRIVATE = re.compile(
     r"|cache|[^/]*_cache[^/]*|checkpoints|sandboxes|pending|pastes|[^/]*\.lock|kanban[^/]*|[^/]*\.db(-[a-z]+)?"
     r"|cron|shell-hooks-allowlist\.json|hermes-agent|active_profile"
     # Names that the repo uses for itself.
-    r"|profiles|instances|banks|hermes-replicator\.json|instance\.json|memory_store\.jsonl|sealed)(/.*)?",
+    r"|profiles|instances|banks|hermes-replicator\.json|instance\.json|memory_store\.jsonl|skill-flags\.json|sealed)(/.*)?",
     re.DOTALL | re.IGNORECASE,
 )
 

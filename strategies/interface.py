@@ -112,6 +112,10 @@ class Strategy(ABC):
         """What a unit of the home needs in order to work: for each thing, its tree and its name there."""
         return ()
 
+    def protects(self, value: str) -> bool:
+        """Whether the unit pins the folder of its name, in the tree whose row names this document."""
+        return False
+
     # A file with a size limit.
 
     def limit(self, path: str, config: Units) -> int | None:

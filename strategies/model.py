@@ -43,6 +43,8 @@ class Cause(StrEnum):
     SEEMS_OWN = "seems-own"
     """A notice at a join that it may be true of this machine only."""
     SEEMS_ANOTHERS = "seems-anothers"
+    UNSAVED_SKILLS = "unsaved-skills"
+    """A notice that the agent makes its skills in a folder that does not sync."""
     NAMESAKE = "namesake"
     """Another skill has its name."""
     WITH_NAMESAKE = "with-namesake"
@@ -104,6 +106,11 @@ class Cause(StrEnum):
     def is_removal(self) -> bool:
         """A large removal went through, and is only told."""
         return self in (Cause.REMOVED_HERE, Cause.REMOVED_FROM_REPO)
+
+    @property
+    def is_told_once(self) -> bool:
+        """A notice of something that lasts. The home remembers that it was given."""
+        return self in (Cause.HUB_SKILL, Cause.UNSAVED_SKILLS)
 
     @property
     def is_fleeting(self) -> bool:

@@ -21,6 +21,7 @@ DOCUMENTS = {
     "facts": ".facts.strategy:FactsStrategy",
     "memory": ".memory.strategy:MemoryStrategy",
     "records": ".summaries.strategy:RecordsStrategy",
+    "skill-flags": ".skills.flags:FlagsStrategy",
     "soul": ".prose.strategy:SoulStrategy",
 }
 TREES = {

@@ -194,6 +194,8 @@ def installing(place: str, identifier: str) -> str:
 def _next_steps(notice: Note) -> dict[str, str]:
     if notice.cause is Cause.HUB_SKILL:
         return {"to install it": installing(notice.path, notice.unit)}
+    if notice.cause is Cause.UNSAVED_SKILLS:
+        return {"to see how to save them": command("doctor")}
     if notice.cause is Cause.REMOVED_HERE:
         return {"to take it back": command("undo")}
     if notice.cause is Cause.REMOVED_FROM_REPO:

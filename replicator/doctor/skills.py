@@ -1,7 +1,9 @@
-"""Checks that Hermes can load each skill by its name."""
+"""Checks that Hermes can load each skill by its name, and that those which the agent makes are saved."""
 
+import shlex
 from collections.abc import Iterator
 
+from replicator.catalog import CREATE_DIR
 from replicator.doctor.finding import Finding, Grade
 from replicator.live.skill_search import skills_found
 from replicator.plan.model import Given
@@ -10,7 +12,15 @@ from replicator.strategies.skills.names import MANIFEST
 
 def check_skills(given: Given) -> Iterator[Finding]:
     findings = [finding for profile in given.scan.profiles for finding in _namesakes(given, profile)]
+    findings += [_unsaved(given, profile, folder) for profile, folder in given.scan.unsaved_skills.items()]
     yield from findings or [Finding("skills", Grade.OK, "each has a name of its own")]
+
+
+def _unsaved(given: Given, profile: str, folder: str) -> Finding:
+    link = f"{profile}skills/created"
+    linking = shlex.join(["ln", "-s", folder, f"{given.scan.root}/{link}"])
+    message = f"the agent makes its skills in {folder} ({CREATE_DIR}), and they are not saved"
+    return Finding("skills", Grade.WARNING, message, f"list {link} in the setting follow_links, and run: {linking}")
 
 
 def _namesakes(given: Given, profile: str) -> Iterator[Finding]:

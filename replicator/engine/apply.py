@@ -25,7 +25,7 @@ from replicator.live.access import is_access_file
 from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import import_own_database, read_document, vector_size
 from replicator.live.model import Document
-from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, Write
+from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, StockWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.standbys import leased_in
 from replicator.strategies.blobs import EXECUTABLE, ancestors, blob_id, blob_of, entry_of, mode_of
@@ -51,7 +51,7 @@ def apply_plan(session: Session, given: Given, plan: Plan, undo: UndoLog) -> dic
     if dry_run.is_on() and not session.home.is_scratch:
         return databases_in_use(given, plan)
     session.journal.advance(plan.pushed)
-    if not (plan.writes or plan.secret_writes):
+    if not (plan.writes or plan.secret_writes or plan.stock_writes):
         return {}
     return Applier(session, given, plan, undo).apply()
 
@@ -90,6 +90,9 @@ class Applier:
         self._refuse_excluded()
         self._journal.checkpoint()  # The steps that the journal will record build on this state.
         self._admit_profiles()
+        for record in self._plan.stock_writes:  # First, or Hermes could seed again what is about to be removed.
+            with self._skipping(record.path):
+                self._stock_record(record)
         self._write_with_links(self._plan.writes)
         self._dismiss_profiles()
         for secret in self._plan.secret_writes:
@@ -392,6 +395,13 @@ class Applier:
         self._undo.add(write.path, before, after, write.old)
         self._undo.flush()
         self._replace(target, stamp, write.new, Advance.none(), private=True)
+
+    def _stock_record(self, write: StockWrite) -> None:
+        target = os.path.realpath(self._at(write.path))
+        stamp = stamp_at(target)
+        if read_regular(target, self._size_limit) != write.old:
+            raise Changed
+        self._replace(target, stamp, write.new, Advance.none(), private=False)
 
     # One file.
 

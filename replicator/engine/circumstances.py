@@ -6,7 +6,7 @@ from pathlib import Path
 
 from replicator.plan.model import Change
 from replicator.plan.past import Circumstances
-from replicator.strategies.blobs import mark_of
+from replicator.strategies.blobs import folder_mark, mark_of
 from replicator.strategies.sides import Unchosen
 from replicator.system import disk
 from replicator.system.stored import Format
@@ -28,8 +28,15 @@ class CircumstancesFile:
             paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
             unchosen = _unchosen(stored.get("unchosen", ()))
             patterns, widened = str(stored.get("patterns", "")), stored.get("widened") is True
+            marks = {str(path): str(mark) for path, mark in dict(stored.get("marks", {})).items()}
             self.now = Circumstances(
-                stored["joining"] is True, meant, patterns=patterns, widened=widened, unchosen=unchosen, **paths
+                stored["joining"] is True,
+                meant,
+                patterns=patterns,
+                widened=widened,
+                unchosen=unchosen,
+                marks=marks,
+                **paths,
             )
 
     def set(self, new: Circumstances) -> None:
@@ -44,7 +51,15 @@ class CircumstancesFile:
             selection = {"patterns": new.patterns, "widened": new.widened}
             unchosen = [[path, unit, *note] for path, notes in new.unchosen.items() for unit, note in notes.items()]
             _FORMAT.save(
-                self._path, {"joining": new.joining, "meant": meant, "unchosen": unchosen, **selection, **paths}
+                self._path,
+                {
+                    "joining": new.joining,
+                    "meant": meant,
+                    "unchosen": unchosen,
+                    "marks": new.marks,
+                    **selection,
+                    **paths,
+                },
             )
 
     def note_patterns(self, patterns: str) -> None:
@@ -56,6 +71,11 @@ class CircumstancesFile:
         """A document that the run did not plan keeps its notes."""
         both = {**self.now.unchosen, **found}
         self.set(self.now._replace(unchosen={path: notes for path, notes in both.items() if notes}))
+
+    def note_stock(self, stock: Mapping[str, Mapping[str, str]]) -> None:
+        """What is no longer there keeps its mark, since Hermes moves a skill aside while it updates it."""
+        marks = {folder: folder_mark(folder, files) for folder, files in stock.items()}
+        self.set(self.now._replace(marks={**self.now.marks, **marks}))
 
     def note_meant(self, changes: Iterable[Change]) -> None:
         """Before older values enter the home on a person's word, so that the next sync sends them unasked."""

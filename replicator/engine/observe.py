@@ -18,6 +18,7 @@ from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
 from replicator.home import SETTINGS_FILE, STATE_FOLDER
 from replicator.live import defaults
+from replicator.live.create_dir import note_unsaved_skills
 from replicator.live.databases import is_corrupt, read_as_saved
 from replicator.live.exec_bits import ExecBits
 from replicator.live.installation import programs_inside
@@ -137,13 +138,14 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     snapshots_due = _snapshots_due(session, request) or not context.instance
 
     catalog, hashes = catalog_for(session, view, mode), hashes_of(session)
-    scanner = Scanner(session.home, session.settings, catalog, hashes, context)
+    scanner = Scanner(session.home, session.settings, catalog, hashes, context, session.circumstances.now.marks)
     scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
     known = (session.state.files, view.saved(session.name), view.files)
     take_fleet_spellings(scan, catalog, known)
     ExecBits(scan, known, session.folder, hashes).correct()
     hashes.save(complete=snapshots_due and not request.only)
     note_unsynced_skills(scan, catalog, view.files)
+    note_unsaved_skills(scan, catalog)
     if mode is not Mode.RESTORE:
         scan.held |= _owed_by_restore(session)
     if fetched:

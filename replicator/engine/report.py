@@ -110,10 +110,10 @@ class Report(SimpleNamespace):
 
 def summary(changes: Iterable[Change]) -> str:
     """Such as `2 skills, 3 memories, 1 setting`."""
-    by_place: dict[str, dict[str, Change]] = {}
+    by_place: dict[tuple[str, tuple[str, str]], dict[str, Change]] = {}
     for change in changes:
         # The files of one skill share a label, and count as one.
-        by_place.setdefault(change.place.path, {})[change.unit or change.label] = change
+        by_place.setdefault((change.place.path, nouns_of(change)), {})[change.unit or change.label] = change
     counts: Counter[tuple[str, str]] = Counter()
     artifacts: dict[tuple[str, str], Artifact] = {}
     for things in by_place.values():
@@ -127,6 +127,8 @@ def summary(changes: Iterable[Change]) -> str:
 
 def nouns_of(change: Change) -> tuple[str, str]:
     artifact = change.place.artifact
+    if artifact.is_tree and artifact.tree.counts_folders and change.label == change.path:
+        return "file", "files"  # It lies in no skill, as a category's description does.
     return (artifact.noun, f"{artifact.noun}s") if artifact.is_tree else artifact.document.noun
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from replicator.catalog import IGNORE_FILE
+from replicator.catalog import CREATE_DIR, IGNORE_FILE
 from replicator.engine.apply import apply_plan
 from replicator.engine.observe import new_report, observe
 from replicator.engine.report import Report, summary
@@ -63,13 +63,14 @@ class Run:
         self.report.messages += self._reach.messages
         self.report.notes += self._reach.held
         changed_meanwhile = any(why.cause is Cause.CHANGED for why in (given.scan.held | self.skipped).values())
-        rules_arrived = any(change.path == IGNORE_FILE and change.direction == "in" for change in done)
+        arrived = (change for change in done if change.direction == "in")
+        rules_arrived = any(change.path == IGNORE_FILE or change.unit == CREATE_DIR for change in arrived)
         # A dry run has changed nothing, so another pass would only find the same.
         return (plan.again or self._reach.again or changed_meanwhile or rules_arrived) and not self.session.dry_run
 
     def _pass(self) -> bool:
         given, plan = until_landed(self._plan_and_push)
-        has_news = any(note.cause is Cause.HUB_SKILL for note in plan.notes)  # An idle run would repeat it.
+        has_news = any(note.cause.is_told_once for note in plan.notes)  # An idle run would repeat it.
         had_work = has_news or bool(plan.commit or plan.writes or any(plan.pushed) or self.report.changes)
         again = self.carry_out(given, plan)
         if unwritable := self._newly_unwritable(plan):
@@ -94,6 +95,7 @@ class Run:
         plan = self._planner(given)
         # Before the base moves, since a migration shows only against the old one.
         self.session.circumstances.note_unchosen(plan.unchosen)
+        self.session.circumstances.note_stock(given.scan.stock)
         remember_run_state(given, self.session.folder)
         if plan.commit:
             try:
@@ -132,8 +134,8 @@ class Run:
         if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
             now = now._replace(widened=False)
         if not any(note.cause in (Cause.WIPE, Cause.DAMAGED_STOCK) for note in plan.notes) and not given.scan.held:
-            now = now._replace(stock=frozenset(given.scan.stock))
-        now = now._replace(told=now.told | {note.path for note in plan.notes if note.cause is Cause.HUB_SKILL})
+            now = now._replace(stock=frozenset(given.scan.stock_skills))
+        now = now._replace(told=now.told | {note.path for note in plan.notes if note.cause.is_told_once})
         if given.mode.sends:
             # What is held has yet to be sent, and is still meant.
             held = {note.path for note in plan.notes if note.standing is Standing.HELD}

@@ -55,6 +55,19 @@ class Link(NamedTuple):
         return self.route[0]
 
 
+class Bundled(NamedTuple):
+    """What Hermes has seeded into one folder of skills."""
+
+    manifest: bytes | None = None
+    seeded: dict[str, str] = {}
+    """The names and hashes in it."""
+    untouched: dict[str, str] = {}
+    """By folder: the name of each that is still as it was."""
+    unseen: frozenset[str] = frozenset()
+    """The names of those that may lie where the scan did not look."""
+    opted_out: bool = False
+
+
 @dataclass
 class Scan:
     """Each path is present, absent or held. Paths are relative to `root`."""
@@ -63,7 +76,9 @@ class Scan:
     files: dict[str, str] = field(default_factory=dict)
     """The entry of each file in a tree, untouched stock skills aside."""
     stock: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The files of each untouched bundled or hub skill, by its folder."""
+    """The files of each untouched bundled or hub skill, by its folder. A seeded description stands for itself."""
+    bundled: dict[str, Bundled] = field(default_factory=dict)
+    """By tree."""
     altered_stock: set[str] = field(default_factory=set)
     """The folders of the bundled and hub skills that are no longer as they were installed."""
     documents: dict[str, Document] = field(default_factory=dict)
@@ -95,6 +110,8 @@ class Scan:
     """By profile: the name and hub identifier of each skill that was installed from the hub."""
     unsynced_skills: dict[str, dict[str, set[str]]] = field(default_factory=dict)
     """By profile and file: the names of the skills that Hermes loads and the scan leaves out."""
+    unsaved_skills: dict[str, str] = field(default_factory=dict)
+    """By profile: the folder in which the agent makes its skills, if it has some and cannot sync."""
     managed: bool = False
     """Hermes is installed so that nothing may write its config."""
     case_blind: bool = False
@@ -106,6 +123,10 @@ class Scan:
     def at(self, path: str) -> str:
         """Where a path lies on the disk."""
         return f"{self.root}/{respelled(path, self.spellings) if self.spellings else path}"
+
+    @property
+    def stock_skills(self) -> list[str]:
+        return [folder for folder, files in self.stock.items() if folder not in files]
 
     def entry(self, path: str) -> str | None:
         """Of a file in a tree, whether or not it is stock."""

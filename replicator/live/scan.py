@@ -3,19 +3,20 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
-from replicator.catalog import IGNORE_FILE, Catalog, Place
+from replicator.catalog import CONFIG, IGNORE_FILE, Catalog, Place
 from replicator.home import IDENTITY_FILE, SETTINGS_FILE, Home
+from replicator.live.create_dir import with_create_dirs
 from replicator.live.databases import UNSTEADY, TreeFiles
 from replicator.live.documents import fact_database, read_document
 from replicator.live.generated_skill import has_lost_its_marker
 from replicator.live.links import Links
 from replicator.live.model import Scan
-from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
+from replicator.live.stock_finder import StockFinder
 from replicator.settings.schema import Settings
-from replicator.strategies.blobs import ancestors, blob_id, enclosing
+from replicator.strategies.blobs import ancestors
 from replicator.strategies.files.sqlite import LOGS
 from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
 from replicator.strategies.text.damage import refuse_damage
@@ -34,12 +35,12 @@ def load_catalog(home: Home, settings: Settings, spare: bytes | None = None) -> 
     try:
         rules = read_regular(str(home.root / IGNORE_FILE), 10**6) or b""
         refuse_damage(rules)
-        return Catalog(settings, decode(rules))
+        return with_create_dirs(Catalog(settings, decode(rules)), home)
     except Unreadable as error:
         hint = "correct the file and run again"
         if error.why.cause.is_damage:
             if spare is not None and b"\0" not in spare:
-                return Catalog(settings, spare.decode("utf-8-sig", "replace"))
+                return with_create_dirs(Catalog(settings, spare.decode("utf-8-sig", "replace")), home)
             hint += f", or take the repo's: {command('restore', '--only', IGNORE_FILE)}"
         raise ReplicatorError(
             f"{home.root / IGNORE_FILE}: {error}",
@@ -50,12 +51,21 @@ def load_catalog(home: Home, settings: Settings, spare: bytes | None = None) -> 
 
 
 class Scanner:
-    def __init__(self, home: Home, settings: Settings, catalog: Catalog, hashes: Hashes, context: Context) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        catalog: Catalog,
+        hashes: Hashes,
+        context: Context,
+        stock_marks: Mapping[str, str] = {},
+    ) -> None:
         self._limits, self._catalog, self._hashes, self._context = settings.limits, catalog, hashes, context
         self._root, self._locate = str(home.root), home.locate
         self._links = Links(self._root, catalog, settings.follow_links)
         self._scan = Scan(self._root)
         self._tree_files = TreeFiles(self._scan, hashes, settings.limits.file_size)
+        self._stock = StockFinder(self._scan, catalog, hashes, self._tree_files, stock_marks)
 
     def run(self, wanted: Callable[[Place], bool]) -> Scan:
         scan = self._scan
@@ -72,10 +82,12 @@ class Scanner:
         scan, places = self._scan, self._catalog.places(profile, self._repeated(profile))
         # A config is read even if it is not wanted itself: it says where the facts are and how much memory fits.
         configs = {place.config for place in places} - {""}
+        self._consult(profile + CONFIG)  # The catalog has looked in it for a second folder of skills.
         # A profile without one may be what is left of a deleted one. Only all of it can tell.
         in_doubt = bool(profile) and not any(os.path.exists(self._at(config)) for config in configs)
         for place in places:
-            if (wanted(place) or place.path in configs or in_doubt) and self._reachable(place.path):
+            is_needed = place.path in configs or place.artifact.needs_trees or in_doubt
+            if (wanted(place) or is_needed) and self._reachable(place.path):
                 self._guarded(place.path, self._tree if place.artifact.is_tree else self._document, place)
         if in_doubt and not self._has_content(profile):
             scan.hollow.add(profile)
@@ -170,6 +182,8 @@ class Scanner:
             status = os.stat(self._at(place.path))
         except (FileNotFoundError, NotADirectoryError):
             self._scan.missing.add(place.path)
+            if place.artifact.stock_records == place.artifact.path:
+                self._stock.note_bundled(place)  # A home that wants no bundled skills may have no such folder.
             return
         if not stat.S_ISDIR(status.st_mode):
             if self._catalog.place(place.path):
@@ -178,7 +192,7 @@ class Scanner:
         first, top = len(self._scan.files), self._at(place.path)
         self._folder(place.path, place, (os.path.realpath(top),) if os.path.islink(top) else ())
         if place.artifact.stock_records:
-            self._set_stock_aside(place, list(self._scan.files)[first:])
+            self._stock.set_aside(place, list(self._scan.files)[first:])
         if place.artifact.archive:
             with suppress(OSError):
                 self._scan.archived[place.path] = os.listdir(self._consult(place.profile + place.artifact.archive))
@@ -270,44 +284,6 @@ class Scanner:
                 with suppress(OSError):
                     if os.path.samestat(status, os.stat(self._at(profile + name))):
                         raise Unreadable(f"it is a hard link to {profile}{name}, which is excluded")
-
-    def _set_stock_aside(self, place: Place, paths: list[str]) -> None:
-        """Move the untouched bundled and hub skills among these files from `files` to `stock`."""
-        top = f"{place.profile}{place.artifact.stock_records}/"
-        records = (read_regular(self._consult(top + name), 10**7) or b"" for name in (BUNDLED_MANIFEST, HUB_LOCK))
-        stock = Stock(*records)
-        self._scan.hub_skills[place.profile] = stock.hub_skills()
-        if not stock:
-            return
-        for folder, members in by_skill(paths).items():
-            files = {path: self._scan.files[path] for path in members}
-            key = blob_id(stock.signature + ascii(files).encode())
-            untouched = self._hashes.get(f"{folder}/", key)
-            if untouched is None:
-                untouched = self._is_untouched(stock, top, folder)
-                self._hashes.put(f"{folder}/", key, untouched)
-            partly_unread = any(enclosing(path, (folder,)) for path in self._scan.held)
-            if untouched and not partly_unread:
-                self._scan.stock[folder] = {path: self._scan.files.pop(path) for path in files}
-            elif stock.has(folder):
-                self._scan.altered_stock.add(folder)
-
-    def _is_untouched(self, stock: Stock, top: str, folder: str) -> bool:
-        """Judged by the files that Hermes hashes, whatever this home's settings leave out."""
-        base, everything = self._at(folder), Catalog(Settings())
-
-        def read(name: str) -> bytes:
-            return self._tree_files.read(os.path.join(base, name)) or b""
-
-        def read_files() -> dict[str, bytes]:
-            found = (os.path.join(where, name) for where, _, names in os.walk(base) for name in names)
-            relative = (os.path.relpath(path, base).replace(os.sep, "/") for path in found)
-            return {name: read(name) for name in relative if everything.place(f"skills/skill/{name}")}
-
-        try:
-            return stock.is_untouched(folder.removeprefix(top), read("SKILL.md"), read_files)
-        except (OSError, Unreadable):
-            return False
 
     def _consult(self, path: str) -> str:
         """`_at` for a file outside the trees that bears on the scan, so that the idle path will watch it too."""

@@ -11,26 +11,29 @@ from replicator.strategies.skills.names import declared_name
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 
-BUNDLED_MANIFEST = ".bundled_manifest"
 HUB_LOCK = ".hub/lock.json"
+DESCRIPTION = "DESCRIPTION.md"
 
 
 class Stock:
     """What the records in one skills folder say was installed."""
 
     def __init__(self, manifest: bytes, hub_lock: bytes) -> None:
-        self._bundled: dict[str, str] = {}
+        self.bundled: dict[str, str] = {}
+        """The hash of each skill that Hermes has seeded, by name. The oldest records have none."""
         self._hub: dict[str, dict[str, Any]] = {}
         with suppress(Unreadable):
-            lines = (line.strip().rpartition(":") for line in decode(manifest).splitlines())
-            self._bundled = {name: digest.strip() for name, _, digest in lines if name}
+            lines = (
+                (line if ":" in line else f"{line}:").strip().rpartition(":") for line in decode(manifest).splitlines()
+            )
+            self.bundled = {name: digest.strip() for name, _, digest in lines if name}
         with suppress(Unreadable, AttributeError, KeyError, TypeError):
             installed = load_json(decode(hub_lock))["installed"].items()
             self._hub = {name: record for name, record in installed if isinstance(record, dict)}
         self.signature = hashlib.sha256(manifest + b"\0" + hub_lock).digest()
 
     def __bool__(self) -> bool:
-        return bool(self._bundled or self._hub)
+        return bool(self.bundled or self._hub)
 
     def hub_skills(self) -> dict[str, str]:
         """What `hermes skills install` takes to bring each one back, by name."""
@@ -39,12 +42,12 @@ class Stock:
     def has(self, folder: str) -> bool:
         """Whether a skill was installed in this folder, as far as the folder's name tells."""
         name = folder.rpartition("/")[2]
-        return name in self._bundled or name in self._hub
+        return name in self.bundled or name in self._hub
 
     def is_untouched(self, folder: str, skill_md: bytes, read_files: Callable[[], Mapping[str, bytes]]) -> bool:
         """`folder` is relative to the skills folder, and the files are relative to `folder`, without bytecode."""
         names = {declared_name(skill_md, nested=True), folder.rpartition("/")[2]}
-        expected = {self._bundled.get(name) for name in names}
+        expected = {self.bundled.get(name) for name in names}
         for name, record in self._hub.items():
             if name in names or str(record.get("install_path")).replace("\\", "/") == folder:
                 expected.add(str(record.get("content_hash")))
@@ -53,6 +56,12 @@ class Stock:
 
 def skill_folders(paths: Iterable[str]) -> set[str]:
     return {path.removesuffix("/SKILL.md") for path in paths if path.endswith("/SKILL.md")}
+
+
+def descriptions(paths: Collection[str]) -> list[str]:
+    """The files that describe a category."""
+    skills = skill_folders(paths)
+    return [path for path in paths if path.endswith(f"/{DESCRIPTION}") and skills.isdisjoint(ancestors(path))]
 
 
 def by_skill(paths: Collection[str]) -> dict[str, list[str]]:

@@ -71,12 +71,13 @@ def _adoption(session: Session, view: View, repo_id: str) -> Adoption:
     backup = Backup(view.files, session.store, session.settings.limits, view.allowed)
     backup.regroup(strays_at_top(view), catalog)
     backup.convert_facts()
+    backup.convert_skill_flags()
     backup.make_portable(str(session.home.root))
 
     stock = backup.stock_skills(session.home.root)
     links = [obstacle.path for obstacle in obstacles(view, catalog)]
     copies = second_copies(backup.view(), catalog, session.home.root, set(stock))
-    unwanted = {*stock, *copies, *links, *backup.environments()}
+    unwanted = {*stock, *copies, *links, *backup.environments(), *backup.seeded_descriptions(session.home.root)}
     for_no_home = {path for path in backup.files if enclosing(path, unwanted) and catalog.place(path)} | set(links)
     changed = _screen_new_files(backup, view, catalog, for_no_home)
     left_out = {path: entry for path, entry in backup.files.items() if path in for_no_home}

@@ -49,6 +49,8 @@ class Inputs(NamedTuple):
     """Documents with a part that changes all the time and does not sync: the strategy, and the mark of the rest."""
     real: dict[str, str]
     """Where each document leads. No stamp shows that it, or its folder, was moved away and linked."""
+    listings: dict[str, list[str]]
+    """The names in each folder of a tree that holds a restless document, since its stamp changes with every save."""
     in_trees: frozenset[str] = frozenset()
     """Those of `stamps` for which a witness can vouch."""
 
@@ -85,11 +87,13 @@ class IdleRun(NamedTuple):
         return {names[name]: id for name, id in ids.items() if names[name]} if ids.keys() <= names.keys() else None
 
     def home_is_unchanged(self, home: Home) -> bool:
-        present, stamps, absent, restless, real, in_trees, context, size_limit = marshal.loads(self.inputs)
+        present, stamps, absent, restless, real, listings, in_trees, context, size_limit = marshal.loads(self.inputs)
         try:
             if any(os.path.realpath(path) != target for path, target in real.items()):
                 return False
             if not _have_stamps(present, stamps) or any(map(stamp_at, absent)) or not _trees_are_unchanged(in_trees):
+                return False
+            if any(sorted(os.listdir(folder)) != names for folder, names in listings.items()):
                 return False
             hashes, context = Hashes(home.state_dir / _HASHES_FILE), Context(mode=self.report.mode, **context)
             for path, (strategy, mark) in restless.items():
@@ -133,7 +137,7 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
     trees = {path: present.pop(path) for path in stamps if path in inputs.in_trees and path in present}
     in_trees = marshal.dumps((list(trees), list(trees.values())))
     plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
-    paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real, in_trees)
+    paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real, inputs.listings, in_trees)
     return marshal.dumps((*paths, plain_context, size_limit))
 
 

@@ -44,6 +44,7 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
         return None  # What could not be read may become readable with no change to any stamp.
     try:
         stamps = _stamps(session, scan)
+        listings = _listings(scan, stamps)
     except OSError:
         return None
     vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
@@ -53,7 +54,15 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, known_values.FILE, waiting.FILE))
     locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
-    return idle.Inputs(locked | stamps, _restless(scan), real, _in_trees(scan))
+    watched = {path: stamp for path, stamp in (locked | stamps).items() if path not in listings}
+    return idle.Inputs(watched, _restless(scan), real, listings, _in_trees(scan))
+
+
+def _listings(scan: Scan, stamps: dict[str, Stamp | None]) -> dict[str, list[str]]:
+    """A folder that has changed since the scan gets none, and so is still watched by the stamp that it had then."""
+    folders = {os.path.dirname(path) for path in _restless(scan)} & stamps.keys()
+    listings = {folder: sorted(os.listdir(folder)) for folder in folders}
+    return {folder: names for folder, names in listings.items() if stamp_at(folder) == stamps[folder]}
 
 
 def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:

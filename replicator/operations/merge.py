@@ -152,7 +152,7 @@ class _Offer:
 
 def _wanted(backup: Backup, catalog: Catalog, home: Path) -> list[str]:
     # The source's ignore file would stop this home's own files from syncing.
-    unwanted = {IGNORE_FILE, *backup.stock_skills(home), *backup.environments()}
+    unwanted = {IGNORE_FILE, *backup.stock_skills(home), *backup.seeded_descriptions(home), *backup.environments()}
     if copies := second_copies(backup.view(), catalog, home, unwanted):
         backup.messages.append(f"Left out second copies of skills: {listed(sorted(copies))}.")
     unwanted.update(copies)

@@ -1,14 +1,14 @@
-"""Notices of what a home lacks although every file has synced: what its jobs need, and other homes' hub skills."""
+"""Notices of what a home lacks although every file has synced: what its jobs need, and skills that do not travel."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from replicator.catalog import profile_of
+from replicator.catalog import CREATE_DIR, profile_of
 from replicator.plan.model import Change, Given, Plan
 from replicator.plan.notes import Note
 from replicator.plan.versions import Versions
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Cause, Mode, Standing
+from replicator.strategies.model import WHOLE, Cause, Mode, Standing
 
 
 def lost_needs(given: Given, plan: Plan) -> Iterator[Note]:
@@ -37,7 +37,8 @@ def _names(plan: Plan, changes: Iterable[Change]) -> set[tuple[str, str]]:
         tree, entry = change.place, change.old or change.new
         if tree.artifact.is_tree and entry:
             inside = change.path.removeprefix(f"{tree.path}/")
-            names |= {(tree.path, name) for name in tree.artifact.tree.names(inside, entry, plan.contents)}
+            top = tree.profile + (tree.artifact.part_of or tree.artifact.path)
+            names |= {(top, name) for name in tree.artifact.tree.names(inside, entry, plan.contents)}
     return names
 
 
@@ -69,6 +70,16 @@ def new_hub_skills(given: Given) -> Iterator[Note]:
         if path not in given.circumstances.told:
             reason = f"a hub skill that is installed on {', '.join(skill.instances)}, and not here"
             yield Note(path, skill.identifier, path, Standing.AGREED, reason, cause=Cause.HUB_SKILL)
+
+
+def unsaved_skills(given: Given) -> Iterator[Note]:
+    """A notice for each folder of the agent's skills that cannot sync, and that no run has told of."""
+    if not (given.snapshots_due and given.request.is_whole_sync):
+        return
+    for folder in given.scan.unsaved_skills.values():
+        if folder not in given.circumstances.told:
+            reason = f"the agent makes its skills there ({CREATE_DIR}), and they are not saved"
+            yield Note(folder, WHOLE, folder, Standing.AGREED, reason, cause=Cause.UNSAVED_SKILLS)
 
 
 def _lacks(given: Given, folder: str, name: str) -> bool:

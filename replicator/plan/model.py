@@ -176,6 +176,15 @@ class SecretWrite(NamedTuple):
     new: bytes | None
 
 
+class StockWrite(NamedTuple):
+    """One of Hermes' records of what it is not to seed, with lines added. It has no base, and loses nothing."""
+
+    path: str
+    old: bytes | None
+    """What the file must still hold."""
+    new: bytes
+
+
 class PlanContents:
     """Blobs by id: those that a plan has made, and all that it was given."""
 
@@ -208,6 +217,7 @@ class Plan:
     """Entries to set in the remote, by path in the repo."""
     writes: list[Write] = field(default_factory=list)
     secret_writes: list[SecretWrite] = field(default_factory=list)
+    stock_writes: list[StockWrite] = field(default_factory=list)
     keep: list[str] = field(default_factory=list)
     """Blobs that become a base without being in any commit."""
     memory: dict[str, tuple[int, int]] = field(default_factory=dict)

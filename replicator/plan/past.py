@@ -46,12 +46,14 @@ class Circumstances(NamedTuple):
     """The marks of older values that a person asked for, and that are still to be sent."""
     stock: frozenset[str] = frozenset()
     """The folders of its untouched bundled and hub skills, as of the last run that held no loss of skills."""
+    marks: Mapping[str, str] = {}
+    """By folder or file: the mark that it last had as stock."""
     unchosen: Mapping[str, Mapping[str, Unchosen]] = {}
     """By document and unit: the values that Hermes wrote by itself."""
     unseen: frozenset[str] = frozenset()
     """The documents that have a base, and that its settings or patterns have left out since."""
     told: frozenset[str] = frozenset()
-    """The hub skills of other homes that a run has named."""
+    """The paths of the notices that are given once, and have been."""
     patterns: str = ""
     """The mark of the patterns by which it last left paths out. Empty if it had none."""
     widened: bool = False

@@ -8,7 +8,8 @@ from replicator.plan.damage import is_sent_on_purpose
 from replicator.plan.deletion_guard import holds_of_deleted_profiles, large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.edited_holds import edited_while_held
-from replicator.plan.lacking import lost_needs, new_hub_skills
+from replicator.plan.foreign_paths import foreign_paths, root_to_record
+from replicator.plan.lacking import lost_needs, new_hub_skills, unsaved_skills
 from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
@@ -18,6 +19,7 @@ from replicator.plan.step_back import stepped_back
 from replicator.plan.stock import reset_notices, sent_as_stock
 from replicator.plan.trees import plan_trees
 from replicator.plan.unsaved import held_after
+from replicator.plan.unseeded import opted_out, stock_writes, unseeded_skills
 from replicator.plan.versions import Versions
 from replicator.repo.choices import choices_file, choices_left_for
 from replicator.repo.judge import judge_text
@@ -52,6 +54,8 @@ def _plan(given: Given) -> Plan:
         plan_documents(given, plan, profile, gone_back)
     plan.notes += [*large_removals(given, plan.changes), *lost_needs(given, plan), *new_hub_skills(given)]
     plan.notes += seeming_own(given)
+    plan.notes += [*foreign_paths(given, plan), *unsaved_skills(given)]
+    plan.stock_writes += stock_writes(given)
     if given.mode.sends:
         plan.notes += reset_notices(given, plan)
         plan.commit_files(given.view, _our_files(given, plan))
@@ -120,6 +124,9 @@ def _record(given: Given, plan: Plan) -> Record:
         differs=_without_empty(_differs(given, plan)),
         secrets=_without_empty(old.secrets | secrets),
         hub_skills=_without_empty(old.hub_skills | hub_skills),
+        unseeded=_without_empty(unseeded_skills(given, plan, old)),
+        opted_out=opted_out(given, old),
+        root=root_to_record(given, plan) or old.root,
         overfull=_without_empty(old.overfull | plan.overfull),
         held=held_after(given, plan.notes, old.held),
     )

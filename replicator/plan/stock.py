@@ -11,6 +11,7 @@ from replicator.catalog import Place
 from replicator.plan.deletion_guard import Loss, wipe
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import Note
+from replicator.plan.unseeded import unwanted_stock
 from replicator.strategies.blobs import by_folder, enclosing, folder_mark
 from replicator.strategies.model import WHOLE, Cause, Key, Mode, Standing, Units, Why
 from replicator.strategies.sides import Sides, Verdict
@@ -25,6 +26,8 @@ class StockParts(NamedTuple):
     """The home had synced an edited version, and has the stock one again."""
     stock_in_repo: set[str]
     """The repo's version is stock too, perhaps of another release. Both stay, and it is the base for an edit."""
+    unwanted: set[str]
+    """A restore removes them, since the instance did without. They give way too, to nothing."""
 
     @property
     def taking_part(self) -> set[str]:
@@ -37,9 +40,9 @@ def stock_parts(given: Given, plan: Plan, remote: Units) -> StockParts:
     chosen = {enclosing(path, stock) for path, _ in given.request.choices}
     in_repo = {folder for folder in stock if manifests[folder] in remote}
     bases, versions = by_folder(base, in_repo), by_folder(remote, in_repo if known else ())
-    parts = StockParts(set(), set(), set())
+    parts = StockParts(set(), set(), set(), set(unwanted_stock(given)) - in_repo)
     for folder, files in stock.items():
-        if folder in chosen:
+        if folder in chosen or folder in parts.unwanted:
             parts.giving_way.add(folder)
         elif folder not in in_repo:
             if base.get(manifests[folder]) == files[manifests[folder]] and _was_replaced(given, plan, folder, remote):

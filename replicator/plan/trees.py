@@ -19,7 +19,8 @@ from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
 from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
-from replicator.plan.stock import held_resets, stock_parts
+from replicator.plan.stock import StockParts, held_resets, stock_parts
+from replicator.plan.versions import Versions
 from replicator.strategies.blobs import blob_of, enclosing, is_file
 from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
@@ -46,7 +47,7 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
         elif place.artifact.is_tree and given.looked_for(path) and given.request.selects(path):
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
-        _TreePlanner(given, plan, place, paths, whole, stock.giving_way).run(gone_back)
+        _TreePlanner(given, plan, place, paths, whole, stock).run(gone_back)
 
 
 def _offered(given: Given) -> Units:
@@ -105,7 +106,7 @@ class _TreePlanner:
     """Plans one tree. `whole` has every file of every tree, and `sides` only the paths in hand."""
 
     def __init__(
-        self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, giving_way: Collection[str]
+        self, given: Given, plan: Plan, place: Place, paths: list[str], whole: Sides, stock: StockParts
     ) -> None:
         self.given, self.plan, self.place, self.paths, self.whole = given, plan, place, paths, whole
         self.strategy = place.artifact.tree
@@ -115,7 +116,8 @@ class _TreePlanner:
         """The files that screening has stopped."""
         self.groups: dict[str, str] = {}
         self.rebased: Units = {}
-        self.sides = self._sides(giving_way)
+        self.unwanted = stock.unwanted
+        self.sides = self._sides(stock.giving_way)
 
     def run(self, gone_back: Mapping[Key, Why]) -> None:
         self._screen(gone_back)
@@ -194,12 +196,25 @@ class _TreePlanner:
         given = self.given
         if given.mode is Mode.RESTORE:
             return map(self._restored, self.paths)
-        merge = self.strategy.merge(self.sides, self._archive(), self.plan.contents, given.context)
+        merge = self.strategy.merge(
+            self.sides, self._archive(), self.plan.contents, given.context._replace(pinned=self._pinned())
+        )
         if merge.forgotten or merge.rebased:
             self.sides = self.sides._replace(base=_without({**self.sides.base, **merge.rebased}, merge.forgotten))
         self.rebased = merge.rebased
         self.groups.update(merge.groups)
         return merge.verdicts
+
+    def _pinned(self) -> frozenset[str]:
+        """The names that one side has pinned since the base. Whoever deleted such a folder had not seen the pin."""
+        given, path = self.given, self.place.profile + self.place.artifact.pins
+        place = given.catalog.place(path) if self.place.artifact.pins else None
+        if place is None:
+            return frozenset()
+        protects = place.artifact.document.protects
+        sides = (given.scan.units(path), Versions(given).stored(path), given.state.units.get(path, {}))
+        local, remote, base = ({name for name, value in units.items() if protects(value)} for units in sides)
+        return frozenset((local | remote) - base)
 
     def _archive(self) -> Archive:
         scan, inside = self.given.scan, f"{self.place.profile}{self.place.artifact.archive}/"
@@ -252,6 +267,8 @@ class _TreePlanner:
         _, local, remote = self.sides.of(path)
         if self._is_apart(path):
             return Verdict(path, self.saved.get(path), remote, self.sides.before[path], "as saved for this instance")
+        if enclosing(path, self.unwanted):
+            return Verdict(path, None, remote)
         return Verdict(path, remote or local, remote or local)
 
     def _taken(self, path: str, choice: Choice) -> Verdict:

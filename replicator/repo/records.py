@@ -46,6 +46,12 @@ class Record:
     """By config file: the keys whose values stay on the machine."""
     hub_skills: dict[str, dict[str, str]] = field(default_factory=dict)
     """By skills folder: the name and hub identifier of each skill installed from the hub."""
+    unseeded: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By skills folder: the name and Hermes' hash of each bundled skill that a rebuilt home is not to get."""
+    opted_out: dict[str, list[str]] = field(default_factory=dict)
+    """By skills folder into which Hermes is to seed nothing more: the bundled skills that it has."""
+    root: str = ""
+    """The home's path, once a file that it sent has named it."""
     overfull: dict[str, list[str]] = field(default_factory=dict)
     """By file that is over its size limit: the shared units that it holds, which a restore lets in all the same."""
     held: dict[str, str] = field(default_factory=dict)

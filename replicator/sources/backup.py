@@ -6,16 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from replicator.catalog import ARTIFACTS, CONFIG, Artifact, Catalog, profile_of
+from replicator.catalog import ARTIFACTS, BUNDLED_MANIFEST, CONFIG, SKILL_FLAGS, Artifact, Catalog, profile_of
 from replicator.live.databases import with_logs
-from replicator.live.stock import BUNDLED_MANIFEST, HUB_LOCK, Stock, by_skill
+from replicator.live.stock import HUB_LOCK, Stock, by_skill, descriptions, skill_folders
 from replicator.repo.judge import judge_unit
 from replicator.repo.view import View
 from replicator.settings.schema import Limits, Settings
 from replicator.strategies.blobs import blob_id, blob_of, enclosing, entry_of, is_file
 from replicator.strategies.files.sqlite import LOGS, is_database
 from replicator.strategies.model import Context, Unreadable
-from replicator.strategies.skills.names import MANIFEST
+from replicator.strategies.skills.names import MANIFEST, folder_name
 from replicator.system import disk
 from replicator.system.regular import read_regular
 from replicator.system.words import counted
@@ -112,6 +112,16 @@ class Backup:
             self.put(stored, strategy.render(clean, None, self._context))
             self.messages.append(f"Read {counted(len(clean), one, several)} from {path}.")
 
+    def convert_skill_flags(self) -> None:
+        """Add the pins, and the other flags, that the backup's usage files have."""
+        strategy = SKILL_FLAGS.document
+        for path in self._in_each_profile(SKILL_FLAGS.path):
+            stored = profile_of(path) + SKILL_FLAGS.stored
+            with suppress(Unreadable):
+                projection = strategy.project(self.view().read(path) or b"", self._context)
+                if projection and projection.units and stored not in self.files:
+                    self.put(stored, strategy.render(projection.units, None, self._context))
+
     def make_portable(self, root: str) -> None:
         """Replace the path of the home that was saved: `root`, or else the one usual path that the files name."""
         view, texts = self.view(), {}
@@ -143,6 +153,17 @@ class Backup:
                 if self._is_untouched(stock, top, folder, members):
                     untouched.append(folder)
         return untouched
+
+    def seeded_descriptions(self, home: Path) -> list[str]:
+        """Those of categories with a bundled skill or with none at all. A backup has no dates that would tell more."""
+        skills, seeded = skill_folders(self.files), []
+        for path in descriptions(self.files):
+            top = f"{profile_of(path)}skills/"
+            beside = {folder_name(folder) for folder in skills if enclosing(folder, (path.rpartition("/")[0],))}
+            bundled = self._stock(top, home).bundled if path.startswith(top) else {}
+            if bundled and not (beside and beside.isdisjoint(bundled)):
+                seeded.append(path)
+        return seeded
 
     def environments(self) -> list[str]:
         """The folders that are virtual environments."""

@@ -56,6 +56,7 @@ def open_source(
         backup.messages.append(f"Found the home in {folder}/ of the source.")
     backup.regroup(strays_at_top(backup.view()), catalog)
     backup.fold_logs(catalog)
+    backup.convert_skill_flags()
     if on_disk is None:
         backup.convert_facts()
         backup.make_portable("")

@@ -96,9 +96,9 @@ def unwatched(home, fault=""):
         (home / f".replicator/{name}").unlink(missing_ok=True)
     time.sleep(0.05)
     said = subprocess.check_output([sys.executable, "-c", SPY, home.root, fault], text=True)
-    present, _, absent, restless, _, in_trees, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
+    present, _, absent, restless, _, listings, in_trees, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
     present += marshal.loads(in_trees)[0]
-    watched = {os.path.relpath(path, home.root) for path in (*present, *absent, *restless)}
+    watched = {os.path.relpath(path, home.root) for path in (*present, *absent, *restless, *listings)}
     looked_at = {os.path.relpath(path, home.root) for path in json.loads(said) if path.startswith(f"{home.root}/")}
     assert {"skills/stock/notes.md", "profiles/work/elsewhere.db", ".replicator/state.json"} < looked_at
     return sorted(path for path in looked_at - watched if not is_covered(path, watched))
@@ -119,5 +119,5 @@ def test_every_file_that_a_full_run_looks_at_is_watched(home):
 
 
 def test_a_file_that_the_scan_reads_without_saying_so_is_found_out(home):
-    fault = "run = Scanner.run; Scanner.run = lambda s, w: (os.path.exists(s._at('.no-bundled-skills')), run(s, w))[1]"
-    assert unwatched(home, fault) == [".no-bundled-skills"]
+    fault = "run = Scanner.run; Scanner.run = lambda s, w: (os.path.exists(s._at('.unknown-marker')), run(s, w))[1]"
+    assert unwatched(home, fault) == [".unknown-marker"]

@@ -207,6 +207,77 @@ def test_the_run_that_takes_away_what_a_job_needs_names_the_job(fleet, pair):
     assert not a.run("tick").out
 
 
+def test_the_job_is_named_also_between_snapshots(fleet, pair):
+    a, b = pair
+    a.skill("cook")
+    a.jobs = [job("1", name="Supper", skills=["cook"])]
+    a.set("snapshot_every: 1d")
+    fleet.settle(a, b)
+    b.remove("skills/cook")
+    b.sync()
+    report = a.sync()
+    assert report["snapshots_skipped"] and [note["label"] for note in report["notices"]] == ["Supper"]
+
+
+def test_another_homes_path_in_what_arrives_is_pointed_out_once(fleet, pair):
+    a, b = pair
+    a.skill("greet", f"Run {a.root}/scripts/hello.sh\n")
+    a.skill("portable", "See ~/.hermes/a, $HOME/.hermes/b, ${HOME}/.hermes/c and https://example.org/x/.hermes\n")
+    a.write("scripts/hello.sh", "cd /Users/ann/.hermes\n")
+    assert not a.sync()["notices"]
+    notices = {note["path"]: note["reason"] for note in b.sync()["notices"]}
+    assert list(notices) == ["scripts/hello.sh", "skills/greet"] and a.files() == b.files()
+    assert "/Users/ann/.hermes," in notices["scripts/hello.sh"] and f"{a.root}," in notices["skills/greet"]
+    a.edit("skills/greet/SKILL.md", "Run", "Start")
+    a.sync()
+    assert not b.sync()["notices"]
+
+
+@pytest.mark.parametrize("profile", ["", "profiles/work/"])
+def test_skills_in_the_create_dir_travel_and_come_back(fleet, pair, profile):
+    a, b = pair
+    a.write(f"{profile}config.yaml", "skills:\n  create_dir: made/here\n")
+    a.write(f"{profile}made/here/cook/SKILL.md", skill_text("cook"))
+    a.write("profiles/other/SOUL.md", "Be brief.\n")
+    a.write("profiles/other/made/here/diary.txt", "must stay")
+    a.sync()
+    assert "1 skill," in b.sync()["account"] and b.has(f"{profile}made/here/cook/SKILL.md")
+    assert b"must stay" not in fleet.everything()
+    (a / f"{profile}skills").mkdir()
+    (a / f"{profile}made/here/cook").rename(a / f"{profile}skills/cook")
+    a.write(f"{profile}made/here/plan/SKILL.md", skill_text("plan"))
+    fleet.settle(a, b)
+    rebuilt = fleet.home("c")
+    rebuilt.run("restore", fleet.url, "--name", "b")
+    assert rebuilt.files() == b.files() and b.has(f"{profile}skills/cook") and not b.has(f"{profile}made/here/cook")
+    a.write(f"{profile}skills/lint/SKILL.md", skill_text("lint"))
+    rebuilt.write(f"{profile}made/here/lint/SKILL.md", skill_text("lint", "Another.\n"))
+    a.sync()
+    assert len(rebuilt.sync(expect=3)["conflicts"]) == 2
+
+
+def test_a_create_dir_outside_the_home_is_named_until_a_link_saves_it(fleet, pair, outside):
+    a, _ = pair
+    outside.skill("cook")
+    a.skill("one")
+    a.write("config.yaml", f"skills:\n  create_dir: {outside.root}/skills\n")
+    assert ["not saved" in a.run("sync").out for _ in range(3)] == [True, False, False]
+    assert f"ln -s {outside.root}/skills {a.root}/skills/created" in a.run("doctor", expect=None).out
+    link(a, "skills/created", outside / "skills")
+    a.set("follow_links: [skills/created]")
+    a.sync()
+    assert "skills/created/cook/SKILL.md" in fleet.paths() and "not saved" not in a.run("doctor", expect=None).out
+
+
+def test_a_create_dir_opens_nothing_that_is_private(fleet, pair):
+    a, _ = pair
+    a.write("sessions/chat.json", "must stay")
+    for folder in ("sessions", ".", "profiles", ".replicator"):
+        a.write("config.yaml", f"skills:\n  create_dir: {folder}\n")
+        a.sync()
+    assert b"must stay" not in fleet.everything()
+
+
 def test_an_edit_follows_a_skill_that_moved(fleet, pair):
     a, b = pair
     a.skill("lint", files={"run.py": "x = 1\n"})
