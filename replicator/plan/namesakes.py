@@ -6,7 +6,7 @@ Namesakes that a home has already are left alone, and saved.
 """
 
 from collections import ChainMap
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -41,9 +41,11 @@ class Namesakes:
         self._anywhere = ChainMap(self._stock, dict(whole.local), dict(whole.remote), dict(given.saved))
         self._known: dict[tuple[str, str], set[str]] = {}
 
-    def ruling(self, verdicts: Mapping[str, Verdict]) -> Ruling:
+    def ruling(self, verdicts: Mapping[str, Verdict], groups: Mapping[str, str]) -> Ruling:
+        """`groups` ties the old folder of each skill that moves to its new one."""
         if not any(map(self._gains_a_name, verdicts.values())):
             return Ruling()
+        self._groups = groups
         self._home = self._claims(self._home_files())
         self._repo = self._claims(self._whole.remote)
         self._add_unsynced(self._home)
@@ -67,7 +69,9 @@ class Namesakes:
                 folder, reason = self._folder(first), self._reason(name, claimants - {first})
                 ruling.notices.append(Note(folder, WHOLE, folder, Standing.AGREED, reason))
             elif not self._give_way(claimants & had, claimants - had, verdicts, ruling):
-                ruling.stopped.update(self._stop(name, claimants, verdicts))
+                ruling.stopped.update(
+                    self._stop(name, claimants, verdicts) or self._keep_saved(name, claimants, verdicts)
+                )
         if not ruling.stopped and self._given.mode not in (Mode.RESTORE, Mode.ADD):
             for name, claimants in sorted(in_repo.items()):
                 if self._doubles_in_repo(name, claimants, in_home.get(name, set())):
@@ -214,15 +218,26 @@ class Namesakes:
 
     # What may not.
 
-    def _stop(self, name: str, claimants: set[str], verdicts: Mapping[str, Verdict]) -> Iterator[tuple[str, Verdict]]:
+    def _stop(self, name: str, claimants: set[str], verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
         """Leave each of the claimants as it is on both sides: all of a skill that only one side has."""
-        is_conflict = self._is_conflict(claimants, verdicts)
+        standing = Standing.CONFLICT if self._is_conflict(claimants, verdicts) else Standing.HELD
+        stopped = {}
         for claimant in sorted(claimants):
             reason = self._reason(name, claimants - {claimant})
             for path in self._going_with(claimant, verdicts):
-                cause = Cause.NAMESAKE if path == claimant else Cause.WITH_NAMESAKE
-                standing = Standing.CONFLICT if is_conflict else Standing.HELD
-                yield path, self._sides.stay(path, standing, reason, cause)
+                cause = Cause.NAMESAKE if path in claimants or self._strategy.is_manifest(path) else Cause.WITH_NAMESAKE
+                stopped[path] = self._sides.stay(path, standing, reason, cause)
+        return stopped
+
+    def _keep_saved(self, name: str, claimants: set[str], verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
+        """If nothing else could be stopped, a version that was saved for this instance is not put back."""
+        stopped = {}
+        for claimant in claimants - self._home.get(name, set()):
+            why = self._reason(name, claimants - {claimant}), Cause.NAMESAKE
+            for path, verdict in verdicts.items():
+                if enclosing(path, (self._folder(claimant),)) and verdict.home != self._sides.local.get(path):
+                    stopped[path] = self._sides.stay(path, Standing.HELD, *why)
+        return stopped
 
     def _is_conflict(self, claimants: Collection[str], verdicts: Mapping[str, Verdict]) -> bool:
         """Otherwise there are no two sides to choose between, or not yet."""
@@ -241,7 +256,10 @@ class Namesakes:
         if local and remote:
             paths = [claimant] if self._gains_a_name(verdicts[claimant]) else []
         else:
-            paths = [path for path in verdicts if enclosing(path, (self._folder(claimant),))]
+            # A move stops whole. Otherwise the edits that were to follow it would go with the old folder.
+            folder = self._folder(claimant)
+            folders = {folder, *(other for other, group in self._groups.items() if group == self._groups.get(folder))}
+            paths = [path for path in verdicts if enclosing(path, folders)]
         return [path for path in paths if self._moves(verdicts[path])]
 
     def _moves(self, verdict: Verdict) -> bool:

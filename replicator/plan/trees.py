@@ -302,7 +302,9 @@ class _TreePlanner:
     def _keep_names_apart(self, verdicts: dict[str, Verdict]) -> None:
         if self.given.request.undoing or not self.strategy.counts_folders:
             return
-        ruling = Namesakes(self.given, self.plan.contents, self.place, self.whole, self.sides).ruling(verdicts)
+        ruling = Namesakes(self.given, self.plan.contents, self.place, self.whole, self.sides).ruling(
+            verdicts, self.groups
+        )
         verdicts |= ruling.stopped
         self.plan.notes += ruling.notices
         if ruling.giving_way and self.given.mode.receives:

@@ -16,7 +16,11 @@ def with_namesakes(
     if not names:
         return keys
     others = [conflict for conflict in conflicts.values() if concerns(conflict)]
-    leaders |= {conflict.path for conflict in others if not conflict.goes_with and names & _names(look, conflict)}
+    unlinked = {conflict.path: _names(look, conflict) for conflict in others if not conflict.goes_with}
+    # A skill has two names, and each may be another's.
+    while linked := [path for path, its_names in unlinked.items() if names & its_names]:
+        leaders.update(linked)
+        names = names.union(*map(unlinked.pop, linked))
     rest = (conflict.key for conflict in others if (conflict.goes_with or conflict.path) in leaders)
     return list(dict.fromkeys((*keys, *rest)))
 

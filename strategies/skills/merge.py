@@ -36,9 +36,7 @@ def merge_skills(sides: Sides, archive: Archive, contents: Contents, context: Co
         followed = _follow_move(Move(old, new), old in moved_here, sides, contents, context)
         if followed and not any(verdict.unit in decided for verdict in followed):
             decided.update((verdict.unit, verdict) for verdict in followed)
-            groups[old] = groups[new] = old
-        elif old in moved_there:
-            groups[old] = groups[new] = old
+        groups[old] = groups[new] = old
 
     for path in _archived_files(sides, Shelf(archive, contents), moved_here, moved_there):
         decided[path] = sides.stay(path, Standing.OWN, "archived here, alive elsewhere")

@@ -8,6 +8,7 @@ import re
 from itertools import count
 
 from end_to_end.simulation.databases import FACTS
+from end_to_end.simulation.skill_lives import life
 from support.fleet import JOBS, MEMORY, job, skill_text
 from support.tokens import fake_token
 
@@ -154,6 +155,7 @@ MIXES = (
     (profile, profile, script),
     (profile, cron, fact),
     (database, script, soul),
+    (skill, life, life, life),
 )
 """A history keeps to a few kinds of file, so that its edits collide."""
 

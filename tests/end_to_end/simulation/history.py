@@ -4,7 +4,7 @@ from collections import Counter
 from functools import partial
 from random import Random
 
-from end_to_end.simulation import accidents, edits
+from end_to_end.simulation import accidents, edits, skill_lives
 from end_to_end.simulation.world import World
 from replicator.strategies.model import Mode
 
@@ -64,6 +64,7 @@ EVENTS = {
     "job-move": (World.move_job, 4),
     "exclude": (accidents.change_exclusions, 3),
     "link": (accidents.link_a_skill, 2),
+    "stock": (skill_lives.seed_or_reset, 12),
     "alias": (accidents.alias, 2),
     "old-files": (accidents.old_files, 5),
     "stale-copy": (accidents.stale_copy, 1),

@@ -60,7 +60,7 @@ def subjects(files):
     """The subject of each word."""
     found = {}
     for path, word in sorted(marks(files)):
-        if skill := re.match(r"(.*)skills/(?:filed/|team/|\.archive/)?(\w+)/", path):
+        if skill := re.match(r"(.*)skills/(?:filed/|mine/|team/|\.archive/)?(\w+)(?:-2)?/", path):
             found[word] = f"skill {skill[1]}{skill[2]}"
         else:
             found[word] = word if path.endswith((MEMORY, FACTS)) else path
@@ -196,6 +196,10 @@ class Oracle:
     def check_run(self, name, before, after, exclusion, *, takes_back, by_person):
         """What one run may do to its home and to the repo. `before` and `after` each have the home and the tip."""
         (old_home, old_tip), (home, tip) = before, after
+        # An edit that follows a skill to its new place has left the old one, though its mover never saw it.
+        before, after = marks(shared_in(old_tip)), marks(shared_in(tip))
+        followed = {word for path, word in after - before if "skills/" in path}
+        self.removed |= {(path, word) for path, word in before - after if word in followed}
         self._check_kept("the repo", shared_in(old_tip), shared_in(tip))
         if not (takes_back or by_person):
             # A skill that the fleet has moved leaves a home which does not sync its new place.
@@ -214,7 +218,7 @@ class Oracle:
     def check_skills(self, where, before, after, source):
         """No file of a skill arrives without the SKILL.md that it has at its `source`."""
         for path in after.keys() - before.keys():
-            if folder := re.match(r".*skills/(?:filed/|team/)?\w+/", path):
+            if folder := re.match(r".*skills/(?:filed/|mine/|team/)?[\w-]+/", path):
                 manifest = f"{folder[0]}SKILL.md"
                 assert manifest in after or manifest not in source, f"half a skill arrived in {where}: {path}"
 

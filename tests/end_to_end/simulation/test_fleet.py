@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from end_to_end.simulation import accidents, edits, history
+from end_to_end.simulation import accidents, edits, history, skill_lives
 from end_to_end.simulation.exclusions import EXCLUSIONS
 from end_to_end.simulation.history import EVENTS, Failed, run_history
 from end_to_end.simulation.stage import staged
@@ -16,8 +16,9 @@ from replicator.engine.run import Run
 from replicator.engine.session import Session
 from replicator.git.store import Store
 from replicator.live.scan import Scanner
-from replicator.plan import planner, trees
+from replicator.plan import planner, stock, trees
 from replicator.plan.deletion_guard import Loss
+from replicator.plan.namesakes import Namesakes, Ruling
 from replicator.plan.state import Advance
 from replicator.repo import judge
 from replicator.strategies.cron.case import JobCase
@@ -138,7 +139,19 @@ def losses_not_weighed(patch):
     patch.setattr(Loss, "looks_like_a_wipe", lambda *_, **__: False)
 
 
+def names_not_compared(patch):
+    _favour(patch, [skill_lives.life], ["stock"])
+    patch.setattr(Namesakes, "ruling", lambda *_: Ruling())
+
+
+def resets_not_noticed(patch):
+    _favour(patch, [edits.skill, *[skill_lives.life] * 5], ["stock"])
+    patch.setattr(stock, "_was_reset", lambda *_: False)
+
+
 PLANTED = {
+    names_not_compared: "a name became ambiguous",
+    resets_not_noticed: "a deletion (returned|by)",
     force_push: "the history was forced",
     base_recorded_last: "a deletion (returned|by)",
     held_read_as_absent: "what nobody removed left|a deletion returned",

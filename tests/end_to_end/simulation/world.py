@@ -11,6 +11,7 @@ from end_to_end.simulation import edits, exclusions
 from end_to_end.simulation.databases import FACTS, as_text
 from end_to_end.simulation.oracle import Oracle, covers, is_damaged, is_own, marks, shared_in, subjects, words
 from end_to_end.simulation.remote import EncryptedRemote, Remote
+from end_to_end.simulation.skill_lives import Names, stock_subjects
 from end_to_end.simulation.stage import GENERATED, NAMES, STATE, difference, read_home, write_home
 from replicator.engine.observe import observe
 from replicator.engine.session import Session
@@ -68,7 +69,7 @@ class World:
         self.homes = {name: read_home(self.folder / name) for name in self.names}
         self.remote.look()
         self.story, self._numbers, self._rebuilding = [], count(100), set()
-        self.tally = Counter()
+        self.tally, self.skill_names = Counter(), Names()
         self.struck = {}
         """By home: the paths that an accident changed, until a person has mended it."""
         self.brought = {}
@@ -287,7 +288,7 @@ class World:
     def restore(self, name, trouble=None):
         files, tip = self.homes[name], self.remote.files
         replaceable = {path: text for path, text in files.items() if not path.endswith((MEMORY, FACTS))}
-        known = {self.oracle.subject[word] for word in words(tip)}
+        known = {self.oracle.subject[word] for word in words(tip)} | stock_subjects(tip)
         # One that is cut short is finished against a later tip, which may know more.
         unsaved = {word for word, subject in subjects(replaceable).items() if subject in known or trouble}
         self.oracle.gave_up(name, unsaved, tip)
@@ -309,6 +310,7 @@ class World:
                 break
         assert quiet == len(self.names), "the fleet does not come to rest"
         self.oracle.check_at_rest(self.homes, self.remote.files, reported)
+        self.skill_names.check_at_rest(self.homes, reported)
         self.remote.check_objects()
 
     def _check_reach(self, name, notes):
@@ -415,6 +417,7 @@ class World:
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
         now = home, self.remote.files
         self.oracle.check_run(name, (before, tip), now, exclusion, takes_back=takes_back, by_person=by_person)
+        self.skill_names.check_run(name, (before, tip), now, killed, "undo" if takes_back else what, bool(trouble))
         if not trouble:
             old, new = shared_in(tip), shared_in(self.remote.files)
             self.oracle.check_left_out(name, before, home, exclusion)
