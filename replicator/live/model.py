@@ -63,6 +63,8 @@ class Bundled(NamedTuple):
     """The names and hashes in it."""
     untouched: dict[str, str] = {}
     """By folder: the name of each that is still as it was."""
+    altered: dict[str, str] = {}
+    """Likewise the others."""
     unseen: frozenset[str] = frozenset()
     """The names of those that may lie where the scan did not look."""
     opted_out: bool = False

@@ -50,8 +50,9 @@ class StockFinder:
             if self._is_seeded(path, skills, names):
                 scan.stock[path] = {path: scan.files.pop(path)}
         untouched = {folder: name for folder, name in names.items() if folder in scan.stock}
+        altered = {folder: name for folder, name in names.items() if folder not in untouched}
         unseen = self._left_out(place, stock.bundled.keys() - set(names.values()))
-        self.note_bundled(place, Bundled(manifest, stock.bundled, untouched, unseen))
+        self.note_bundled(place, Bundled(manifest, stock.bundled, untouched, altered, unseen))
 
     def note_bundled(self, place: Place, bundled: Bundled | None = None) -> None:
         opted_out = os.path.exists(self._consult(place.profile + OPT_OUT))

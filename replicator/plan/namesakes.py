@@ -8,9 +8,10 @@ Namesakes that a home has already are left alone, and saved.
 from collections import ChainMap
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
-from replicator.catalog import Place
+from replicator.catalog import Place, is_debris
 from replicator.plan.damage import damage_in
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note
@@ -46,7 +47,7 @@ class Namesakes:
         if not any(map(self._gains_a_name, verdicts.values())):
             return Ruling()
         self._groups = groups
-        self._home = self._claims(self._home_files())
+        self._home = self._claims(self._home_files)
         self._repo = self._claims(self._whole.remote)
         self._add_unsynced(self._home)
         stopped: dict[str, Verdict] = {}
@@ -93,6 +94,7 @@ class Namesakes:
         changes = ((old, new) for old, new in ((local, verdict.home), (remote, verdict.shared)) if old != new)
         return any(self._names(path, new) - self._names(path, old) for old, new in changes)
 
+    @cached_property
     def _home_files(self) -> dict[str, str]:
         """A file that could not be read, or is damaged, counts as it last was. So its repair takes no new name."""
         held = self._given.scan.held
@@ -109,16 +111,22 @@ class Namesakes:
     def _claims(self, files: Mapping[str, str | None]) -> _Claims:
         claims: _Claims = {}
         for path, entry in files.items():
-            if path.startswith(self._place.profile) and self._is_searched(path):
-                for name in self._names(path, entry):
+            names = self._names(path, entry) if path.startswith(self._tops) else ()
+            if names and not is_debris(path.removeprefix(self._place.profile)):
+                for name in names:
                     claims.setdefault(name, set()).add(path)
         return claims
 
-    def _is_searched(self, path: str) -> bool:
-        """Whether Hermes looks for names there, when it looks in this tree."""
-        place = self._given.catalog.place(path)
-        is_in_profile = place is not None and place.profile == self._place.profile
-        return place is not None and is_in_profile and place.artifact.strategy == self._place.artifact.strategy
+    @cached_property
+    def _tops(self) -> tuple[str, ...]:
+        """The trees in which Hermes looks up one name. What this home leaves out of them has its name all the same."""
+        place = self._place
+        alike = (
+            each
+            for each in self._given.catalog.places(place.profile)
+            if each.artifact.strategy == place.artifact.strategy
+        )
+        return tuple(f"{each.path}/" for each in alike)
 
     def _add_unsynced(self, claims: _Claims) -> None:
         for path, names in self._given.scan.unsynced_skills.get(self._place.profile, {}).items():
@@ -128,9 +136,9 @@ class Namesakes:
     def _after(self, verdicts: Mapping[str, Verdict]) -> tuple[_Claims, _Claims]:
         """The claims in the home and in the repo, once the verdicts are carried out."""
         planned = {**self._in_other_trees(), **verdicts}
-        home = {**self._home_files(), **{path: verdict.home for path, verdict in planned.items()}}
+        home = {**self._home_files, **{path: verdict.home for path, verdict in planned.items()}}
         if self._given.mode is Mode.ADD:
-            home |= self._home_files()  # That mode changes nothing that the home has, whatever the verdict.
+            home |= self._home_files  # That mode changes nothing that the home has, whatever the verdict.
         in_home = self._claims(home)
         self._add_unsynced(in_home)
         in_repo = self._claims({**self._whole.remote, **{path: verdict.shared for path, verdict in planned.items()}})
@@ -178,6 +186,8 @@ class Namesakes:
         # What the fleet had removed and an edit here brings back is most likely the old place of a skill that moved.
         is_revived = any(path in self._whole.base and path not in self._whole.remote for path in claimants - had)
         is_chosen = all(self._given.choice(path, WHOLE) for path in claimants - had)
+        if is_chosen and not any(map(self._given.syncs, claimants & had)):
+            return False  # This home can do nothing about a namesake that it leaves out.
         return (is_revived and not is_chosen) or not claimants <= in_home
 
     def _give_way(self, old: set[str], new: set[str], verdicts: Mapping[str, Verdict], ruling: Ruling) -> bool:
@@ -243,8 +253,8 @@ class Namesakes:
         """Otherwise there are no two sides to choose between, or not yet."""
         for path in claimants:
             is_held = path in verdicts and verdicts[path].standing is Standing.HELD
-            is_from_history = self._given.mode is Mode.RESTORE and self._given.choice(path, WHOLE)
-            if is_held or is_from_history or enclosing(path, self._given.scan.held):
+            # A choice that is refused leaves the standings as they were.
+            if is_held or self._given.choice(path, WHOLE) or enclosing(path, self._given.scan.held):
                 return False
         return self._given.mode is not Mode.ADD
 

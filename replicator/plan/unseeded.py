@@ -9,8 +9,7 @@ from replicator.catalog import BUNDLED_MANIFEST, OPT_OUT, profile_of
 from replicator.live.model import Bundled
 from replicator.plan.model import Given, Plan, StockWrite
 from replicator.repo.records import Record
-from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import Mode
+from replicator.strategies.model import Cause, Mode
 
 _OPTED_OUT = b"Hermes seeds no bundled skills here while this file exists.\n"
 
@@ -18,8 +17,10 @@ _OPTED_OUT = b"Hermes seeds no bundled skills here while this file exists.\n"
 def unseeded_skills(given: Given, plan: Plan, old: Record) -> dict[str, dict[str, str]]:
     """For the record: those that Hermes seeded once, and that were removed or have the fleet's version instead."""
     found = dict(old.unseeded)
+    if any(note.cause is Cause.WIPE for note in plan.notes):
+        return found  # They may have gone with the rest, by accident.
     for tree, bundled in given.scan.bundled.items():
-        staying, before = _untouched_after(given, plan, bundled), old.unseeded.get(tree, {})
+        staying, before = _only_from_hermes(given, plan, bundled), old.unseeded.get(tree, {})
         lacking = {name: digest for name, digest in bundled.seeded.items() if name not in staying | bundled.unseen}
         # One that Hermes has yet to hear of, or that the scan could not see, stays as it was.
         found[tree] = lacking | {name: digest for name, digest in before.items() if name not in staying}
@@ -35,14 +36,16 @@ def opted_out(given: Given, old: Record) -> dict[str, list[str]]:
     return found
 
 
-def _untouched_after(given: Given, plan: Plan, bundled: Bundled) -> frozenset[str]:
-    """The names of those that only Hermes can bring back."""
-    written = {enclosing(write.path, bundled.untouched) for write in plan.writes}
+def _only_from_hermes(given: Given, plan: Plan, bundled: Bundled) -> frozenset[str]:
+    """The names of those that the home will have, and that only Hermes could bring back."""
+    folders = bundled.untouched | bundled.altered
+    leaving = {write.path for write in plan.writes if write.entry is None}
     names = set()
-    for folder, name in bundled.untouched.items():
-        is_shared = any(path in given.view.files or plan.commit.get(path) for path in given.scan.stock[folder])
-        is_left_out = any(path in given.view.marker.left_out for path in given.scan.stock[folder])
-        if folder not in written and (is_left_out or not is_shared):
+    for folder, name in folders.items():
+        place = given.catalog.place(f"{folder}/")
+        manifest = place.artifact.tree.manifest_in(folder) if place else folder
+        is_offered = manifest in given.view.files and manifest not in given.view.marker.left_out
+        if not (is_offered or plan.commit.get(manifest) or manifest in leaving):
             names.add(name)
     return frozenset(names)
 
