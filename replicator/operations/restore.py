@@ -28,7 +28,7 @@ from replicator.repo.records import RECORD, Record, folder_of
 from replicator.repo.view import View
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import enclosing
-from replicator.strategies.model import WHOLE, Choice, Context, Key, Mode, Unreadable
+from replicator.strategies.model import WHOLE, Cause, Choice, Context, Key, Mode, Standing, Unreadable, Why
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import Placeholder, command
@@ -225,6 +225,8 @@ class _Restoring:
         if self._at:
             return {}  # The saved values at the tip are not what was asked for.
         blocked, unwritten = self.given.scan.held | self._run.skipped, {}
+        namesakes = (note for note in self._run.report.standing(Standing.HELD) if note.cause is Cause.NAMESAKE)
+        blocked |= {note.path: Why(note.reason) for note in namesakes}
         for stored in self.given.saved:
             place = self.given.catalog.place_of_stored(stored)
             path = place.in_home(stored) if place else ""

@@ -132,6 +132,10 @@ class Namesakes:
         for path, names in self._given.scan.unsynced_skills.get(self._place.profile, {}).items():
             for name in names:
                 claims.setdefault(name, set()).add(path)
+        # Of a manifest that cannot be read, only the folder's name is known.
+        for path in self._given.scan.held:
+            if path.startswith(self._tops) and self._strategy.is_manifest(path):
+                claims.setdefault(path.split("/")[-2], set()).add(path)
 
     def _after(self, verdicts: Mapping[str, Verdict]) -> tuple[_Claims, _Claims]:
         """The claims in the home and in the repo, once the verdicts are carried out."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from replicator.catalog import IGNORE_FILE, Place
-from replicator.plan.damage import damage_in, damaged_stock, was_sent_on_purpose
+from replicator.plan.damage import damage_in, damaged_manifest, damaged_stock, was_sent_on_purpose
 from replicator.plan.deletion_guard import EMPTIED, is_emptied_manifest
 from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
@@ -69,6 +69,7 @@ class FileScreen:
         base, _, remote = self._sides.of(path)
         # The base counts where the fleet has deleted the file, which damage must not bring back.
         seen = damage_in(self._given, self._contents, entry, [self._given.saved.get(path), remote, base])
+        seen = seen or damaged_manifest(self._contents, self._place, path, entry)
         return held_whole(path, Why(seen, Cause.DAMAGED)) if seen else None
 
     @cached_property

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..blobs import inside
+from ..blobs import enclosing, inside
 from ..interface import Contents
-from ..model import Units
+from ..model import Standing, Units
 from ..sides import Sides
 from .names import MANIFEST, folder_name, own_name
 
@@ -47,7 +47,13 @@ def meetings(sides: Sides, explained: Collection[str], contents: Contents) -> It
     """
     here = _new_by_name(sides.local, sides.remote, sides.base, explained, contents)
     there = _new_by_name(sides.remote, sides.local, sides.base, explained, contents) if here else {}
-    left_by_both = skills_only_in(sides.base, {**sides.local, **sides.remote})
+    # Where the home stood apart by choice or by an undo, its skill does not simply descend from the base.
+    apart = {path for path, standing in sides.before.items() if standing in (Standing.OWN, Standing.UNDONE)}
+    left_by_both = [
+        old
+        for old in skills_only_in(sides.base, {**sides.local, **sides.remote})
+        if not any(enclosing(path, (old,)) for path in apart)
+    ]
     for name in sorted(here.keys() & there.keys()):
         if len(here[name]) > 1 or len(there[name]) > 1:
             continue

@@ -15,6 +15,7 @@ from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
 from end_to_end.simulation.exclusions import EXCLUSIONS, NOTHING
 from end_to_end.simulation.oracle import covers, is_damaged, jobs, words
+from end_to_end.simulation.skill_lives import was_moved_in
 from end_to_end.simulation.stage import STATE, difference, lay_out, read_home, snapshot, write_home
 from replicator.home import Home, default_remote
 from replicator.operations.join import Joining
@@ -278,6 +279,11 @@ def _keep_the_fleets(world, name):
     if damaged := [path for path in others if _fleet_has(world, path)]:
         with world.running(name, f"restore --only {' '.join(damaged)}"):
             restore(home, Joining(), only=tuple(damaged))
+    unreadable = [path for path in others if is_damaged(path, world.homes[name].get(path, "{}"))]
+    if moved := [path for path in unreadable if was_moved_in(world.remote.files, path)]:
+        # Deleting such a file by hand would follow the skill, as any edit does.
+        with world.running(name, f"resolve --keep {' '.join(moved)}"):
+            keep(home, moved)
     # What the fleet has deleted or emptied meanwhile is left for the person to delete.
     still_damaged = [path for path, text in world.homes[name].items() if is_damaged(path, text)]
     if junk := [path for path in still_damaged if not _fleet_has(world, path)]:

@@ -79,6 +79,12 @@ def seed_or_reset(world, name, dice):
     return True
 
 
+def was_moved_in(tip, path):
+    """Whether the repo has this file of a skill in another place only."""
+    ending = "/" + "/".join(path.split("/")[-2:])
+    return path not in tip and any(other.startswith("skills/") and other.endswith(ending) for other in tip)
+
+
 def stock_subjects(tip):
     """The repo may have the bundled skill without a word in it."""
     return {f"skill {STOCK}"} if any(f"/{STOCK}/" in path for path in tip) else set()
