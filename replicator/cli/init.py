@@ -31,6 +31,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--purged", action="store_true", help="with --rejoin: take in a purged history, and discard undo data and logs"
     )
+    parser.add_argument("--history", metavar="DIR", help="with --purged: a purged clone, to encrypt into the repo")
     parser.add_argument("--encrypt", action="store_true", help="start an encrypted repo, or move the fleet to one")
     add_only(parser)
 
@@ -66,7 +67,7 @@ def joining_of(args: Namespace) -> Joining:
 
 
 def run(args: Namespace) -> Reply:
-    if args.purged:
+    if args.purged or args.history is not None:
         return after_purge(args)
     joining = joining_of(args)
     begins_to_send = args.receive_only is False and load_settings(args.home).receive_only

@@ -5,6 +5,7 @@ from argparse import Namespace
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import account
 from replicator.engine.session import PERSON_WAIT, Session
+from replicator.operations.encryption import encrypt_history
 from replicator.operations.purged import Rejoined, rejoin_purged
 from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
@@ -12,9 +13,12 @@ from replicator.system.words import listed
 
 
 def after_purge(args: Namespace) -> Reply:
-    if not args.rejoin or any(getattr(args, name) is not None for name in ("remote", "name", "branch", "subdir")):
+    others = ("remote", "name", "branch", "subdir", "key_file", "follows", "receive_only")
+    if not (args.rejoin and args.purged) or args.encrypt or any(getattr(args, name) is not None for name in others):
         raise UsageError("--purged goes with --rejoin alone", hint=f"run {command('init', '--rejoin', '--purged')}")
     with Session(args.home, PERSON_WAIT, dry_run=args.dry_run) as session:
+        if args.history is not None:
+            encrypt_history(session, args.history)
         rejoined, settings = rejoin_purged(session), session.settings
     doubts = _doubts(rejoined)
     joined, discarded = ("Would rejoin", "discard") if args.dry_run else ("Rejoined", "discarded")

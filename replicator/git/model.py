@@ -19,6 +19,7 @@ NOTE_FILE = "note"
 MARKER = "hermes-replicator.json"
 # What an encrypted repo has on the host, beside the marker.
 ENCRYPTED_INDEX, PIECES = "hermes-replicator.age", "pieces"
+ENCRYPTED_REFS = f"{OUR_REFS}encrypted/"
 
 # More than this is never held in memory unless a caller asks for the whole object.
 LARGE = 16 * 2**20

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from replicator.catalog import Catalog
 from replicator.engine.session import Session
+from replicator.git.address import parse_address
 from replicator.git.model import only_encrypted_folder
 from replicator.home import Home
 from replicator.operations.addresses import words_to_join
@@ -17,7 +18,7 @@ from replicator.settings.key import KEY_VARIABLE, RepoKey, file_of, keep_copy, k
 from replicator.settings.schema import Settings
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError, UsageError
-from replicator.system.hints import command
+from replicator.system.hints import Placeholder, command
 from replicator.system.words import listed
 
 
@@ -145,6 +146,36 @@ def _whole_history(session: Session, old: Settings) -> tuple[View, int]:
         error.message = f"the history cannot be copied from the old remote: {error.message}"
         error.hint = f"{error.hint}; or start without the history, by adding --rejoin"
         raise
+
+
+def encrypt_history(session: Session, clone: str) -> None:
+    """Fill the home's emptied repo from a plain clone of it, in which git filter-repo has rewritten the history."""
+    settings = session.settings
+    if not settings.encryption:
+        raise UsageError("--history is for an encrypted repo", hint="push the purged clone with git instead")
+    session.reopen(settings._replace(remote=parse_address(clone).text, encryption=""))
+    view = session.view(session.store.fetch(None))
+    if view.tip is None or view.marker.repo != session.state.repo:
+        raise ReplicatorError(
+            f"{clone} does not have this fleet's branch {settings.branch}",
+            hint=f"follow the steps of {command('doctor', '--purge', Placeholder('FILE'))}",
+            state=UNCHANGED,
+            kind="source",
+        )
+    session.store.commits(view.tip, None)
+    if session.dry_run:
+        session.imagined = view  # The rest goes on with the clone, as if it had been sent.
+        return
+    session.reopen(settings)
+    there = session.store.fetch(None)
+    is_done = there is not None and session.store.commits(there, view.tip) is not None
+    if not is_done and (there or not session.store.push(view.tip, None)):
+        raise ReplicatorError(
+            "the remote has not been emptied, so it still has the old history",
+            hint="run the earlier steps of the purge first",
+            state=UNCHANGED,
+            kind="conflict",
+        )
 
 
 def keep_key(session: Session, keying: Keying, messages: list[str]) -> None:

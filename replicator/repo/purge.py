@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from replicator.git.address import parse_address
+from replicator.git.model import ENCRYPTED_INDEX, ENCRYPTED_REFS, MARKER, PIECES
 from replicator.settings.schema import Settings
 from replicator.strategies.text.known_values import KnownValue
 from replicator.strategies.text.stand_ins import PURGED
@@ -45,11 +46,13 @@ def rewriting(settings: Settings, files: Sequence[str], *, texts: bool) -> list[
     if texts:
         options += [f"{option} {_RULES}" for option in ("--replace-text", "--replace-message", "--paths-from-file")]
         options.append(f"--blob-callback {shlex.quote(_IN_BINARY_FILES)}")
-    lines = [
-        f"  git clone --mirror --no-local {remote} purge.git",
-        f"  git -C purge.git filter-repo {' '.join(options)}",
-        f"  git -C purge.git push --force --mirror {remote}",
-    ]
+    filtering = f"  git -C purge.git filter-repo {' '.join(options)}"
+    if settings.encryption:
+        lines = [f"  {command('checkout', 'decrypted')}", "  git clone --mirror --no-local decrypted purge.git"]
+        lines += [filtering, *_emptying(settings, remote)]
+    else:
+        lines = [f"  git clone --mirror --no-local {remote} purge.git", filtering]
+        lines.append(f"  git -C purge.git push --force --mirror {remote}")
     if address.path:
         lines += [f"  git -C {remote} reflog expire --expire=now --all", f"  git -C {remote} gc --prune=now"]
     else:
@@ -57,10 +60,26 @@ def rewriting(settings: Settings, files: Sequence[str], *, texts: bool) -> list[
         lines.append(
             "--all and git gc --prune=now in the repo. On a forge, delete the repo, make it anew, and push again."
         )
+    if settings.encryption:
+        lines.append("Then encrypt the purged history into the repo. Never push purge.git: it is in the clear.")
+        lines.append(f"  {command('init', '--rejoin', '--purged', '--history', 'purge.git')}")
     return [
         *lines,
         "Then delete that folder, and run this on each machine. It also discards the machine's undo data and logs.",
         f"  {command('init', '--rejoin', '--purged')}",
+    ]
+
+
+def _emptying(settings: Settings, remote: str) -> list[str]:
+    """Takes an encrypted repo out of its host's history. What lies beside it stays."""
+    ours = (f"--path={shlex.quote(_from_top(settings.subdir, name))}" for name in (PIECES, ENCRYPTED_INDEX, MARKER))
+    branch = shlex.quote(f"refs/heads/{settings.branch}")
+    return [
+        f"  git clone --mirror --no-local {remote} host.git",
+        f"  git -C host.git filter-repo --prune-empty=never --invert-paths {' '.join(ours)} --refs {branch}",
+        f"  git -C host.git for-each-ref --format='delete %(refname)' {ENCRYPTED_REFS}"
+        " | git -C host.git update-ref --stdin",
+        f"  git -C host.git push --force --mirror {remote}",
     ]
 
 

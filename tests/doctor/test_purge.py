@@ -7,10 +7,13 @@ import sys
 from pathlib import Path
 from urllib.parse import quote
 
+import pyrage
 import pytest
+from dulwich.repo import Repo
 
 from replicator.engine.session import Session
 from replicator.home import Home
+from support.encrypted import EncryptedFleet, check_host_is_blind
 from support.fleet import Fleet, Folder, git, job
 from support.homes import furnish, make_facts
 from support.servers import ssh_server
@@ -208,3 +211,37 @@ def test_a_purge_that_would_do_harm_is_refused(fleet, text, code, said):
     folder.write("secrets.txt", text)
     assert said in a.run("doctor", "--purge", folder / "secrets.txt", expect=code).err
     assert not folder.has("purge-rules.txt")
+
+
+def test_a_text_leaves_an_encrypted_repo_and_the_host_never_sees_it(tmp_path, shell):
+    fleet = EncryptedFleet(tmp_path)
+    a, asleep = fleet.join("a", "asleep")
+    a.memory = ["Likes tea", "Sees a zebrafish"]
+    fleet.settle(a, asleep)
+    with Session(Home(a.root)) as session:
+        session.store.put_note("digest", "a", b"zebrafish")
+    a.memory = ["Likes tea"]
+    a.sync()
+    asleep.skill("meanwhile")
+    old = set(git(fleet.bare, "rev-list", "--all", "--objects", "--no-object-names").split())
+    a.run("checkout", tmp_path / "early")
+    git(tmp_path, "clone", "-q", "--mirror", "early", "early.git")
+    rewritten = git(tmp_path / "early.git", "commit-tree", "main^{tree}", "-m", "Other").strip()
+    git(tmp_path / "early.git", "update-ref", "refs/heads/main", rewritten)
+    said = a.run("init", "--rejoin", "--purged", "--history", tmp_path / "early.git", expect=1).err
+    assert "has not been emptied" in said
+
+    purge(shell, a, "zebrafish")
+    asleep.run("init", "--rejoin", "--purged")
+    fleet.settle(asleep, a)
+    assert a.memory == asleep.memory == ["Likes tea"] and a.has("skills/meanwhile")
+    assert holders(a, b"zebrafish") == holders(asleep, b"zebrafish") == []
+    check_host_is_blind(fleet.bare)
+    identity = pyrage.x25519.Identity.from_str(fleet.key)
+    with Repo(str(fleet.bare)) as host:
+        blobs = [host[id] for id in host.object_store if host[id].type_name == b"blob" and id.decode() in old]
+        left = [pyrage.decrypt(blob.data, [identity]) for blob in blobs if blob.data.startswith(b"age")]
+    assert all(b"refs/replicator/heartbeat/" in text for text in left)
+    a.run("checkout", tmp_path / "after")
+    history = Fleet(tmp_path, bare=tmp_path / "after").everything()
+    assert b"PURGED-TEXT" in history and b"zebrafish" not in history

@@ -13,7 +13,7 @@ from replicator.git import graph, trees
 from replicator.git.cache import Cache
 from replicator.git.encrypted.cipher import Cipher, NotAuthentic, Opened
 from replicator.git.encrypted.commits import Made, add
-from replicator.git.model import BLOB, COMMIT, HEARTBEAT, HEARTBEAT_REFS, LARGE, NOTE_FILE, OUR_REFS, TREE
+from replicator.git.model import BLOB, COMMIT, ENCRYPTED_REFS, HEARTBEAT, HEARTBEAT_REFS, LARGE, NOTE_FILE, TREE
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import Refs
 from replicator.system.errors import ReplicatorError
@@ -40,7 +40,7 @@ class HiddenRefs:
     def __init__(self, cipher: Cipher, cache: Cache) -> None:
         self._cipher, self._cache = cipher, cache
         fleet = cipher.hide("")  # Others may use the same repo, with another key or with none.
-        self._prefix = f"{OUR_REFS}encrypted/{fleet}/"
+        self._prefix = f"{ENCRYPTED_REFS}{fleet}/"
         self._heartbeat_prefix = f"{HEARTBEAT_REFS}{fleet}/"
         """Heartbeats stay recognisable, since a local remote deletes the replaced ones."""
         self._known: dict[str, Known] = {}

@@ -25,6 +25,7 @@ from replicator.system.errors import RemoteError
 from replicator.unattended.pause import Pause, set_pause
 from replicator.unattended.tick import tick
 from support.clocks import DAY, HOUR, MINUTE, Time
+from support.encrypted import IS_ON, EncryptedFleet
 from support.fleet import JOBS, Fleet, job
 from support.interrupting import Killed, dying_at, replaced
 
@@ -42,7 +43,7 @@ class TwiceEnabled(AssertionError):
 class LeaseWorld:
     def __init__(self, folder, seed, events, troubles, odds):
         self.random, self.events, self.troubles, self.odds = random.Random(seed), events, troubles, odds
-        self.fleet, self.time = Fleet(folder), Time()
+        self.fleet, self.time = (EncryptedFleet if IS_ON else Fleet)(folder), Time()
         self.story, self.tally, self.running = [], Counter(), []
         self.refused_until = 0
         self.machines = self.time.join(self.fleet, *"abc")
