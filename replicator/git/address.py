@@ -12,17 +12,15 @@ from replicator.system.user import user_folder
 _FORMS = "give a folder, git@HOST:OWNER/REPO.git, ssh://HOST/PATH or https://HOST/PATH"
 _SCHEMES = ("https", "http", "ssh", "file", "git+ssh", "ssh+git")
 _HOST = re.compile(r"\w[\w.-]*|[0-9a-fA-F:.]+(%\w+)?")
-_SCP = re.compile(r"(?:(?P<user>[^@/:]+)@)?(?:\[(?P<ip>[^\]/]+)\]|(?P<host>[^@/:]+)):(?P<path>.*)")
+_SCP = re.compile(r"(?:(?P<user>[^/:]+)@)?(?:\[(?P<ip>[^\]/]+)\]|(?P<host>[^@/:]+)):(?P<path>.*)")
 # Forges take a token in place of the user's name.
-_TOKEN_LIKE = re.compile(r"gh[pousr]_.*|github_pat_.*|gl[a-z]{2,4}-.{16,}|(?=.*\d)[\w=+-]{24,}")
+_TOKEN = re.compile(r"gh[pousr]_.*|github_pat_.*|gl[a-z]{2,4}-(?=.*[A-Z\d_]).{16,}")
+_LONG_WITH_DIGIT = re.compile(r"(?=.*\d)[\w=+-]{24,}")
 _MISTYPED_SCHEME = re.compile(r"(?i)(https?|ssh)(:|;?//)|file:|[\w+.-]+::")
-_PASSWORD_BEFORE_HOST = re.compile(r"[^/@]+:[^/]*@[^/]+[:/]")
+_PASSWORD_BEFORE_HOST = re.compile(r"[^/:\[]+:[^/]*@[^/]+[:/]")
 # A password may hold a slash, which a URL parser would take for the end of the host. Digits and a slash are a port.
 _PASSWORD_IN_URL = re.compile(r"[^/@\[]*:(?!\d+/).*@|[^/@]*@[^/]*:(?!\d+/)[^/]*@")
-# Such as github.com/me/agent or git@example.com/me/agent, which would otherwise pass for a folder.
-_HOST_THEN_SLASH = re.compile(
-    r"[\w.-]+@[\w-]+\.[\w.-]+/|(www\.)?(github\.com|gitlab\.com|codeberg\.org|bitbucket\.org)/"
-)
+_SURELY_A_HOST = re.compile(r"(?i)[\w.-]+\.(com|org|net|io|dev|lan|local|internal)|\d+(\.\d+){3}")
 
 
 class Address(NamedTuple):
@@ -48,9 +46,39 @@ def parse_address(text: str) -> Address:
         raise _holds_secret()
     if address := _parse_scp(text):
         return address
-    if _HOST_THEN_SLASH.match(text):
-        raise _malformed("names a host, but has neither a scheme nor a colon after the host")
+    if _names_a_host(text):
+        raise ReplicatorError(
+            "the remote's address seems to name a host, but is in no form that git knows",
+            hint="give https://HOST/PATH or git@HOST:OWNER/REPO.git; for a folder of that name, start it with ./",
+            kind="address",
+        )
     return _local(text)
+
+
+def _names_a_host(text: str) -> bool:
+    """Such as git.example.com/me/agent.git or git@nas/agent.git, which would otherwise become a new folder."""
+    if text.startswith((".", "~")) or os.path.isabs(text) or os.path.splitdrive(text)[0]:
+        return False
+    first, _, rest = text.partition("/")
+    is_windows_share = first.startswith("\\\\")
+    if "@" in first or ":" in first or is_windows_share:
+        return True
+    if not rest.strip("/"):
+        return False  # Such as agent.git.
+    if first.lower() == "localhost" or _SURELY_A_HOST.fullmatch(first):
+        return True
+    return "." in first and not os.path.isdir(first)
+
+
+def _seems_a_token(user: str) -> bool:
+    """A long name, as of an Azure organisation, is made of words. A token changes between letters and digits often."""
+    if _TOKEN.fullmatch(user):
+        return True
+    if not _LONG_WITH_DIGIT.fullmatch(user):
+        return False
+    words, numbers = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", user), re.findall(r"\d+", user)
+    is_made_of_words = sum(map(len, words)) >= 4 * len(words) > 0 and max(map(len, words)) <= 24
+    return not (is_made_of_words and len(numbers) <= 2 and max(map(len, numbers)) <= 4)
 
 
 def _parse_scp(text: str) -> Address | None:
@@ -79,7 +107,7 @@ def _parse_url(text: str) -> Address:
         raise _malformed("has a bad host or port; after the host of a URL comes a slash, not a colon") from None
     if "ssh" in scheme:
         return _checked(Address(text, "ssh", None, user, host, port, _repo_over_ssh(rest)))
-    if parts.query or parts.fragment or _TOKEN_LIKE.fullmatch(user):
+    if parts.query or parts.fragment or _seems_a_token(user):
         raise _holds_secret()
     return _checked(Address(f"{scheme}://{rest}", "http", None, user, host, port, parts.path or "/"))
 

@@ -1,10 +1,12 @@
 """What SSH, HTTP and the git program have in common as ways to talk git's protocol."""
 
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from dulwich.client import GitClient
+
+T = TypeVar("T")
 
 
 class Connection(Protocol):
@@ -16,10 +18,11 @@ class Connection(Protocol):
     def glance(self) -> dict[str, str] | None:
         """The remote's refs, if they can be had without a client. A fetch that follows uses the same connection."""
 
-    def client(self) -> AbstractContextManager[tuple["GitClient", bytes]]:
-        """A client and the repo's path for it. Within the block, a failure of the remote becomes a `RemoteError`.
+    def talk(self, work: Callable[["GitClient"], T]) -> T:
+        """Call `work` with a client, and again if the server was too busy. A failure becomes a `RemoteError`.
 
-        Its `send_pack` forces, and does not raise when it is refused: `WireRemote.push` deals with both.
+        The client knows the repo's path. Its `send_pack` forces, and does not raise when it is refused:
+        `WireRemote.push` deals with both.
         """
 
     def close(self) -> None: ...

@@ -5,9 +5,14 @@ from collections.abc import Iterable
 
 from replicator.system.error_kinds import Kind
 from replicator.system.errors import RemoteError
-from replicator.system.words import quote
+from replicator.system.words import plain_lines, quote
 
-_PROTECTED = re.compile(r"protected branch|branch \S+ is protected|GH006|GH013|push to protected", re.IGNORECASE)
+_PROTECTED = re.compile(r"(?i)protected branch|branch \S+ is protected|GH006|push to protected|through a pull request")
+_WANTS_AUTHOR = re.compile(
+    r"(?i)unverified commit|verified signature|(be|not) signed|unsigned commit"
+    r"|(author|committer)('s)? (e-?mail|name|'.*' is not)|verified e-?mail"
+)
+_TOO_LARGE = re.compile(r"(?i)pack exceeds maximum allowed size")
 _SSH_CAUSES: tuple[tuple[Kind, str], ...] = (
     ("host-key-changed", r"host identification has changed|host key for .* has changed"),
     ("unknown-host-key", r"host key verification failed|no \S+ host key is known"),
@@ -79,6 +84,17 @@ _WORDING: dict[Kind, tuple[str, str]] = {
 _TRANSIENT = ("unreachable", "timeout", "unknown-host", "remote-locked")
 
 
+class PushRefused(RemoteError):
+    """The host has said no, so it is certain that the push did not land."""
+
+    def __init__(self, error: RemoteError, said: list[str], *, for_size: bool = False) -> None:
+        super().__init__(error.message, kind=error.kind, hint=error.hint)
+        self.said = said
+        """All of the host's lines, without logins or controls."""
+        self.for_size = for_size
+        """A smaller push may pass."""
+
+
 def failure(kind: Kind, remote: str, detail: str = "", *, secrets: Iterable[str] = ()) -> RemoteError:
     message, hint = _WORDING[kind]
     said = quote(detail, secrets)
@@ -99,5 +115,17 @@ def from_stderr(remote: str, stderr: str) -> RemoteError:
     return failure("timeout" if "timed out" in stderr else "unreachable", remote, stderr or "the connection was cut")
 
 
-def refusal(remote: str, said: str, secrets: Iterable[str]) -> RemoteError:
-    return failure("protected-branch" if _PROTECTED.search(said) else "refused", remote, said, secrets=secrets)
+def refusal(remote: str, said: str, secrets: list[str]) -> PushRefused:
+    error = failure("protected-branch" if _PROTECTED.search(said) else "refused", remote, said, secrets=secrets)
+    if _WANTS_AUTHOR.search(said):
+        error.hint = (
+            "set network.author and network.signing_key in the home's .replicator/settings.yaml,"
+            " to an address and a key that the host knows"
+        )
+    return PushRefused(error, plain_lines(said, secrets), for_size=bool(_TOO_LARGE.search(said)))
+
+
+def too_large(remote: str, said: str, secrets: list[str]) -> PushRefused:
+    error = failure("refused", remote, f"HTTP 413, it is over the size limit of a proxy\n{said}", secrets=secrets)
+    error.hint = "raise the proxy's limit on a request (in nginx, client_max_body_size), or join by the SSH address"
+    return PushRefused(error, plain_lines(said, secrets), for_size=True)

@@ -1,18 +1,22 @@
-"""The user's git settings that bear on reaching a remote. No git program is needed to read them."""
+"""The user's git settings that bear on reaching a remote.
+
+Git itself is asked where it is installed, since only it knows where its system file lies on macOS and Windows.
+"""
 
 import os
 import re
+import subprocess
+import sys
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from replicator.git.address import Address, parse_address
 from replicator.git.model import to_text
-from replicator.system.errors import ReplicatorError
-from replicator.system.user import expand
+from replicator.system.user import program_environment
 
-# Most people's files hold none of these, which saves importing a parser on an idle run.
-_RELEVANT = re.compile(rb"\[\s*(url|http|credential|include|ssh)|sshcommand", re.IGNORECASE)
+_SECONDS = 10
+_APPLES_TOOLS = ("/var/db/xcode_select_link", "/Library/Developer/CommandLineTools", "/Applications/Xcode.app")
 
 
 class _Setting(NamedTuple):
@@ -28,14 +32,11 @@ class GitConfig:
     """The system's settings, then the user's, then the environment's. A later one wins."""
 
     def __init__(self) -> None:
-        self._rows = [row for path in _files() for row in _read(path)] + _from_environment()
+        self._rows = [_setting(key, value) for key, value in _listed()]
 
     def get(self, section: str, name: str) -> str | None:
         values = [row.value for row in self._named(section, name) if not row.subsection]
         return values[-1] if values else None
-
-    def has(self, section: str, name: str) -> bool:
-        return bool(self._named(section, name))
 
     def for_url(self, name: str, url: str) -> list[str]:
         """The values of http.NAME and http.URL.NAME, the closest match last."""
@@ -67,56 +68,36 @@ class GitConfig:
         return [row for row in self._rows if (row.section, row.name) == (section, name)]
 
 
-def _files() -> list[str]:
-    system = [] if os.environ.get("GIT_CONFIG_NOSYSTEM") else [os.environ.get("GIT_CONFIG_SYSTEM", "/etc/gitconfig")]
-    if "GIT_CONFIG_GLOBAL" in os.environ:
-        return [*system, os.environ["GIT_CONFIG_GLOBAL"]]
-    shared = os.environ.get("XDG_CONFIG_HOME") or expand("~/.config")
-    return [*system, os.path.join(shared, "git", "config"), expand("~/.gitconfig")]
+def git_command(*words: str) -> list[str]:
+    """Git outside any repo, so that the current folder's settings play no part. Raises `OSError` if it is absent."""
+    if sys.platform == "darwin" and not any(map(os.path.exists, _APPLES_TOOLS)):
+        import shutil
+
+        if shutil.which("git") == "/usr/bin/git":
+            # Without Apple's tools this is a stand-in, which opens a window that offers to install them.
+            raise FileNotFoundError("git")
+    return ["git", f"--git-dir={os.devnull}", *words]
 
 
-def _read(path: str, depth: int = 0) -> list[_Setting]:
+def _listed() -> list[tuple[str, str]]:
+    # With GIT_CONFIG, `git config` alone of all git's commands would read another file.
+    env = {name: value for name, value in program_environment().items() if name != "GIT_CONFIG"}
     try:
-        with open(path, "rb") as file:
-            data = file.read()
-    except OSError:
-        return []
-    if depth > 10 or not _RELEVANT.search(data):
-        return []
-    from io import BytesIO
+        command = git_command("config", "--list", "--includes", "-z")
+        done = subprocess.run(command, input=b"", capture_output=True, env=env, timeout=_SECONDS, check=True)
+    except (OSError, subprocess.SubprocessError):
+        # There is no git, or it met a mistake in a file, which our reader then names.
+        from replicator.git.config_files import read_settings
 
-    from dulwich.config import ConfigFile
-
-    try:
-        config = ConfigFile.from_file(BytesIO(data), expand_includes=False)
-    except (ValueError, IndexError):
-        raise ReplicatorError(
-            f"{path} is not a valid git settings file", hint="find the line with: git config --list", kind="git-config"
-        ) from None
-    rows = []
-    for section in config.sections():
-        kind, subsection = to_text(section[0]).lower(), to_text(b"".join(section[1:]))
-        for name, value in config.items(section):
-            row = _Setting(kind, subsection, to_text(name).lower(), to_text(value))
-            if (row.section, row.subsection, row.name) == ("include", "", "path"):
-                # Followed here, since dulwich would look for ~ in the HOME that Hermes altered.
-                rows += _read(os.path.join(os.path.dirname(path), expand(row.value)), depth + 1)
-            else:
-                rows.append(row)
-    return rows
+        return read_settings()
+    entries = (entry.partition("\n") for entry in to_text(done.stdout).split("\0") if entry)
+    return [(key, value) for key, _, value in entries]
 
 
-def _from_environment() -> list[_Setting]:
-    count = os.environ.get("GIT_CONFIG_COUNT", "")
-    if not count.isdecimal():
-        return []
-    rows = []
-    for number in range(min(int(count), 1000)):
-        section, _, rest = os.environ.get(f"GIT_CONFIG_KEY_{number}", "").partition(".")
-        subsection, _, name = rest.rpartition(".")
-        value = os.environ.get(f"GIT_CONFIG_VALUE_{number}", "")
-        rows.append(_Setting(section.lower(), subsection, name.lower(), value))
-    return rows
+def _setting(key: str, value: str) -> _Setting:
+    section, _, rest = key.partition(".")
+    subsection, _, name = rest.rpartition(".")
+    return _Setting(section.lower(), subsection, name.lower(), value)
 
 
 def _covers(pattern: str, url: str) -> bool:

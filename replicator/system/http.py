@@ -77,6 +77,16 @@ class HttpPool:
         )
 
 
+def retry_after(response: "BaseHTTPResponse") -> float | None:
+    """The seconds for which the server asks to be left alone. None if it does not say, or not legibly."""
+    import urllib3
+
+    try:
+        return urllib3.Retry().get_retry_after(response)
+    except (urllib3.exceptions.InvalidHeader, OverflowError, ValueError):
+        return None
+
+
 def proxy_for_service(url: str) -> str:
     """The proxy on the way to a service such as Hindsight or a model. Empty if there is none.
 

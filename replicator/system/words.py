@@ -39,12 +39,16 @@ def utc_minute(when: float) -> str:
 
 
 def quote(text: str, secrets: Iterable[str] = ()) -> str:
-    """The end of what a program or a server said, without secrets, logins in URLs, colours or repeated lines."""
+    """The end of what a program or a server said."""
+    return "\n".join(plain_lines(text, secrets)[-30:])[-3000:]
+
+
+def plain_lines(text: str, secrets: Iterable[str] = ()) -> list[str]:
+    """Another's words without secrets, logins in URLs, colours or repeated lines."""
     # Longest first, since one secret may contain another.
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
     text = re.sub(r"://[^/@\s]+@", "://", text)
     lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in text.splitlines())
-    distinct = list(dict.fromkeys(filter(None, lines)))
-    return "\n".join(distinct[-30:])[-3000:]
+    return list(dict.fromkeys(filter(None, lines)))

@@ -227,7 +227,7 @@ def test_each_source_of_a_login(http, tmp_path, user, push, failure, source):
 
 def test_where_a_token_may_go(tmp_path, monkeypatch):
     def found(url):
-        return [login.source for login in logins(parse_address(url), None, Home(tmp_path), Network(), config) if login]
+        return [login.source for login in logins(parse_address(url), None, Home(tmp_path), Network()) if login]
 
     config = GitConfig()
     monkeypatch.setenv("GH_TOKEN", "made-up")
@@ -251,8 +251,9 @@ def test_http_failures_are_told_apart(http, monkeypatch, failure):
     repo = http.new_repo().use(monkeypatch)
     install_hook(repo.path, "update", f"echo 'saw {http.token}'; exit 1")
     assert "saw ***" in failure(repo.url).message
+    headers = {"Content-Type": "text/html", "Retry-After": "3600"}
     for status, kind in {200: "login-page", 403: "denied", 503: "unreachable"}.items():
-        http.intercept = lambda request, status=status: request.answer(status, b"<p>", {"Content-Type": "text/html"})
+        http.intercept = lambda request, status=status: request.answer(status, b"<p>", headers)
         assert failure(repo.url).kind == kind
     assert failure(f"http://127.0.0.1:{servers.free_port()}/a").kind == "unreachable"
     monkeypatch.setattr(socket, "getaddrinfo", unknown)

@@ -158,7 +158,7 @@ def test_an_overlapping_run_is_silent(fleet, other):
 
 def test_an_outage_is_reported_when_it_lasts_and_then_daily(served, later):
     server, a = served
-    server.intercept = lambda request: request.answer(503)
+    server.intercept = lambda request: request.answer(503, headers={"Retry-After": "3600"})
     assert ticks(a, later, 7) == [0, 0, 0, 0, 1, 0, 0]
     later(DAY)
     said = a.run("tick", expect=1).err
@@ -167,7 +167,7 @@ def test_an_outage_is_reported_when_it_lasts_and_then_daily(served, later):
     server.intercept = None
     assert a.run("tick").out.startswith("The sync step works again. It had failed since ")
     assert a.run("tick") == SILENT
-    server.intercept = lambda request: request.answer(503)
+    server.intercept = lambda request: request.answer(503, headers={"Retry-After": "3600"})
     assert ticks(a, later, 5) == [0, 0, 0, 0, 1]
 
 

@@ -7,13 +7,13 @@ from contextlib import closing
 from typing import NamedTuple
 
 from replicator.git.model import COMMIT, LARGE, parse_links, start_hash
-from replicator.git.packs import writing
 from replicator.git.packs.deflating import zlib
+from replicator.git.packs.index_file import Rows
 from replicator.git.packs.pack import PackData
 
 
 class PackIndex(NamedTuple):
-    rows: writing.Rows
+    rows: Rows
     checksum: bytes
     parents: dict[str, tuple[str, ...]]
     """Those of each commit in the pack."""
@@ -29,7 +29,7 @@ def index_pack(path: str) -> PackIndex:
 
 class _Indexer:
     def __init__(self, path: str) -> None:
-        self.rows: writing.Rows = {}
+        self.rows: Rows = {}
         self.parents: dict[str, tuple[str, ...]] = {}
         self.data = PackData(path, lambda id: self.rows[id][0] if id in self.rows else None)
         self._checksums: dict[int, int] = {}

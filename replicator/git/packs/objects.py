@@ -104,15 +104,21 @@ class Objects:
         return None
 
     def _folders(self) -> list[str]:
-        """This folder, and those that it borrows objects from."""
-        if not self._shared:
-            return [self.folder]
-        try:
-            with open(os.path.join(self.folder, "info", "alternates"), "rb") as file:
-                lines = to_text(file.read()).splitlines()
-        except FileNotFoundError:
-            lines = []
-        return [self.folder, *(os.path.join(self.folder, line) for line in lines if line and line[0] != "#")]
+        """This folder, and those that it borrows objects from, which may borrow in turn."""
+        folders = [self.folder]
+        if self._shared:
+            for folder in folders:
+                folders += [lender for lender in _lenders(folder) if lender not in folders]
+        return folders
+
+
+def _lenders(folder: str) -> list[str]:
+    try:
+        with open(os.path.join(folder, "info", "alternates"), "rb") as file:
+            lines = to_text(file.read()).splitlines()
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [os.path.realpath(os.path.join(folder, line)) for line in lines if line and line[0] != "#"]
 
 
 def pack_stems(folder: str) -> list[str]:

@@ -7,7 +7,7 @@ import struct
 import sys
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,8 +15,8 @@ from typing import NamedTuple
 from replicator.git.model import ID_DELTA, KIND_NAMES, LARGE, OFFSET_DELTA, MissingObject, verified
 from replicator.git.packs import deltas
 from replicator.git.packs.deflating import zlib
+from replicator.git.packs.index_file import INDEX_START, from_version_1
 
-INDEX_START = b"\xfftOc\0\0\0\2"
 CHUNK = 2**20
 _IDS_AT = 8 + 256 * 4
 _LONGEST_CHAIN = 10_000
@@ -168,6 +168,9 @@ class Pack:
         try:
             with open(stem + index_ending, "rb") as file:
                 self._index = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._has_checksums = self._index[:4] == INDEX_START[:4]
+            if not self._has_checksums:
+                self._index = _converted(self._index)
             self._fanout = (0, *struct.unpack_from(">256L", self._index, 8))
             self.count: int = self._fanout[-1]
             whole = self._index[:8] == INDEX_START and len(self._index) >= _IDS_AT + 28 * self.count + 40
@@ -254,8 +257,15 @@ class Pack:
         return [*sorted(self._rows), self.data.size - 20]
 
     @cached_property
-    def _checksums(self) -> tuple[int, ...]:
-        return struct.unpack_from(f">{self.count}L", self._index, _IDS_AT + 20 * self.count)
+    def _checksums(self) -> Sequence[int]:
+        if self._has_checksums:
+            return struct.unpack_from(f">{self.count}L", self._index, _IDS_AT + 20 * self.count)
+        # Damage then shows only when an object is read, and does not match its id.
+        checksums = [0] * self.count
+        for start, end in pairwise(self._starts):
+            for chunk in self.data.span(start, end):
+                checksums[self._rows[start]] = zlib.crc32(chunk, checksums[self._rows[start]])
+        return checksums
 
     def _id(self, row: int) -> bytes:
         return self._index[_IDS_AT + 20 * row : _IDS_AT + 20 * row + 20]
@@ -279,3 +289,11 @@ class Pack:
         if not 12 <= offset < self.data.size - 20:
             raise self.data.damaged()
         return offset
+
+
+def _converted(old: mmap.mmap) -> mmap.mmap:
+    with old:
+        index = from_version_1(old[:])
+    in_memory = mmap.mmap(-1, len(index))
+    in_memory[:] = index
+    return in_memory

@@ -6,12 +6,13 @@ import struct
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import accumulate, chain
+from itertools import chain
 
 from replicator.git.model import ID_DELTA
 from replicator.git.packs.deflating import LEVEL, zlib
+from replicator.git.packs.index_file import Rows, encode_index
 from replicator.git.packs.objects import Objects
-from replicator.git.packs.pack import CHUNK, INDEX_START, Pack
+from replicator.git.packs.pack import CHUNK, Pack
 from replicator.system import disk
 
 # Git's own upkeep also clears old files that start with tmp_.
@@ -20,8 +21,6 @@ _INDEX_ENDING = "_index"  # Git would take up an unfinished pack whose index end
 _WORTH_THREADS = 200
 _WORTH_A_PASS = 100
 
-Rows = dict[str, tuple[int, int]]
-"""What an index holds: each id's offset and checksum."""
 Check = Callable[[Pack], None]
 """Reads a pack from the disk before anyone else can see it, and raises to have it thrown away."""
 
@@ -149,20 +148,6 @@ def sweep(target: Objects) -> None:
     for name in names:
         if name.startswith(TEMP_PREFIX):
             disk.remove(os.path.join(target.pack_folder, name))
-
-
-def encode_index(rows: Rows, checksum: bytes) -> bytes:
-    ids = sorted(rows)
-    counts, offsets, large = [0] * 256, [], list[int]()
-    for id in ids:
-        counts[int(id[:2], 16)] += 1
-        offset = rows[id][0]
-        offsets.append(offset if offset < 2**31 else 2**31 + len(large))
-        if offset >= 2**31:
-            large.append(offset)
-    tables = struct.pack(f">{2 * len(ids)}L{len(large)}Q", *(rows[id][1] for id in ids), *offsets, *large)
-    index = INDEX_START + struct.pack(">256L", *accumulate(counts)) + bytes.fromhex("".join(ids)) + tables + checksum
-    return index + hashlib.sha1(index, usedforsecurity=False).digest()
 
 
 def deflate(chunks: Iterable[bytes]) -> Iterator[bytes]:

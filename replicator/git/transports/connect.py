@@ -46,7 +46,7 @@ def _open_connection(address: Address, home: Home, network: Network, config: Git
         from replicator.git.transports.https import HttpConnection
         from replicator.git.transports.logins import logins
 
-        return HttpConnection(address.text, target, config, network, logins(target, login, home, network, config))
+        return HttpConnection(address.text, target, config, network, logins(target, login, home, network))
     from replicator.git.transports import pipes
 
     if target.path:

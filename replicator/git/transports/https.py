@@ -5,9 +5,9 @@ import re
 import ssl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urljoin
 
 import urllib3
@@ -15,29 +15,44 @@ from dulwich.client import GitClient
 from urllib3 import exceptions
 
 from replicator.git.address import Address
-from replicator.git.failures import failure
+from replicator.git.failures import failure, too_large
 from replicator.git.gitconfig import GitConfig
 from replicator.git.transports import routes
-from replicator.git.transports.clients import PROTOCOL_ERRORS, Body, HttpClient
-from replicator.git.transports.logins import Login
+from replicator.git.transports.clients import PROTOCOL_ERRORS
+from replicator.git.transports.http_client import Body, GitResponse, http_client
+from replicator.git.transports.logins import USUAL_USERS, Login
 from replicator.settings.network import Network
 from replicator.system.error_kinds import Kind
 from replicator.system.errors import RemoteError
-from replicator.system.http import HttpPool, origin
+from replicator.system.http import HttpPool, origin, retry_after
 from replicator.system.version import __version__
+from replicator.system.words import quote
 
 _MOST_REDIRECTS = 5
 # Forges answer 403 or 404 to a login that may not see the repo.
 _NOT_LET_IN = (401, 403, 404)
+# The others from 500 on may pass. These mean that the server can never do it, or that a captive portal is in the way.
+_LASTING = (501, 505, 511)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8
+_LONGEST_REASON = 4096
+
+T = TypeVar("T")
 
 
-class GitResponse(NamedTuple):
-    """A response as dulwich wants it."""
+class _Answer(NamedTuple):
+    """One that is not a git server's."""
 
+    status: int
     content_type: str
-    redirect_location: str
-    read: Callable[[int], bytes]
-    close: Callable[[], None]
+    reason: str
+    """The body, if it is plain text. Git shows that too."""
+    wait: float | None
+    """What Retry-After asks for, in seconds."""
+
+
+class _Busy(Exception):
+    def __init__(self, answer: _Answer) -> None:
+        self.answer = answer
 
 
 class HttpConnection:
@@ -58,13 +73,26 @@ class HttpConnection:
         """Over HTTP, listing the refs takes a client."""
         return
 
-    @contextmanager
-    def client(self) -> Iterator[tuple[GitClient, bytes]]:
+    def talk(self, work: Callable[[GitClient], T]) -> T:
+        """The whole exchange starts again, since a streamed push cannot be sent twice and may have landed."""
+        pause, give_up = _FIRST_PAUSE, None
+        while True:
+            try:
+                return self._talk_once(work)
+            except _Busy as busy:
+                answer = busy.answer
+            give_up = give_up or time.monotonic() + self._network.patience
+            wait = max(answer.wait or 0, pause if answer.wait is None else _FIRST_PAUSE)
+            if time.monotonic() + wait > give_up:
+                asked = f", and it asks for a pause of {answer.wait:.0f} s" if answer.wait else ""
+                raise self._failure("unreachable", f"HTTP {answer.status}{asked}\n{answer.reason}")
+            time.sleep(wait)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _talk_once(self, work: Callable[[GitClient], T]) -> T:
         self._deadline = time.monotonic() + self._network.longest
         try:
-            yield HttpClient(self._url, self._request), b""
-        except exceptions.HTTPError as error:
-            raise self._explain(error) from None
+            return work(http_client(self._url, self._request))
         except PROTOCOL_ERRORS as error:
             raise self._failure("unreachable", str(error)) from None
 
@@ -74,29 +102,32 @@ class HttpConnection:
 
     def _request(self, url: str, headers: dict[str, str], body: Body) -> GitResponse:
         """Follow redirects and try one login after another, until a git server answers."""
-        asked, redirects, statuses = url, 0, []
-        is_listing = body is None
-        can_send_again = not isinstance(body, Iterator)
+        asked, redirects, answers, login = url, 0, [], self._login
+        is_listing, is_streamed = body is None, isinstance(body, Iterator)
+        if is_streamed:
+            # A server may ask for the login only now, and a stream cannot be sent again. So, as git does, an empty
+            # push goes first.
+            self._request(url, headers, b"0000").close()
         while True:
-            response = self._send(url, headers, body)
-            content_type = response.headers.get("Content-Type", "")
-            if response.status == 200 and content_type.startswith("application/x-git-"):
+            with self._explained():
+                response = self._send(url, headers, body)
+            if response.status == 200 and response.headers.get("Content-Type", "").startswith("application/x-git-"):
                 break
-            response.close()
-            statuses.append(response.status)
+            answers.append(_answer_in(response))
             location = response.get_redirect_location()
             if location and is_listing and redirects < _MOST_REDIRECTS:
                 url = self._redirected(url, location)
                 redirects += 1
-                continue
-            if response.status in _NOT_LET_IN and can_send_again and self._next_login(url):
-                continue
-            raise self._rejected(url, statuses, content_type)
+            elif _may_pass(response.status):
+                raise _Busy(answers[-1])
+            elif response.status not in _NOT_LET_IN or is_streamed or not self._next_login(url, response.status):
+                if response.status in _NOT_LET_IN:
+                    self._login = login  # One that may not write may still read.
+                raise self._rejected(url, answers)
         if url.partition("?")[2] != asked.partition("?")[2]:
             # A redirect changed the query, which names the service that we asked for.
             raise self._failure("protocol")
-        moved_to = url if url != asked else ""
-        return GitResponse(content_type, moved_to, self._reader(response, is_listing), partial(_finish, response))
+        return GitResponse(url, response.headers, self._reader(response, is_listing), partial(_finish, response))
 
     def _send(self, url: str, headers: dict[str, str], body: Body) -> urllib3.BaseHTTPResponse:
         headers = headers | {"User-Agent": f"git/hermes-replicator-{__version__}", "Pragma": "no-cache"}
@@ -128,7 +159,7 @@ class HttpConnection:
             headers[name.strip().title()] = value.strip()
             self.secrets += value.split()[-1:]
         if self._login:
-            user, password, source = self._login
+            user, password, source, _ = self._login
             encoded = base64.b64encode(f"{user}:{password}".encode(errors="replace")).decode()
             headers["Authorization"] = f"Basic {encoded}"
             self.secrets += [password or user, encoded]
@@ -144,12 +175,13 @@ class HttpConnection:
         upgraded_to_https = named == ("http", host, 80) and given == ("https", host, 443)
         return given == named or upgraded_to_https
 
-    def _next_login(self, url: str) -> bool:
+    def _next_login(self, url: str, status: int) -> bool:
         """Turn to the next login. False if none is left, or none may go to this address."""
         if self._may_log_in(url):
             for login in self._logins:
-                self._login = login
-                return True
+                if status == 401 or not (login and login.is_repeat):
+                    self._login = login
+                    return True
         return False
 
     def _redirected(self, url: str, location: str) -> str:
@@ -160,43 +192,48 @@ class HttpConnection:
             raise self._failure("redirect", "from https to plain http")
         return target
 
-    def _rejected(self, url: str, statuses: list[int], content_type: str) -> RemoteError:
-        """`statuses` are those of every try, in order."""
-        status = statuses[-1]
+    def _rejected(self, url: str, answers: list[_Answer]) -> RemoteError:
+        """`answers` are those to every try, in order."""
+        status, content_type, reason, _ = answers[-1]
         if status in _NOT_LET_IN:
-            return self._not_let_in(url, statuses)
+            return self._not_let_in(url, answers)
         if status in (200, 511):  # A captive portal answers with either.
             return self._failure("login-page" if "html" in content_type else "protocol")
-        if status >= 500 or status in (408, 429):
-            return self._failure("unreachable", f"HTTP {status}")
         if status == 407:
-            return self._failure("proxy", "HTTP 407")
+            return self._failure("proxy", f"HTTP 407\n{reason}")
         if status == 413:
-            return self._failure("refused", "HTTP 413, too large")
-        return self._failure("protocol", f"HTTP {status}")
+            return too_large(self.name, reason, self.secrets)
+        return self._failure("protocol", f"HTTP {status}\n{reason}")
 
-    def _not_let_in(self, url: str, statuses: list[int]) -> RemoteError:
+    def _not_let_in(self, url: str, answers: list[_Answer]) -> RemoteError:
         if not self._is_named_host(url):
             return self._failure("redirect", url.partition("/info/refs")[0])
-        if statuses[-1] == 401 and not routes.is_private(url, self._config):
+        if answers[-1].status == 401 and not routes.is_private(url, self._config):
             return self._failure("insecure")
+        # The first answer of a status is about the login that the person most likely meant.
+        reasons = {answer.status: answer.reason for answer in reversed(answers)}
         # A 403 or 404 means that the server recognised a login, which tells more than a 401 for a later one.
-        if 403 in statuses:
-            return self._failure("denied")
-        if 404 in statuses:
-            return self._failure("no-repo")
+        if 403 in reasons:
+            return self._failure("denied", reasons[403])
+        if 404 in reasons:
+            return self._failure("no-repo", reasons[404])
         sources = " or ".join(dict.fromkeys(self._tried))
         problem = f"did not accept the login from {sources}" if sources else "needs a login, and none was found"
+        if said := quote(reasons[401], self.secrets):
+            problem += f": {said}"
         variable = self._network.token_variable or Network().token_variable
         hint = f"set {variable}, in the home's .env or the environment, to a token that may write to the repo"
+        if sources:
+            hint += f"; if the host wants a certain user name with it, set network.username ({USUAL_USERS})"
         return RemoteError(f"{self.name} {problem}", kind="auth", hint=hint)
 
     def _reader(self, response: urllib3.BaseHTTPResponse, listing: bool) -> Callable[[int], bytes]:
         def read(count: int) -> bytes:
             data = b""
-            while len(data) < count and (piece := response.read1(count - len(data))):
-                self._check_deadline()
-                data += piece
+            with self._explained():
+                while len(data) < count and (piece := response.read1(count - len(data))):
+                    self._check_deadline()
+                    data += piece
             # Dulwich does not tell the format of an empty repo that it is about to push to.
             if listing and b"object-format=sha256" in data.partition(b"\0")[2]:
                 raise self._failure("sha256")
@@ -214,6 +251,14 @@ class HttpConnection:
     def _check_deadline(self) -> None:
         if time.monotonic() > self._deadline:
             raise self._failure("timeout")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Urllib3's errors must not reach dulwich, which keeps only their text."""
+        try:
+            yield
+        except exceptions.HTTPError as error:
+            raise self._explain(error) from None
 
     def _explain(self, error: exceptions.HTTPError) -> RemoteError:
         cause = _cause_of(error)
@@ -234,6 +279,20 @@ class HttpConnection:
 
     def _failure(self, kind: Kind, detail: str = "") -> RemoteError:
         return failure(kind, self.name, detail, secrets=self.secrets)
+
+
+def _answer_in(response: urllib3.BaseHTTPResponse) -> _Answer:
+    """Closes the response."""
+    content_type, body = response.headers.get("Content-Type", ""), b""
+    if content_type.lower().startswith("text/plain"):
+        with suppress(exceptions.HTTPError):
+            body = response.read(_LONGEST_REASON)
+    response.close()
+    return _Answer(response.status, content_type, body.decode(errors="replace"), retry_after(response))
+
+
+def _may_pass(status: int) -> bool:
+    return status in (408, 429) or (status >= 500 and status not in _LASTING)
 
 
 def _cause_of(error: exceptions.HTTPError) -> object:

@@ -7,39 +7,46 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from replicator.git.address import Address
-from replicator.git.gitconfig import GitConfig
+from replicator.git.gitconfig import git_command
 from replicator.git.transports.process import Process
 from replicator.home import Home
 from replicator.settings.network import Network
 from replicator.system.user import expand
+
+# What goes with a token. GitHub and Gitea take any name; Bitbucket has one for each kind of token, and so has GitLab.
+_GITHUB, _GITLAB = ("x-access-token",), ("oauth2", "gitlab-ci-token")
+_BITBUCKET = ("x-token-auth", "x-bitbucket-api-token-auth")
+_USERS = {"github.com": _GITHUB, "codeberg.org": _GITHUB, "gitlab.com": _GITLAB, "bitbucket.org": _BITBUCKET}
+USUAL_USERS = f"Bitbucket's is {' or '.join(_BITBUCKET)}, and GitLab's {_GITLAB[0]} or that of a deploy token"
 
 
 class Login(NamedTuple):
     user: str
     password: str
     source: str
+    is_repeat: bool = False
+    """The same token as before under another name, which is of no use once the host has recognised it."""
 
     def __repr__(self) -> str:
         return f"Login(from {self.source})"
 
 
-def logins(
-    address: Address, rewritten: tuple[str, str] | None, home: Home, network: Network, config: GitConfig
-) -> Iterator[Login | None]:
+def logins(address: Address, rewritten: tuple[str, str] | None, home: Home, network: Network) -> Iterator[Login | None]:
     """In the order to try. None is a request without a login, which saves running a helper for a public repo."""
-    user = address.user or network.username or "x-access-token"
+    named = address.user or network.username
+    users = (named,) if named else _USERS.get(address.host, (*_GITHUB, *_GITLAB, *_BITBUCKET))
     if network.token_variable and (token := home.secret(network.token_variable)):
-        yield Login(user, token.strip(), network.token_variable)
+        for user in users:
+            yield Login(user, token.strip(), network.token_variable, is_repeat=user != users[0])
     if rewritten:
         yield Login(*rewritten, "git's insteadOf")
     yield None
-    if config.has("credential", "helper"):
-        yield from _from_helper(address, network)
+    yield from _from_helper(address, network)
     yield from _from_netrc(address)
     if address.host == "github.com":
         for name in ("GITHUB_TOKEN", "GH_TOKEN"):
             if token := home.secret(name):
-                yield Login(user, token.strip(), name)
+                yield Login(users[0], token.strip(), name)
 
 
 def _from_helper(address: Address, network: Network) -> Iterator[Login]:
@@ -48,8 +55,8 @@ def _from_helper(address: Address, network: Network) -> Iterator[Login]:
     if address.user.isprintable() and (user := address.user or network.username):
         asked["username"] = user
     try:
-        # Outside any repo, so that the settings of the current folder play no part.
-        helper = Process(["git", f"--git-dir={os.devnull}", "credential", "fill"], network.patience, network.patience)
+        command = git_command("-c", "credential.interactive=false", "credential", "fill")
+        helper = Process(command, network.patience, network.patience)
     except OSError:
         return
     helper.write("".join(f"{name}={value}\n" for name, value in asked.items()).encode())

@@ -1,12 +1,8 @@
 """Git's protocol through a program's pipes: ssh for a server, or git itself for a local repo with hooks."""
 
-import os
 import re
-import shlex
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from replicator.git.address import Address
 from replicator.git.failures import failure, from_stderr, sha256_repo
@@ -14,49 +10,24 @@ from replicator.git.gitconfig import GitConfig
 from replicator.git.model import to_text
 from replicator.git.refs import is_id
 from replicator.git.transports.process import Process
+from replicator.git.transports.ssh_command import ssh_command
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError
 
 if TYPE_CHECKING:
     from dulwich.client import GitClient
 
+T = TypeVar("T")
+
 # These make git store each push as one flushed pack, as we do ourselves, and leave the merging of packs to us.
 _RECEIVING = ("receive.unpackLimit=1", "receive.autogc=false", "core.fsync=all")
 
 
 def through_ssh(name: str, address: Address, config: GitConfig, network: Network) -> "PipeConnection":
-    start = _ssh_command(config, address.port, network.patience)
-    start.append(f"{address.user}@{address.host}" if address.user else address.host)
+    start = ssh_command(name, address, config, network.patience)
     # Always in quotes: git-shell and the forges accept nothing else.
     quoted = "'" + re.sub(r"['!]", r"'\\\g<0>'", address.repo) + "'"
     return PipeConnection(name, lambda service: [*start, f"git-{service} {quoted}"], network)
-
-
-def _ssh_command(config: GitConfig, port: int | None, patience: int) -> list[str]:
-    """The program that git would choose, with the options that keep it from prompting or waiting for ever."""
-    line = os.environ.get("GIT_SSH_COMMAND") or config.get("core", "sshcommand")
-    program = line or os.environ.get("GIT_SSH") or "ssh"
-    if not line:
-        start = [program]
-    elif sys.platform == "win32":
-        start = shlex.split(line)
-    else:
-        start = ["/bin/sh", "-c", f'{line} "$@"', "ssh"]
-    variant = os.environ.get("GIT_SSH_VARIANT") or config.get("ssh", "variant") or program
-    return start + _ssh_options(variant, port, patience)
-
-
-def _ssh_options(variant: str, port: int | None, patience: int) -> list[str]:
-    if variant == "simple":
-        # Git's word for a program that takes no options at all.
-        return []
-    if re.search(r"(?i)(plink|^putty)(\.exe)?\b", variant):
-        options, port_flag = ["-batch"], "-P"
-    else:
-        options, port_flag = ["-o", "BatchMode=yes", "-o", f"ConnectTimeout={patience}"], "-p"
-    if port:
-        options += [port_flag, str(port)]
-    return options
 
 
 def through_git(path: str, network: Network, *, loose: bool = False) -> "PipeConnection":
@@ -104,12 +75,11 @@ class PipeConnection:
         self._unasked = True
         return refs
 
-    @contextmanager
-    def client(self) -> Iterator[tuple["GitClient", bytes]]:
-        from replicator.git.transports.clients import PROTOCOL_ERRORS, PipeClient  # Slow: see `glance`.
+    def talk(self, work: Callable[["GitClient"], T]) -> T:
+        from replicator.git.transports.clients import PROTOCOL_ERRORS, pipe_client  # Slow: see `glance`.
 
         try:
-            yield PipeClient(self._start), b""
+            return work(pipe_client(self._start))
         except PROTOCOL_ERRORS as error:
             raise self._explain(str(error).encode(errors="replace")) from None
         finally:

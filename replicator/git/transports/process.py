@@ -75,6 +75,11 @@ class Process:
             self._end()
         self._closed.set()
 
+    @property
+    def exit_code(self) -> int | None:
+        """None until it has been closed."""
+        return self._child.returncode
+
     def last_words(self) -> str:
         """Close, and give what the program wrote to standard error."""
         self.close()

@@ -10,6 +10,9 @@ from replicator.git.packs.objects import Objects
 
 Refs = dict[str, str]
 
+ALL_BRANCHES = "refs/heads/"
+"""In place of a branch, it has `fetch` list every branch, and under `HEAD` the full name of the default one."""
+
 
 class Depth(Enum):
     """How much history a fetch brings."""

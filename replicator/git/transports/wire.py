@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from replicator.git.cache import Cache
 from replicator.git.connection import Connection
@@ -13,7 +13,10 @@ from replicator.git.model import OUR_REFS, MissingObject, Update, to_bytes, to_t
 from replicator.git.packs import writing
 from replicator.git.packs.indexing import index_pack
 from replicator.git.packs.objects import Objects
-from replicator.git.transports.remote import Depth, Refs
+from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs
+
+if TYPE_CHECKING:
+    from dulwich.client import GitClient
 
 _DEPTHS = {Depth.TIP: 1, Depth.NEW: None, Depth.ALL: 2**31 - 1}
 _NO_ID = "0" * 40
@@ -39,14 +42,15 @@ class WireRemote:
         self, cache: Cache, branch: str, choose: Callable[[Refs], list[str]], have: list[str], depth: Depth
     ) -> Refs:
         with closing(self._fetching):
+            if branch == ALL_BRANCHES:
+                return self._fetching.talk(_branches)
             listed = self._fetching.glance()
             if listed is not None and not choose(_ours(listed, branch)):
                 # Nothing is wanted, so dulwich's client is not even imported.
                 return _ours(listed, branch)
             with writing.temporary_pack(cache.objects) as path:
                 with open(path, "xb") as file:
-                    haves = _Haves(have, cache.shallow())
-                    refs = self._download(self._fetching, branch, choose, haves, depth, file.write)
+                    refs = self._download(self._fetching, branch, choose, have, cache.shallow(), depth, file.write)
                     received = file.tell()
                 if received:
                     self._take_in(cache, path)
@@ -66,15 +70,20 @@ class WireRemote:
         connection: Connection,
         branch: str,
         choose: Callable[[Refs], list[str]],
-        haves: Any,
+        have: list[str],
+        shallow: set[str],
         depth: Depth,
         write: Callable[[bytes], int],
     ) -> Refs:
         def wants(refs: Mapping[Any, Any], depth: int | None = None) -> list[Any]:
             return [id.encode() for id in choose(self._decode(refs, branch))]
 
-        with connection.client() as (client, path):
-            result = client.fetch_pack(path, wants, haves, write, depth=_DEPTHS[depth], protocol_version=0)
+        def fetch(client: "GitClient") -> Any:
+            # Protocol 0 lists the refs without a round trip.
+            walker: Any = _Haves(have, shallow)
+            return client.fetch_pack(b"", wants, walker, write, depth=_DEPTHS[depth], protocol_version=0)
+
+        result = connection.talk(fetch)
         if result.object_format not in (None, "sha1"):
             raise sha256_repo(connection.name)
         return self._decode(result.refs, branch)
@@ -99,7 +108,7 @@ class WireRemote:
         said = bytearray()
 
         def update_refs(refs: Mapping[Any, Any]) -> dict[Any, Any]:
-            updates.extend(plan(self._decode(refs, branch)))
+            updates[:] = plan(self._decode(refs, branch))
             return {to_bytes(update.ref): (update.new or _NO_ID).encode() for update in updates}
 
         def hear(data: bytes) -> None:
@@ -110,9 +119,9 @@ class WireRemote:
             # Dulwich's own list walks all history for each push.
             return len(ids), _records(source, ids)
 
-        with self._pushing.client() as (client, path):
+        def send(client: "GitClient") -> tuple[Update | None, str]:
             try:
-                statuses = client.send_pack(path, update_refs, pack, progress=hear, atomic=atomic).ref_status or {}
+                statuses = client.send_pack(b"", update_refs, pack, progress=hear, atomic=atomic).ref_status or {}
             except SendPackError as error:
                 return updates[0], f"{said.decode(errors='replace')}\n{_words(error)}"
             except GitProtocolError as error:
@@ -121,9 +130,11 @@ class WireRemote:
                 if _is_refusal(said):
                     return updates[0], said.decode(errors="replace")
                 raise
-        if not updates:
-            return None, ""
-        return _unconfirmed(updates[0], statuses, said.decode(errors="replace"))
+            if not updates:
+                return None, ""
+            return _unconfirmed(updates[0], statuses, said.decode(errors="replace"))
+
+        return self._pushing.talk(send)
 
     def _judge(self, update: Update, said: str) -> bool:
         """Whether an unconfirmed update landed after all. False if another push won; raises if it was refused.
@@ -146,7 +157,7 @@ class WireRemote:
         with closing(self._pushing):
             listed = self._pushing.glance()
             if listed is None:
-                return self._download(self._pushing, branch, lambda _: [], _Haves([], set()), Depth.NEW, len)
+                return self._download(self._pushing, branch, lambda _: [], [], set(), Depth.NEW, len)
             return listed
 
     def _decode(self, refs: Mapping[Any, Any], branch: str) -> Refs:
@@ -170,6 +181,13 @@ class _Haves:
 
     def nak(self) -> None:
         pass
+
+
+def _branches(client: "GitClient") -> Refs:
+    listed = client.get_refs(b"", protocol_version=0)
+    refs = {to_text(ref): to_text(id) for ref, id in listed.refs.items() if id}
+    default = {to_text(ref): to_text(target) for ref, target in listed.symrefs.items() if ref == b"HEAD"}
+    return {ref: id for ref, id in refs.items() if ref.startswith(ALL_BRANCHES)} | default
 
 
 def _is_refusal(said: bytearray) -> bool:
