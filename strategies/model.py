@@ -53,6 +53,8 @@ class Cause(StrEnum):
     """This home's version holds a secret."""
     EXCLUDED = "excluded"
     """This home's version is chat history or a login, by its name or its content."""
+    REFUSED = "refused"
+    """The host does not take this home's version."""
     REMOTE_SECRET = "remote-secret"
     REMOTE_UNUSABLE = "remote-unusable"
     """The repo's version does not parse, or cannot be a file here."""

@@ -45,7 +45,7 @@ def add_joining(parser: ArgumentParser) -> None:
     """The arguments of every command that can join a repo."""
     parser.add_argument("remote", nargs="?", metavar="REMOTE", help="a path, or an SSH or HTTP(S) address")
     parser.add_argument("--name", metavar="N", help="this instance's name (default: the machine's)")
-    parser.add_argument("--branch", metavar="B", help="the remote's branch (default: main, else master)")
+    parser.add_argument("--branch", metavar="B", help="the remote's branch (default: its own default)")
     parser.add_argument(
         "--subdir", metavar="D", help="the agent's folder in a larger repo (default: where it is found)"
     )

@@ -252,6 +252,8 @@ def remedies(note: Note) -> dict[str, str]:
             "to send the good copy": taking(note.address, "local"),
             "if it is meant": taking(note.address, "remote"),
         }
+    if note.cause is Cause.REFUSED:
+        return {"correct it, allow it on the host or list it in .replicatorignore, then": command("sync")}
     if note.cause is Cause.IN_USE:
         return {"close that program, then": command("sync")}
     if note.cause is Cause.FENCED:

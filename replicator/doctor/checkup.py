@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from replicator.doctor import agent, fleet, hermes, machine, memory, repo, skills
 from replicator.doctor.finding import Finding, Grade, failed
-from replicator.engine.observe import look_at
+from replicator.engine.observe import look_at, with_refusals
 from replicator.engine.session import Session
 from replicator.git.store import MissingObject
 from replicator.home import Home
@@ -109,7 +109,7 @@ def _offline(session: Session) -> list[Finding]:
 
 
 def _of_plan(session: Session, view: View, *, fetched: bool = True) -> Iterator[Finding]:
-    look = look_at(session, view, fetched=fetched)
+    look = with_refusals(look_at(session, view, fetched=fetched))
     given, plan = look.given, look.plan
     yield from hermes.check_profiles(session.home, given.scan)
     yield from agent.check_units(given, plan)

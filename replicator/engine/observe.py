@@ -12,6 +12,7 @@ from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.history import read_past
+from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report
 from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
@@ -111,6 +112,16 @@ def look_even_offline(session: Session, request: Request = EVERYTHING, *, offlin
 
     # A damaged cache is thrown away only where it can be fetched again.
     return attempt() if offline else session.healing(attempt)
+
+
+def with_refusals(look: Look) -> Look:
+    """The look with those files held that the host refused last time, and that have not changed since."""
+    refusals = Refusals(look.session)
+    refusals.recall(look.given)
+    if not refusals.held:
+        return look
+    given = refusals.holding(look.given)
+    return Look(look.session, given, make_plan(given), look.offline)
 
 
 def latest(session: Session, *, offline: bool = False) -> tuple[View, Offline | None]:

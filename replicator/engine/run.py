@@ -6,11 +6,13 @@ from collections.abc import Callable
 from replicator.catalog import CREATE_DIR, IGNORE_FILE
 from replicator.engine.apply import apply_plan
 from replicator.engine.observe import new_report, observe
+from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report, summary
 from replicator.engine.run_state import remember_run_state
 from replicator.engine.session import LostRace, Session, until_landed
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.within_reach import Reach, keep_within_reach
+from replicator.git.failures import PushRefused
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import held_whole
 from replicator.plan.planner import make_plan
@@ -19,11 +21,20 @@ from replicator.plan.unseen import unseen_documents
 from replicator.repo.view import View
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Cause, Changed, Mode, Standing, Why
+from replicator.system.errors import RemoteError
+from replicator.system.words import listed
 
 Planner = Callable[[Given], Plan]
 
 _PASSES = 4
 _PATHS_IN_MESSAGE = 20
+
+
+class _NotSent(Exception):
+    """The remote can be read, but takes no commit from this home for now."""
+
+    def __init__(self, error: RemoteError) -> None:
+        self.error = error
 
 
 class Run:
@@ -38,6 +49,7 @@ class Run:
         """The paths that the last apply left alone."""
         self._fetched: View | None = None
         self._reach = Reach()
+        self._refusals = Refusals(session)
 
     def complete(self, view: View | None = None) -> Report:
         """Make passes until nothing asks for another: a job that changes hands, or a file that Hermes wrote meanwhile.
@@ -45,10 +57,16 @@ class Run:
         `view` is the remote's tip, if it has just been fetched.
         """
         self._fetched = view
-        for _ in range(_PASSES):
-            if not self.session.healing(self._pass):
-                break
-        self.undo.prune(self.session.settings.undo)
+        try:
+            self._make_passes()
+        except _NotSent as stopped:
+            self._receive(self.request.only)
+            raise self._with_state(stopped.error, "This home's changes were not sent.") from None
+        if held := sorted(path for path, refusal in self._refusals.held.items() if refusal.mark):
+            # A held file is left out of the plan whole, but the fleet's changes to it are still welcome.
+            self._receive(frozenset(held))
+        if self._refusals.too_large and held:
+            raise self._with_state(self._refusals.too_large, f"All but {listed(held)} was sent.")
         return self.report
 
     def carry_out(self, given: Given, plan: Plan) -> bool:
@@ -67,6 +85,30 @@ class Run:
         rules_arrived = any(change.path == IGNORE_FILE or change.unit == CREATE_DIR for change in arrived)
         # A dry run has changed nothing, so another pass would only find the same.
         return (plan.again or self._reach.again or changed_meanwhile or rules_arrived) and not self.session.dry_run
+
+    def _make_passes(self) -> None:
+        for _ in range(_PASSES):
+            if not self.session.healing(self._pass):
+                break
+        self.undo.prune(self.session.settings.undo)
+
+    def _receive(self, only: frozenset[str]) -> None:
+        """Take in what a two-way run would have, had the host not refused its push."""
+        if self.request.mode is not Mode.SYNC:
+            return
+        pull = Run(self.session, self.request._replace(mode=Mode.PULL, only=only))
+        pull.undo = self.undo
+        arrived, report = pull.complete(), self.report
+        told = {note.key for note in report.notes}
+        report.changes += arrived.changes
+        report.notes += [note for note in arrived.notes if note.key not in told]
+        report.messages += [message for message in arrived.messages if message not in report.messages]
+        report.memory = report.memory | arrived.memory
+
+    def _with_state(self, error: RemoteError, unsent: str) -> RemoteError:
+        arrived = summary(self.report.going("in"))
+        error.state = f"{unsent} Received: {arrived}." if arrived else unsent
+        return error
 
     def _pass(self) -> bool:
         given, plan = until_landed(self._plan_and_push)
@@ -91,24 +133,51 @@ class Run:
 
     def _plan_and_push(self) -> tuple[Given, Plan]:
         view, self._fetched = self._fetched or self.session.fetch(), None
-        given = observe(self.session, view, self.request, fetched=True)
+        observed = observe(self.session, view, self.request, fetched=True)
+        if self.request.choices or not observed.mode.sends:
+            # Nothing is left out: a person's choice is carried out whole, or it fails.
+            plan = self._plan(observed)
+            self._push(observed, plan)
+            return observed, plan
+        if self.session.dry_run:
+            self._refusals.recall(observed)
+        given, plan = self._send_what_is_taken(observed)
+        self._refusals.save(observed)
+        return given, plan
+
+    def _send_what_is_taken(self, observed: Given) -> tuple[Given, Plan]:
+        """Plan again without each file that the host names, until it takes the rest."""
+        while True:
+            given = self._refusals.holding(observed)
+            plan = self._plan(given)
+            try:
+                self._push(given, plan)
+            except RemoteError as error:
+                if error.transient:
+                    raise
+                if not (isinstance(error, PushRefused) and self._refusals.learn(observed, plan, error)):
+                    raise _NotSent(error) from None
+            else:
+                return given, plan
+
+    def _plan(self, given: Given) -> Plan:
         plan = self._planner(given)
         # Before the base moves, since a migration shows only against the old one.
         self.session.circumstances.note_unchosen(plan.unchosen)
         self.session.circumstances.note_stock(given.scan.stock)
         remember_run_state(given, self.session.folder)
-        if plan.commit:
-            try:
-                self._push(given, plan)
-            except Changed:
-                raise LostRace from None  # Hermes wrote a file that was about to be sent: the cure is the same.
-        return given, plan
+        return plan
 
     def _push(self, given: Given, plan: Plan) -> None:
+        if not plan.commit:
+            return
         session, read = self.session, plan.contents.read
-        session.store.keep(map(read, plan.keep))
         seen = given.mode is Mode.SYNC and not given.request.only
-        commit = session.send(given.view, plan.commit, read, self._message(plan), plan.pushed, seen=seen)
+        try:
+            session.store.keep(map(read, plan.keep))
+            commit = session.send(given.view, plan.commit, read, self._message(plan), plan.pushed, seen=seen)
+        except Changed:
+            raise LostRace from None  # Hermes wrote a file that was about to be sent: the cure is the same.
         self.report.commit = commit or self.report.commit
 
     def _report_state(self, given: Given, plan: Plan) -> None:

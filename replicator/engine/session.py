@@ -32,6 +32,7 @@ from replicator.system import disk
 from replicator.system.dry_run import active, is_on
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError, receive_only
 from replicator.system.hints import Placeholder, command
+from replicator.system.words import listed
 
 TRAILER = "Instance: "
 """Ends the message of every commit that an instance makes."""
@@ -230,12 +231,29 @@ class Session:
         seen = self.state.tip
         if tip is None:
             if seen:
-                raise _rewritten("has been emptied")
+                raise self._without_branch(seen)
             return []
         news = self.store.commits(tip, seen) if seen or self.state.intents else []
+        if news is None and seen and self.store.remote_ends_at:
+            raise _rewritten("is a shallow clone, whose history does not go back to the last synced commit")
         if news is None and seen:
             raise _rewritten("no longer has the last synced commit in its history")
         return news or []
+
+    def _without_branch(self, seen: str) -> ReplicatorError:
+        """The branch is gone. Another that stands where this home or the fleet last saw it is its new name."""
+        branch, (tips, default) = self.settings.branch, self.store.branches()
+        if not tips or branch in tips:  # An encrypted repo can go from a branch that stays.
+            return _rewritten("has been emptied")
+        known = {seen, *self.store.seen().values()}
+        names = sorted(tips, key=lambda name: (tips[name] not in known, name != default, name))
+        follow = command("init", "--branch", names[0])
+        if tips[names[0]] in known:
+            message, hint = f"the remote's branch {branch} was renamed to {names[0]}", f"follow it: {follow}"
+        else:
+            message = f"the remote's branch {branch} was renamed or deleted; it now has {listed(names)}"
+            hint = f"if it was renamed: {follow}; to start it again: {command('init', '--rejoin')}"
+        return ReplicatorError(message, hint=hint, state=UNCHANGED, kind="rewritten")
 
     def _notice_others(self, view: View, news: list[Commit]) -> None:
         """Before the new tip is stored, since after that the commits are no news."""

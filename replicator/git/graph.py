@@ -8,6 +8,8 @@ from replicator.git import trees
 from replicator.git.model import COMMIT, Commit, CommitLinks, MissingObject, parse_links
 from replicator.git.packs.objects import Objects
 
+NO_EMAIL = "hermes-replicator@localhost"
+
 
 class Walk(NamedTuple):
     """The commits reached, with their parents, and those that were named but are absent."""
@@ -38,9 +40,10 @@ def read_commit(objects: Objects, id: str) -> Commit:
     return Commit(id, parse_links(data).parents, name, int(when[1]) if when else 0, text)
 
 
-def encode_commit(tree: str, parent: str | None, message: str, author: str, when: int) -> bytes:
+def encode_commit(tree: str, parent: str | None, message: str, author: str, when: int, email: str = NO_EMAIL) -> bytes:
+    """Unsigned. A commit that leaves this machine comes from `authorship.make_commit`."""
     name = re.sub(r"[<>\x00-\x1f]", "", author).strip() or "hermes-replicator"
-    who = f"{name} <hermes-replicator@localhost> {max(when, 1)} +0000"
+    who = f"{name} <{email}> {max(when, 1)} +0000"
     head = [f"tree {tree}"]
     if parent:
         head.append(f"parent {parent}")
@@ -63,16 +66,20 @@ def walk(objects: Objects, tip: str, stop: Container[str] = ()) -> Walk:
     return found
 
 
-def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], None]) -> list[str] | None:
-    """The commits in the history of `tip` and not of `since`, children first. None if `since` is no ancestor."""
+def between(objects: Objects, tip: str, since: str | None, deepen: Callable[[], set[str] | None]) -> list[str] | None:
+    """The commits in the history of `tip` and not of `since`, children first. None if `since` is no ancestor.
+
+    `deepen` fetches all history, and gives the commits that are not to be had, since the remote is itself shallow.
+    """
     if tip == since:
         return []
     ahead, certain = _ahead(objects, tip, since)
+    cut_off: set[str] = set()
     if not certain:
-        deepen()
+        cut_off = deepen() or set()
         ahead, _ = _ahead(objects, tip, since)
-    if ahead.absent:
-        raise MissingObject(f"commit {min(ahead.absent)} is missing")
+    if lost := ahead.absent - cut_off:
+        raise MissingObject(f"commit {min(lost)} is missing")
     if since is not None and not ahead.leads_to(since):
         return None
     return _children_first(ahead.parents, tip)

@@ -42,6 +42,13 @@ class CommitLinks(NamedTuple):
     parents: tuple[str, ...]
 
 
+class Branches(NamedTuple):
+    tips: dict[str, str]
+    """By name, such as `main`."""
+    default: str
+    """The one that a clone gets. It may not exist yet, and is empty if the remote does not tell."""
+
+
 class Update(NamedTuple):
     """A ref's move. None stands for a ref that does not exist."""
 

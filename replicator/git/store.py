@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Self
 
 from replicator.git import graph, trees, upkeep
 from replicator.git.address import Address, parse_address
+from replicator.git.authorship import make_commit
 from replicator.git.cache import Cache, folder_size
 from replicator.git.checking import check_cache, check_history
 from replicator.git.connection import Connection
@@ -30,6 +31,7 @@ from replicator.git.model import (
     NOTE_FILE,
     OUR_REFS,
     TREE,
+    Branches,
     Commit,
     LostBlob,
     MissingObject,
@@ -42,8 +44,9 @@ from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.connect import open_remote
 from replicator.git.transports.receiving import ReceivingRemote
-from replicator.git.transports.remote import Depth, Refs, Remote
+from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs, Remote
 from replicator.home import Home
+from replicator.settings.network import Network
 from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
@@ -81,6 +84,8 @@ class Store:
         self._cache = Cache(os.fspath(cache or home.state_dir / "cache"))
         self._objects = self._cache.objects
         self._listed: Refs = {}
+        self.remote_ends_at: set[str] = set()
+        """The oldest commits of a shallow remote, once all of its history has been asked for."""
         dry_run.allow(self._cache.folder)
         self._cache.prepare()
 
@@ -121,7 +126,8 @@ class Store:
             return None
         from replicator.git.encrypted.remote import EncryptedRemote
 
-        return EncryptedRemote(self._open_host(), self.key, _checked_subdir(self._settings.subdir), self._cache.folder)
+        folder = _checked_subdir(self._settings.subdir)
+        return EncryptedRemote(self._open_host(), self.key, folder, self._cache.folder, self._settings.network)
 
     def host_tip(self, tip: str | None) -> str | None:
         """What the host's branch points to, if `tip` is what this store last fetched or pushed."""
@@ -162,6 +168,11 @@ class Store:
             tip = self._fetch(Depth.ALL)
         return tip
 
+    def branches(self) -> Branches:
+        with closing(open_remote(self.address, self._home, self._settings.network)) as remote:
+            refs = remote.fetch(self._cache, ALL_BRANCHES, lambda _: [], [], Depth.TIP)
+        return Branches(_under(refs, ALL_BRANCHES), refs.get("HEAD", "").removeprefix(ALL_BRANCHES))
+
     def commits(self, tip: str, since: str | None) -> list[Commit] | None:
         """Those in the history of `tip` and not of `since`, newest first. None if `since` is not in that history."""
         ids = graph.between(self._objects, tip, since, self._deepen)
@@ -171,8 +182,8 @@ class Store:
         """Along first parents, newest first."""
         following: tuple[str, ...] = (tip,)
         while following:
-            if following[0] not in self._objects:
-                self._deepen()
+            if following[0] not in self._objects and following[0] in self._deepen():
+                return
             commit = graph.read_commit(self._objects, following[0])
             yield commit
             following = commit.parents
@@ -243,7 +254,7 @@ class Store:
             # Git's tools expect no commit to be older than its parent, whatever this machine's clock says.
             when = max(when, graph.read_commit(self._objects, parent).when)
         tree, built = trees.edit(self._objects, root, {prefix + path: entry for path, entry in changes.items()})
-        data = graph.encode_commit(tree, parent, message, author, when)
+        data = make_commit(self._settings.network, tree, parent, message, author, when)
         id = object_id(COMMIT, data)
         if id not in self._objects:
             made = [(id, COMMIT, data), *((tree, TREE, content) for tree, content in built.items())]
@@ -350,7 +361,7 @@ class Store:
     def _write_note(self, objects: Objects, ref: str, kind: str, name: str, data: bytes) -> list[str]:
         if self._encrypted:
             return self._encrypted.write_note(objects, ref, data)
-        return _write_plain_note(objects, kind, name, data)
+        return _write_plain_note(objects, self._settings.network, kind, name, data)
 
     def note_kinds(self) -> list[str]:
         """The kinds of note that the remote had at the last fetch."""
@@ -438,8 +449,12 @@ class Store:
             return True
         return False
 
-    def _deepen(self) -> None:
-        self._fetch(Depth.ALL)
+    def _deepen(self) -> set[str]:
+        """Returns the commits that are named as parents and that a shallow remote lacks."""
+        if not self.remote_ends_at or self.remote_ends_at != self._cache.shallow():
+            self._fetch(Depth.ALL)
+            self.remote_ends_at = self._cache.shallow()
+        return {parent for id in self.remote_ends_at for parent in graph.links(self._objects, id).parents}
 
     def _require(self, id: str) -> None:
         """An object from before the join is fetched when it is first needed."""
@@ -449,7 +464,8 @@ class Store:
     def _tree(self, commit: str | None) -> str | None:
         if commit is None:
             return None
-        self._require(commit)
+        if commit not in self._objects and self._cache.shallow() and commit in self._deepen():
+            return None  # As in git, the oldest commit of a shallow repo adds all that it has.
         return trees.subtree(self._objects, graph.links(self._objects, commit).tree, self._subdir)
 
     def _push(self, ids: list[str], commit: str, onto: str | None, mark: str) -> bool:
@@ -501,11 +517,11 @@ def _under(refs: Refs, prefix: str) -> dict[str, str]:
     return {ref.removeprefix(prefix): id for ref, id in refs.items() if ref.startswith(prefix)}
 
 
-def _write_plain_note(objects: Objects, kind: str, name: str, data: bytes) -> list[str]:
+def _write_plain_note(objects: Objects, network: Network, kind: str, name: str, data: bytes) -> list[str]:
     """The ids of the note's objects, its commit first."""
     blob = object_id(BLOB, data)
     tree, built = trees.edit(objects, None, {NOTE_FILE: f"100644 {blob}"})
-    commit = graph.encode_commit(tree, None, f"{kind} of {name}", name, int(time.time()))
+    commit = make_commit(network, tree, None, f"{kind} of {name}", name, int(time.time()))
     parts = [(object_id(COMMIT, commit), COMMIT, commit), (tree, TREE, built[tree]), (blob, BLOB, data)]
     with writing.new_pack(objects, len(parts)) as writer:
         writer.add_all(parts, len(parts))

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.engine.observe import Look, look_now, observe
+from replicator.engine.observe import Look, look_now, observe, with_refusals
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live import defaults
@@ -65,5 +65,5 @@ def drill(session: Session) -> Iterator[Drill]:
                 restored = restore_in(rebuilding, joining)
                 rebuilt = observe(rebuilding, rebuilding.last_seen())
         # The home is looked at last, so that what the fleet sends meanwhile shows as still to arrive.
-        live = look_now(session)
+        live = with_refusals(look_now(session))
         yield Drill(home, restored, rebuilt, live, shortfall(live.given, live.plan, rebuilt, restored.report.notes))

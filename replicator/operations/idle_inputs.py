@@ -2,7 +2,7 @@
 
 import os
 
-from replicator.engine import circumstances, holder
+from replicator.engine import circumstances, holder, refusals
 from replicator.engine.observe import SETUP_FILES
 from replicator.engine.report import Report
 from replicator.engine.session import Session
@@ -51,7 +51,10 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
         return None
     # These may be newer than the run: they only change under our lock.
-    under_lock = (str(session.folder / name) for name in ("state.json", holder.FILE, known_values.FILE, waiting.FILE))
+    under_lock = (
+        str(session.folder / name)
+        for name in ("state.json", holder.FILE, refusals.FILE, known_values.FILE, waiting.FILE)
+    )
     locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
     watched = {path: stamp for path, stamp in (locked | stamps).items() if path not in listings}

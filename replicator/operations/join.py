@@ -14,6 +14,7 @@ from replicator.git.address import parse_address
 from replicator.home import STATE_FOLDER, Home, default_remote
 from replicator.operations.addresses import inside_home
 from replicator.operations.adopt import adopt, folder_to_join
+from replicator.operations.branches import follow_default_branch, other_branches, starting_a_branch
 from replicator.operations.encryption import (
     Keying,
     explaining_a_new_key,
@@ -31,7 +32,7 @@ from replicator.repo.records import MARKER, RECORD, Record, encoded, folder_of
 from replicator.repo.view import View
 from replicator.settings.file import load_settings, parse_settings, save_settings
 from replicator.settings.key import drop_other_copies
-from replicator.settings.schema import OLD_DEFAULT_BRANCH, Settings
+from replicator.settings.schema import Settings
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
@@ -146,17 +147,24 @@ def _find_agent(
     view, fresh = _look(session, forget=joining.rejoin or not old.name, moved=moved)
     settings = session.settings
     is_new_place = fresh and (moved or not old.name)
+    branch_is_named = joining.branch is not None or settings.branch != Settings().branch
+    if is_new_place and session.imagined is None and not branch_is_named:
+        view = follow_default_branch(session, view, messages)
     if settings.encryption and view.tip is None and session.imagined is None:
         view = find_encrypted(session, may_search=joining.subdir is None and not settings.subdir, messages=messages)
     if is_new_place and session.imagined is None:
         view = _locate(session, view, joining, messages)
+    is_missing = view.tip is None and session.imagined is None
     if joining.restoring and view.tip is None:
+        others = other_branches(session) if is_missing else ""
         raise ReplicatorError(
             f"there is nothing to restore on branch {session.settings.branch} of {session.settings.remote}",
-            hint="check the address and --branch",
+            hint="check the address and --branch" + (f"; {others}" if others else ""),
             state=UNCHANGED,
             kind="empty-remote",
         )
+    if is_missing and joining.branch is None:
+        messages += starting_a_branch(session)
     return view, fresh
 
 
@@ -167,6 +175,7 @@ def _save_membership(session: Session, identity: Identity, setup: dict[str, byte
     written = load_settings(home)
     if text is not None:
         written = parse_settings(text.encode(), f"the saved settings of {session.name}")
+        _sign_as(session, written)
     modes = _modes(session.settings, written, from_the_repo=text is not None)
     if text is not None:
         session.settings = written._replace(**where, offered_key=session.settings.offered_key)
@@ -178,6 +187,14 @@ def _save_membership(session: Session, identity: Identity, setup: dict[str, byte
         disk.replace_file(home.state_dir / name, setup[name])
     save_settings(home, where | modes, text)
     drop_other_copies(home, session.settings.encryption)
+
+
+def _sign_as(session: Session, saved: Settings) -> None:
+    """A host that checks authors or signatures does so on the commit that claims the name too."""
+    author, key = saved.network.author, saved.network.signing_key
+    if author or key:
+        network = session.settings.network._replace(author=author, signing_key=key)
+        session.reopen(session.settings._replace(network=network))
 
 
 def _modes(wanted: Settings, written: Settings, *, from_the_repo: bool) -> dict[str, Any]:
@@ -209,15 +226,8 @@ def _look(session: Session, *, forget: bool, moved: bool) -> tuple[View, bool]:
 
 
 def _locate(session: Session, view: View, joining: Joining, messages: list[str]) -> View:
-    """Turn to the branch and folder that hold the agent, unless the person named them."""
+    """Turn to the folder that holds the agent, unless the person named it."""
     settings = session.settings
-    if view.tip is None and joining.branch is None and settings.branch == Settings().branch:
-        session.reopen(settings._replace(branch=OLD_DEFAULT_BRANCH))
-        view = session.view(session.store.fetch(None))
-        if view.tip is None:
-            session.reopen(settings)
-        else:
-            messages.append(f"The repo has no branch {settings.branch}, so {OLD_DEFAULT_BRANCH} is used.")
     folder_is_named = joining.subdir is not None or bool(settings.subdir)
     if view.files and MARKER not in view.files and not folder_is_named and (folder := folder_to_join(view)):
         session.reopen(session.settings._replace(subdir=folder))

@@ -10,6 +10,7 @@ from replicator.plan.model import Given, PlanContents
 from replicator.plan.notes import Note, held_whole
 from replicator.repo.judge import Exposed, Offence, explained, judge_file, judge_text, judge_unit
 from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.files import lfs
 from replicator.strategies.files.names import windows_forbids
 from replicator.strategies.model import WHOLE, Cause, Changed, Key, Mode, Standing, Unreadable, Why
 from replicator.strategies.sides import Sides, Verdict
@@ -51,6 +52,8 @@ class FileScreen:
             return None
         if note := self._damaged_here(path, entry) or self._judged(path, entry):
             return note
+        if entry != self._sides.remote.get(path) and lfs.is_pointer(self._read(entry)):
+            return held_whole(path, Why(lfs.POINTER))  # No other home would take it.
         return held_whole(path, EMPTIED) if is_emptied_manifest(given, self._place, self._sides, path) else None
 
     def _is_news(self, path: str, entry: str) -> bool:
@@ -102,6 +105,8 @@ class FileScreen:
     def _incoming(self, path: str, entry: str) -> Note | None:
         self._require_fit(path, entry)
         data = self._read(entry)
+        if lfs.is_pointer(data):
+            raise Unreadable(lfs.POINTER)
         if offences := judge_file(path, data, self._given.context.allowed):
             return _held_there(self._given, offences, (path, WHOLE), path)
         if note := self._damaged_there(path, entry):

@@ -8,7 +8,7 @@ from replicator.repo.judge import judge_name
 from replicator.strategies.model import Cause, Standing
 
 FOR_A_SECRET = "secret"
-_WORDS = {Cause.SECRET: FOR_A_SECRET, Cause.EXCLUDED: "excluded", Cause.OTHER: "unusable"}
+_WORDS = {Cause.SECRET: FOR_A_SECRET, Cause.EXCLUDED: "excluded", Cause.REFUSED: "refused", Cause.OTHER: "unusable"}
 """The holds that keep back something learned, as the record calls them. Any other passes, or keeps back a loss."""
 
 

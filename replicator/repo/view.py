@@ -6,6 +6,7 @@ from typing import Protocol
 
 from replicator.repo.records import MARKER, RECORD, Marker, Record, Stored, decoded, folder_of, is_name, split_instance
 from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.files import lfs
 from replicator.strategies.model import Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.regular import too_large
@@ -38,13 +39,16 @@ class View:
         self.tip, self.files, self.blobs, self._size_limit, self._reader = tip, files, blobs, size_limit, reader
 
     def read(self, path: str) -> bytes | None:
-        """A file's content, `None` if there is none. Raises `Unreadable` for a link or a file over the limit."""
+        """A file's content, `None` if there is none. Raises `Unreadable` for a link, a pointer or a large file."""
         entry = self.files.get(path)
         if entry is None:
             return None
         if not is_file(entry):
             raise Unreadable("it is a link or a submodule")
-        return self.read_blob(blob_of(entry))
+        data = self.read_blob(blob_of(entry))
+        if lfs.is_pointer(data):
+            raise Unreadable(lfs.POINTER)
+        return data
 
     def read_blob(self, blob: str) -> bytes:
         if (size := self.blobs.size(blob)) > self._size_limit:

@@ -13,6 +13,8 @@ class Network(NamedTuple):
     )
     username: Annotated[str, "The user name that goes with the token, for a server that checks it."] = ""
     ca_file: Annotated[str, "A PEM file with a private certificate authority to trust for HTTPS."] = ""
+    author: Annotated[str, "The commits' author, as Name <me@example.com>, for a host that checks it."] = ""
+    signing_key: Annotated[str, "The file of an SSH key that signs the commits, for a host that demands it."] = ""
 
     @property
     def patience(self) -> int:

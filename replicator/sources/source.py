@@ -95,7 +95,11 @@ def _fetch(
         # The token is for this home's own remote, and must not be shown to another server.
         settings = settings._replace(branch=Settings().branch, network=settings.network._replace(token_variable=""))
     cache = stack.enter_context(disk.scratch_folder())
-    branches = [source.branch] if source.branch else list(dict.fromkeys([settings.branch, OLD_DEFAULT_BRANCH]))
+    branches = [source.branch] if source.branch else [settings.branch, OLD_DEFAULT_BRANCH]
+    if not source.branch and address.text != settings.remote:
+        with Store(home, settings._replace(remote=address.text, encryption=""), cache / "cache") as store:
+            branches.insert(0, store.branches().default or settings.branch)
+    branches = list(dict.fromkeys(branches))
     for branch in branches:
         wanted = settings._replace(remote=address.text, branch=branch, subdir=_named_folder(source), encryption="")
         store = stack.enter_context(Store(home, wanted, cache / "cache"))

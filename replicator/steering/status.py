@@ -7,7 +7,7 @@ from typing import Any
 
 from replicator.engine.apply import databases_in_use
 from replicator.engine.health import Health, load_health
-from replicator.engine.observe import Look, Offline, look_even_offline
+from replicator.engine.observe import Look, Offline, look_even_offline, with_refusals
 from replicator.engine.report import Report
 from replicator.home import Home
 from replicator.operations.join import as_if_joined
@@ -79,7 +79,7 @@ _OF_A_RUN = ("mode", "dry_run", "commit", "messages", "snapshots_skipped")
 def status(home: Home, *, offline: bool = False, max_age: float = 0) -> Status:
     """Look at a home and its fleet. If the remote cannot be reached, or with `offline`, the cache stands in."""
     with as_if_joined(home) as session:
-        look = look_even_offline(session, offline=offline)
+        look = with_refusals(look_even_offline(session, offline=offline))
         fleet = instances(look)
         return Status(
             session.settings.remote,

@@ -96,6 +96,7 @@ Kind = Literal[
     "several-homes",
     "sha256",
     "shared-hooks",
+    "signing",
     "source",
     "ssh-setup",
     "state-db",

@@ -68,6 +68,8 @@ def _update(store: Store, settings: Settings, folder: Path) -> CheckedOut:
     difference = mirror.compare(folder, files)
     mirror.apply(folder, files, difference, store)
     _write_git_folder(folder, settings, tip, files)
+    if store.remote_ends_at:
+        disk.replace_file(folder / ".git/shallow", "".join(f"{id}\n" for id in sorted(store.remote_ends_at)).encode())
     return CheckedOut(tip, len(files), difference)
 
 

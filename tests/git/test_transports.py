@@ -17,6 +17,7 @@ from replicator.settings.fields import Duration
 from replicator.settings.network import Network
 from replicator.system.errors import RemoteError
 from support import servers
+from support.fleet import Fleet
 from support.servers import TOKEN_VARIABLE, Repo
 from support.stores import commit, contents, git, install_hook, open_store, save
 from support.tools import program
@@ -298,3 +299,37 @@ def test_gitea_over_tls(gitea, tmp_path, monkeypatch, push, failure):
     monkeypatch.setenv(TOKEN_VARIABLE, "wrong")
     assert failure(repo.url).kind == "auth"
     git(repo.path, "fsck", "--strict")
+
+
+def test_giteas_rules_on_signed_commits_and_on_files(gitea, tmp_path, monkeypatch):
+    repo = gitea.new_repo().use(monkeypatch)
+    fleet, key = Fleet(tmp_path, repo.url, repo.path), servers.make_key(tmp_path / "key")
+    gitea.trust(key)
+    a = fleet.join("a")
+    gitea.protect(repo, enable_push=True, require_signed_commits=True, protected_file_patterns="scripts/*.exe")
+    a.memory = ["Likes tea"]
+    said = a.run("sync", expect=1).err
+    assert "unverified commit" in said and "network.signing_key" in said
+
+    a.set(f"network: {{author: Owner <owner@example.com>, signing_key: {key}}}")
+    a.write("scripts/Tool.exe", "MZ")
+    assert [note["path"] for note in a.sync(expect=3)["held"]] == ["scripts/Tool.exe"]
+    assert "Likes tea" in fleet.show("memories/MEMORY.md")
+    assert git(repo.path, "log", "-1", "--format=%an <%ae>, %ce") == "Owner <owner@example.com>, owner@example.com"
+
+    a.remove(".")
+    a.run("restore", repo.url, "--name", "a", expect=None)
+    a.memory = [*a.memory, "Plays chess"]
+    a.sync()
+    assert "Likes tea\n§\nPlays chess" in fleet.show("memories/MEMORY.md")
+    git(repo.path, "fsck", "--strict")
+
+
+def test_git_verifies_our_signature_and_a_key_never_prompts(tmp_path, push, failure):
+    path, key = servers.bare_repo(tmp_path), servers.make_key(tmp_path / "key")
+    signing = Network(author="me@example.com", signing_key=str(key))
+    (tmp_path / "signers").write_text(f"me@example.com {(tmp_path / 'key.pub').read_text()}")
+    git(path, "-c", f"gpg.ssh.allowedSignersFile={tmp_path / 'signers'}", "verify-commit", push(path, network=signing))
+    subprocess.run(["ssh-keygen", "-q", "-p", "-a", "1", "-N", "locked", "-f", key], check=True, capture_output=True)
+    assert failure(path, b"b", network=signing).kind == "signing"
+    assert failure(path, b"b", network=Network(author="Me")).kind == "settings"

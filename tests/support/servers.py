@@ -13,12 +13,13 @@ import os
 import secrets
 import shlex
 import socket
+import sqlite3
 import ssl
 import subprocess
 import threading
 import time
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -204,8 +205,15 @@ class Gitea:
         env = {TOKEN_VARIABLE: self.token, "GIT_SSL_CAINFO": str(self.certificate)}
         return Repo(f"{self.url}/owner/{name}.git", self.folder / "repos" / "owner" / f"{name}.git", env)
 
-    def protect(self, repo, branch="main"):
-        self.api(f"repos/owner/{repo.path.stem}/branch_protections", {"rule_name": branch, "enable_push": False})
+    def protect(self, repo, branch="main", **rules):
+        rule = {"rule_name": branch, "enable_push": False, **rules}
+        self.api(f"repos/owner/{repo.path.stem}/branch_protections", rule)
+
+    def trust(self, key):
+        """Make it a signing key of the owner's. Only the web pages can mark one as verified, so the database is set."""
+        self.api("user/keys", {"title": key.name, "key": Path(f"{key}.pub").read_text()})
+        with closing(sqlite3.connect(self.folder / "gitea.db")) as database, database:
+            database.execute("UPDATE public_key SET verified = 1")
 
 
 @contextmanager

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from replicator.git import graph, trees
+from replicator.git.authorship import make_commit
 from replicator.git.encrypted import pieces
 from replicator.git.encrypted.cipher import Cipher
 from replicator.git.encrypted.index import MARKER_TEXT, Current, Index, closed
 from replicator.git.model import BLOB, COMMIT, ENCRYPTED_INDEX, MARKER, PIECES, TREE, object_id
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
+from replicator.settings.network import Network
 
 Made = dict[str, tuple[int, bytes]]
 """New objects by id, each with its kind and content."""
@@ -32,6 +34,7 @@ class Committer(NamedTuple):
     folder: str
     made: Made
     """Takes the new objects, which the caller stores."""
+    network: Network
 
     def commit(self, onto: HostTip, source: Objects, ids: Sequence[str], tip: str) -> tuple[HostTip, list[str]]:
         """The host's next tip, and the blobs of the piece. `ids` are what `tip` adds to the repo."""
@@ -72,7 +75,7 @@ class Committer(NamedTuple):
             when = max(when, graph.read_commit(self.host, onto.commit).when)
         prefix = self.folder + "/" if self.folder else ""
         tree = _edit(self.host, root, {prefix + name: entry for name, entry in entries.items()}, made)
-        commit = add(made, COMMIT, graph.encode_commit(tree, onto.commit, "Encrypted update", "", when))
+        commit = add(made, COMMIT, make_commit(self.network, tree, onto.commit, "Encrypted update", "", when))
         return HostTip(commit, Current(blob, index))
 
 

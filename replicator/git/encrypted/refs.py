@@ -10,12 +10,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.git import graph, trees
+from replicator.git.authorship import make_commit
 from replicator.git.cache import Cache
 from replicator.git.encrypted.cipher import Cipher, NotAuthentic, Opened
 from replicator.git.encrypted.commits import Made, add
 from replicator.git.model import BLOB, COMMIT, ENCRYPTED_REFS, HEARTBEAT, HEARTBEAT_REFS, LARGE, NOTE_FILE, TREE
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import Refs
+from replicator.settings.network import Network
 from replicator.system.errors import ReplicatorError
 
 _PURPOSE = "ref"
@@ -37,8 +39,8 @@ class Known(NamedTuple):
 
 
 class HiddenRefs:
-    def __init__(self, cipher: Cipher, cache: Cache) -> None:
-        self._cipher, self._cache = cipher, cache
+    def __init__(self, cipher: Cipher, cache: Cache, network: Network) -> None:
+        self._cipher, self._cache, self._network = cipher, cache, network
         fleet = cipher.hide("")  # Others may use the same repo, with another key or with none.
         self._prefix = f"{ENCRYPTED_REFS}{fleet}/"
         self._heartbeat_prefix = f"{HEARTBEAT_REFS}{fleet}/"
@@ -109,7 +111,7 @@ class HiddenRefs:
         tree, built = trees.edit(self._cache.objects, None, {NOTE_FILE: f"100644 {blob}"})
         made[tree] = TREE, built[tree]
         message = f"{HEARTBEAT} of an instance" if ref.startswith(HEARTBEAT_REFS) else "Encrypted note"
-        return add(made, COMMIT, graph.encode_commit(tree, None, message, "", int(now)))
+        return add(made, COMMIT, make_commit(self._network, tree, None, message, "", int(now)))
 
     def note_in(self, data: bytes) -> bytes:
         """The content of a note, from its file. Raises `ValueError` if that is not authentic."""

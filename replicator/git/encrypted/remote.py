@@ -18,6 +18,7 @@ from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import Depth, Refs, Remote
 from replicator.settings.key import RepoKey
+from replicator.settings.network import Network
 from replicator.system import disk
 from replicator.system.errors import RemoteError
 
@@ -31,16 +32,16 @@ class _Moved(Exception):
 
 
 class EncryptedRemote:
-    def __init__(self, host: Remote, key: RepoKey, folder: str, cache_folder: str) -> None:
+    def __init__(self, host: Remote, key: RepoKey, folder: str, cache_folder: str, network: Network) -> None:
         """`folder` is where the repo lies in the host's branch."""
-        self._host, self._cipher, self._folder = host, Cipher(key), folder
+        self._host, self._cipher, self._folder, self._network = host, Cipher(key), folder, network
         self.cache = Cache(os.path.join(cache_folder, "host"))
         self.start()
 
     def start(self) -> None:
         """Begin, or begin again after the cache was thrown away."""
         self.cache.prepare()
-        self.hidden = HiddenRefs(self._cipher, self.cache)
+        self.hidden = HiddenRefs(self._cipher, self.cache, self._network)
         self.tip = HostTip(None, None)
         """As of the last fetch or push."""
         self._listed: Refs | None = None
@@ -179,7 +180,8 @@ class EncryptedRemote:
             if ref != branch:
                 targets[self.hidden.host_name(ref)] = commit and self.hidden.make(ref, made, points_to=commit)
             elif commit:
-                new, parts = Committer(self._cipher, objects, self._folder, made).commit(old, source, ids, commit)
+                committer = Committer(self._cipher, objects, self._folder, made, self._network)
+                new, parts = committer.commit(old, source, ids, commit)
                 targets[branch] = new.commit
         commits.store(objects, made)
 

@@ -14,7 +14,7 @@ from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.refs import read_ref, read_refs
 from replicator.git.transports import fleeting, ref_locks
-from replicator.git.transports.remote import Depth, Refs
+from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs
 from replicator.settings.network import Network
 from replicator.system import disk
 from replicator.system.errors import RemoteError
@@ -64,7 +64,7 @@ class LocalRemote:
     ) -> Refs:
         with self._reaching():
             self._config()
-            listed = self._refs(branch)
+            listed = self._branches() if branch == ALL_BRANCHES else self._refs(branch)
         for tip in choose(listed):
             self._bring(cache, tip, depth)
         return listed
@@ -78,6 +78,7 @@ class LocalRemote:
                     return True
                 if branch.startswith(HEARTBEAT_REFS):
                     return self._push_heartbeat(source, ids, updates[0], hooked)
+                self._adopt_as_default(updates[0].ref)
                 if hooked:
                     return self._push_through_git(source, ids, plan, branch)
                 writing.sweep(self._objects)
@@ -122,7 +123,9 @@ class LocalRemote:
                 parents = {tip: graph.links(self._objects, tip).parents}
             else:
                 self._objects.locate(tip)
-                reached = graph.walk(self._objects, tip, here if depth is Depth.NEW else ()).parents
+                reached, absent = graph.walk(self._objects, tip, here if depth is Depth.NEW else ())
+                if absent and not os.path.exists(os.path.join(self.path, "shallow")):
+                    raise MissingObject(f"commit {min(absent)} is missing")
                 parents = {id: reached[id] for id in reached if id not in here}
             ids = graph.objects_of(self._objects, parents, with_parents=depth is not Depth.TIP)
         except MissingObject as error:
@@ -171,6 +174,23 @@ class LocalRemote:
         if tip:
             refs[branch] = tip
         return refs
+
+    def _branches(self) -> Refs:
+        return read_refs(self.path, ALL_BRANCHES) | {"HEAD": self._head()}
+
+    def _head(self) -> str:
+        """The full name of the default branch. Empty if HEAD names a commit."""
+        with open(os.path.join(self.path, "HEAD"), "rb") as file:
+            _, _, ref = to_text(file.read()).partition("ref:")
+        return ref.strip()
+
+    def _adopt_as_default(self, ref: str) -> None:
+        """`git init --bare` points HEAD at master, and a clone of a repo that has only our branch would be empty."""
+        if not ref.startswith(ALL_BRANCHES) or self._head() in ("", ref):
+            return
+        if read_refs(self.path, ALL_BRANCHES).keys() <= {ref}:
+            with suppress(PermissionError, RemoteError):
+                ref_locks.point_head(self.path, ref)
 
     def _config(self) -> dict[str, str]:
         """The repo's settings in lower case, by name without the section. Raises if it is no repo that we can use."""

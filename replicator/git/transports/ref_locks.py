@@ -58,6 +58,13 @@ def move_ref(repo: str, update: Update) -> bool:
     return True
 
 
+def point_head(repo: str, ref: str) -> None:
+    """Within `our_turn`."""
+    path = os.path.join(repo, "HEAD")
+    with _locked(repo, "HEAD", to_bytes(f"ref: {ref}\n")):
+        disk.rename(path + ".lock", path)
+
+
 def clear_abandoned(repo: str, ref: str) -> None:
     lock = os.path.join(repo, ref + ".lock")
     with suppress(FileNotFoundError):
