@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from dulwich.client import GitClient
 
 T = TypeVar("T")
+Tap = Callable[[bytes], None]
+"""Is given every byte that a client reads."""
 
 
 class Connection(Protocol):
@@ -18,7 +20,7 @@ class Connection(Protocol):
     def glance(self) -> dict[str, str] | None:
         """The remote's refs, if they can be had without a client. A fetch that follows uses the same connection."""
 
-    def talk(self, work: Callable[["GitClient"], T]) -> T:
+    def talk(self, work: Callable[["GitClient"], T], tap: Tap | None = None) -> T:
         """Call `work` with a client, and again if the server was too busy. A failure becomes a `RemoteError`.
 
         The client knows the repo's path. Its `send_pack` forces, and does not raise when it is refused:

@@ -9,28 +9,41 @@ from typing import Any
 from dulwich.client import GitClient, SSHGitClient, SSHVendor
 from dulwich.errors import GitProtocolError
 
+from replicator.git.connection import Tap
 from replicator.git.transports.process import Process
 
 # Dulwich meets an answer that it does not expect with any of these.
 PROTOCOL_ERRORS = (GitProtocolError, AssertionError, ValueError, IndexError)
 
 
-def pipe_client(start: Callable[[str], Process]) -> GitClient:
+def tapped(read: Callable[[int], bytes], tap: Tap | None) -> Callable[[int], bytes]:
+    if tap is None:
+        return read
+
+    def read_aloud(count: int) -> bytes:
+        data = read(count)
+        tap(data)
+        return data
+
+    return read_aloud
+
+
+def pipe_client(start: Callable[[str], Process], tap: Tap | None) -> GitClient:
     """`start` gets the service, such as `upload-pack`, and knows the host and the repo by itself."""
-    return SSHGitClient("", vendor=_Vendor(start), thin_packs=False, quiet=True)
+    return SSHGitClient("", vendor=_Vendor(start, tap), thin_packs=False, quiet=True)
 
 
 class _Vendor(SSHVendor):
-    def __init__(self, start: Callable[[str], Process]) -> None:
-        self._start = start
+    def __init__(self, start: Callable[[str], Process], tap: Tap | None) -> None:
+        self._start, self._tap = start, tap
 
     def run_command(self, host: str, command: bytes, *_: object, **__: object) -> Any:
-        return _Pipes(self._start(command.split()[0].decode().removeprefix("git-")))
+        return _Pipes(self._start(command.split()[0].decode().removeprefix("git-")), self._tap)
 
 
 class _Pipes:
-    def __init__(self, process: Process) -> None:
-        self.read, self.write, self.close = process.read, process.write, process.close
+    def __init__(self, process: Process, tap: Tap | None) -> None:
+        self.read, self.write, self.close = tapped(process.read, tap), process.write, process.close
 
     def can_read(self) -> bool:
         """If dulwich reads while it still offers commits, it takes the server's list of shallow commits for an answer.

@@ -7,6 +7,9 @@ from typing import Any
 from dulwich.client import GitClient, Urllib3HttpGitClient
 from urllib3 import PoolManager
 
+from replicator.git.connection import Tap
+from replicator.git.transports.clients import tapped
+
 Body = bytes | Iterator[bytes] | None
 
 
@@ -28,14 +31,16 @@ class GitResponse:
 Request = Callable[[str, dict[str, str], Body], GitResponse]
 
 
-def http_client(url: str, request: Request) -> GitClient:
-    return Urllib3HttpGitClient(url, pool_manager=_Pool(request), thin_packs=False, quiet=True)
+def http_client(url: str, request: Request, tap: Tap | None) -> GitClient:
+    return Urllib3HttpGitClient(url, pool_manager=_Pool(request, tap), thin_packs=False, quiet=True)
 
 
 class _Pool(PoolManager):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, tap: Tap | None) -> None:
         super().__init__()
-        self._answer = request
+        self._answer, self._tap = request, tap
 
     def request(self, method: str, url: str, body: Any = None, *_: object, **options: Any) -> Any:
-        return self._answer(url, dict(options.get("headers") or {}), body)
+        response = self._answer(url, dict(options.get("headers") or {}), body)
+        response.read = tapped(response.read, self._tap)
+        return response

@@ -15,6 +15,7 @@ from dulwich.client import GitClient
 from urllib3 import exceptions
 
 from replicator.git.address import Address
+from replicator.git.connection import Tap
 from replicator.git.failures import failure, too_large
 from replicator.git.gitconfig import GitConfig
 from replicator.git.transports import routes
@@ -73,12 +74,12 @@ class HttpConnection:
         """Over HTTP, listing the refs takes a client."""
         return
 
-    def talk(self, work: Callable[[GitClient], T]) -> T:
+    def talk(self, work: Callable[[GitClient], T], tap: Tap | None = None) -> T:
         """The whole exchange starts again, since a streamed push cannot be sent twice and may have landed."""
         pause, give_up = _FIRST_PAUSE, None
         while True:
             try:
-                return self._talk_once(work)
+                return self._talk_once(work, tap)
             except _Busy as busy:
                 answer = busy.answer
             give_up = give_up or time.monotonic() + self._network.patience
@@ -89,10 +90,10 @@ class HttpConnection:
             time.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _talk_once(self, work: Callable[[GitClient], T]) -> T:
+    def _talk_once(self, work: Callable[[GitClient], T], tap: Tap | None) -> T:
         self._deadline = time.monotonic() + self._network.longest
         try:
-            return work(http_client(self._url, self._request))
+            return work(http_client(self._url, self._request, tap))
         except PROTOCOL_ERRORS as error:
             raise self._failure("unreachable", str(error)) from None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from replicator.git.address import Address
+from replicator.git.connection import Tap
 from replicator.git.failures import failure, from_stderr, sha256_repo
 from replicator.git.gitconfig import GitConfig
 from replicator.git.model import to_text
@@ -75,11 +76,11 @@ class PipeConnection:
         self._unasked = True
         return refs
 
-    def talk(self, work: Callable[["GitClient"], T]) -> T:
+    def talk(self, work: Callable[["GitClient"], T], tap: Tap | None = None) -> T:
         from replicator.git.transports.clients import PROTOCOL_ERRORS, pipe_client  # Slow: see `glance`.
 
         try:
-            return work(pipe_client(self._start))
+            return work(pipe_client(self._start, tap))
         except PROTOCOL_ERRORS as error:
             raise self._explain(str(error).encode(errors="replace")) from None
         finally:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dulwich.client import GitClient
 
 _DEPTHS = {Depth.TIP: 1, Depth.NEW: None, Depth.ALL: 2**31 - 1}
+_BANDS_FOR_PEOPLE = (2, 3)
 _NO_ID = "0" * 40
 _LOCKED = re.compile(r"failed to (update ref|lock)|cannot lock ref|transaction failed|old value|already exists")
 
@@ -103,6 +104,7 @@ class WireRemote:
     ) -> tuple[Update | None, str]:
         """The first update if it was not confirmed, and what the server said."""
         from dulwich.errors import GitProtocolError, SendPackError  # Only a run that pushes pays for this.
+        from dulwich.protocol import PktLineParser
 
         updates: list[Update] = []
         said = bytearray()
@@ -111,9 +113,11 @@ class WireRemote:
             updates[:] = plan(self._decode(refs, branch))
             return {to_bytes(update.ref): (update.new or _NO_ID).encode() for update in updates}
 
-        def hear(data: bytes) -> None:
-            said.extend(data)
-            del said[: -(2**16)]
+        def hear(packet: bytes | None) -> None:
+            # Dulwich passes these on too, but with a question mark for each byte that is not ASCII.
+            if packet and packet[0] in _BANDS_FOR_PEOPLE:
+                said.extend(packet[1:])
+                del said[: -(2**16)]
 
         def pack(*_: object, **__: object) -> tuple[int, Iterator[Any]]:
             # Dulwich's own list walks all history for each push.
@@ -121,7 +125,7 @@ class WireRemote:
 
         def send(client: "GitClient") -> tuple[Update | None, str]:
             try:
-                statuses = client.send_pack(b"", update_refs, pack, progress=hear, atomic=atomic).ref_status or {}
+                statuses = client.send_pack(b"", update_refs, pack, atomic=atomic).ref_status or {}
             except SendPackError as error:
                 return updates[0], f"{said.decode(errors='replace')}\n{_words(error)}"
             except GitProtocolError as error:
@@ -134,7 +138,7 @@ class WireRemote:
                 return None, ""
             return _unconfirmed(updates[0], statuses, said.decode(errors="replace"))
 
-        return self._pushing.talk(send)
+        return self._pushing.talk(send, PktLineParser(hear).parse)
 
     def _judge(self, update: Update, said: str) -> bool:
         """Whether an unconfirmed update landed after all. False if another push won; raises if it was refused.

@@ -13,11 +13,11 @@ from support.stores import install_hook
 VENDOR = "skills/notes/vendor.md"
 
 
-def refuse(fleet, word, words="path: $path:1"):
+def refuse(fleet, word):
     """Like push protection: it names the first file that has the word."""
     script = f"""while read old new ref; do
         path=$(git grep -l {word} $new | head -1 | cut -d: -f2)
-        [ -z "$path" ] || {{ echo "error: GH013: Repository rule violations found"; printf "%s\\n" "- {words}"; exit 1; }}
+        [ -z "$path" ] || {{ printf "%s\\n" "GH013: 规则 violated" "- path: $path:1"; exit 1; }}
     done"""
     install_hook(fleet.bare, "pre-receive", script)
 
@@ -26,8 +26,10 @@ def held(report):
     return [note["path"] for note in report["held"]]
 
 
-def test_named_files_are_held_and_all_else_moves(fleet, pair):
+@pytest.mark.parametrize("in_octal", ["true", "false"])
+def test_named_files_are_held_and_all_else_moves(fleet, pair, in_octal):
     a, b = pair
+    git(fleet.bare, "config", "core.quotePath", in_octal)
     refuse(fleet, "FORBIDDEN")
     b.skill("cook")
     b.sync()
@@ -36,7 +38,7 @@ def test_named_files_are_held_and_all_else_moves(fleet, pair):
     a.memory = [*a.memory, "Plays chess"]
     report = a.sync(expect=3)
     assert sorted(held(report)) == ["scripts/crème.sh", VENDOR]
-    assert "GH013" in report["held"][0]["reason"]
+    assert "GH013: 规则 violated; path: " in report["held"][0]["reason"]
     assert "Plays chess" in fleet.show(MEMORY) and a.has("skills/cook/SKILL.md")
     assert b"FORBIDDEN" not in fleet.everything()
 
