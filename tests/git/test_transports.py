@@ -333,3 +333,24 @@ def test_git_verifies_our_signature_and_a_key_never_prompts(tmp_path, push, fail
     subprocess.run(["ssh-keygen", "-q", "-p", "-a", "1", "-N", "locked", "-f", key], check=True, capture_output=True)
     assert failure(path, b"b", network=signing).kind == "signing"
     assert failure(path, b"b", network=Network(author="Me")).kind == "settings"
+
+
+def test_an_encrypted_fleet_passes_giteas_rule_on_signed_commits(gitea, tmp_path, monkeypatch):
+    repo = gitea.new_repo().use(monkeypatch)
+    fleet, key = Fleet(tmp_path, repo.url, repo.path), servers.make_key(tmp_path / "signing")
+    gitea.trust(key)
+    gitea.protect(repo, enable_push=True, require_signed_commits=True)
+    a = fleet.home("a")
+    a.write(".replicator/settings.yaml", f"network: {{author: owner@example.com, signing_key: {key}}}\n")
+    a.run("init", repo.url, "--name", "a", "--encrypt", "--key-file", tmp_path / "repo.key")
+    a.memory = ["Likes tea"]
+    assert a.sync()["commit"] and b"Likes tea" not in fleet.everything()
+    assert git(repo.path, "log", "-1", "--format=%an <%ae>") == "hermes-replicator <owner@example.com>"
+
+
+def test_the_branches_and_the_default_one(repo, a):
+    assert a.branches().tips == {}
+    tip = save(a, None, {"a": b"a"}, "a")
+    git(repo.path, "branch", "-m", "main", "team/trunk")
+    git(repo.path, "branch", "other", tip)
+    assert a.branches() == ({"team/trunk": tip, "other": tip}, "team/trunk")

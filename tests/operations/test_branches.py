@@ -120,3 +120,16 @@ def test_an_lfs_pointer_is_never_written_as_the_file(fleet, backup):
         a.run("resolve", path, "--take", "local", expect=None)
     assert [note["path"] for note in a.sync(expect=3)["held"]] == ["scripts/model.bin"]
     assert "Likes tea" in fleet.show(MEMORY) and "scripts/model.bin" not in fleet.paths()
+
+
+def test_an_encrypted_fleet_is_found_on_its_renamed_branch(fleet):
+    a, b, key = fleet.home("a"), fleet.home("b"), fleet.folder / "key"
+    a.run("init", fleet.url, "--name", "a", "--encrypt", "--key-file", key, "--subdir", "agent")
+    a.skill("cook")
+    a.sync()
+    git(fleet.bare, "branch", "-m", "main", "trunk")
+    assert "init --branch trunk" in a.run("sync", expect=1).err
+    a.run("init", "--branch", "trunk")
+    b.run("init", fleet.url, "--name", "b", "--key-file", key)
+    fleet.settle(a, b)
+    assert b.has("skills/cook/SKILL.md")
