@@ -31,6 +31,11 @@ class ServerError(ReplicatorError):
         self.said = said
         """The server's own words for the failure, if it gave any."""
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the server surely did not act, and would answer the same again. A proxy's 5xx proves neither."""
+        return 300 <= self.status < 500 and self.status not in (408, 429)
+
 
 def route(bank: str, rest: str = "", **query: str | int) -> str:
     return f"{BANKS}/{quote(bank, safe='')}{rest}" + (f"?{urlencode(query)}" if query else "")

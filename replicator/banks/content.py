@@ -25,11 +25,14 @@ class UnitKind(StrEnum):
     PAGE = "knowledge_pages"
     INVALIDATED = "invalidated_facts"
     ATTACHMENT = "attachments"
+    ALIAS = "aliases"
     LISTED = "listed_memories"
     """A row of the plain list of memories, which is all that a server without export gives. It cannot be imported."""
 
     @property
     def singular(self) -> str:
+        if self is UnitKind.ALIAS:
+            return "alias"
         return self.replace("_", " ").replace("memories", "memory").removesuffix("s")
 
 
@@ -51,6 +54,7 @@ _REQUIRED = {
     UnitKind.PAGE: ("id",),
     UnitKind.INVALIDATED: ("text",),
     UnitKind.ATTACHMENT: ("document_id", "attachment_hash", "base64"),
+    UnitKind.ALIAS: ("alias",),
     UnitKind.LISTED: ("text",),
 }
 # Kinds whose rows have no name of their own, with the fields whose digest serves as one.

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from replicator.banks import transfer
+from replicator.banks.aliases import add_aliases, missing_aliases
 from replicator.banks.bases import read_base, write_base
-from replicator.banks.client import Client, ServerError
+from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Content, UnitKind, count
 from replicator.banks.plan import Base, Restoring, agree, plan_restoring, set_aside, superseded
 from replicator.banks.report import BankOutcome, BanksReport, Result, reason
@@ -104,10 +105,12 @@ class Restorer:
         stored = set_aside(stored, live, base)
         # A bank that is missing can be restored whole. One that exists takes a merge, which brings fewer kinds.
         whole = before is None and transfer.moves_whole_banks(self.client)
-        plan = plan_restoring(stored if whole else self._mergeable(stored), live, base)
+        aliases = missing_aliases(stored, live)
+        imported = {key: row for key, row in stored.items() if key.kind is not UnitKind.ALIAS}
+        plan = plan_restoring(imported if whole else self._mergeable(imported), live, base)
         sent = {**plan.missing, **plan.newer}
-        outcome = BankOutcome(bank, _result(sent, before), "", *count(sent))
-        outcome = _with_leftovers(outcome, stored, {**live, **sent})
+        outcome = BankOutcome(bank, _result(bool(sent or aliases), before), "", *count(sent))
+        outcome = _with_leftovers(outcome, imported, {**live, **sent})
         if sent and not transfer.can_import(self.client):
             raise ReplicatorError(
                 "this server cannot import", hint="use Hindsight 0.8 or later with import switched on"
@@ -121,11 +124,17 @@ class Restorer:
         elif sent and not transfer.create(self.client, bank, sent):
             # Hermes created the bank since we looked, so plan again, for a merge.
             return self._fill(bank, stored)
-        after = self._look(bank) if sent else before
+        if aliases and not (sent or before):
+            self.client.call("PUT", route(bank), {})  # It had nothing but its names.
+        refused = add_aliases(self.client, bank, aliases)
+        is_changed = bool(sent) or len(refused) < len(aliases)
+        if aliases and not is_changed:
+            outcome = outcome._replace(result=Result.UNCHANGED)
+        after = self._look(bank) if is_changed else before
         if after:
             write_base(self.session.home, bank, after.incarnation, agree(stored, after.content, sent, base))
         problems += _shortfall(sent, after)
-        return outcome._replace(failed=(*outcome.failed, *problems))
+        return outcome._replace(held=tuple(refused), failed=(*outcome.failed, *problems))
 
     def _mergeable(self, stored: Content) -> Content:
         kinds = _MERGEABLE if transfer.moves_whole_banks(self.client) else _MEMORIES
@@ -148,8 +157,8 @@ class Restorer:
         return problems
 
 
-def _result(sent: Content, before: Live | None) -> Result:
-    if not sent:
+def _result(is_changed: bool, before: Live | None) -> Result:
+    if not is_changed:
         return Result.UNCHANGED
     return Result.MERGED if before else Result.RESTORED
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from replicator.banks.aliases import read_aliases
 from replicator.banks.client import Client, ServerError, route
 from replicator.banks.content import Content, UnitKind, count, digest, rows_of
 from replicator.banks.export_archive import from_listing, unpack
@@ -59,21 +60,24 @@ def export(client: Client, listed: dict[str, Any], size_limit: int) -> Live:
             # A memory that is added between two pages makes the next page repeat a row.
             by_id = {row.get("id", index): row for index, row in enumerate(rows)}
             found = from_listing(by_id.values())
+        aliases = read_aliases(client, bank) if moves_whole_banks(client) else {}
     except Unreadable as error:
         raise ServerError(f"the export is incomplete: {error}", hint="run again", kind="partial") from None
-    return Live(found.content, digest([bank, found.internal_id or listed.get("created_at")]))
+    return Live({**found.content, **aliases}, digest([bank, found.internal_id or listed.get("created_at")]))
 
 
 def create(client: Client, bank: str, content: Content) -> bool:
     """Restore a missing bank whole. False if Hermes created it in the meantime, and then nothing was imported."""
     archive, carrier = pack(content, bank, whole=True), CARRIER + digest(bank, 8)
     client.call("PUT", route(carrier), {})
+    started = None
     try:
         started = client.upload(route(carrier, "/transfer/import", mode="restore", target_bank_id=bank), archive)
         finish(client, operation_route(carrier, started), "import")
     except ServerError as error:
-        # Without an answer the import may still be running, and deleting its bank would cut it short.
-        if error.status or error.kind == "operation":
+        # In any other case the import may still be running, and deleting its bank would cut it short.
+        never_began = started is None and error.is_refusal
+        if never_began or error.kind == "operation":
             _delete(client, carrier)
         # The server has no code for this refusal, only its words.
         if "already exists" in error.said and bank in client.banks():

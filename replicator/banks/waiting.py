@@ -9,6 +9,8 @@ from urllib.parse import quote
 from replicator.banks.client import Client, ServerError, route
 from replicator.system import progress
 
+_PAUSES_AFTER_FAILURE = (0.25, 0.5, 1, 2, 4)
+
 
 @contextmanager
 def showing(doing: str) -> Iterator[None]:
@@ -38,7 +40,7 @@ def finish(client: Client, path: str, what: str) -> dict[str, Any]:
     deadline = time.monotonic() + client.settings.operation_timeout
     pause = 0.05
     while True:
-        operation = client.call("GET", path)
+        operation = _poll(client, path, what, deadline)
         status, problem = operation.get("status"), operation.get("error_message")
         if status == "completed":
             return dict(operation.get("result_metadata") or {})
@@ -58,6 +60,24 @@ def finish(client: Client, path: str, what: str) -> dict[str, Any]:
             )
         time.sleep(pause)
         pause = min(pause * 1.3, 2)
+
+
+def _poll(client: Client, path: str, what: str, deadline: float) -> dict[str, Any]:
+    """A poll that fails says nothing about the operation, which goes on. So it is made again."""
+    pauses = iter(_PAUSES_AFTER_FAILURE)
+    while True:
+        try:
+            operation = client.call("GET", path)
+            if not operation.get("status"):
+                raise ServerError(f"Hindsight at {client.server} names no status", kind="not-hindsight")
+            return operation
+        except ServerError as error:
+            pause = next(pauses, None)
+            if error.is_refusal or pause is None or time.monotonic() >= deadline:
+                hint = error.hint or "run again"
+                message = f"{error.message}; the {what} may still be running"
+                raise ServerError(message, kind=error.kind, hint=hint, status=error.status) from None
+        time.sleep(pause)
 
 
 def _cancel(client: Client, path: str) -> None:

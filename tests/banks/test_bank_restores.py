@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from replicator.banks import commands, server
+from replicator.banks import commands, server, waiting
 from replicator.engine.session import Session
 from replicator.home import Home
 from support.bank_fleet import Machine
@@ -223,3 +223,60 @@ def test_a_bank_that_hermes_creates_during_its_restore_is_merged(laptop, rebuilt
     rebuilt.faults["PUT .*carrier"] = hermes_comes_first
     assert laptop.results("restore") == {"hermes": "merged"}
     assert (list(rebuilt.banks), rebuilt.texts("hermes")) == (["hermes"], {**SAVED, "three": "Cy is new."})
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(waiting, "_PAUSES_AFTER_FAILURE", (0, 0))
+
+
+@pytest.mark.parametrize("failure", [503, 429, b"<html>", {}])
+def test_a_poll_that_fails_is_made_again(laptop, rebuilt, impatient, failure):
+    failures = iter([failure, failure])
+    rebuilt.faults["GET .*operations/import"] = lambda answer: next(failures, answer)
+    assert laptop.results("restore") == {"hermes": "restored"} and list(rebuilt.banks) == ["hermes"]
+
+
+@pytest.mark.parametrize(
+    ("call", "status"), [("operations/import", 503), ("operations/import", 401), ("transfer/import", 504)]
+)
+def test_an_import_that_may_be_running_keeps_its_carrier_until_the_next_restore(
+    laptop, rebuilt, impatient, call, status
+):
+    rebuilt.faults[call] = lambda _: status
+    laptop.banks("restore", expect=1)
+    assert not [each for each in rebuilt.calls if each.startswith("DELETE")]
+    rebuilt.faults.clear()
+    laptop.banks("restore")
+    assert (list(rebuilt.banks), rebuilt.texts("hermes")) == (["hermes"], SAVED)
+
+
+ALIASES = [{"alias": "ada", "primary": True}, {"alias": "old", "primary": False}]
+
+
+@pytest.fixture
+def with_aliases(stub):
+    stub.banks["hermes"]["aliases"] = list(ALIASES)
+
+
+def test_aliases_come_back_and_a_removed_one_leaves_the_snapshot(fleet, with_aliases, laptop, rebuilt):
+    assert laptop.results("restore") == {"hermes": "restored"} and rebuilt.banks["hermes"]["aliases"] == ALIASES
+    assert laptop.results("restore") == laptop.results("snapshot") == {"hermes": "unchanged"}
+    rebuilt.banks["hermes"]["aliases"].pop()
+    laptop.banks("snapshot")
+    assert fleet.read("banks/hermes/aliases.json") == ALIASES[:1]
+
+
+def test_an_alias_that_is_taken_is_named_and_the_servers_primary_stays(with_aliases, laptop, rebuilt):
+    rebuilt.retain("old", {"three": "Hermes started anew."})
+    rebuilt.retain("hermes", {"four": "So did this."})
+    rebuilt.banks["hermes"]["aliases"] = [{"alias": "new", "primary": True}]
+    assert "its alias old was not restored: another bank" in laptop.banks("restore", expect=3).out
+    assert rebuilt.banks["hermes"]["aliases"][1:] == [{"alias": "ada", "primary": False}]
+    assert laptop.results("restore", expect=3) == {"hermes": "unchanged"}
+
+
+def test_a_server_without_aliases_gets_the_memories_and_the_aliases_are_named(with_aliases, laptop, rebuilt):
+    rebuilt.version = "0.9.1"
+    said = laptop.banks("restore", expect=3).out
+    assert "alias ada" in said and "alias old" in said and rebuilt.texts("hermes") == SAVED

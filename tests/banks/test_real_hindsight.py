@@ -73,6 +73,7 @@ def furnish(server, bank):
     """A bank with one of everything."""
     server.retain(bank, {"notes/1": "Alice lives in Paris. Bob owns a red kayak.", "two": "Carol plays the cello."})
     server.bank("POST", bank, "/directives", {"name": "tone", "content": "Be brief."})
+    server.bank("POST", bank, "/aliases", {"alias": "old-name", "primary": True})
     server.bank("PATCH", bank, "/config", {"updates": {"retain_mission": "Keep names."}})
     finish(server, bank, server.bank("POST", bank, "/consolidate"))
     model = {"name": "People", "source_query": "Who is Alice?"}
@@ -82,6 +83,8 @@ def furnish(server, bank):
 
 
 def assert_furnished(server, bank):
+    reached = server.bank("GET", "old-name", "/aliases")
+    assert (reached["bank_id"], reached["aliases"]) == (bank, [{"alias": "old-name", "primary": True}])
     assert [row["content"] for row in server.bank("GET", bank, "/directives")["items"]] == ["Be brief."]
     assert server.bank("GET", bank, "/config")["overrides"] == {"retain_mission": "Keep names."}
     (model,) = server.bank("GET", bank, "/mental-models?detail=full")["items"]

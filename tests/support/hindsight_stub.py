@@ -95,6 +95,10 @@ class Stub:
             case _, ["operations", *_]:
                 address = f"/v1/default/banks/{_quoted(bank)}/download"
                 return {"status": "completed", "result_metadata": {"download_url": address}}
+            case "GET", ["aliases"] if whole:
+                return {"aliases": self.banks[bank].get("aliases", [])}
+            case "POST", ["aliases"] if whole:
+                return self._alias(bank, json.loads(body))
             case "GET", ["download"]:
                 return self._archive(bank)
             case "GET", ["documents"]:
@@ -114,6 +118,12 @@ class Stub:
                 self.retain(bank, {item["document_id"]: item["content"]}, item["tags"])
                 return {"success": True}
         return 404
+
+    def _alias(self, bank, row):
+        if row["alias"] in self.banks:
+            return 409
+        self.banks[bank].setdefault("aliases", []).append(row)
+        return {"aliases": self.banks[bank]["aliases"]}
 
     def _since(self, *version):
         return tuple(map(int, self.version.split("."))) >= version
