@@ -1,7 +1,7 @@
 """Reads Hermes' state.db beside a live gateway, on any schema since 0.13.
 
-The database is opened read-only and read as one snapshot. Finding recent traffic costs one index probe for each
-session, and reads no old message.
+The database is opened read-only, and Hermes may write between two queries. Finding recent traffic costs one index
+probe for each session, and reads no old message.
 """
 
 import json
@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
+from replicator.context.brief_reads import BriefReader
 from replicator.home import Home
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 _JSON_CONTENT = "\0json:"
-_BUSY_SECONDS = 10
 _NEEDED = {
     "sessions": {"id", "source", "started_at"},
     "messages": {"id", "session_id", "role", "content", "timestamp"},
@@ -63,11 +63,8 @@ def open_state(home: Home) -> Iterator["StateDb | None"]:
         yield None
         return
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS)) as connection:
-            connection.text_factory = lambda data: data.decode("utf-8", "replace")
-            connection.execute("BEGIN")
-            empty = connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchone() is None
-            yield None if empty else StateDb(connection)
+        with closing(BriefReader(path)) as reader:
+            yield StateDb(reader) if reader.rows("SELECT 1 FROM sqlite_master LIMIT 1") else None
     except sqlite3.Error as error:
         raise ReplicatorError(
             f"{path} cannot be read: {error}",
@@ -78,8 +75,8 @@ def open_state(home: Home) -> Iterator["StateDb | None"]:
 
 
 class StateDb:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._query = connection.execute
+    def __init__(self, reader: BriefReader) -> None:
+        self._query = reader.rows
         self._columns = {
             table: {row[1] for row in self._query(f"PRAGMA table_info({table})")}
             for table in (*_NEEDED, "system_prompts")
@@ -115,24 +112,24 @@ class StateDb:
     def peers(self, platform: str) -> list[tuple[str | None, str | None, str | None]]:
         """Each user id, chat id and chat type that the platform has ever had."""
         columns = self._select("sessions", "user_id", "chat_id", "chat_type")
-        return self._query(f"SELECT DISTINCT {columns} FROM sessions WHERE source = ?", (platform,)).fetchall()
+        return self._query(f"SELECT DISTINCT {columns} FROM sessions WHERE source = ?", (platform,))
 
     def last_activity(self, session: SessionRow) -> float:
         query = "SELECT MAX(timestamp) FROM messages WHERE session_id = ?"
-        return _seconds(self._query(query, (session.id,)).fetchone()[0] or session.started_at)
+        return _seconds(self._query(query, (session.id,))[0][0] or session.started_at)
 
     def prompt(self, session_id: str) -> str | None:
         """The system prompt that the session was given."""
         stored = self._select("sessions", "system_prompt")
         if "system_prompt_hash" in self._columns["sessions"] and self._columns["system_prompts"]:
             stored = f"COALESCE((SELECT prompt FROM system_prompts WHERE hash = system_prompt_hash), {stored})"
-        row = self._query(f"SELECT {stored} FROM sessions WHERE id = ?", (session_id,)).fetchone()
-        if row is None:
+        rows = self._query(f"SELECT {stored} FROM sessions WHERE id = ?", (session_id,))
+        if not rows:
             return None
-        return _text(row[0]) or None
+        return _text(rows[0][0]) or None
 
     def last_message_id(self) -> int:
-        return int(self._query("SELECT COALESCE(MAX(id), 0) FROM messages").fetchone()[0])
+        return int(self._query("SELECT COALESCE(MAX(id), 0) FROM messages")[0][0])
 
     def chat_since(self, session_id: str, since: float) -> list[Message]:
         """What the user and the assistant wrote, in order."""
@@ -154,7 +151,7 @@ class StateDb:
     def has_inactive(self, session_id: str) -> bool:
         """Whether the session was ever compacted or rewound."""
         query = "SELECT 1 FROM messages WHERE session_id = ? AND active = 0 LIMIT 1"
-        return "active" in self._columns["messages"] and self._query(query, (session_id,)).fetchone() is not None
+        return "active" in self._columns["messages"] and bool(self._query(query, (session_id,)))
 
     def _sessions(self, where: str, *values: object) -> list[SessionRow]:
         query = f"SELECT {self._select('sessions', *SessionRow._fields)} FROM sessions WHERE {where}"
