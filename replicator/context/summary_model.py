@@ -5,14 +5,15 @@ The model sees only redacted text. It fills only what is empty, and its reply is
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
+from replicator.context.completions import NoCompletion, completion_text
 from replicator.context.extraction import Call
 from replicator.context.redaction import Redactor
 from replicator.context.statedb import Message, json_object
 from replicator.context.summary import ITEM_CHARS, Summary
 from replicator.context.turns import spoken
-from replicator.context.web import JsonAnswer, NoAnswer, checked_address, post
+from replicator.context.web import NoAnswer, checked_address, post
 from replicator.home import Home
 from replicator.settings.context import Summaries
 from replicator.system.errors import ReplicatorError
@@ -33,7 +34,8 @@ _INSTRUCTIONS = (
 ) + "\n".join(f'"{key}": {meaning}' for key, meaning in _ASKED.items())
 _MAX_ITEMS = 12
 _MESSAGE_CHARS = 1500
-_ABOUT_THE_SESSION = (400, 413, 422)
+_SHORTEST_KEY = 12
+_ABOUT_THE_SESSION = ("400", "413", "422", "context_length_exceeded", "content_filter")
 
 
 class BadReply(Exception):
@@ -52,8 +54,8 @@ class ModelError(ReplicatorError):
 class SummaryModel:
     def __init__(self, home: Home, settings: Summaries) -> None:
         self._settings = settings
-        address = checked_address(settings.endpoint, "summaries.endpoint")
-        self._url = address.removesuffix("/chat/completions") + "/chat/completions"
+        address = urlsplit(checked_address(settings.endpoint, "summaries.endpoint"))
+        self._address = address._replace(path=address.path.removesuffix("/chat/completions") + "/chat/completions")
         self._key = home.secret(settings.key_variable) if settings.key_variable else None
         hint = f"correct the summaries section of {home.settings_file}, or pass --no-model"
         if not settings.model:
@@ -65,15 +67,15 @@ class SummaryModel:
         self, summary: Summary, chat: Sequence[Message], calls: Sequence[Call], redactor: Redactor
     ) -> Summary:
         """`summary`, with its empty lists filled by the model. Raises `BadReply` or `ModelError`."""
-        reply = _validated(self._ask(_transcript(chat, calls, redactor, self._settings.transcript_chars)))
+        reply = _fields(self._ask(_transcript(chat, calls, redactor, self._settings.transcript_chars)))
         lists = {}
         for key in _ASKED:
             if summary.lists.get(key):
                 continue  # What the transcript shows by itself is never replaced.
-            lines = (redactor.line(item, ITEM_CHARS) for item in reply.get(key) or [])
+            lines = (redactor.line(item, ITEM_CHARS) for item in reply[key])
             if items := [line for line in lines if line]:
                 lists[key] = items[:_MAX_ITEMS]
-        domain = redactor.line(reply.get("domain") or "", 60)
+        domain = redactor.line(", ".join(reply["domain"]), 60)
         return dataclasses.replace(
             summary,
             lists=summary.lists | lists,
@@ -82,20 +84,27 @@ class SummaryModel:
             model_written=(*lists, "domain") if domain else tuple(lists),
         )
 
-    def _ask(self, transcript: str) -> JsonAnswer:
+    def _ask(self, transcript: str) -> str:
         messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": transcript}]
+        request = {"model": self._settings.model, "messages": messages}
         try:
-            answer = post(
-                self._url, {"model": self._settings.model, "messages": messages}, self._key, self._settings.timeout
-            )
+            return completion_text(post(self._address.geturl(), request, self._key, self._settings.timeout))
         except NoAnswer as failure:
-            raise ModelError(f"the model at {self._url} failed: {failure}") from None
-        if answer.status != 200:
-            cause = answer.error.replace(self._key, "[secret]") if self._key else answer.error
-            raise ModelError(
-                f"the model at {self._url} failed ({cause})", about_the_session=answer.status in _ABOUT_THE_SESSION
-            )
-        return answer
+            raise ModelError(f"{self._name} failed: {failure}") from None
+        except NoCompletion as failure:
+            message = f"{self._name} failed ({self._without_keys(str(failure))})"
+            raise ModelError(message, about_the_session=failure.code in _ABOUT_THE_SESSION) from None
+
+    @property
+    def _name(self) -> str:
+        """Without the address's query, which may hold a key."""
+        return f"the model at {self._address._replace(query='').geturl()}"
+
+    def _without_keys(self, said: str) -> str:
+        in_query = (value for _, value in parse_qsl(self._address.query) if len(value) >= _SHORTEST_KEY)
+        for key in filter(None, (self._key, *in_query)):
+            said = said.replace(key, "[secret]")
+        return said
 
 
 def _transcript(chat: Sequence[Message], calls: Sequence[Call], redactor: Redactor, chars: int) -> str:
@@ -113,20 +122,24 @@ def _without_middle(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[:half] + gap + text[-half:]
 
 
-def _validated(answer: JsonAnswer) -> dict[str, Any]:
-    match answer.body:
-        case {"choices": [{"message": {"content": str(content)}}, *_]}:
-            # Models put reasoning or a code fence before the object.
-            text = content.rpartition("</think>")[2]
-            reply = json_object(text[max(text.find("{"), 0) :])
-        case _:
-            raise BadReply("it is not a chat completion")
+def _fields(content: str) -> dict[str, list[str]]:
+    """The texts of each field that was asked for. A field that has none spoils no other."""
+    # Models put reasoning or a code fence before the object.
+    text = content.rpartition("</think>")[2]
+    reply = json_object(text[max(text.find("{"), 0) :])
     if not reply.keys() & _ASKED.keys():
         raise BadReply("it is not the JSON object that was asked for")
-    if not isinstance(reply.get("domain") or "", str):
-        raise BadReply("domain is not text")
-    for key in _ASKED:
-        items = reply.get(key) or []
-        if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-            raise BadReply(f"{key} is not a list of texts")
-    return reply
+    fields = {key: _items(reply.get(key)) for key in (*_ASKED, "domain")}
+    if not any(fields.values()) and any(map(reply.get, _ASKED)):
+        raise BadReply("none of its fields holds text")
+    return fields
+
+
+def _items(field: object) -> list[str]:
+    """Models give one sentence in place of a list, and an object such as a decision with its reason for a sentence."""
+    items = []
+    for item in field if isinstance(field, list) else [field]:
+        parts = item.values() if isinstance(item, dict) else [item]
+        if text := "; ".join(part for part in parts if isinstance(part, str) and part):
+            items.append(text)
+    return items

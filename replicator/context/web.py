@@ -15,6 +15,8 @@ _MAX_REPLY_BYTES = 20_000_000
 class JsonAnswer(NamedTuple):
     status: int
     body: dict[str, Any]
+    text: str = ""
+    """The body as it came, which may be no JSON."""
 
     @property
     def error(self) -> str:
@@ -43,7 +45,7 @@ def checked_address(url: str, what: str) -> str:
         raise ReplicatorError(
             f"{what} is not a usable address", hint="write it as http://HOST:PORT, with no password", kind="settings"
         )
-    return url.rstrip("/")
+    return parts._replace(path=parts.path.rstrip("/"), fragment="").geturl()
 
 
 def post(url: str, body: dict[str, Any], key: str | None, seconds: float) -> JsonAnswer:
@@ -73,4 +75,5 @@ def post(url: str, body: dict[str, Any], key: str | None, seconds: float) -> Jso
         raise NoAnswer(f"no reply came within {seconds:g} s", sent=True) from None
     except exceptions.HTTPError as error:
         raise NoAnswer(f"the connection failed ({type(error).__name__})", sent=True) from None
-    return JsonAnswer(response.status, json_object(data.decode("utf-8", "replace")))
+    text = data.decode("utf-8-sig", "replace")
+    return JsonAnswer(response.status, json_object(text), text)

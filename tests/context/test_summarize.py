@@ -195,7 +195,7 @@ def test_a_model_fills_only_the_rest_and_is_marked(chats, model, out):
     assert "user: Fix the build" in model.requests[0]["messages"][1]["content"]
 
 
-@pytest.mark.parametrize("reply", ["Sorry.", "[]", '{"decisions": "one"}', '{"decisions": [1]}', '{"other": []}'])
+@pytest.mark.parametrize("reply", ["Sorry.", "[]", '{"decisions": [1]}', '{"other": []}'])
 def test_a_reply_that_is_no_summary_is_not_used(chats, model, out, reply):
     finished(chats, "s1")
     model.answer = lambda request: reply

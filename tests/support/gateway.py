@@ -29,11 +29,12 @@ class ToolCall(NamedTuple):
 
 
 class StubModel:
-    """An OpenAI-compatible endpoint. `answer(request)` gives a text, a `ToolCall`, or an HTTP status to fail with."""
+    """An OpenAI-compatible endpoint. `answer(request)` gives a text, a `ToolCall`, a status, or a body as bytes."""
 
     def __init__(self):
         self.requests = []
         self.keys = []
+        self.paths = []
         self.answer = lambda request: "Noted."
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stub = self
@@ -58,12 +59,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
+        if self.path.partition("?")[0] != "/v1/chat/completions":
             return self._send(404, "{}")
         stub = self.server.stub
         stub.requests.append(request)
         stub.keys.append(self.headers["Authorization"])
+        stub.paths.append(self.path)
         answer = stub.answer(request)
+        if isinstance(answer, bytes):
+            return self._send(200, answer.decode())
         if isinstance(answer, int):
             return self._send(answer, json.dumps({"error": {"message": "the stub refuses"}}))
         part, kind = ("delta", "chat.completion.chunk") if request.get("stream") else ("message", "chat.completion")
