@@ -1,6 +1,6 @@
 """Keep one Hermes agent the same across many machines, through a git repo.
 
-`sync`, `status`, `restore`, `verify` and their types come from `replicator.api`, which loads when one is first used.
+Its functions and their types come from `replicator.api`, which loads when one is first used.
 """
 
 __all__ = [
@@ -12,11 +12,13 @@ __all__ = [
     "ReplicatorError",
     "Report",
     "Restored",
+    "RolledBack",
     "Standing",
     "Status",
     "UsageError",
     "Verified",
     "restore",
+    "rollback",
     "status",
     "sync",
     "verify",
@@ -33,11 +35,13 @@ if TYPE_CHECKING:
         ReplicatorError,
         Report,
         Restored,
+        RolledBack,
         Standing,
         Status,
         UsageError,
         Verified,
         restore,
+        rollback,
         status,
         sync,
         verify,

@@ -17,6 +17,8 @@ from replicator.plan.notes import Note as Note
 from replicator.plan.request import Request
 from replicator.plan.shortfall import Lost as Lost
 from replicator.sealed.after_sync import seal_after
+from replicator.steering.rollback import RolledBack as RolledBack
+from replicator.steering.rollback import rollback as roll_back
 from replicator.steering.status import Status as Status
 from replicator.steering.status import status as status_of
 from replicator.strategies.model import Mode
@@ -79,6 +81,21 @@ def restore(
     paths = tuple(path.removeprefix("./").rstrip("/") for path in selectors)
     with _our_errors():
         return restore_home(find_home(home), joining, at=at, only=paths, dry_run=dry_run, wait=wait)
+
+
+def rollback(
+    home: Path | str | None = None,
+    *,
+    to: str = "",
+    commit: str = "",
+    only: str | Iterable[str] = (),
+    dry_run: bool = False,
+    wait: float = 0,
+) -> RolledBack:
+    """Take back, for the whole fleet, all that came after the time or revision `to`, or else one `commit`."""
+    addresses = [only] if isinstance(only, str) else only
+    with _our_errors():
+        return roll_back(find_home(home), to=to, commit=commit, only=addresses, dry_run=dry_run, wait=wait)
 
 
 def verify(home: Path | str | None = None, *, identity: Path | str | None = None, wait: float = 0) -> Verified:

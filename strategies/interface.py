@@ -183,6 +183,23 @@ class Strategy(ABC):
         """What a person must know when an undo has changed the unit in this way."""
         return ""
 
+    # Rollback.
+
+    def rewordings(self, old: Units, new: Units) -> Mapping[str, str]:
+        """For each unit of `new` that took the place of one of `old` under another name, that one."""
+        return {}
+
+    def without_edit(self, unit: str, old: str, edited: str, now: str, context: Context) -> str | None:
+        """The shared value `now`, less the edit that once made `edited` of `old`. `None` if a later edit overlaps."""
+        if now == edited:
+            return old
+        [verdict] = self.merge(Sides({unit: edited}, {unit: old}, {unit: now}), context)
+        return verdict.shared if verdict.standing is Standing.AGREED else None
+
+    def returning(self, old: str, last: str) -> tuple[str, str]:
+        """If `repo_knows_more`: how a unit comes back that the repo `last` had so, and what a person must know."""
+        return old, ""
+
     # A person's choices.
 
     has_own_keys: bool = False

@@ -38,6 +38,8 @@ class Cause(StrEnum):
     REMOVED_HERE = "removed-here"
     """A notice of a removal from this home that is large, or takes what a job needs."""
     REMOVED_FROM_REPO = "removed-from-repo"
+    OVERLAP = "overlap"
+    """A rollback left it, because it was changed again since."""
     HUB_SKILL = "hub-skill"
     """A notice that other homes have installed it."""
     SEEMS_OWN = "seems-own"

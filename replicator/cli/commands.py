@@ -32,6 +32,7 @@ GROUPS: dict[str, dict[str, Command]] = {
     "Decide": {
         "resolve": Command("cli.resolve", "settle a conflict, or take or share an own value"),
         "undo": Command("cli.undo", "take back the last run in this home"),
+        "rollback": Command("cli.rollback", "take back a commit or a bad day, on every machine"),
         "allow": Command("cli.allow", "release a unit wrongly held as a secret"),
         "jobs": Command("cli.jobs", "see and change where cron jobs run"),
     },

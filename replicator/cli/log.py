@@ -1,20 +1,25 @@
 """`log`: which instance changed what, and when."""
 
 from argparse import ArgumentParser, Namespace
+from collections import deque
+from functools import partial
 from itertools import islice
 
 from replicator.cli.formatting import add_offline, coloured, moment, offline_lines, shortened
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import sign_of, steps
+from replicator.cli.review import review_lines
 from replicator.cli.runs import reply_for_log
 from replicator.engine.observe import latest
+from replicator.engine.revisions import SHORT_ID, commit_before, is_revision, period_of
 from replicator.engine.session import Session
 from replicator.operations.join import as_if_joined
-from replicator.plan.notes import address_of
 from replicator.repo.view import View
 from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
-from replicator.steering.history import History, LoggedChange, LoggedCommit
+from replicator.steering.history import History, LoggedChange, LoggedCommit, history_of
+from replicator.steering.net import is_shared_content
+from replicator.steering.review import review
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
@@ -22,55 +27,79 @@ EXAMPLES = """
   hermes-replicator log
   hermes-replicator log skills/research --patch
   hermes-replicator log 'config.yaml#display' -n 5
+  hermes-replicator log --since 7d --net
   hermes-replicator log --runs
 """
 
 _MOST_LINES = 12
-_SHORT_ID = 10
+_COMMITS = 20
+_WEEK = "7d"
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("path", nargs="?", default="", metavar="PATH[#UNIT]", help="show only changes to this")
-    parser.add_argument(
-        "-n", "--limit", type=int, default=20, metavar="N", help="show N commits (default 20; 0 is all)"
-    )
+    parser.add_argument("-n", "--limit", type=int, metavar="N", help="show N commits (default 20; 0 is all)")
+    parser.add_argument("--since", metavar="WHEN", help="show all after this time or commit, such as 7d")
+    parser.add_argument("--net", action="store_true", help="review the net changes, by kind (default: of 7 days)")
     parser.add_argument("-p", "--patch", action="store_true", help="show each change in full")
     parser.add_argument("--runs", action="store_true", help="show what this home's unattended runs said and moved")
     add_offline(parser)
 
 
 def run(args: Namespace) -> Reply:
-    if args.limit < 0:
+    if args.limit is not None and args.limit < 0:
         raise UsageError("--limit cannot be negative", hint="give 0 for all")
+    if args.net and args.limit is not None:
+        raise UsageError("--net shows no commits, so it takes no --limit", hint="give --since, or a path")
+    if args.limit is None:
+        args.limit = 0 if args.since else _COMMITS
     if args.runs:
-        if args.path or args.patch:
-            raise UsageError("--runs takes no path and no --patch", hint=f"run {command('log', '--runs')}")
+        if args.path or args.patch or args.since or args.net:
+            raise UsageError(
+                "--runs takes no path and no --patch, --since or --net", hint=f"run {command('log', '--runs')}"
+            )
         return reply_for_log(args.home, args.limit)
     with as_if_joined(args.home) as session:
-        if args.offline:
-            return _log(session, args)  # A damaged cache is thrown away only where it can be fetched again.
-        return session.healing(lambda: _log(session, args))
+        look = partial(_review if args.net else _log, session, args)
+        # A damaged cache is thrown away only where it can be fetched again.
+        return look() if args.offline else session.healing(look)
+
+
+def _review(session: Session, args: Namespace) -> Reply:
+    view, offline = latest(session, offline=args.offline)
+    history, since = partial(history_of, session.store, view.tip, offline=bool(offline)), args.since or _WEEK
+    # A repo that is younger is reviewed from its first commit, the earliest to which anything can go back.
+    start = commit_before(history(), since) or next(iter(deque(history(), 1)), None)
+    reviewed = review(session, view, start, in_home(args.home, args.path)) if start else []
+    when = since if is_revision(since) else moment(period_of(since).start)
+    blocks = [*offline_lines(offline), *review_lines(reviewed, when, view, patch=args.patch, for_chat=args.quiet)]
+    data = {"since": start.id if start else None, "changes": [each.data() for each in reviewed]}
+    return Reply(data | {"offline": bool(offline)}, blocks)
 
 
 def _log(session: Session, args: Namespace) -> Reply:
     address = in_home(args.home, args.path)
     view, offline = latest(session, offline=args.offline)
-    found = History(session, view, address).commits(offline=bool(offline))
+    start = (
+        commit_before(history_of(session.store, view.tip, offline=bool(offline)), args.since) if args.since else None
+    )
+    found = History(session, view, address).commits(offline=bool(offline), until=start.id if start else "")
     commits = list(islice(found, args.limit or None))
     blocks = offline_lines(offline)
     for logged_commit in commits:
         blocks.append(_heading(logged_commit))
         blocks += _patch(logged_commit, view) if args.patch else _summary(logged_commit, whole=bool(address))
     if commits:
-        blocks += _way_back(commits)
+        blocks += _way_back(commits, address)
     else:
-        blocks.append(f"No changes to {address} in the repo." if address else "No changes in the repo.")
+        what = f" to {address}" if address else ""
+        blocks.append(f"No changes{what} in the repo{' in that time' if args.since else ''}.")
     return Reply({"commits": [logged_commit.data() for logged_commit in commits], "offline": bool(offline)}, blocks)
 
 
 def _heading(logged_commit: LoggedCommit) -> Line:
     who = logged_commit.instance or f"{logged_commit.commit.author} (by hand)"
-    return Line(f"{moment(logged_commit.commit.when)}  {logged_commit.commit.id[:_SHORT_ID]}  {who}", "heading")
+    return Line(f"{moment(logged_commit.commit.when)}  {logged_commit.commit.id[:SHORT_ID]}  {who}", "heading")
 
 
 def _summary(logged_commit: LoggedCommit, *, whole: bool) -> list[Block]:
@@ -106,19 +135,15 @@ def _title(logged: LoggedChange, *, by_file: bool) -> str:
     return title
 
 
-def _way_back(commits: list[LoggedCommit]) -> list[Block]:
-    """The command that takes back the newest change which replaced or removed something."""
+def _way_back(commits: list[LoggedCommit], address: str) -> list[Block]:
+    """The command that previews taking back the newest change to the shared tree."""
     for logged_commit in commits:
-        logged = next(filter(_can_be_restored, logged_commit.changes), None)
-        if logged and logged_commit.commit.parents:
-            at, only = logged_commit.commit.parents[0][:_SHORT_ID], address_of((logged.change.path, logged.change.unit))
-            example = steps({"for example": command("restore", "--at", at, "--only", only)}, urgent=False)
-            return ["", "To bring back an earlier version:", *example]
+        if logged_commit.commit.parents and any(map(_is_shared_content, logged_commit.changes)):
+            only = ("--only", address) if address else ()
+            preview = command("rollback", "--commit", logged_commit.commit.id[:SHORT_ID], *only, "--dry-run")
+            return ["", "To take a commit back on every machine:", *steps({"preview": preview}, urgent=False)]
     return []
 
 
-def _can_be_restored(logged: LoggedChange) -> bool:
-    change, artifact = logged.change, logged.change.place.artifact
-    if not change.old or logged.saved_for or logged.unreadable:
-        return False
-    return artifact.is_tree or change.unit not in artifact.document.bookkeeping
+def _is_shared_content(logged: LoggedChange) -> bool:
+    return not logged.saved_for and is_shared_content(logged.change)

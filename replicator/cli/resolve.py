@@ -28,6 +28,9 @@ _MOST = 20
 
 
 def configure(parser: ArgumentParser) -> None:
+    # argparse would put all the ways on one line, whatever the width.
+    ways = "(--take SIDE | --edit | --file FILE | --keep | --own) [OPTIONS]"
+    parser.usage = f"%(prog)s (PATH[#UNIT]... | --all)\n         {ways}"
     parser.add_argument("paths", nargs="*", metavar="PATH[#UNIT]", help="a file, a folder, or a key, job or entry")
     parser.add_argument("--all", action="store_true", help="every open conflict, or with --keep every held deletion")
     how = parser.add_mutually_exclusive_group(required=True)

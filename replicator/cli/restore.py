@@ -2,9 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from replicator.cli.formatting import shortened
 from replicator.cli.init import add_joining, joining_of
 from replicator.cli.reply import Block, Line, Reply
 from replicator.cli.report_lines import explained, installing, reply_for, steps
+from replicator.engine.revisions import SHORT_ID
 from replicator.operations.restore import Restored, restore
 from replicator.plan.unsaved import FOR_A_SECRET
 from replicator.system.hints import command
@@ -28,7 +30,17 @@ def run(args: Namespace) -> Reply:
     only = tuple(path.removeprefix("./").rstrip("/") for path in args.only)
     restored = restore(args.home, joining_of(args), at=args.at, only=only, dry_run=args.dry_run)
     reply = restored_reply(restored)
-    return reply._replace(blocks=[*reply.blocks, *_unsent(restored.unsent, args.dry_run)])
+    return reply._replace(blocks=[*reply.blocks, *_unsent(restored.unsent, args.dry_run), *_left(restored, only)])
+
+
+def _left(restored: Restored, only: tuple[str, ...]) -> list[Block]:
+    if not (restored.left and restored.at):
+        return []
+    lines = shortened([Line(f"  {name}", "", True) for name in restored.left], _SHOWN)
+    limits = (word for path in only for word in ("--only", path))
+    preview = command("rollback", "--to", restored.at[:SHORT_ID], *limits, "--dry-run")
+    heading = Line("A restore removes nothing. These were added since, and stay:", "warning", True)
+    return [heading, *lines, *steps({"to preview going back without them": preview})]
 
 
 def _unsent(names: list[str], dry_run: bool) -> list[Block]:
@@ -55,5 +67,6 @@ def restored_reply(restored: Restored) -> Reply:
         "hub_skills": restored.hub_skills,
         "gone": sorted(restored.gone),
         "unsent_replaced": restored.unsent,
+        "left": restored.left,
     }
     return Reply(data, blocks, reply.code)

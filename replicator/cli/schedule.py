@@ -26,12 +26,13 @@ EXAMPLES = """
   hermes-replicator schedule install
   hermes-replicator schedule install --every 5m --with systemd --digest
   hermes-replicator schedule install --watch
+  hermes-replicator schedule install --review
   hermes-replicator schedule install --autocommit --repo ~/project
   hermes-replicator schedule remove
 """
 
 _CHAT_IN_REPO = "The digest block holds chat excerpts. --without-block keeps them out of the repo."
-_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate", "watch")
+_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate", "watch", "review")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="DIR", help="autocommit in this work tree")
     parser.add_argument("--without-block", action="store_true", help="with --repo: leave the digest block out")
     parser.add_argument("--consolidate", action="store_true", help="also consolidate Hindsight banks, once a day")
+    parser.add_argument("--review", action="store_true", help="also send what the agent learned, once a week")
 
 
 def run(args: argparse.Namespace) -> Reply:
@@ -91,6 +93,9 @@ def _asked(args: argparse.Namespace) -> Schedule:
     scheduler = args.scheduler or (usual_service_manager() if args.watch else Schedule.scheduler)
     if args.deliver and scheduler != "hermes":
         raise UsageError("only Hermes can --deliver", hint=see_help("schedule"))
+    if args.review and scheduler != "hermes":
+        hint = f"schedule it with Hermes on one machine, or read it with: {command('log', '--net')}"
+        raise UsageError("only Hermes can send the --review", hint=hint)
     repo = ""
     if args.repo:
         folder = Path(os.path.abspath(os.path.expanduser(args.repo)))
@@ -107,6 +112,7 @@ def _asked(args: argparse.Namespace) -> Schedule:
             without_block=args.without_block,
             consolidate=args.consolidate,
             watch=args.watch,
+            review=args.review,
         )
     except ValueError as error:
         raise UsageError(str(error), hint=see_help("schedule")) from None

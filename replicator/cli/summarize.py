@@ -1,12 +1,14 @@
 """`summarize`: write a summary of each finished session."""
 
 import argparse
+import math
 import os
-from datetime import date
+from datetime import UTC
 from pathlib import Path
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.context.summarize import Filters, SummaryReport, SummaryRequest, summarize
+from replicator.engine.revisions import period_of
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, FAILED, UsageError
 from replicator.system.words import counted
@@ -20,8 +22,8 @@ _LISTED = 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="where to write (default: the home, if summaries.sync is set)")
-    parser.add_argument("--since", metavar="DATE", help="only sessions that began on or after this day (UTC)")
-    parser.add_argument("--until", metavar="DATE", help="only sessions that began on or before this day (UTC)")
+    parser.add_argument("--since", metavar="WHEN", help="only sessions begun since this time or day (UTC)")
+    parser.add_argument("--until", metavar="WHEN", help="only sessions begun up to this time or day (UTC)")
     parser.add_argument("--platform", action="append", default=[], help="only this platform; may be repeated")
     parser.add_argument("--model", action="append", default=[], help="only sessions run by this model or pattern")
     parser.add_argument("--no-model", action="store_true", help="only extract, even if summaries.endpoint is set")
@@ -53,17 +55,11 @@ def run(args: argparse.Namespace) -> Reply:
 
 
 def _filters(args: argparse.Namespace) -> Filters:
-    since, until = _day(args.since, "--since") or date.min, _day(args.until, "--until") or date.max
+    since = -math.inf if args.since is None else period_of(args.since, UTC).start
+    until = math.inf if args.until is None else period_of(args.until, UTC).end
     if since > until:
         raise UsageError("--since is after --until")
     return Filters(since, until, [platform.lower() for platform in args.platform], args.model)
-
-
-def _day(text: str | None, option: str) -> date | None:
-    try:
-        return None if text is None else date.fromisoformat(text)
-    except ValueError:
-        raise UsageError(f"{option} must be a day, such as 2026-01-31") from None
 
 
 def _blocks(report: SummaryReport, dry_run: bool) -> list[Block]:

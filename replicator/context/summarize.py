@@ -9,7 +9,6 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -35,8 +34,8 @@ _MAX_REFUSALS = 5
 
 
 class Filters(NamedTuple):
-    since: date = date.min
-    until: date = date.max
+    since: float = float("-inf")
+    until: float = float("inf")
     platforms: Sequence[str] = ()
     models: Sequence[str] = ()
 
@@ -44,8 +43,7 @@ class Filters(NamedTuple):
         return platform in self.platforms if self.platforms else platform not in AUTOMATED
 
     def wants(self, session: SessionRow) -> bool:
-        day = datetime.fromtimestamp(session.started_at, UTC).date()
-        return self.since <= day <= self.until and self._wants_model(session.model or "")
+        return self.since <= session.started_at <= self.until and self._wants_model(session.model or "")
 
     def _wants_model(self, model: str) -> bool:
         """A pattern may name the model with or without its provider."""

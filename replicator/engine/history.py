@@ -48,7 +48,7 @@ def _versions(
     entry, last, room = given.view.files.get(name), len(commits) - 1, _MOST_PARSED
     for first, before in (*changes, (0, None)):
         try:
-            units, size = _units(given, place, entry)
+            units, size = units_of(given, place, entry)
         except Unreadable:
             # A version that does not parse shows nothing. Were it the tip's, all else would seem deleted.
             if not versions:
@@ -63,7 +63,7 @@ def _versions(
     return versions[::-1]
 
 
-def _units(given: Given, place: Place, entry: str | None) -> tuple[Units, int]:
+def units_of(given: Given, place: Place, entry: str | None) -> tuple[Units, int]:
     """Also gives the number of bytes that were parsed."""
     if entry is None:
         return {}, 0

@@ -14,6 +14,7 @@ from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.history import read_past
 from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report
+from replicator.engine.rollbacks import removed_by_rollbacks
 from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
@@ -171,7 +172,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         context=context,
         read_blob=BlobReader(scan, view, session.settings.limits.file_size).read,
         is_corrupt=is_corrupt,
-        catalogs_elsewhere=cache(partial(_catalogs_elsewhere, view, session.name)),
+        catalogs_elsewhere=cache(partial(catalogs_elsewhere, view, session.name)),
         name=session.name,
         home_id=session.identity.id,
         snapshots_due=snapshots_due,
@@ -210,7 +211,7 @@ def _with_history(session: Session, given: Given) -> Given:
         deleted = found.deleted
     store.fetch_older(_bases_to_merge_from(given))
     past = read_past(store, given, paths_in_doubt(given, store.ever_had))
-    return replace(given, past=past, deleted_in_fleet=deleted)
+    return replace(given, past=past, deleted_in_fleet=deleted, rolled_back=removed_by_rollbacks(store, given))
 
 
 def new_report(session: Session, given: Given) -> Report:
@@ -230,7 +231,7 @@ def catalog_for(session: Session, view: View, mode: Mode) -> Catalog:
     return load_catalog(session.home, session.settings, spare)
 
 
-def _catalogs_elsewhere(view: View, name: str) -> list[Catalog]:
+def catalogs_elsewhere(view: View, name: str) -> list[Catalog]:
     catalogs = []
     for other in view.instances():
         with suppress(Unreadable, ReplicatorError):  # Settings that we cannot read leave nothing out.

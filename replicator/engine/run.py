@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from replicator.catalog import CREATE_DIR, IGNORE_FILE
 from replicator.engine.apply import apply_plan
@@ -25,6 +26,7 @@ from replicator.system.errors import RemoteError
 from replicator.system.words import listed
 
 Planner = Callable[[Given], Plan]
+Observer = Callable[[View, Request], Given]
 
 _PASSES = 4
 _PATHS_IN_MESSAGE = 20
@@ -38,8 +40,11 @@ class _NotSent(Exception):
 
 
 class Run:
-    def __init__(self, session: Session, request: Request, planner: Planner = make_plan) -> None:
-        """An operation that must check or amend each plan before it is carried out gives a `planner` of its own."""
+    def __init__(
+        self, session: Session, request: Request, planner: Planner = make_plan, observer: Observer | None = None
+    ) -> None:
+        """An operation that must check or amend each plan, or what it is made from, gives a `planner` or `observer`."""
+        self._observe = observer or partial(observe, session, fetched=True)
         self.session, self.request, self._planner = session, request, planner
         self.report = Report(session.name, request.mode, session.dry_run)
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
@@ -133,7 +138,7 @@ class Run:
 
     def _plan_and_push(self) -> tuple[Given, Plan]:
         view, self._fetched = self._fetched or self.session.fetch(), None
-        observed = observe(self.session, view, self.request, fetched=True)
+        observed = self._observe(view, self.request)
         if self.request.choices or not observed.mode.sends:
             # Nothing is left out: a person's choice is carried out whole, or it fails.
             plan = self._plan(observed)

@@ -47,6 +47,10 @@ class Restored:
     """The files that the instance held, so that its version never reached the repo, each with the record's reason."""
     unsent: list[str] = field(default_factory=list)
     """The files and units in which the repo won over an edit that it never had."""
+    left: list[str] = field(default_factory=list)
+    """After a restore from history: what was added since, and stays."""
+    at: str | None = None
+    """The commit that it restored from, unless that was the tip."""
 
 
 def restore(
@@ -92,14 +96,34 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
     restoring = _Restoring(session, request, found, view.tip if at else None)
     report = restoring.finish()
     report.messages[:0] = messages
+    restored = Restored(report, unsent=restoring.unsent())
+    if at:
+        restored.left, restored.at = _added_since(restoring.given, request), view.tip
     if only:
-        return Restored(report, unsent=restoring.unsent())
+        return restored
     if not at:
         health.record_success(session.home)
     known = bool(view.saved(session.name).keys() - {RECORD})
     record, scan = view.record(session.name) or Record(), restoring.given.scan
     secrets, hub_skills = secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan)
-    return Restored(report, known, secrets, hub_skills, still_gone(session, view, record.held), restoring.unsent())
+    gone = still_gone(session, view, record.held)
+    return replace(restored, known=known, secrets=secrets, hub_skills=hub_skills, gone=gone)
+
+
+def _added_since(given: Given, request: Request) -> list[str]:
+    """What a person calls each selected thing that the home or the fleet has, and that the old commit lacks."""
+    versions, files, names = Versions(given), {**given.view.files, **given.scan.files}, set()
+    for path in files:
+        place = given.catalog.place(path)
+        if place and place.artifact.is_tree and request.selects(path) and (path, WHOLE) not in request.choices:
+            folder = place.artifact.tree.label(path, files)
+            names.add(path if (place.artifact.tree.manifest_in(folder), WHOLE) in request.choices else folder)
+    for path, document in given.scan.documents.items():
+        by_hermes = {*document.place.artifact.document.bookkeeping, *given.circumstances.unchosen.get(path, ())}
+        for unit in {*document.units, *versions.stored(path)} - by_hermes:
+            if request.selects(path, unit) and (path, unit) not in request.choices:
+                names.add(f"{path} ({versions.label((path, unit))})" if unit else path)
+    return sorted(names)
 
 
 def _selection(settings: Settings) -> tuple[object, ...]:

@@ -142,14 +142,15 @@ class _DocumentPlanner:
         if self.document.projection is None and not self.deleting_profile:
             return {}  # The home's file is missing or a factory default.
         file_gone = self.stored is None or self.strategy.one_unit
-        if self.given.state.by_hand and not remote and file_gone:
+        base = self.given.state.units.get(self.path, {})
+        was_rolled_back = all((self.path, unit) in self.given.rolled_back for unit in base)
+        if self.given.state.by_hand and not remote and file_gone and not was_rolled_back:
             return {}  # A commit by hand removed the repo's file, or blanked its text.
         if self.strategy.one_unit and self.stored and not remote:
             return {}  # A deletion removes the file. This is a factory default that an earlier release did not know.
         # The home lacks such a unit by an undo. Were it in the base, a text edited since would pass for its rewording.
         undone = {unit for unit, standing in self.given.before(self.path).items() if standing is Standing.UNDONE}
         gone = undone - self.document.units.keys() - remote.keys()
-        base = self.given.state.units.get(self.path, {})
         return {unit: value for unit, value in base.items() if unit not in gone} if gone else base
 
     def _own_base(self, saved: Units) -> Units:

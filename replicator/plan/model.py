@@ -14,7 +14,7 @@ from replicator.plan.state import Advance, State
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
 from replicator.strategies.blobs import PLAIN, blob_id, enclosing
-from replicator.strategies.model import Choice, Context, Mode, Standing, Units
+from replicator.strategies.model import Choice, Context, Key, Mode, Standing, Units
 from replicator.strategies.sides import Unchosen
 
 
@@ -57,6 +57,8 @@ class Given:
     """The history of the paths whose changes are in doubt."""
     deleted_in_fleet: int = 0
     """How many of the home's files have just been found in history, and are gone from the tip."""
+    rolled_back: frozenset[Key] = frozenset()
+    """What rollbacks have removed from the repo. It is looked up only after a commit by hand."""
     spared: Spared = Spared()
     """Found by a first plan, for the second."""
     source: str = "the remote"

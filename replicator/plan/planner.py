@@ -21,11 +21,11 @@ from replicator.plan.trees import plan_trees
 from replicator.plan.unsaved import held_after
 from replicator.plan.unseeded import opted_out, stock_writes, unseeded_skills
 from replicator.plan.versions import Versions
-from replicator.repo.choices import choices_file, choices_left_for
+from replicator.repo.choices import UNEDITED, choices_file, choices_left_for
 from replicator.repo.judge import judge_text
 from replicator.repo.records import MARKER, RECORD, Marker, Record, encoded
 from replicator.strategies.blobs import enclosing, mark_of
-from replicator.strategies.model import Choice, Mode, Standing
+from replicator.strategies.model import Choice, Key, Mode, Standing
 from replicator.strategies.text.secrets import mask
 
 V = TypeVar("V")
@@ -71,16 +71,30 @@ def _profiles(given: Given) -> list[str]:
 
 
 def _with_choices_from_elsewhere(given: Given) -> Given:
-    """Add what a person chose on another machine, wherever this home still has the very side that they saw."""
-    left = choices_left_for(given.view, given.name) if _follows_choices(given) else {}
-    if not left:
+    if not (_follows_choices(given) and (choices := choices_from_elsewhere(given))):
         return given
-    versions, choices = Versions(given), {}
-    for key, mark in left.items():
-        still_in_conflict = given.state.before(key[0]).get(key[1]) is Standing.CONFLICT
-        if still_in_conflict and mark_of(versions.local(key)) == mark:
-            choices[key] = Choice(versions.shared(key), share=False)
     return replace(given, request=given.request._replace(choices={**choices, **given.request.choices}))
+
+
+def choices_from_elsewhere(given: Given) -> dict[Key, Choice]:
+    """What a person chose on another machine, wherever this home still has the very side that they saw."""
+    versions, choices = Versions(given), {}
+    for key, mark in choices_left_for(given.view, given.name).items():
+        if given.request.selects(*key) and _gives_way(versions, key, mark):
+            choices[key] = Choice(versions.shared(key), share=False)
+    return choices
+
+
+def _gives_way(versions: Versions, key: Key, mark: str) -> bool:
+    (path, unit), state, local = key, versions.given.state, versions.local(key)
+    standing = state.before(path).get(unit)
+    if mark != UNEDITED:
+        return standing is Standing.CONFLICT and mark_of(local) == mark
+    base, strategy = state.units.get(path, {}).get(unit), versions.strategy(path)
+    if not (strategy and base and local and versions.shared(key)):
+        return False
+    # A run that did not follow the choice has found the rollback as drift.
+    return standing in (None, Standing.DRIFT) and strategy.same_version(base, local)
 
 
 def _follows_choices(given: Given) -> bool:

@@ -13,6 +13,9 @@ from replicator.repo.view import View
 from replicator.strategies.model import Key, Unreadable
 from replicator.system.stored import Format
 
+UNEDITED = "unedited"
+"""In place of a side's mark, after a rollback: whatever the home has gives way, unless it was edited there."""
+
 _FORMAT = Format(indented=True)
 
 

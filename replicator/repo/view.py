@@ -38,6 +38,9 @@ class View:
         """`reader` names the instance that is looking. Only its own record, if damaged, stops it."""
         self.tip, self.files, self.blobs, self._size_limit, self._reader = tip, files, blobs, size_limit, reader
 
+    def with_files(self, files: Mapping[str, str]) -> "View":
+        return View(self.tip, files, self.blobs, self._size_limit, self._reader)
+
     def read(self, path: str) -> bytes | None:
         """A file's content, `None` if there is none. Raises `Unreadable` for a link, a pointer or a large file."""
         entry = self.files.get(path)

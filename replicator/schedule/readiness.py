@@ -70,4 +70,6 @@ def _has_monitor(home: Home) -> bool:
 
 
 def _installing(schedule: Schedule, scheduler: str) -> str:
-    return command("schedule", "install", *replace(schedule, scheduler=scheduler, deliver=Schedule.deliver).options)
+    review = schedule.review and scheduler == "hermes"
+    moved = replace(schedule, scheduler=scheduler, deliver=Schedule.deliver, review=review)
+    return command("schedule", "install", *moved.options)

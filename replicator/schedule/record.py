@@ -23,7 +23,7 @@ SCHEDULERS = ("hermes", "systemd", "cron", "launchd", "schtasks")
 SERVICE_MANAGERS = ("systemd", "launchd", "schtasks")
 """The schedulers that can keep a program running."""
 WATCH = "watch"
-TASKS = ("tick", WATCH, "digest", "autocommit", "consolidate")
+TASKS = ("tick", WATCH, "digest", "autocommit", "consolidate", "review")
 
 _FORMAT = Format(indented=True)
 _MOST_MINUTES = 31 * 24 * 60
@@ -61,6 +61,7 @@ class Schedule:
     without_block: bool = False
     consolidate: bool = False
     watch: bool = False
+    review: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -92,6 +93,8 @@ class Schedule:
             tasks.append(Task("autocommit", 60, ("autocommit", *options, "--quiet")))
         if self.consolidate:
             tasks.append(Task("consolidate", 60, ("banks", "consolidate", "--if-due", "--quiet")))
+        if self.review:
+            tasks.append(Task("review", 7 * 24 * 60, ("log", "--since", "7d", "--net", "--quiet")))
         return tasks
 
     @property
@@ -150,6 +153,7 @@ def load_schedule(home: Home) -> Schedule | None:
 
 def save_schedule(home: Home, schedule: Schedule) -> None:
     values = asdict(schedule)
-    if not schedule.watch:
-        del values["watch"]  # An older release refuses a field that it does not know.
+    for name in ("watch", "review"):
+        if not values[name]:
+            del values[name]  # An older release refuses a field that it does not know.
     disk.replace_if_different(record_file(home), _FORMAT.encode(values))

@@ -7,18 +7,23 @@ A field's type says how it is read: `str`, `int`, `bool`, `Duration`, `Size`, `L
 import re
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
+_WEEK = 7 * 86400
+_WORDS = {"second": 1, "min": 60, "minute": 60, "hour": 3600, "day": 86400, "week": _WEEK, "month": 30 * 86400}
+
 
 class _Quantity(int):
     """A whole number that people write with a unit."""
 
     units: ClassVar[dict[str, int]]
+    other_names: ClassVar[dict[str, int]] = {}
+    """Units that are read, and never written."""
     example: ClassVar[str]
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises `ValueError` with the form that is expected."""
         match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) *([a-zA-Z]*)", text.strip())
-        factors = {name.lower(): factor for name, factor in cls.units.items()}
+        factors = {name.lower(): factor for name, factor in (cls.units | cls.other_names).items()}
         if match and float(match[1]) == 0 and not match[2]:
             return cls(0)  # Zero is the only number that needs no unit.
         if not match or match[2].lower() not in factors:
@@ -36,6 +41,7 @@ class Duration(_Quantity):
     """Seconds."""
 
     units: ClassVar[dict[str, int]] = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+    other_names: ClassVar[dict[str, int]] = {"w": _WEEK, **_WORDS, **{f"{word}s": _WORDS[word] for word in _WORDS}}
     example = "15m"
 
 

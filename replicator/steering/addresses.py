@@ -39,7 +39,18 @@ def selects(address: str, change: Change) -> bool:
     path, _, word = address.partition("#")
     if enclosing(change.path, (address,)):
         return True
-    return change.path == path and _starts(change.unit, change.label, word)
+    is_named_as_in_repo = not change.place.artifact.is_tree and path == change.place.stored
+    return (change.path == path or is_named_as_in_repo) and _starts(change.unit, change.label, word)
+
+
+def picked(address: str, changes: Collection[Change]) -> list[Change]:
+    """As `selects`, for a command that changes things. A whole name wins, and `model` never means `model_catalog`."""
+    word = address.partition("#")[2]
+    matching = [change for change in changes if selects(address, change)]
+    by_name = [change for change in matching if not change.unit or f"{change.unit}.".startswith(f"{word}.")]
+    if not word:
+        return matching
+    return by_name or [change for change in matching if change.label != change.unit]
 
 
 def titled(key: Key, label: str) -> str:

@@ -1,8 +1,5 @@
 """Puts back what a wipe or a bad commit took, from whichever side still has it."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 from replicator.catalog import Place, profile_of
 from replicator.engine.observe import Look
 from replicator.engine.report import Report
@@ -14,9 +11,8 @@ from replicator.repo.records import folder_of
 from replicator.repo.view import View
 from replicator.steering.addresses import named, under
 from replicator.steering.choices import Choices, Chooser
-from replicator.steering.history import walk
-from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import Cause, Choice, Key, Standing, Units, Unreadable
+from replicator.steering.history import earlier_versions, last_shared
+from replicator.strategies.model import Cause, Choice, Key, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 
@@ -69,7 +65,8 @@ def last_readable(look: Look, places: list[Place]) -> Report:
 def _publish_last_readable(look: Look, place: Place) -> None:
     stored = place.in_repo(look.given.folder)
     broken = look.given.view.files.get(stored)
-    good = next((data for data, _ in _earlier(look, place)), None)
+    earlier = earlier_versions(look.session.store, look.given.view, look.given.context, place, stored)
+    good = next((data for data, _ in earlier), None)
 
     def edit(view: View) -> dict[str, bytes | None]:
         if view.files.get(stored) != broken:
@@ -114,19 +111,5 @@ def _kept(look: Look, key: Key, cause: Cause) -> Choice:
     # A commit by hand removed it from the repo, and this home's version puts it back.
     place, value = versions.place(path), versions.local(key)
     if place and not place.artifact.is_tree and place.artifact.document.repo_knows_more:
-        value = _last_shared(look, place, unit) or value
+        value = last_shared(look.session.store, look.given.view, look.given.context, place, unit) or value
     return Choice(value, share=True)
-
-
-def _last_shared(look: Look, place: Place, unit: str) -> str | None:
-    return next((units[unit] for _, units in _earlier(look, place) if unit in units), None)
-
-
-def _earlier(look: Look, place: Place) -> Iterator[tuple[bytes, Units]]:
-    """The readable versions that a shared document had, newest first."""
-    view, strategy = look.given.view, place.artifact.document
-    for _, files in walk(look.session.store, view.tip):
-        if (old := files.get(place.in_repo(look.given.folder), (None, None))[0]) and is_file(old):
-            with suppress(Unreadable):
-                data = view.read_blob(blob_of(old))
-                yield data, strategy.parse(data, look.given.context)

@@ -17,7 +17,7 @@ from ..text.decoding import decode
 from ..text.loading import load_json
 from ..text.paths import HOME_TOKEN
 from ..text.secrets import mask_cut
-from . import leftovers
+from . import leftovers, rollback
 from .case import JobCase
 from .choices import restored, restored_as_saved, taken
 from .file import live_file, live_sightings, live_units, stored_file, stored_units
@@ -124,6 +124,14 @@ class CronStrategy(Strategy):
     def undo_warning(self, label: str, old: str, new: str | None) -> str:
         still_fires = new is not None and Job.read(new).enabled
         return f"The job {label} no longer fires here." if Job.read(old).enabled and not still_fires else ""
+
+    def without_edit(self, unit: str, old: str, edited: str, now: str, context: Context) -> str | None:
+        job = rollback.without_edit(Job.read(old), Job.read(edited), Job.read(now))
+        return job.value if job else None
+
+    def returning(self, old: str, last: str) -> tuple[str, str]:
+        job, notice = rollback.returning(Job.read(old), Job.read(last))
+        return job.value, notice
 
     def same_content(self, one: str, other: str) -> bool:
         return Job.read(one).same_as(Job.read(other))

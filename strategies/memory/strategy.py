@@ -17,7 +17,7 @@ from . import merge
 from .entries import OWN_PREFIX, is_own, joined, name_of, split, usage
 from .loss import cut_off, is_condensed
 from .one_machine import is_about_one_machine
-from .rewording import alike_pairs
+from .rewording import alike_pairs, rewordings
 from .room import intake, limit_for
 
 _EXCERPT = 48
@@ -107,6 +107,10 @@ class MemoryStrategy(Strategy):
     def marked_own(self, value: str) -> tuple[str, str]:
         text = value if is_own(value) else f"{OWN_PREFIX} {value}"
         return name_of(text), text
+
+    def rewordings(self, old: Units, new: Units) -> dict[str, str]:
+        gone, added = [unit for unit in old if unit not in new], [unit for unit in new if unit not in old]
+        return rewordings(old, new, gone, added)
 
     def alike(self, units: Units) -> list[tuple[str, str]]:
         return alike_pairs(units)

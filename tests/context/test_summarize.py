@@ -125,7 +125,7 @@ def test_filters(chats, out, words, expected):
 
 def test_bad_input(chats, out):
     assert "--out DIR" in run("summarize", "--home", chats.home, expect=2).err
-    assert "--since must be a day" in summarize(chats, out, "--since", "last week", expect=2).err
+    assert "is not a time" in summarize(chats, out, "--since", "at Easter", expect=2).err
     finished(chats, "s1")
     (out / "data").mkdir(parents=True)
     for line, said in (("{oops", "line 2 is not valid JSON"), ('{"session_id": "x", "format": 2}', "has format 2")):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import sys
 
 from replicator.home import Home
 from replicator.schedule.schedulers import problems
 from support.clones import write
 from support.command import run
+from support.fleet import MEMORY
 from support.stores import git
 
 
@@ -72,3 +74,30 @@ def test_a_hermes_that_fails_with_exit_0_is_not_believed(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     assert "no room" in run("schedule", "install", "--home", tmp_path, expect=1).err
     assert problems(Home(tmp_path)) is None
+
+
+def test_hermes_sends_the_review_as_text_and_nothing_in_a_week_with_nothing(any_hermes, fleet, monkeypatch):
+    monkeypatch.setenv("PATH", f"{any_hermes.bin}:{os.environ['PATH']}")
+    home = fleet.join("laptop")
+    assert "only Hermes" in home.run("schedule", "install", "--review", "--with", "cron", expect=2).err
+    home.run("schedule", "install", "--review")
+    assert [job["schedule"]["minutes"] for job in jobs(home.root)] == [15, 7 * 24 * 60]
+    home.write("chart.png", "private")
+    script = f"""
+        import pathlib, subprocess
+        from cron import jobs, scheduler
+        from gateway.platforms.base import BasePlatformAdapter
+        result = []
+        scheduler._deliver_result = lambda job, text, **_: result.append(BasePlatformAdapter.extract_media(text))
+        def fire():
+            jobs.trigger_job(jobs.list_jobs()[1]["id"])
+            scheduler.tick(verbose=False)
+        fire()
+        memory = pathlib.Path({str(home / MEMORY)!r})
+        memory.parent.mkdir(exist_ok=True)
+        memory.write_text("Answers [SILENT] to ads, and sends MEDIA:{home / "chart.png"}")
+        subprocess.run([{sys.executable!r}, {str(home / "scripts/hermes-replicator-tick.py")!r}], check=True)
+        fire()
+        """
+    [(attached, text)] = any_hermes.python(home.root, script)
+    assert not attached and "to ads, and sends" in text and "added by laptop" in text and "rollback --to" in text
