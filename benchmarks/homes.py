@@ -19,7 +19,7 @@ def generate(root: Path, scale: int) -> None:
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(data.encode() if isinstance(data, str) else data)
 
-    sections = (f"section_{n}:\n" + "".join(f"  key_{k}: {rng.choice(words)}\n" for k in range(9)) for n in range(50))
+    sections = (f"section_{n}:\n" + "".join(f"  part_{k}: {rng.choice(words)}\n" for k in range(9)) for n in range(50))
     write("config.yaml", "_config_version: 33\n" + "".join(sections))
     write("SOUL.md", "".join(lines[:20]))
     write("memories/MEMORY.md", "\n§\n".join("".join(rng.sample(lines, 3))[:200].strip() for _ in range(10)))

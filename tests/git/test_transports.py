@@ -123,6 +123,9 @@ def test_notes_and_marks(repo, a, b):
     a.put_note("digest", "b", None)
     a.mark_seen("a", tip)
     assert b.notes("digest") == {"a": b"2"}
+    beats = [a.put_heartbeat("a", data) for data in (b"first", b"second")]
+    b.fetch(None)
+    assert (b.heartbeat_ids(), b.heartbeats()) == ({"a": beats[1]}, {"a": (beats[1], b"second")})
     assert git(repo.path, "rev-parse", "refs/replicator/seen/a") == tip
     git(repo.path, "fsck", "--strict")
 

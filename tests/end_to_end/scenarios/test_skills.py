@@ -8,6 +8,7 @@ import pytest
 
 from support.fleet import Folder, git, job, skill_text
 from support.homes import bundle
+from support.skills import refused_by_hermes, skills_of
 
 ODD_FILES = {
     "skills/one/SKILL.md": skill_text("one"),
@@ -48,7 +49,11 @@ STAYS_HOME = """
 
 @pytest.fixture
 def pair(fleet):
-    return fleet.join("a", "b")
+    """At the end, real Hermes loads each of their skills by name. `ODD_FILES` has two called pdf from the start."""
+    homes = fleet.join("a", "b")
+    yield homes
+    if any(map(skills_of, homes)):
+        assert {name for names in refused_by_hermes(*homes).values() for name in names} <= {"pdf"}
 
 
 @pytest.fixture
@@ -71,6 +76,7 @@ def test_odd_files_arrive_byte_for_byte_and_nothing_else_leaves(fleet, pair):
         a.write(path, content)
     (a / "skills/one/run.sh").chmod(0o755)
     fleet.settle(a, b)
+    a.remove("skills/_org")
     assert b.files() == {path: a.files()[path] for path in ODD_FILES} and b"must stay" not in fleet.everything()
     assert [os.access(b / f"skills/one/{name}", os.X_OK) for name in ("run.sh", "run.py")] == [True, False]
     a.write("skills/.usage.json", "used again")
