@@ -52,6 +52,6 @@ def _text(content: object) -> str:
             return content
         case list():
             return "".join(map(_text, content))
-        case {"text": str(text)} if content.get("type", "text") in ("text", "output_text"):
+        case {"text": str(text), **rest} if rest.get("type", "text") in ("text", "output_text"):
             return text
     return ""
