@@ -6,7 +6,6 @@ can it release the locks that Hermes holds on a SQLite file, which closing that 
 Hermes loads this module at every start, so most imports wait until they are needed.
 """
 
-import json
 import logging
 import subprocess
 import sys
@@ -18,17 +17,20 @@ from typing import Any
 
 from replicator.home import Home
 from replicator.hooks.fence import guard_scheduler
+from replicator.hooks.sender import COMMAND, Sender, note_message, take_sender
 from replicator.system.errors import ReplicatorError
 from replicator.system.programs import this_program
 
 _log = logging.getLogger(__name__)
 _DETACHED_PROCESS = 8
+_CHAT_WORDS = "[status|log|conflicts|resolve|undo]"
 
 
 def register(ctx: Any) -> None:
     """Called by Hermes once the plugin is enabled."""
     ctx.register_cli_command("replicator", "Keep this agent the same across machines", _take_all_words, _command)
-    ctx.register_command("replicate", _replicate, "Sync this agent with its other machines")
+    ctx.register_command(COMMAND, _replicate, "Sync this agent with its other machines", args_hint=_CHAT_WORDS)
+    ctx.register_hook("pre_gateway_dispatch", note_message)
     ctx.register_hook("on_session_finalize", BackgroundSync().on_session_end)
     ctx.register_hook("pre_llm_call", _fresh_context)
     ctx.register_hook("pre_llm_call", _recall)
@@ -96,37 +98,15 @@ def _command(args: Namespace) -> None:
 async def _replicate(words: str = "") -> str:
     import asyncio
 
-    if words.strip():
-        return "/replicate takes no arguments. For more, run `hermes replicator --help` on the machine."
-    command = _program("sync", "--json", "--home", str(_home().root))
-    done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True)
-    try:
-        return _answer(json.loads(done.stdout))
-    except ValueError:
-        return f"The sync stopped with exit code {done.returncode}. Run `hermes replicator doctor` on the machine."
+    home = _home()
+    sender = take_sender(words, serves_one_profile=_home_in_use().root != home.root)
+    return await asyncio.to_thread(_answer, home, words, sender)
 
 
-def _answer(result: dict[str, Any]) -> str:
-    """The reply to /replicate. It gives counts and no names: a group may be reading, and a name can quote a memory."""
-    from replicator.cli.output import safe
-    from replicator.system.words import counted
+def _answer(home: Home, words: str, sender: Sender | None) -> str:
+    from replicator.hooks.chat import answer  # Here, so that loading it does not stall the gateway.
 
-    if "error" in result:
-        return safe(f"Not synced: {result['error']['message']}\n{result['error']['hint']}".strip())
-    open_items = []
-    if result["conflicts"]:
-        open_items.append(counted(len(result["conflicts"]), "conflict"))
-    if result["held"]:
-        open_items.append(counted(len(result["held"]), "held unit"))
-    if result["displaced"]:
-        open_items.append("this home only receives")
-    lines = [*result["messages"], result["account"] or ("Nothing moved." if open_items else "Up to date.")]
-    if open_items:
-        lines.append(f"Needs you: {', '.join(open_items)}. Run `hermes replicator status` on the machine.")
-    if result["hermes_needs"]:
-        step = "Restart Hermes" if result["hermes_needs"] == "restart" else "Start a new session"
-        lines.append(f"{step} to use all that arrived.")
-    return safe("\n".join(lines))
+    return answer(home, words, sender)
 
 
 def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = "", **_: Any) -> dict[str, str] | None:
@@ -139,7 +119,7 @@ def _fresh_context(session_id: str = "", platform: str = "", sender_id: str = ""
 def _recall(session_id: str = "", platform: str = "", user_message: object = "", **_: Any) -> dict[str, str] | None:
     from replicator.context.recall import recalled
 
-    home, in_use = _home(), Home(import_module("hermes_constants").get_hermes_home())
+    home, in_use = _home(), _home_in_use()
     profile = "" if in_use.root == home.root else f"profiles/{in_use.root.name}/"
     text = recalled(home, profile, session_id, platform, user_message)
     return {"context": text} if text else None
@@ -147,9 +127,13 @@ def _recall(session_id: str = "", platform: str = "", user_message: object = "",
 
 def _home() -> Home:
     """The home that Hermes is using. A profile stands for its root unless it joined a repo by itself."""
-    home = Home(import_module("hermes_constants").get_hermes_home())
+    home = _home_in_use()
     inside_root = home.root.parent.name == "profiles" and not home.syncs_apart()
     return Home(home.root.parent.parent) if inside_root else home
+
+
+def _home_in_use() -> Home:
+    return Home(import_module("hermes_constants").get_hermes_home())
 
 
 def _program(*words: str) -> list[str]:

@@ -19,7 +19,7 @@ from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
 from replicator.steering.history import History, LoggedChange, LoggedCommit, history_of
 from replicator.steering.net import is_shared_content
-from replicator.steering.review import review
+from replicator.steering.review import account_of, review
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
@@ -74,7 +74,7 @@ def _review(session: Session, args: Namespace) -> Reply:
     when = since if is_revision(since) else moment(period_of(since).start)
     blocks = [*offline_lines(offline), *review_lines(reviewed, when, view, patch=args.patch, for_chat=args.quiet)]
     data = {"since": start.id if start else None, "changes": [each.data() for each in reviewed]}
-    return Reply(data | {"offline": bool(offline)}, blocks)
+    return Reply(data | {"account": account_of(reviewed), "offline": bool(offline)}, blocks)
 
 
 def _log(session: Session, args: Namespace) -> Reply:

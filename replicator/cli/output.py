@@ -23,6 +23,10 @@ _COLOURS = {
     "removed": "31",
 }
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_DIRECTIVES = r"(?i)(?<=media)(?=:)|(?<=\[)(?=silent\]|\[\w+\]\])|(?<=!)(?=\[)|(?<=<)(?=img\s)"
+"""Hermes obeys `MEDIA:FILE`, `[SILENT]` and `[[DIRECTIVE]]` in what it sends, and fetches the images that it names."""
+_FILE_PATH = r"(?<![/:\w.])(~/|/|[A-Za-z]:[/\\])(?=([\w./\\-]+))"
+"""It also sends a file in place of its full path."""
 
 
 class OutputLost(Exception):
@@ -47,6 +51,19 @@ def safe(text: str) -> str:
     if text.isprintable():
         return text
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def for_gateway(text: str, *, is_reply: bool = False) -> str:
+    """`text` with nothing left that Hermes would act on. It looks for paths only in a reply, not in a job's output."""
+    text = re.sub(_DIRECTIVES, " ", text)
+    return re.sub(_FILE_PATH, _parted_if_a_file, text) if is_reply else text
+
+
+def _parted_if_a_file(path: re.Match[str]) -> str:
+    """An invisible character after the root. Any other path is left so that it can be copied."""
+    root, rest = path.groups()
+    names = (root + rest[: suffix.end()] for suffix in re.finditer(r"\.\w+", rest))
+    return f"{root}\u2060" if any(os.path.isfile(os.path.expanduser(name)) for name in names) else root
 
 
 def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> str:

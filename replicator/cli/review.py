@@ -1,35 +1,32 @@
 """Words `log --net`. With --quiet it prints just the review, or nothing: that is what the weekly job sends."""
 
-import re
 from itertools import groupby
 
 from replicator.catalog import Place
 from replicator.cli.formatting import coloured, shortened
+from replicator.cli.output import for_gateway
 from replicator.cli.reply import Block, Line
 from replicator.cli.report_lines import sign_of
-from replicator.engine.report import nouns_of, summary
+from replicator.engine.report import nouns_of
 from replicator.repo.view import View
 from replicator.steering.differences import difference
-from replicator.steering.review import Reviewed
+from replicator.steering.review import Reviewed, account_of
 
 _MOST_ROWS = 12
 _DONE = {"add": "added", "update": "changed", "remove": "removed"}
-_FOR_HERMES = re.compile(r"(?i)(?<=media)(?=:)|(?<=\[)(?=silent\]|\[\w+\]\])")
-"""In a job's output, Hermes obeys `MEDIA:FILE`, `[SILENT]` and `[[DIRECTIVE]]`. A space in each keeps it text."""
 
 
 def review_lines(reviewed: list[Reviewed], since: str, view: View, *, patch: bool, for_chat: bool) -> list[Block]:
     if not reviewed:
         return [f"Nothing has changed since {since}."]
-    parts = (part for each in reviewed for part in each.change.parts)
-    blocks: list[Block] = [Line(f"Changed since {since}: {summary(parts)}", "heading")]
+    blocks: list[Block] = [Line(f"Changed since {since}: {account_of(reviewed)}", "heading")]
     for place, group in groupby(reviewed, lambda each: each.change.place):
         inside = list(group)
         blocks += ["", Line(_heading(place, inside[0]), "heading")]
         for each in inside:
             blocks += _lines(each, view, patch=patch)
     lines = (block if isinstance(block, Line) else Line(str(block)) for block in blocks)
-    return [Line(_FOR_HERMES.sub(" ", line[0]) if for_chat else line[0], line[1], True) for line in lines]
+    return [Line(for_gateway(line[0]) if for_chat else line[0], line[1], True) for line in lines]
 
 
 def _heading(place: Place, first: Reviewed) -> str:

@@ -14,6 +14,8 @@ AUTOMATED = frozenset({"cron", "subagent", "curator", "tool", "kanban", "webhook
 _DIRECT = (None, "", "dm", "private", "direct")
 _CONTINUED = ("compression", "branched")
 _MAX_ANCESTORS = 1000
+_BROADCAST = ("ntfy",)
+"""Hermes calls a topic there a direct chat, although anyone who knows its name reads and writes it."""
 
 
 class Admission(StrEnum):
@@ -32,6 +34,17 @@ class Chat(NamedTuple):
     person: str
     chat_id: str
     group: bool
+
+
+def people_in(names: str) -> set[str]:
+    return set(names.replace(",", " ").split())
+
+
+def is_private(platform: str, chat_id: str, chat_type: str | None) -> bool:
+    """Whether a chat is surely between one person and the agent."""
+    # Hermes also calls Slack's chats of several people direct. Only their ids tell them apart.
+    is_slack_group = platform == "slack" and not chat_id.startswith("D")
+    return bool(chat_type) and chat_type in _DIRECT and not is_slack_group and platform not in (*AUTOMATED, *_BROADCAST)
 
 
 class Audience:
@@ -54,7 +67,7 @@ class Audience:
             wanted = any(fnmatchcase(name, pattern) for name in names for pattern in self._settings.groups)
             return Admission.COUNTS if wanted else Admission.GROUP
         if named := self._settings.users.get(chat.platform):
-            return Admission.COUNTS if chat.person in named.replace(",", " ").split() else Admission.STRANGER
+            return Admission.COUNTS if chat.person in people_in(named) else Admission.STRANGER
         people = (self.people(chat.platform) | {chat.person}) - {""}
         return Admission.COUNTS if len(people) <= 1 else Admission.CROWDED
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from replicator.catalog import SUMMARIES
-from replicator.engine.report import nouns_of
+from replicator.engine.report import nouns_of, summary
 from replicator.engine.revisions import SHORT_ID
 from replicator.engine.session import Session
 from replicator.git.store import Commit
@@ -13,6 +13,7 @@ from replicator.steering.addresses import selects
 from replicator.steering.differences import DiffRow, as_patch, difference
 from replicator.steering.history import Files, instance_of, shared_tree, walk
 from replicator.steering.net import NetChange
+from replicator.strategies.blobs import mark_of
 from replicator.strategies.model import Key
 from replicator.system.hints import command
 
@@ -29,7 +30,8 @@ class Reviewed(NamedTuple):
         change = self.change
         where = {"path": change.key[0], "unit": change.key[1], "label": change.label}
         what = {"kind": nouns_of(change.parts[0])[0], "action": change.action, "text": as_patch(self.rows)}
-        return where | what | {"machines": self.machines, "take_back": self.take_back}
+        version = mark_of([(part.path, part.unit, part.new) for part in change.parts])
+        return where | what | {"version": version, "machines": self.machines, "take_back": self.take_back}
 
 
 def review(session: Session, view: View, start: Commit, address: str = "") -> list[Reviewed]:
@@ -49,6 +51,11 @@ def review(session: Session, view: View, start: Commit, address: str = "") -> li
         way_back = command("rollback", "--to", start.id[:SHORT_ID], "--only", change.address)
         reviewed.append(Reviewed(change, list(dict.fromkeys(machines)), _rows(change, view), way_back))
     return reviewed
+
+
+def account_of(reviewed: list[Reviewed]) -> str:
+    """Such as `2 skills, 3 memories`."""
+    return summary(part for each in reviewed for part in each.change.parts)
 
 
 def _key(change: Change) -> Key:

@@ -88,7 +88,7 @@ result.append(replicate())
 """
     synced, refused, held, failed = any_hermes.python(a.root, LOAD + script)
     assert synced == "in: 1 memory\nStart a new session to use all that arrived."
-    assert "takes no arguments" in refused and failed.startswith("Not synced:") and fleet.url in failed
+    assert refused.startswith("/replicate: sync now") and failed.startswith("Not synced:") and fleet.url in failed
     assert held == "Nothing moved.\nNeeds you: 1 held unit. Run `hermes replicator status` on the machine."
 
 
