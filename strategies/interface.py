@@ -204,6 +204,8 @@ class Strategy(ABC):
 
     has_own_keys: bool = False
     """Some units are own by default. When a person shares one, the repo's marker tells the other homes to take it."""
+    may_be_kept: bool = False
+    """The setting `own` can name its units. Not so where they are named by their text, or handed between machines."""
     sharing_notice: str = ""
     """What a person must know after sharing a version."""
 

@@ -91,6 +91,8 @@ class Cause(StrEnum):
     """Hermes wrote it by itself, so it is nothing to share and nothing to tell."""
     MARKED_OWN = "marked-own"
     """Its own text says that it belongs to one machine."""
+    KEPT = "kept"
+    """A person chose that this machine keeps its version for good."""
     SECRET_HERE = "secret-here"
     """The shared value would displace a secret of this machine's."""
     BESIDE_SECRET = "beside-secret"
@@ -100,6 +102,11 @@ class Cause(StrEnum):
     def is_accident(self) -> bool:
         """Whether a change is held because it may not be meant. Such a hold lasts until a person says which it is."""
         return self in (Cause.WIPE, Cause.RESET, Cause.STEP_BACK)
+
+    @property
+    def is_own_by_design(self) -> bool:
+        """Whether a person or a rule has said that the value stays own, so that nothing is left to decide."""
+        return self in (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.KEPT, Cause.SECRET_HERE, Cause.BESIDE_SECRET)
 
     @property
     def is_damage(self) -> bool:

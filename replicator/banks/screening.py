@@ -51,7 +51,7 @@ def _reason(key: Key, offence: Offence) -> str:
     where = "its file's name" if offence.in_name else f"line {offence.line}"
     return (
         f"{unit}, {where}: {offence.what} {offence.fingerprint}; "
-        f"remove it in Hindsight, or run: {command('allow', offence.fingerprint)}"
+        f"remove it in Hindsight, or if it is no secret: {command('allow', offence.fingerprint)}"
     )
 
 

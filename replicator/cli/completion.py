@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.commands import COMMANDS
 from replicator.cli.parser import PROGRAM, parser_for
-from replicator.cli.reply import Reply
+from replicator.cli.reply import Line, Reply
 
 EXAMPLES = """
   eval "$(hermes-replicator completion bash)"
@@ -29,4 +29,4 @@ def run(args: Namespace) -> Reply:
             elif action.metavar in ("F", "FILE", "ZIP", "REMOTE", "SOURCE"):
                 vars(action)["complete"] = shtab.FILE
     script = shtab.complete(root, args.shell)
-    return Reply({"shell": args.shell, "script": script}, [script])
+    return Reply({"shell": args.shell, "script": script}, [Line(script, verbatim=True)])

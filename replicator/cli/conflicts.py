@@ -5,7 +5,7 @@ from typing import Any
 
 from replicator.cli.formatting import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import explained, steps, taking
+from replicator.cli.report_lines import SIDES, explained, owning, steps, taking
 from replicator.engine.observe import look_even_offline
 from replicator.operations.join import as_if_joined
 from replicator.steering.addresses import in_home, titled
@@ -39,7 +39,9 @@ def run(args: Namespace) -> Reply:
         if conflict is not found[0]:
             blocks.append("")
         blocks += _with_sides(conflict, sides[conflict])
-    if not found:
+    if found:
+        blocks += ["", Line(f"In each, {SIDES}.", "quiet")]
+    else:
         blocks.append(Line("No open conflicts.", "good"))
     data = {"conflicts": [_data(conflict, sides[conflict]) for conflict in found], "offline": bool(look.offline)}
     return Reply(data, blocks, NEEDS_PERSON if found else DONE)
@@ -57,10 +59,11 @@ def conflict_heading(conflict: Conflict) -> Line:
 
 def conflict_steps(conflict: Conflict) -> list[Block]:
     """The command that takes each side."""
-    sides = {"keep ours": "local"} if conflict.here else {}
-    sides |= {f"take {name}'s": name for name in conflict.others}
-    sides["take the repo's"] = "remote"
-    return steps({purpose: taking(conflict.address, source) for purpose, source in sides.items()})
+    sides = ["local"] if conflict.here else []
+    ways = {f"take {side}": taking(conflict.address, side) for side in (*sides, *conflict.others, "remote")}
+    if not conflict.unit:
+        ways["keep each"] = owning(conflict.address)
+    return steps(ways)
 
 
 def _with_sides(conflict: Conflict, sides: dict[str, list[DiffRow]]) -> list[Block]:

@@ -24,7 +24,7 @@ EXAMPLES = """
   hermes-replicator diff --allow-deletes
 """
 
-_SIDES = {"in": "home", "out": "remote"}
+_SIDES = {"in": "local", "out": "remote"}
 
 
 def configure(parser: ArgumentParser) -> None:

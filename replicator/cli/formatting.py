@@ -39,7 +39,7 @@ def offline_lines(offline: Offline | None) -> list[Block]:
 
 
 def coloured(rows: list[DiffRow], indent: str = "") -> list[Block]:
-    return [Line(f"{indent}{row}", _STYLES.get(row.sign, "")) for row in rows]
+    return [Line(f"{indent}{row}", _STYLES.get(row.sign, ""), verbatim=True) for row in rows]
 
 
 def shortened(lines: Sequence[Block], most: int) -> list[Block]:

@@ -14,10 +14,11 @@ from replicator.operations.limits import Limiting
 from replicator.plan.request import Request
 from replicator.settings.file import load_settings
 from replicator.settings.key import KEY_VARIABLE
+from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
 EXAMPLES = """
-  hermes-replicator init git@example.com:me/agent.git --name laptop
+  hermes-replicator init git@example.com:me/agent.git --name laptop --start
   hermes-replicator init https://example.com/me/infra.git --subdir hermes
   hermes-replicator init git@example.com:me/agent.git --encrypt --key-file ~/key
   hermes-replicator init /mnt/agent.git --only skills/work --receive-only
@@ -27,6 +28,7 @@ EXAMPLES = """
 
 def configure(parser: ArgumentParser) -> None:
     add_joining(parser)
+    parser.add_argument("--start", action="store_true", help="also do the first sync, and schedule the later ones")
     parser.add_argument("--rejoin", action="store_true", help="carry on after the remote was rewritten or emptied")
     parser.add_argument(
         "--purged", action="store_true", help="with --rejoin: take in a purged history, and discard undo data and logs"
@@ -67,6 +69,9 @@ def joining_of(args: Namespace) -> Joining:
 
 
 def run(args: Namespace) -> Reply:
+    if args.start and (args.rejoin or args.purged or args.history is not None):
+        hint = f"rejoin first, read what the next sync would move, and then: {command('init', '--start')}"
+        raise UsageError("--start is for a join, not a rejoin", hint=hint)
     if args.purged or args.history is not None:
         return after_purge(args)
     joining = joining_of(args)
@@ -75,7 +80,7 @@ def run(args: Namespace) -> Reply:
         messages = join(session, joining)
         settings = session.settings
         preview = _next_sync(session) if args.dry_run else None
-    if (args.rejoin or begins_to_send) and not args.dry_run:
+    if (args.rejoin or begins_to_send) and not (args.dry_run or args.start):
         # The next sync may then move much, so a person is shown it even without --dry-run.
         with Session(args.home, dry_run=True) as session:
             preview = _next_sync(session)
@@ -87,6 +92,10 @@ def run(args: Namespace) -> Reply:
     if settings.encryption:
         blocks.append("The repo is encrypted: its host sees sizes and times, and no content or name.")
     blocks += [Line(message, urgent=True) for message in messages]
+    if args.start:
+        from replicator.cli.start import start  # The commands that share our arguments need no scheduler.
+
+        return start(args.home, Reply(data, blocks), preview)
     if preview:
         data["preview"] = preview.data()
         blocks += ["The next sync:", *account(preview)]

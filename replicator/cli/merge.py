@@ -35,7 +35,7 @@ def run(args: Namespace) -> Reply:
     blocks: list[Block] = [*account(merged.report)]
     if merged.kept:
         skills = counted(len(merged.kept), "skill")
-        blocks.append(f"Kept this home's version of {skills}: {listed(merged.kept)}")
+        blocks.append(f"Kept the local version of {skills}: {listed(merged.kept)}")
     for path, left_out in merged.settings.items():
         blocks += _settings(path, left_out)
     if merged.excluded:

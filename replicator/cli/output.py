@@ -67,13 +67,13 @@ def _parted_if_a_file(path: re.Match[str]) -> str:
 
 
 def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> str:
-    """The blocks as lines of safe text. Tables fold to `width`, if one is given."""
+    """The blocks as lines of safe text. Prose wraps and tables fold to `width`, if one is given."""
     texts = []
     for block in blocks:
         if isinstance(block, Table):
             texts.append(_table(block, colour, width))
         else:
-            texts.append(_line(block, colour) + "\n")
+            texts.append(_line(block, colour, width) + "\n")
     return "".join(texts)
 
 
@@ -102,16 +102,23 @@ def error_lines(error: ReplicatorError) -> list[Block]:
 
 
 def _width(stream: TextIO) -> int:
-    """0 for anything but a terminal. Windows calls its null device one, and then has no size for it."""
+    """$COLUMNS, else 0 for anything but a terminal. Windows calls its null device one, and has no size for it."""
+    if re.fullmatch("[1-9][0-9]{1,3}", columns := os.environ.get("COLUMNS", "")):
+        return int(columns)
     try:
         return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
     except OSError:
         return 0
 
 
-def _line(line: str | Line, colour: bool) -> str:
-    text, style = (line, "") if isinstance(line, str) else line[:2]
-    return f"\x1b[{_COLOURS[style]}m{safe(text)}\x1b[0m" if colour and style else safe(text)
+def _line(line: str | Line, colour: bool, width: int = 0) -> str:
+    line = Line(line) if isinstance(line, str) else line
+    text = safe(line.text)  # First, since a secret that was broken over two lines would not be known.
+    if width and not line.verbatim and not (text.isascii() and len(text) <= width):
+        from replicator.cli.wrapping import wrapped
+
+        text = wrapped(text, width)
+    return f"\x1b[{_COLOURS[line.style]}m{text}\x1b[0m" if colour and line.style else text
 
 
 def _table(table: Table, colour: bool, width: int) -> str:

@@ -77,8 +77,8 @@ def overview() -> str:
     lines += [
         "",
         "examples:",
-        f"  {PROGRAM} init git@example.com:me/agent.git --name laptop",
-        f"  {PROGRAM} sync",
+        f"  {PROGRAM} init git@example.com:me/agent.git --name laptop --start",
+        f"  {PROGRAM} status",
         f"  {PROGRAM} sync --help",
         "",
         EXIT_CODES,

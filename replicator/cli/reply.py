@@ -13,6 +13,8 @@ class Line(NamedTuple):
     style: Style = ""
     urgent: bool = False
     """Shown even with --quiet."""
+    verbatim: bool = False
+    """It is no prose, but a script or a file's content, and is never wrapped."""
 
 
 class Table(NamedTuple):

@@ -14,6 +14,7 @@ from replicator.system.words import counted, listed
 
 _SIGNS = {"add": "+", "update": "~", "remove": "-"}
 WIDTH = 80
+SIDES = "local is this machine's version, remote is the repo's"
 _MOST_SEEMING_OWN = 5
 _NEEDS = {
     "restart": "Restart Hermes (or its gateway) so that it sees all that arrived.",
@@ -109,7 +110,7 @@ def note_lines(notes: Iterable[Note]) -> list[Block]:
         where = top or listed(sorted({note.path if note.unit else note.label for note in held}))
         blocks.append(Line(explained(f"held: {where}{size}", reason), "warning", True))
         keep = command("resolve", top or "--all", "--keep")
-        blocks += steps({"if it is meant": command("sync", "--allow-deletes"), "if not": keep})
+        blocks += steps({"to put it back": keep, "if it is meant": command("sync", "--allow-deletes")})
     return blocks
 
 
@@ -142,14 +143,14 @@ def differences(report: Report) -> list[Block]:
         blocks.append(Line(explained(f"drift: {named(note)}", note.reason), "", is_outdated))
         if is_outdated:
             blocks += steps({"to bring it up to date": taking(note.address, "remote")})
-    kept = []
-    if own := report.standing(Standing.OWN):
-        kept.append(counted(len(own), "own value"))
-    if undone := report.standing(Standing.UNDONE):
-        kept.append(counted(len(undone), "undone change"))
-    if kept:
-        blocks.append(Line(f"kept on this machine: {', '.join(kept)} (see status)", "quiet"))
+    if own := {(note.unit and note.address) or note.label for note in undecided(report)}:
+        blocks.append(Line(f"kept on this machine: {counted(len(own), 'own value')} (see status)", "quiet"))
     return blocks
+
+
+def undecided(report: Report) -> list[Note]:
+    """The values that differ from the fleet's, although neither a person nor a rule has said that they should."""
+    return [note for note in report.standing(Standing.OWN) if not note.cause.is_own_by_design]
 
 
 def notices(notes: Iterable[Note]) -> list[Block]:
@@ -174,9 +175,9 @@ def notices(notes: Iterable[Note]) -> list[Block]:
 def _seeming_own(notes: list[Note]) -> list[Block]:
     blocks: list[Block] = []
     for note in notes[:_MOST_SEEMING_OWN]:
-        blocks.append(Line(explained(f"note: {named(note)}", note.reason), "", True))
+        blocks.append(Line(explained(f'note: "{note.label}"', note.reason), "", True))
         if note.cause is Cause.SEEMS_OWN:
-            blocks += steps({"if so": command("resolve", note.address, "--own")})
+            blocks += steps({"if so": owning(note.address)})
         else:
             # Without this run's --home, which means nothing there.
             blocks += steps({"if so, on that machine": f"{PROGRAM} resolve {shlex.quote(note.address)} --own"})
@@ -236,7 +237,8 @@ def named(note: Note) -> str:
 def remedies(note: Note) -> dict[str, str]:
     """The ways to settle a conflict or a held unit: each purpose with its command."""
     if note.standing is Standing.CONFLICT:
-        return {"keep ours": taking(note.address, "local"), "take theirs": taking(note.address, "remote")}
+        ways = {f"take {side}": taking(note.address, side) for side in ("local", "remote")}
+        return ways if note.unit else ways | {"keep each": owning(note.address)}
     if note.fingerprints:
         return {"remove it, or if it is no secret": command("allow", *note.fingerprints)}
     if note.cause is Cause.REMOTE_UNUSABLE:
@@ -267,6 +269,10 @@ def remedies(note: Note) -> dict[str, str]:
 
 def taking(address: str, source: str) -> str:
     return command("resolve", address, "--take", source)
+
+
+def owning(address: str) -> str:
+    return command("resolve", address, "--own")
 
 
 def _top(path: str) -> str:

@@ -15,9 +15,9 @@ from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
 from replicator.system.hints import command
 
 EXAMPLES = """
-  hermes-replicator resolve SOUL.md --take local
+  hermes-replicator resolve SOUL.md --own
+  hermes-replicator resolve skills/research --take local
   hermes-replicator resolve skills/research --edit
-  hermes-replicator resolve --all --take remote
   hermes-replicator resolve 'config.yaml#display.skin' --take server
   hermes-replicator resolve hooks/notify --take laptop
   hermes-replicator resolve skills --keep
@@ -34,11 +34,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH[#UNIT]", help="a file, a folder, or a key, job or entry")
     parser.add_argument("--all", action="store_true", help="every open conflict, or with --keep every held deletion")
     how = parser.add_mutually_exclusive_group(required=True)
-    how.add_argument("--take", metavar="SIDE", help="local, remote, or an instance's name")
+    how.add_argument(
+        "--take", metavar="SIDE", help="local (this machine's), remote (the repo's), or an instance's name"
+    )
     how.add_argument("--edit", action="store_true", help="write the result in $EDITOR, on a copy")
     how.add_argument("--file", type=Path, help="take the result from this file")
     how.add_argument("--keep", action="store_true", help="put back what a deletion held as a wipe would remove")
-    how.add_argument("--own", action="store_true", help="keep a memory entry on this machine alone")
+    how.add_argument("--own", action="store_true", help="keep each machine's version for good")
 
 
 def run(args: Namespace) -> Reply:
@@ -64,8 +66,8 @@ def _reply(resolved: Resolved) -> Reply:
     report = resolved.report
     done = [result for result in resolved.results if not result.refused]
     refused = [result for result in resolved.results if result.refused]
-    blocks: list[Block] = [*report.messages, *_done_lines(done, report), *_sharing_notices(report)]
-    blocks += [*_refusals(refused, report), *report_lines.problems(report)]
+    blocks: list[Block] = [*report.messages, *(_kept_lines if resolved.kept else _done_lines)(done, report)]
+    blocks += [*_sharing_notices(report), *_refusals(refused, report), *report_lines.problems(report)]
     for conflict in resolved.still_open:
         blocks += [conflict_heading(conflict), *conflict_steps(conflict)]
     blocks += report_lines.hermes_needs(report)
@@ -79,6 +81,14 @@ def _done_lines(done: list[ChoiceResult], report: Report) -> list[Block]:
         blocks.append(f"would move {report.account}" if report.dry_run else report.account)
     told = {name for result in done for name in result.told}
     return blocks + [f"{name} follows at its next sync, unless it has edited its side since." for name in sorted(told)]
+
+
+def _kept_lines(done: list[ChoiceResult], report: Report) -> list[Block]:
+    verb = "would be own" if report.dry_run else "own from now on"
+    blocks = shortened([Line(f"{verb}: {_title(result)}", "good") for result in done], _MOST)
+    blocks.append("This machine keeps its version, and the others keep theirs.")
+    told = {name for result in done for name in result.told}
+    return blocks + [f"The conflict on {name} ends at its next sync." for name in sorted(told)]
 
 
 def _sharing_notices(report: Report) -> list[str]:

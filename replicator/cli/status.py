@@ -2,16 +2,17 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from replicator.cli import report_lines
 from replicator.cli.conflicts import conflict_heading, conflict_steps
 from replicator.cli.formatting import add_offline, ago, duration, offline_lines, shortened, span
 from replicator.cli.reply import Block, Line, Reply, Table
-from replicator.cli.report_lines import steps, taking
+from replicator.cli.report_lines import owning, steps, taking
 from replicator.engine.report import Report
 from replicator.plan.notes import Note
 from replicator.steering.instances import Instance
+from replicator.steering.kept import can_be_kept
 from replicator.steering.status import Status, status
 from replicator.strategies.model import Cause, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
@@ -27,8 +28,8 @@ EXAMPLES = """
 """
 
 _FEW = 5
-_MEANT_TO_STAY_OWN = (Cause.OWN_BY_DEFAULT, Cause.MARKED_OWN, Cause.SECRET_HERE, Cause.BESIDE_SECRET)
-"""Causes for which a value is meant to stay own, so that no command is suggested."""
+_FOLDED = {Cause.OWN_BY_DEFAULT: "own by default", Cause.KEPT: "own by choice", Cause.MARKED_OWN: "own by choice"}
+"""The own values that are only counted, unless all is asked for."""
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -111,17 +112,15 @@ class _StatusScreen:
     def apart(self) -> list[Block]:
         """What differs from the fleet and needs nobody."""
         own = self.report.standing(Standing.OWN)
-        listed = [note for note in own if self.everything or note.cause is not Cause.OWN_BY_DEFAULT]
+        listed = [note for note in own if self.everything or note.cause not in _FOLDED]
         unchosen = [note for note in self.report.notes if self.everything and note.cause is Cause.UNCHOSEN]
-        blocks = self._notes(
-            "undone here", self.report.standing(Standing.UNDONE), "bring it back", "undo it everywhere"
+        blocks = self._notes("undone here", self.report.standing(Standing.UNDONE), _ways_after_undo)
+        blocks += self._notes("job drift", report_lines.drifted(self.report), _either_side)
+        blocks += self._notes("own values", listed, _ways_for_own)
+        blocks += self._notes(
+            "written by Hermes", unchosen, lambda note: {"take remote": taking(note.address, "remote")}
         )
-        blocks += self._notes("job drift", report_lines.drifted(self.report), "take the repo's", "share ours")
-        blocks += self._notes("own values", listed, "take the repo's", "share ours")
-        blocks += self._notes("written by Hermes", unchosen, "take the repo's", "share ours")
-        if usual := len(own) - len(listed):
-            self.folded = True
-            blocks.append(Line(f"own by default: {counted(usual, 'setting')}", "quiet"))
+        blocks += [] if self.everything else self._counts(own)
         if offered := self.status.offered:
             lines = [f"  {package}: {', '.join(names)}" for package, names in offered.items()]
             package, names = next(iter(offered.items()))
@@ -131,6 +130,16 @@ class _StatusScreen:
             lines = [f"  {report_lines.installing(place, skill.identifier)}" for place, skill in hub_skills.items()]
             blocks += [Line("hub skills that only others have", "heading"), *self._few(lines)]
         return blocks
+
+    def _counts(self, own: list[Note]) -> list[Block]:
+        """The files of a skill count as one."""
+        things: dict[str, set[str]] = {}
+        for note in own:
+            if title := _FOLDED.get(note.cause):
+                things.setdefault(title, set()).add(note.address if note.unit else note.label)
+        self.folded |= bool(things)
+        nouns = {"own by default": "setting", "own by choice": "value"}
+        return [Line(f"{title}: {counted(len(each), nouns[title])}", "quiet") for title, each in sorted(things.items())]
 
     def memory(self) -> list[Block]:
         blocks: list[Block] = []
@@ -179,20 +188,40 @@ class _StatusScreen:
         heading = Line(f"  {counted(len(notes), 'entry waits', 'entries wait')}:", "warning")
         return [heading, *self._few([f"    - {note.label}" for note in notes], 3), *report_lines.why_waiting(notes)]
 
-    def _notes(self, title: str, notes: list[Note], taken: str, shared: str) -> list[Block]:
-        """A list, with the commands that settle its first note. `taken` and `shared` say what each is for."""
+    def _notes(self, title: str, notes: list[Note], ways_for: Callable[[Note], dict[str, str]]) -> list[Block]:
+        """A list, with the commands that settle the first note that is not meant to stay."""
         if not notes:
             return []
         lines = list(map(_note_line, notes))
-        usual = (note for note in notes if note.cause not in _MEANT_TO_STAY_OWN)
+        usual = (note for note in notes if not note.cause.is_own_by_design)
         first = next(usual, None)
-        ways = {taken: taking(first.address, "remote"), shared: taking(first.address, "local")} if first else {}
+        ways = ways_for(first) if first else {}
         return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]
 
     def _few(self, lines: Sequence[Block], most: int = _FEW) -> list[Block]:
         shown = list(lines) if self.everything else shortened(lines, most)
         self.folded |= len(shown) < len(lines)
         return shown
+
+
+def _either_side(note: Note) -> dict[str, str]:
+    return {"take remote": taking(note.address, "remote"), "take local, everywhere": taking(note.address, "local")}
+
+
+def _keeping(note: Note) -> dict[str, str]:
+    return {"keep it so": owning(note.address)} if can_be_kept(note.key) else {}
+
+
+def _ways_for_own(note: Note) -> dict[str, str]:
+    """A file is own where the home lacks it, as a skill that it archived. `--take local` would delete it everywhere."""
+    return _keeping(note) | (_either_side(note) if note.unit else {"take remote": taking(note.label, "remote")})
+
+
+def _ways_after_undo(note: Note) -> dict[str, str]:
+    return _keeping(note) | {
+        "bring it back": taking(note.address, "remote"),
+        "undo it everywhere": taking(note.address, "local"),
+    }
 
 
 def _note_line(note: Note) -> str:

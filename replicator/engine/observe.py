@@ -179,6 +179,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         setup=setup_to_save(session),
         circumstances=session.circumstances.now,
         factory=_factory(session, scan),
+        own=frozenset(address.rstrip("/") for address in session.settings.own),
     )
     given = with_run_state_aside(given, session.folder)
     session.journal.advance(without_unseen_losses(given))

@@ -41,7 +41,7 @@ def load_catalog(home: Home, settings: Settings, spare: bytes | None = None) -> 
         if error.why.cause.is_damage:
             if spare is not None and b"\0" not in spare:
                 return with_create_dirs(Catalog(settings, spare.decode("utf-8-sig", "replace")), home)
-            hint += f", or take the repo's: {command('restore', '--only', IGNORE_FILE)}"
+            hint += f", or take remote: {command('restore', '--only', IGNORE_FILE)}"
         raise ReplicatorError(
             f"{home.root / IGNORE_FILE}: {error}",
             hint=hint,

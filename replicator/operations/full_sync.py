@@ -12,9 +12,11 @@ from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
 from replicator.operations.lost_state import note_joined
 from replicator.operations.notepads import run_with_notepads
+from replicator.operations.own_setting import add_own
 from replicator.operations.reclaim import reclaim, with_reclaimed
 from replicator.operations.resume import resume
 from replicator.plan.request import Request
+from replicator.repo.choices import kept_for
 from replicator.repo.view import View
 from replicator.strategies.model import Mode
 from replicator.system.errors import receive_only
@@ -32,6 +34,7 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
             resume(session)
             view = None
         view = view or session.fetch()
+        add_own(session, kept_for(view, session.name))
         reclaimed = None
         if not session.holder.now.noticed:
             _renew_token(session, view)

@@ -38,7 +38,7 @@ from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
 from replicator.system import disk
 from replicator.system.errors import UNCHANGED, ReplicatorError
-from replicator.system.hints import Placeholder, command
+from replicator.system.hints import Placeholder, command, see_help
 
 _PLACE = ("remote", "branch", "subdir")
 _MODES = ("encryption", "receive_only", "only")
@@ -242,7 +242,7 @@ def _free_name(session: Session, view: View, messages: list[str]) -> str:
     names = (machine if number == 1 else f"{machine}-{number}" for number in count(1))
     name = next(name for name in names if session.holds(view.record(name)) or not view.record(name))
     if name != machine:
-        messages.append(f"Another home is {machine}. To be that one again: {command('restore', '--name', machine)}")
+        messages.append(f"Another home is {machine}. If this one replaces it, {see_help('restore')}")
     return name
 
 
@@ -264,8 +264,9 @@ def _identity(session: Session, view: View, joining: Joining, old_name: str) -> 
         return new_identity(record.home if record else "")
     raise ReplicatorError(
         f"another home holds the name {name}",
-        hint="choose another with --name, or become that instance: "
-        + command("restore", session.settings.remote, "--name", name),
+        # The way to take the name over is not given to paste, since it replaces this home's files and stops the other.
+        hint=f"if this machine replaces that one, {see_help('restore')}\n"
+        f"else give it a name of its own, such as --name {name}-2",
         state=UNCHANGED,
         kind="name-taken",
     )

@@ -12,7 +12,7 @@ from replicator.plan.limits import raising_limit
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import UnitScreen, unusable
-from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
+from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
@@ -215,7 +215,7 @@ class _DocumentPlanner:
         undone = {unit for unit in self.given.state.before(self.path) if self._stays_undone(unit)}
         screen = UnitScreen(self.given, self.place, self.sides)
         while True:
-            self.sides = self.sides._replace(fixed=frozenset({*self.held, *undone}))
+            self.sides = self.sides._replace(fixed=frozenset({*self.held, *undone, *self._kept()}))
             verdicts = self._verdicts(undone)
             free = (verdict for verdict in verdicts.values() if verdict.unit not in self.held)
             notes = (self._step_back(verdict, gone_back) or screen.why_held(verdict) for verdict in free)
@@ -254,6 +254,13 @@ class _DocumentPlanner:
             return False
         return not (remote and self.strategy.overrules_undo(remote))
 
+    def _kept(self) -> list[str]:
+        """The units that a person made own. Those of a lost file come back as saved."""
+        if self.restoring or not self.strategy.may_be_kept:
+            return []
+        units = {**self.sides.local, **self.sides.remote}.keys() - self.strategy.bookkeeping
+        return sorted(unit for unit in units if self.given.keeps((self.path, unit)))
+
     def _verdicts(self, undone: Collection[str]) -> dict[str, Verdict]:
         if self.path in self.given.spared.links:
             return {unit: Verdict(unit, None, self.sides.remote.get(unit)) for unit in self.sides.names()}
@@ -261,6 +268,7 @@ class _DocumentPlanner:
         verdicts = {verdict.unit: verdict for verdict in decide(self.sides, self.context)}
         for unit in undone:
             verdicts[unit] = self._undone(unit, verdicts.get(unit))
+        verdicts |= {unit: self.sides.stay(unit, Standing.OWN, *KEPT) for unit in self._kept()}
         verdicts |= self._never_restored() | self._chosen()
         for unit, note in self.held.items():
             verdicts[unit] = self._held(note)

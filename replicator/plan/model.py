@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place, Tier
 from replicator.live.model import Factory, Scan
-from replicator.plan.notes import Note
+from replicator.plan.notes import Note, is_among
 from replicator.plan.past import Circumstances, Past
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
+from replicator.repo.choices import kept_for
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
 from replicator.strategies.blobs import PLAIN, blob_id, enclosing
@@ -57,6 +58,8 @@ class Given:
     """The history of the paths whose changes are in doubt."""
     deleted_in_fleet: int = 0
     """How many of the home's files have just been found in history, and are gone from the tip."""
+    own: frozenset[str] = frozenset()
+    """The setting: addresses of which this home keeps its version."""
     rolled_back: frozenset[Key] = frozenset()
     """What rollbacks have removed from the repo. It is looked up only after a commit by hand."""
     spared: Spared = Spared()
@@ -109,6 +112,15 @@ class Given:
         """The standings that hold until the run has written the path. A restore may be killed before it has."""
         undone = (unit for unit in self.state.before(path) if self.is_undone_unsaved(path, unit))
         return {**self.before(path), **dict.fromkeys(undone, Standing.UNDONE)}
+
+    @cached_property
+    def kept(self) -> frozenset[str]:
+        """`own`, and what a person on another machine has chosen to add to it."""
+        return self.own.union(kept_for(self.view, self.name))
+
+    def keeps(self, key: Key) -> bool:
+        """Whether a unit is own by a person's choice. A restore goes by what the instance saved instead."""
+        return bool(self.kept) and self.mode is not Mode.RESTORE and is_among(key, self.kept)
 
     def choice(self, path: str, unit: str) -> Choice | None:
         return self.request.choices.get((path, unit))

@@ -203,6 +203,8 @@ class Namesakes:
         entry, arriving = self._anywhere.get(ours), verdicts[theirs].home if theirs in verdicts else None
         if not (entry and arriving and self._strategy.is_manifest(theirs)) or ours in self._whole.remote:
             return False
+        if self._given.keeps((ours, WHOLE)):
+            return False
         own_name = self._strategy.own_name
         if own_name(ours, entry, self._contents) != own_name(theirs, arriving, self._contents):
             return False  # They only have a folder's name in common.

@@ -118,7 +118,7 @@ def _our_files(given: Given, plan: Plan) -> dict[str, bytes | None]:
 
 def _has_spent_choices(given: Given) -> bool:
     """Choices from elsewhere are removed once a two-way run has looked at everything that they can name."""
-    if not _follows_choices(given):
+    if not _follows_choices(given) or given.kept != given.own:
         return False
     places = (given.catalog.place(path) for path, _ in choices_left_for(given.view, given.name))
     return all(given.wants(place) for place in places if place)

@@ -2,11 +2,12 @@
 
 from replicator.catalog import Place
 from replicator.plan.model import Change
-from replicator.strategies.model import Mode, Standing, Why
+from replicator.strategies.model import Cause, Mode, Standing, Why
 from replicator.strategies.settle import Settled
 
 MISSING = Why("it is missing here; a two-way sync puts this home's own version back")
 UNDONE = Why("undone here")
+KEPT = Why("you chose to keep this machine's version", Cause.KEPT)
 
 
 def standings_after(settled: Settled, before: Standing | None, mode: Mode) -> tuple[Standing | None, Standing | None]:

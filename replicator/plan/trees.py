@@ -17,7 +17,7 @@ from replicator.plan.model import Given, Plan, Write
 from replicator.plan.namesakes import Namesakes, Ruling, files_of
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
-from replicator.plan.standings import MISSING, UNDONE, changes_of, concerns_run, standings_after
+from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.stock import StockParts, held_resets, stock_parts
 from replicator.plan.versions import Versions
@@ -78,6 +78,9 @@ def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
     paths.update(given.state.standings, given.saved, given.spared.links)
     if given.record:
         paths.update(given.record.differs)
+    if given.kept:
+        # Even while it equals the fleet's, it is saved for the instance, since the fleet's may move on.
+        paths.update(path for path in whole.local if given.keeps((path, WHOLE)))
     return paths
 
 
@@ -175,7 +178,7 @@ class _TreePlanner:
             if note := held_whole(path, why) if why else screen.why_held(path, self._incoming(path)):
                 self.held[path] = note._replace(label=self._label(path))
                 self.plan.again |= note.cause is Cause.CHANGED
-        self.sides = self.sides._replace(fixed=frozenset(self.held))
+        self.sides = self.sides._replace(fixed=frozenset((*self.held, *filter(self._is_kept, self.paths))))
 
     def _incoming(self, path: str) -> str | None:
         """The entry that may enter the home from the repo, if it is news."""
@@ -184,7 +187,7 @@ class _TreePlanner:
             entry = choice.value
         elif self.given.mode is Mode.RESTORE or self._is_saved_and_lost(path):
             entry = self._restored(path).home
-        elif self.strategy.own or remote == base:
+        elif self.strategy.own or remote == base or self._is_kept(path):
             entry = None
         else:
             entry = remote
@@ -238,9 +241,15 @@ class _TreePlanner:
                 return self._restored(path)
             # A push cannot put it back, and would drop it from the repo.
             return self.sides.stay(path, Standing.HELD, *MISSING)
+        if self._is_kept(path):
+            return self.sides.stay(path, Standing.OWN, *KEPT)
         if self._stays_undone(path):
             return self.sides.stay(path, Standing.UNDONE, *UNDONE)
         return None
+
+    def _is_kept(self, path: str) -> bool:
+        exists = path in self.sides.local or path in self.sides.remote
+        return exists and not self.strategy.own and self.given.keeps((path, WHOLE))
 
     def _is_saved_and_lost(self, path: str) -> bool:
         """Whether the home's version of a file went with a missing folder, while it was left out, or for a default."""

@@ -15,6 +15,8 @@ from replicator.system.stored import Format
 
 UNEDITED = "unedited"
 """In place of a side's mark, after a rollback: whatever the home has gives way, unless it was edited there."""
+KEPT = "kept"
+"""In place of a side's mark: nothing gives way, and the home makes that file or folder own."""
 
 _FORMAT = Format(indented=True)
 
@@ -31,6 +33,11 @@ def choices_left_for(view: View, name: str) -> dict[Key, str]:
             items = _FORMAT.decode(view.read(path) or b"", f"the remote's {path}")["decisions"]
             return {(str(item["path"]), str(item["unit"])): str(item["side"]) for item in items}
     return {}
+
+
+def kept_for(view: View, name: str) -> list[str]:
+    """The files and folders that the instance is to make own."""
+    return [path for (path, _), mark in choices_left_for(view, name).items() if mark == KEPT]
 
 
 def encoded_choices(marks: Mapping[Key, str]) -> bytes:

@@ -52,6 +52,9 @@ class Settings(NamedTuple):
         Mapping[str, str], "More paths to sync, or another strategy for one, such as {notes: files, scripts: own}."
     ] = {}
     exclude: Annotated[tuple[str, ...], "Paths to leave alone, in gitignore syntax."] = ()
+    own: Annotated[
+        tuple[str, ...], "Files, folders and keys that this machine keeps its version of (resolve --own)."
+    ] = ()
     follow_links: Annotated[tuple[str, ...], "Folders that are links out of the home and may sync by content."] = ()
     config: Annotated[ConfigKeys, "Which keys of config.yaml are own."] = ConfigKeys()
     network: Annotated[Network, "Reaching the remote."] = Network()

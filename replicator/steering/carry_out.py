@@ -51,6 +51,8 @@ class Resolved:
     results: list[ChoiceResult] = field(default_factory=list)
     still_open: list[Conflict] = field(default_factory=list)
     """Other instances' sides of the same units."""
+    kept: bool = False
+    """The results are of `--own`: each machine keeps what it has."""
 
     def data(self) -> dict[str, Any]:
         return self.report.data() | {

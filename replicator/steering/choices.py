@@ -74,7 +74,7 @@ class Chooser:
         open_keys, found = self._open(source), []
         for address in addresses:
             inside = under(address, open_keys)
-            keys = [key for key in inside if address_of(key) == address or self._goes_with_folder(key, source)]
+            keys = [key for key in inside if self._is_meant(key, address, source)]
             keys = keys or named(address, open_keys, lambda key: self._label(key, source))
             if not keys:
                 raise self._nothing_at(address, inside, source)
@@ -92,7 +92,7 @@ class Chooser:
 
     def is_shared(self, key: Key, value: str | None = None) -> bool:
         """Whether a version that is taken here goes to the fleet. It does, unless the unit is own by design."""
-        return not self.versions.is_own_file(key[0]) and not self._is_own(key, value)
+        return not (self.versions.is_own_file(key[0]) or self.look.given.keeps(key) or self._is_own(key, value))
 
     def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
         """Refuse if the unit has an ordinary change that has yet to sync, since the choice would overwrite it."""
@@ -206,6 +206,15 @@ class Chooser:
             return bool(note.fingerprints)
         return True
 
+    def _is_meant(self, key: Key, address: str, source: str) -> bool:
+        """Of a unit at or under the address. What a person made own is not swept up with a wider folder."""
+        given = self.look.given
+        if address_of(key) == address:
+            return True
+        if key in self.notes and self.notes[key].cause is Cause.KEPT:
+            return given.keeps((address, WHOLE))
+        return self._goes_with_folder(key, source)
+
     def _goes_with_folder(self, key: Key, source: str) -> bool:
         """A damaged version would replace a good copy, so it too is taken only by name."""
         damaged = Cause.DAMAGED if source == LOCAL else Cause.REMOTE_DAMAGED
@@ -251,7 +260,8 @@ class Chooser:
         if unnamed:
             some = ", ".join(map(address_of, unnamed[:8]))
             message = f"what differs in {address} moves only when it is named: {some}"
-            hint = f"for example: {command('resolve', address_of(unnamed[0]), '--take', source)}"
+            # No example to paste: by name, a machine's own key is shared, and what the source lacks goes everywhere.
+            hint = f"see why each differs: {command('status', '--all')}"
         elif held:
             message, hint = f"{held.address} is held: {held.reason}", f"see {command('status')}"
         else:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from replicator.engine.observe import Look
-from replicator.plan.notes import address_of
-from replicator.repo.choices import choices_left_for
+from replicator.plan.notes import address_of, is_among
+from replicator.repo.choices import choices_left_for, kept_for
 from replicator.steering.differences import DiffRow, difference
 from replicator.strategies.blobs import enclosing, mark_of
 from replicator.strategies.interface import Strategy
@@ -81,8 +81,9 @@ def sides_of(look: Look, conflict: Conflict) -> dict[str, list[DiffRow]]:
 def _open_sides(look: Look, name: str) -> Iterator[tuple[Key, str | None]]:
     """Another instance's side in each of its conflicts, without those that its next sync will settle."""
     versions, chosen = look.versions, choices_left_for(look.given.view, name)
+    kept = kept_for(look.given.view, name)
     for key, standing in versions.apart(name).items():
-        if standing is not Standing.CONFLICT:
+        if standing is not Standing.CONFLICT or is_among(key, kept):
             continue
         side = versions.of(name, key)
         gives_way = chosen.get(key) == mark_of(side)

@@ -1,4 +1,4 @@
-"""`resolve --own`: marks units as this machine's, and takes them out of the shared tree.
+"""`resolve --own`: marks entries as this machine's, and takes them out of the shared tree. `kept` has all but entries.
 
 The home is written first, as if a person had edited the file, and only then is anything sent. In the other order, a
 run that was killed in between would leave a removal for the next sync to carry out, and no marked unit in its place.
@@ -20,6 +20,8 @@ from replicator.plan.request import Request
 from replicator.plan.state import Advance
 from replicator.steering.addresses import named, titled
 from replicator.steering.carry_out import ChoiceResult, Resolved
+from replicator.steering.choices import Chooser
+from replicator.steering.kept import keep_own
 from replicator.strategies.model import Choice, Key, Mode, Units
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command, hermes_command
@@ -35,10 +37,15 @@ class _Mark(NamedTuple):
 
 def mark(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved:
     if not addresses:
-        raise UsageError("--own needs the name of each entry", hint=_example())
+        raise UsageError("--own needs the name of each thing to keep", hint=f"see what differs: {command('status')}")
     with Session(home, PERSON_WAIT, dry_run=dry_run) as session:
         resume(session)
         look = look_now(session)
+        entries = [address for address in addresses if _takes_a_mark(look, address)]
+        if not entries:
+            return keep_own(Chooser(look), addresses)
+        if entries != addresses:
+            raise UsageError("memory entries are made own by themselves", hint="give the rest in a second command")
         session.require_name(look.given.view)
         marks = list(dict.fromkeys(_mark_at(look, address) for address in addresses))
         writing = Run(session, Request(Mode.SYNC, choices=_removals(marks)))
@@ -55,6 +62,11 @@ def mark(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved
         verb = "would keep" if report.dry_run else "keeps"
         report.messages.append(f"This machine {verb} what is marked as own. The others drop it at their next sync.")
     return Resolved(report, results)
+
+
+def _takes_a_mark(look: Look, address: str) -> bool:
+    strategy = look.versions.strategy(address.partition("#")[0])
+    return strategy is not None and strategy.named_by_content
 
 
 def _mark_at(look: Look, address: str) -> _Mark:

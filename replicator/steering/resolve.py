@@ -12,9 +12,9 @@ from replicator.engine.session import PERSON_WAIT, Session
 from replicator.home import Home
 from replicator.operations.resume import resume
 from replicator.plan.notes import address_of
-from replicator.steering import drafts, put_back
+from replicator.steering import drafts, kept, put_back
 from replicator.steering.carry_out import Resolved, carry_out
-from replicator.steering.choices import LOCAL, Choices, Chooser, UnitChoice
+from replicator.steering.choices import LOCAL, REMOTE, Choices, Chooser, UnitChoice
 from replicator.strategies.model import Choice, Key, Unreadable
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
@@ -28,7 +28,10 @@ def take(home: Home, addresses: list[str], source: str, *, dry_run: bool = False
             if len(addresses) > len(unusable):
                 raise UsageError(f"resolve {unusable[0].path} by itself: the remote's version cannot be read")
             return Resolved(put_back.last_readable(look, unusable))
-        return carry_out(look, chooser.taking(addresses, source), chooser.conflicts)
+        resolved = carry_out(look, chooser.taking(addresses, source), chooser.conflicts)
+        if source in (LOCAL, REMOTE, look.session.name):
+            kept.release(chooser, resolved)
+        return resolved
 
 
 def keep(home: Home, addresses: list[str], *, dry_run: bool = False) -> Resolved:

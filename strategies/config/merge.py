@@ -14,7 +14,7 @@ from .policy import VERSION, is_own, is_shared
 from .resets import is_meant_reset, reset_seen
 from .values import BLANKS, say_nothing
 
-BOTH_CHANGED = Why("changed both here and in the remote")
+BOTH_CHANGED = Why("local and remote both changed it")
 DIFFERS = Why("this machine keeps its own value")
 OTHER_VERSION = Why("not removed across Hermes versions")
 BY_HERMES = Why("Hermes wrote it by itself", Cause.UNCHOSEN)

@@ -38,6 +38,7 @@ class ConfigStrategy(Strategy):
     noun = ("setting", "settings")
     bookkeeping = frozenset({policy.VERSION})
     has_own_keys = True
+    may_be_kept = True
     needs_defaults = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:

@@ -10,7 +10,7 @@ from .case import JobCase
 from .job import CopyMarker, Job, malformed
 from .rules import decide
 
-_DIFFERS = "it differs from the repo's job"
+_DIFFERS = "it differs from the remote job"
 
 
 def taken(case: JobCase, wanted: Job | None, share: bool) -> Verdict:

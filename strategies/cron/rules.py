@@ -123,7 +123,7 @@ def _as_owner(case: JobCase, local: Job, remote: Job) -> Verdict:
         return case.verdict(local, shared)
     if case.base is None:
         # The base was lost, or never made, so nothing says which side was edited.
-        reason = f"this machine owns it, but the repo's version differs in {', '.join(differences)}"
+        reason = f"this machine owns it, but the remote version differs in {', '.join(differences)}"
         return case.stay(Standing.CONFLICT, reason)
     if shared != remote:
         # Each side edited other fields. The base must record what was sent, and only an agreed verdict moves it.
@@ -202,13 +202,15 @@ def _as_copy(case: JobCase, local: Job, marker: CopyMarker, remote: Job) -> Verd
         notes.append(f"enabled here too: {_owned(remote)}" if enabled else "paused here, though it runs everywhere")
     differences = local.differences(theirs)
     if differences and copy.untouched and enabled:
-        notes.append(f"it fires here as an older version than the repo's, which differs in {', '.join(differences)}")
+        notes.append(
+            f"it fires here as an older version than the remote one, which differs in {', '.join(differences)}"
+        )
         return case.verdict(copy, remote, "; ".join(notes), Standing.DRIFT)._replace(cause=Cause.OUTDATED_COPY)
     if copy.untouched:
         # It is only behind its owner. That needs nobody: it does not fire, and a move brings it up to date.
         differences = []
     if differences:
-        notes.append(f"this copy differs from the repo's job in {', '.join(differences)}")
+        notes.append(f"this copy differs from the remote job in {', '.join(differences)}")
     if notes:
         return case.verdict(copy, remote, "; ".join(notes), Standing.DRIFT if differences else Standing.OWN)
     if enabled == local.enabled:

@@ -52,7 +52,7 @@ class CronStrategy(Strategy):
     repo_knows_more = True  # Only the repo's version says who owns the job.
     titled_in_diff = True
     needs_defaults = True
-    sharing_notice = "Other machines keep their version of a job until they take the repo's."
+    sharing_notice = "Other machines keep their version of a job until they take remote."
 
     def project(self, live: bytes, context: Context) -> Projection:
         return Projection(live_units(live, context))

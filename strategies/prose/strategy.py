@@ -27,6 +27,7 @@ _DEFAULT_SOULS = (
 
 class _ProseStrategy(Strategy):
     one_unit = True
+    may_be_kept = True
     name: str
 
     def project(self, live: bytes, context: Context) -> Projection | None:

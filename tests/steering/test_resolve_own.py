@@ -70,7 +70,6 @@ def test_refusals_change_nothing(fleet, a):
         (a, f"{MEMORY}#This", "config set memory.memory_char_limit 65"),
         (a, f"{MEMORY}#Nothing", "no memory entry"),
         (a, MEMORY, "no memory entry"),
-        (a, "config.yaml#memory", "no memory entry"),
         (b, f"{MEMORY}#This", "on the machine that it is about"),
     ):
         assert said in home.run("resolve", address, "--own", expect=1).err

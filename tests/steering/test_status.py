@@ -31,8 +31,9 @@ def test_the_whole_screen(fleet, clash):
         "  do it: hermes-replicator sync\n"
         "\n"
         "conflict here: skills/notes/SKILL.md: both sides changed the text near line 6\n"
-        "  keep ours: hermes-replicator resolve skills/notes/SKILL.md --take local\n"
-        "  take the repo's: hermes-replicator resolve skills/notes/SKILL.md --take remote\n"
+        "  take local: hermes-replicator resolve skills/notes/SKILL.md --take local\n"
+        "  take remote: hermes-replicator resolve skills/notes/SKILL.md --take remote\n"
+        "  keep each: hermes-replicator resolve skills/notes/SKILL.md --own\n"
         "  see the sides: hermes-replicator conflicts\n"
         "\n"
         "memories/MEMORY.md: 21 of 2,200 characters (0%)\n"
@@ -155,7 +156,7 @@ def test_every_hint_on_a_full_screen_works(fleet, clash, tmp_path_factory):
     b.run("undo")
     b.skill("new")
     suggested = hints(b.run("status", expect=3))
-    assert len(suggested) == 12
+    assert len(suggested) == 15
     for line in suggested:
         ran = paste(f"{line} --dry-run" if " resolve " in line or " sync " in line else line, expect=None)
         assert ran.code == (0 if " resolve " in line else 3), line + ran.out + ran.err
