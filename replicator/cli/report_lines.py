@@ -179,8 +179,7 @@ def _seeming_own(notes: list[Note]) -> list[Block]:
         if note.cause is Cause.SEEMS_OWN:
             blocks += steps({"if so": owning(note.address)})
         else:
-            # Without this run's --home, which means nothing there.
-            blocks += steps({"if so, on that machine": f"{PROGRAM} resolve {shlex.quote(note.address)} --own"})
+            blocks += steps({"if so, on that machine": owning_there(note.address)})
     if rest := notes[_MOST_SEEMING_OWN:]:
         blocks.append(Line(f"note: {rest[0].path}: the same goes for {counted(len(rest), 'more', 'more')}", "", True))
     return blocks
@@ -273,6 +272,11 @@ def taking(address: str, source: str) -> str:
 
 def owning(address: str) -> str:
     return command("resolve", address, "--own")
+
+
+def owning_there(address: str) -> str:
+    """For another machine, where this run's --home means nothing."""
+    return f"{PROGRAM} resolve {shlex.quote(address)} --own"
 
 
 def _top(path: str) -> str:

@@ -86,7 +86,7 @@ def _done_lines(done: list[ChoiceResult], report: Report) -> list[Block]:
 def _kept_lines(done: list[ChoiceResult], report: Report) -> list[Block]:
     verb = "would be own" if report.dry_run else "own from now on"
     blocks = shortened([Line(f"{verb}: {_title(result)}", "good") for result in done], _MOST)
-    blocks.append("This machine keeps its version, and the others keep theirs.")
+    blocks.append("This machine keeps its version, and the others theirs, until you --take a side.")
     told = {name for result in done for name in result.told}
     return blocks + [f"The conflict on {name} ends at its next sync." for name in sorted(told)]
 

@@ -142,7 +142,10 @@ def _conflicts(report: Report) -> list[Block]:
 
 def _optional(report: Report, scheduling: _Scheduling) -> list[Block]:
     """What works as it is, and a person may want otherwise."""
-    blocks = _differing(report) + _waiting(report) + report_lines.notices(report.standing(Standing.AGREED))
+    notices = report.standing(Standing.AGREED)
+    doubts = [note for note in notices if note.cause in (Cause.SEEMS_OWN, Cause.SEEMS_ANOTHERS)]
+    blocks = _differing(report) + _waiting(report) + _seeming_own(doubts)
+    blocks += report_lines.notices(note for note in notices if note not in doubts)
     if scheduling.unheard:
         blocks += _obstacle("warning", scheduling.unheard, urgent=False)
     return [Line("If you like:", "heading"), *blocks] if blocks else []
@@ -167,6 +170,17 @@ def _waiting(report: Report) -> list[Block]:
             blocks += _commands(hermes_command(*words), urgent=False)
         else:
             blocks += report_lines.waiting(report.but(notes=notes))
+    return blocks
+
+
+def _seeming_own(notes: list[Note]) -> list[Block]:
+    """A join tells of these once, so none is left out."""
+    blocks: list[Block] = []
+    for note in notes:
+        if note.cause is Cause.SEEMS_OWN:
+            blocks += [f'True only here? "{note.label}"', f"  {report_lines.owning(note.address)}"]
+        else:
+            blocks += [f'True only elsewhere? "{note.label}"', f"  there: {report_lines.owning_there(note.address)}"]
     return blocks
 
 

@@ -49,9 +49,9 @@ def damaged_stock(given: Given, contents: PlanContents, place: Place) -> dict[st
     return {path: waiting[folder] for path, folder in members.items() if folder in waiting} | held
 
 
-def damaged_manifest(contents: PlanContents, place: Place, path: str, entry: str) -> str:
+def damaged_manifest(contents: PlanContents, place: Place, path: str, entry: str, *, must_have_text: bool) -> str:
     """A manifest is text, so it needs no good copy to be found damaged, as when its skill was renamed since."""
-    return _damage_alone(contents, entry, is_manifest=False) if place.artifact.tree.is_manifest(path) else ""
+    return _damage_alone(contents, entry, is_manifest=must_have_text) if place.artifact.tree.is_manifest(path) else ""
 
 
 def _damage_alone(contents: PlanContents, entry: str, *, is_manifest: bool) -> str:

@@ -72,7 +72,9 @@ class FileScreen:
         base, _, remote = self._sides.of(path)
         # The base counts where the fleet has deleted the file, which damage must not bring back.
         seen = damage_in(self._given, self._contents, entry, [self._given.saved.get(path), remote, base])
-        seen = seen or damaged_manifest(self._contents, self._place, path, entry)
+        # An own version may have no base, which is what the guard against an emptied manifest goes by.
+        is_own = self._given.keeps((path, WHOLE)) and self._given.saved.get(path) not in (None, entry)
+        seen = seen or damaged_manifest(self._contents, self._place, path, entry, must_have_text=is_own)
         return held_whole(path, Why(seen, Cause.DAMAGED)) if seen else None
 
     @cached_property

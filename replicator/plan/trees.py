@@ -237,15 +237,24 @@ class _TreePlanner:
         if choice := self.given.choice(path, WHOLE):
             return self._taken(path, choice)
         if self._is_saved_and_lost(path):
-            if self.given.mode.receives:
-                return self._restored(path)
-            # A push cannot put it back, and would drop it from the repo.
-            return self.sides.stay(path, Standing.HELD, *MISSING)
+            return self._put_back(path)
         if self._is_kept(path):
             return self.sides.stay(path, Standing.OWN, *KEPT)
         if self._stays_undone(path):
             return self.sides.stay(path, Standing.UNDONE, *UNDONE)
         return None
+
+    def _put_back(self, path: str) -> Verdict:
+        if self.given.mode.receives:
+            return self._restored(path)
+        # A push cannot put it back, and would drop it from the repo.
+        return self.sides.stay(path, Standing.HELD, *MISSING)
+
+    def _kept_and_wiped(self) -> Iterator[Verdict]:
+        """The guard weighs only what the fleet would lose. Own files that went in the same wipe come back as saved."""
+        for path in self.saved.keys() - self.sides.local.keys():
+            if self.given.keeps((path, WHOLE)) and self._is_apart(path) and not self.given.choice(path, WHOLE):
+                yield self._put_back(path)
 
     def _is_kept(self, path: str) -> bool:
         exists = path in self.sides.local or path in self.sides.remote
@@ -296,7 +305,8 @@ class _TreePlanner:
         given, whole, sides = self.given, self.whole, self.sides
         verdicts |= _by_path(self._revived_by_accident(verdicts))
         not_moving = [verdict for path, verdict in verdicts.items() if path not in self.rebased]
-        verdicts |= _by_path(guard_tree(given, self.place, whole, sides, not_moving))
+        if wiped := guard_tree(given, self.place, whole, sides, not_moving):
+            verdicts |= _by_path([*wiped, *self._kept_and_wiped()])
         if self.strategy.counts_folders:
             verdicts |= _by_path(held_resets(given, self.place, sides, verdicts, gone_back))
         verdicts |= _by_path(Halves(given, self.strategy, whole, sides, verdicts).stopped())

@@ -97,7 +97,7 @@ def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
 def _kept(look: Look, key: Key, cause: Cause) -> Choice:
     """The choice that calls off a change which is held as an accident."""
     (path, unit), versions, state = key, look.versions, look.given.state
-    if versions.is_own_file(path):
+    if versions.is_own_file(path) or look.given.keeps(key):
         # It is gone from this home, and only this instance's folder in the repo has it.
         return Choice(versions.stored(path, folder_of(look.session.name)).get(unit), share=False)
     if (shared := versions.shared(key)) is not None:

@@ -124,3 +124,31 @@ def test_what_cannot_be_own_is_refused(fleet, address):
     settings = b.read(".replicator/settings.yaml")
     assert "Nothing was changed" in b.run("resolve", address, "--own", expect=1).err
     assert b.read(".replicator/settings.yaml") == settings
+
+
+def test_a_wipe_that_is_called_off_loses_no_own_skill(fleet):
+    a, b = parted(fleet, *CASES[SKILL])
+    b.run("resolve", SKILL, "--own")
+    for number in range(6):
+        a.skill(f"other-{number}")
+    settle(a, b)
+    before = b.files()
+    for folder in list((b / "skills").iterdir()):
+        b.remove(f"skills/{folder.name}")
+    b.sync(expect=3)
+    b.run("resolve", "skills", "--keep")
+    b.sync()
+    assert b.files() == before
+
+
+@pytest.mark.parametrize("address", CASES)
+@pytest.mark.parametrize("content", [b"", b"\0" * 64])
+def test_a_damaged_own_file_comes_back_as_this_machine_had_it(fleet, address, content):
+    path, text = CASES[address]
+    _, b = parted(fleet, path, text)
+    b.run("resolve", address, "--own")
+    (b / path).write_bytes(content)
+    if b.run("sync", expect=None).code:
+        b.run("resolve", path, "--keep")
+    b.sync()
+    assert "xb" in b.read(path)
