@@ -5,13 +5,15 @@ Every function runs inside the caller's transaction. A row that does not change 
 
 import sqlite3
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from replicator.strategies.facts.text import Details, Fact, FactExport, FactStore
 from replicator.strategies.memory.rewording import rewordings_by_likeness
 from replicator.strategies.model import Unreadable
 
-from .fact_vectors import entities, vector
+from .derived_facts import Derive, Derived
+from .fact_vectors import vector
 
 _HERMES_COLUMNS = {
     "facts": {"fact_id", "content", "category", "tags", "trust_score", "updated_at"},
@@ -38,18 +40,6 @@ _SCHEMA = (
     f"CREATE TRIGGER facts_ad AFTER DELETE ON facts BEGIN {_UNINDEX} END",
     f"CREATE TRIGGER facts_au AFTER UPDATE ON facts BEGIN {_UNINDEX} {_INDEX} END",
 )
-
-
-class Derived(NamedTuple):
-    """A new fact's entities and vector, worked out before the database is locked."""
-
-    names: list[str]
-    vector: bytes
-
-    @classmethod
-    def of(cls, content: str, dim: int) -> "Derived":
-        names = entities(content)
-        return cls(names, vector(content, names, dim))
 
 
 class _Row(NamedTuple):
@@ -82,18 +72,18 @@ class Tables:
             return FactExport(FactStore.HERMES if self._hermes else FactStore.PLAIN, facts)
         return FactExport(FactStore.HERMES if facts or self._was_used() else FactStore.UNUSED, facts)
 
-    def write(self, wanted: Mapping[str, Fact], derived: Mapping[str, Derived], dim: int) -> None:
-        """Make the tables hold `wanted`. `derived` covers the facts that are new to Hermes' tables."""
+    def write(self, wanted: Mapping[str, Fact], derive: Derive, dim: int) -> None:
+        """Make the tables hold `wanted`. `derive` covers the facts that are new to Hermes' tables."""
         if not self._hermes and not self._plain:
             self._create()
-        self._reword(wanted, derived, dim)
+        self._reword(wanted, derive, dim)
         present = self.read().facts
         self._change_present(present, wanted)
         new = [fact for content, fact in wanted.items() if content not in present]
         if self._hermes:
             known = self._entities()
             for fact in new:
-                self._store(fact, derived[fact.content], known, dim)
+                self._store(fact, derive(fact.content), known, dim)
         else:
             for fact in new:
                 self._sql("INSERT INTO memory (content) VALUES (?)", (fact.content,))
@@ -104,7 +94,7 @@ class Tables:
         self._names |= set(_HERMES_COLUMNS)
         self._hermes = True
 
-    def _reword(self, wanted: Mapping[str, Fact], derived: Mapping[str, Derived], dim: int) -> None:
+    def _reword(self, wanted: Mapping[str, Fact], derive: Derive, dim: int) -> None:
         """A fact that goes for a like one keeps its row. Later Hermes erases the history of a row that is deleted."""
         present = self.read().facts
         rows = {row.content: row for row in self._rows()}
@@ -114,7 +104,7 @@ class Tables:
         known = self._entities() if pairs and rows else {}
         for new, old in pairs.items():
             if rows:
-                self._store(wanted[new], derived[new], known, dim, rows[old])
+                self._store(wanted[new], derive(new), known, dim, rows[old])
             else:
                 self._sql(
                     "UPDATE OR IGNORE memory SET content = ? WHERE CAST(content AS TEXT) = ? COLLATE BINARY",
@@ -136,6 +126,10 @@ class Tables:
         if table not in self._names:
             return set()
         return {column[1].lower() for column in self._sql(f"PRAGMA table_info({table})")}
+
+    @cached_property
+    def _has_vectors(self) -> bool:
+        return "hrr_vector" in self._columns("facts")
 
     def _was_used(self) -> bool:
         """Whether it ever held a fact. That tells an emptied store from one that Hermes has only just created."""
@@ -173,7 +167,7 @@ class Tables:
         same_names = [name.lower() for name in linked.values()] == [name.lower() for name in derived.names]
         category, tags, trust = fact.details or Details()
         row = {"content": fact.content, "category": category, "tags": ",".join(sorted(tags)), "trust_score": trust}
-        if "hrr_vector" in self._columns("facts"):
+        if self._has_vectors:
             row["hrr_vector"] = derived.vector if same_names else vector(fact.content, linked.values(), dim)
         if old is None:
             # A plain INSERT: OR REPLACE would skip the trigger that keeps the search index true.

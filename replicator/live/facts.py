@@ -9,9 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from replicator.strategies.facts.text import FactStore, read_facts, write_facts
+from replicator.system import disk
 
 from .connections import create, exists, opened
-from .fact_tables import Derived, Tables
+from .derived_facts import derived_from
+from .fact_tables import Tables
 
 
 def export_facts(db: Path) -> bytes | None:
@@ -39,19 +41,19 @@ def import_facts(
     db = db.resolve()
     store, present = read_facts(before or b"")
     wanted = read_facts(after).facts
-    # The slow part comes before the lock, so that Hermes does not wait for it.
-    new = () if store is FactStore.PLAIN else wanted.keys() - present.keys()
-    derived = {content: Derived.of(content, dim) for content in new}
-    if before is None:
-        return create(db, lambda connection: Tables(connection).write(wanted, derived, dim), commit)
-    with opened(db, "mode=rw") as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        tables = Tables(connection)
-        if _exported(tables) != before:
-            return False
-        tables.write(wanted, derived, dim)
-        commit()
-        connection.execute("COMMIT")
+    new = [] if store is FactStore.PLAIN else [content for content in wanted if content not in present]
+    disk.make_folders(db.parent)
+    with derived_from(new, dim, db.parent) as derive:
+        if before is None:
+            return create(db, lambda connection: Tables(connection).write(wanted, derive, dim), commit)
+        with opened(db, "mode=rw") as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            tables = Tables(connection)
+            if _exported(tables) != before:
+                return False
+            tables.write(wanted, derive, dim)
+            commit()
+            connection.execute("COMMIT")
     return True
 
 

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..model import Context, Unreadable
@@ -17,6 +18,7 @@ from ..text.loading import load_json
 
 FORMAT = 1
 _DEFAULTS = Context()
+_write = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class FactStore(StrEnum):
@@ -36,13 +38,14 @@ class Details(NamedTuple):
     tags: frozenset[str] = frozenset()
     trust: float = 0.5
 
-    @classmethod
-    def of(cls, category: str | None, tags: str | None, trust: object) -> "Details":
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def of(category: str | None, tags: str | None, trust: object) -> "Details":
         """From a row's columns. Rounding hides the noise that adding up feedback leaves in a float."""
-        default = cls()
+        default = Details()
         names = frozenset(filter(None, map(str.strip, (tags or "").split(","))))
         score = round(trust, 4) + 0.0 if isinstance(trust, int | float) and math.isfinite(trust) else default.trust
-        return cls(category or default.category, names, score)
+        return Details(category or default.category, names, score)
 
 
 class Fact(NamedTuple):
@@ -50,8 +53,10 @@ class Fact(NamedTuple):
     details: Details | None = None
     """`None` in a plain table, which has no opinion on them."""
 
-    @classmethod
-    def read(cls, value: str) -> "Fact":
+    @staticmethod
+    @lru_cache(maxsize=2**15)
+    def read(value: str) -> "Fact":
+        """A run reads each value half a dozen times."""
         return _fact(json.loads(value))
 
     @property
@@ -62,8 +67,9 @@ class Fact(NamedTuple):
     def value(self) -> str:
         record: dict[str, Any] = {"content": self.content}
         if self.details is not None:
-            record |= self.details._asdict() | {"tags": sorted(self.details.tags)}
-        return json.dumps(record, ensure_ascii=False)
+            category, tags, trust = self.details
+            record |= {"category": category, "tags": sorted(tags), "trust": trust}
+        return _write(record)
 
 
 class FactExport(NamedTuple):
@@ -116,10 +122,10 @@ def _fact(record: Any) -> Fact:
 
 
 def _details(record: dict[str, Any]) -> Details:
-    category, tags, trust = (record.get(name) for name in Details._fields)
+    category, tags, trust = map(record.get, Details._fields)
     if isinstance(tags, list) and all(map(_is_text, tags)):
         tags = ",".join(tags)
-    if not all(item is None or _is_text(item) for item in (category, tags)):
+    if not ((category is None or _is_text(category)) and (tags is None or _is_text(tags))):
         raise ValueError("has a category or a tag that is not text")
     fits_a_float = isinstance(trust, float) or (isinstance(trust, int) and abs(trust) < 2**53)
     if trust is not None and not fits_a_float:
@@ -129,4 +135,4 @@ def _details(record: dict[str, Any]) -> Details:
 
 def _is_text(item: Any) -> bool:
     """JSON can spell half a surrogate pair, which SQLite cannot store."""
-    return isinstance(item, str) and not re.search("[\ud800-\udfff]", item)
+    return isinstance(item, str) and (item.isascii() or not re.search("[\ud800-\udfff]", item))
