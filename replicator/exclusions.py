@@ -56,12 +56,12 @@ _CONFIG_KEYS = b"_config_version|model|toolsets|platform_toolsets|custom_provide
 
 def is_forbidden(path: str) -> bool:
     """Whether any part of the path is the session database or a credential file, in any spelling of it."""
-    return any(_FORBIDDEN.fullmatch(_plain(name)) for name in re.split(r"[/\\]", path))
+    return any(map(_is_forbidden_name, _names(path)))
 
 
 def is_excluded(path: str) -> bool:
     """Whether the path is forbidden, or could reach outside the folder that it is relative to."""
-    return any(map(_is_excluded_name, path.replace("\\", "/").split("/")))
+    return any(map(_is_excluded_name, _names(path)))
 
 
 def is_private(path: str) -> bool:
@@ -91,9 +91,18 @@ def is_hermes_config(data: bytes, *, beyond_doubt: bool = False) -> bool:
     return bool(re.search(b"^(%b):" % keys, text, re.MULTILINE))
 
 
+def _names(path: str) -> list[str]:
+    return path.replace("\\", "/").split("/")
+
+
+@lru_cache(maxsize=4096)
+def _is_forbidden_name(name: str) -> bool:
+    return bool(_FORBIDDEN.fullmatch(_plain(name)))
+
+
 @lru_cache(maxsize=4096)
 def _is_excluded_name(name: str) -> bool:
-    return "\0" in name or bool(_FORBIDDEN.fullmatch(_plain(name)) or _RESERVED.fullmatch(_plain(name)))
+    return "\0" in name or _is_forbidden_name(name) or bool(_RESERVED.fullmatch(_plain(name)))
 
 
 def _plain(name: str) -> str:

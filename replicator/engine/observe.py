@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from pathlib import Path
 
 from replicator.catalog import IGNORE_FILE, Catalog
 from replicator.engine.history import read_past
@@ -274,7 +273,8 @@ class BlobReader:
             if path in self._scan.databases:
                 data = read_as_saved(self._scan.at(path), CarefulReader(self._size_limit))
             else:
-                data = Path(self._scan.at(path)).read_bytes()
+                with open(self._scan.at(path), "rb", buffering=0) as file:
+                    data = file.read()
         except (OSError, Unreadable):
             data = None
         if data is None or blob_id(data) != blob:

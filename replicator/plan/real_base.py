@@ -6,6 +6,7 @@ deletes nothing from the fleet.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from replicator.catalog import Place
@@ -108,23 +109,32 @@ class _Search:
         at_tip = self.given.view.files.get(path)
         if at_tip and blob_of(at_tip) == blob_of(entry):
             return
-        try:
-            if judge_file(path, self.given.read_blob(blob_of(entry)), self.given.context.allowed):
-                return  # With a base, a version from which the secret was cut would replace the home's only copy.
+        with suppress(Unreadable):
             if versions := self._with_file(path):
-                if at_tip or self._follows_deletion((path, WHOLE), versions[-1]):
+                if self._may_leave(path) and (at_tip or self._follows_deletion((path, WHOLE), versions[-1])):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
             elif self.is_copy and (base := self._edited_from(path, blob_of(entry))):
-                self.step.files[path] = base
+                if self._may_leave(path):
+                    self.step.files[path] = base
             elif not at_tip:
                 self._in_doubt.add(path)
-        except Unreadable:
-            return
+
+    def _may_leave(self, path: str) -> bool:
+        """If not, it gets no base: a version from which the secret was cut would replace the home's only copy.
+
+        Asked last, since it reads the file, and a first backup has thousands that history knows nothing of.
+        """
+        given = self.given
+        with suppress(Unreadable):
+            return not judge_file(path, given.read_blob(blob_of(given.scan.files[path])), given.context.allowed)
+        return False
 
     def _keep_whole(self, paths: set[str]) -> None:
         """With no base for any of its files a skill is new: it loses none, and replaces nothing where it has moved."""
-        places = {path: place for path in paths if (place := self.given.catalog.place(path))}
+        if self.step.files.keys() <= self.given.view.files.keys():
+            return
+        places = {path: place for path in filter(self._may_leave, paths) if (place := self.given.catalog.place(path))}
         folders = {place.artifact.tree.loaded_folder(path, self.given.scan.files) for path, place in places.items()}
         for path in [path for path in self.step.files if enclosing(path, folders)]:
             if path not in self.given.view.files:

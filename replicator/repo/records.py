@@ -8,6 +8,7 @@ from replicator.git.model import MARKER as MARKER
 from replicator.strategies.model import Standing, Unreadable
 from replicator.system.stored import Format
 
+INSTANCES = "instances/"
 RECORD = "instance.json"
 FORMAT = Format(indented=True, sorted=True)
 
@@ -77,7 +78,7 @@ def is_from_the_forge(path: str) -> bool:
 
 
 def folder_of(name: str) -> str:
-    return f"instances/{name}/"
+    return f"{INSTANCES}{name}/"
 
 
 def split_instance(path: str) -> tuple[str, str]:

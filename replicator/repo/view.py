@@ -4,7 +4,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
-from replicator.repo.records import MARKER, RECORD, Marker, Record, Stored, decoded, folder_of, is_name, split_instance
+from replicator.repo.records import (
+    INSTANCES,
+    MARKER,
+    RECORD,
+    Marker,
+    Record,
+    Stored,
+    decoded,
+    folder_of,
+    is_name,
+    split_instance,
+)
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.files import lfs
 from replicator.strategies.model import Unreadable
@@ -85,13 +96,17 @@ class View:
         return found
 
     def instances(self) -> list[str]:
-        candidates = (split_instance(path) for path in self.files if path.endswith(RECORD))
+        candidates = (split_instance(path) for path in self._in_instances if path.endswith(RECORD))
         return sorted(name for name, inner in candidates if inner == RECORD and is_name(name))
 
     def saved(self, name: str) -> dict[str, str]:
         """The entries in an instance's folder, by path within it."""
         prefix = folder_of(name)
-        return {path[len(prefix) :]: entry for path, entry in self.files.items() if path.startswith(prefix)}
+        return {path[len(prefix) :]: entry for path, entry in self._in_instances.items() if path.startswith(prefix)}
+
+    @cached_property
+    def _in_instances(self) -> dict[str, str]:
+        return {path: entry for path, entry in self.files.items() if path.startswith(INSTANCES)}
 
     def _stored(self, path: str, kind: type[Stored]) -> Stored | None:
         try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ..model import Context
@@ -105,6 +106,7 @@ def is_shared(unit: str, context: Context) -> bool:
     return any(covers(path_of(pattern), path_of(unit)) for pattern in context.shared_keys)
 
 
+@lru_cache(maxsize=4096)
 def _is_own_by_default(path: KeyPath, values: tuple[str | None, ...]) -> bool:
     if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
         return True

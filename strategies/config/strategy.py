@@ -3,7 +3,8 @@
 import codecs
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ..interface import Accident, Strategy
 from ..model import Choice, Context, Units, Unreadable
@@ -42,18 +43,16 @@ class ConfigStrategy(Strategy):
     needs_defaults = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:
-        document = _load(live, context)
-        if document is None:
-            return None
-        units, secrets = split(document, context)
-        return Projection(units, {name_of(path): to_text(value) for path, value in secrets.items()})
+        found = _projected(live, _for_reading(context))
+        return None if found is None else Projection(dict(found.units), dict(found.secrets))
 
     def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
         document = _load(live, context) or {}
         return _written(live, document, with_units(document, units, context), context)
 
     def parse(self, stored: bytes, context: Context) -> Units:
-        return split(_load(stored, context) or {}, context).units
+        found = self.project(stored, context)
+        return found.units if found else {}
 
     def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
         portable = context._replace(root="")
@@ -117,6 +116,31 @@ class ConfigStrategy(Strategy):
 
     def fingerprint(self, secret: str) -> str:
         return fingerprint_of(to_data(secret))
+
+
+class _Reading(NamedTuple):
+    """The part of a context on which a file's units and secrets depend."""
+
+    root: str
+    aliases: tuple[str, ...]
+    allowed: frozenset[str]
+    max_depth: int
+    max_nodes: int
+
+
+def _for_reading(context: Context) -> _Reading:
+    return _Reading(context.root, context.aliases, frozenset(context.allowed), context.max_depth, context.max_nodes)
+
+
+@lru_cache(maxsize=16)
+def _projected(data: bytes, reading: _Reading) -> Projection | None:
+    """A run meets the same file as the home's, the repo's and the saved one, and `watch` meets it in every run."""
+    context = Context(**reading._asdict())
+    document = _load(data, context)
+    if document is None:
+        return None
+    units, secrets = split(document, context)
+    return Projection(units, {name_of(path): to_text(value) for path, value in secrets.items()})
 
 
 def _load(data: bytes | None, context: Context) -> ConfigData | None:

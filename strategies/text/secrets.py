@@ -24,7 +24,8 @@ _NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_ke
 _WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
 # A search for one byte is ten times as fast, so each sign comes with its rarest byte, which is tried first.
 _KEY_SIGNS = ((b"V", b"PRIVATE KEY"), (b"L", b"Private-Lines: "), (b"K", b"AccountKey="))
-_NAME_ENDINGS = (b"key", b"token", b"secret", b"password", b"passwd", b"pass", b"authorization", b"bearer")
+_NAME_ENDINGS = (b"key", b"token", b"secret", b"pass", b"authorization", b"bearer")
+_LONGER_ENDINGS = (b"password", b"passwd")
 _SHORTEST_PART = 8
 """Of the start of a known value, for it to be masked where a text was cut."""
 
@@ -179,6 +180,8 @@ def _named(text: bytes) -> Iterator[_Span]:
     if endings := [ending for ending in _NAME_ENDINGS if ending in lowered]:
         from .named_secrets import assigned_values
 
+        if b"pass" in endings:
+            endings += _LONGER_ENDINGS
         yield from (_Span(*place, NAMED) for place in assigned_values(text, lowered, endings))
 
 
