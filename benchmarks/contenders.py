@@ -1,16 +1,23 @@
 """The tools that are compared, each as the shell commands that a person would run."""
 
+import multiprocessing
 import os
 import shlex
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 
 class Cost(NamedTuple):
     seconds: float
+    cpu: float
     peak_mb: float
+
+    def then(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.cpu + other.cpu, max(self.peak_mb, other.peak_mb))
 
 
 def shell(script: str) -> Cost:
@@ -20,7 +27,31 @@ def shell(script: str) -> Cost:
     _, status, usage = os.wait4(os.posix_spawn("/bin/sh", ["sh", "-ec", script], os.environ, file_actions=quiet), 0)
     if status:
         sys.exit(f"failed: {script}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 10**6)
+
+
+def in_a_process(work: Callable, *arguments: object) -> object:
+    """For work that takes memory here, since a command's peak starts at that of the process which runs it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+class Bench(NamedTuple):
+    """What a study works with."""
+
+    seed: Callable[[str], Path]
+    """Gives the generated home of that name, to be copied."""
+    folder: Path
+    rounds: int
+    share: float
+    """Below 1, a study does only so much of its work, to show that it runs."""
+
+    def part_of(self, count: int) -> int:
+        return max(round(count * self.share), 1)
+
+    @property
+    def large_home(self) -> str:
+        return "tenfold" if self.share == 1 else "usual"
 
 
 class Contender:
@@ -45,10 +76,10 @@ class Contender:
 
 
 class Replicator(Contender):
-    title = "hermes-replicator"
+    title = program = "hermes-replicator"
 
     def command(self, name: str, words: str) -> str:
-        return f"hermes-replicator {words} --home {self.folder / name}"
+        return f"{self.program} {words} --home {self.folder / name}"
 
     def first_backup(self, name: str) -> str:
         return f"{self.command(name, f'init {self.url} --name {name}')}; {self.sync(name)}"
@@ -64,15 +95,22 @@ class PlainGit(Contender):
     title = "plain git"
 
     def first_backup(self, name: str) -> str:
-        # Without gc.auto=0, git would go on packing in the background, in the next contender's time.
-        start = f"git init -q -b main; git config gc.auto 0; git remote add origin {self.url}"
-        return f"cd {self.folder / name}; {start}; git add -A; git commit -qm backup; git push -qu origin main"
+        return f"{self._start(name)}; git add -A; git commit -qm backup; git push -qu origin main"
 
     def join(self, name: str) -> str:
+        """A home is there before it joins, and git clones into no folder that holds anything."""
+        return f"mkdir {self.folder / name}; {self._start(name)}; git pull -q --set-upstream origin main"
+
+    def clone(self, name: str) -> str:
         return f"git clone -q {self.url} {self.folder / name}"
 
     def sync(self, name: str) -> str:
-        return f"cd {self.folder / name}; git add -A; git commit -qm sync || :; git pull -q --rebase; git push -q"
+        commit = "git add -A; git diff --cached --quiet || git commit -qm sync"
+        return f"cd {self.folder / name}; {commit}; git pull -q --rebase; git push -q"
+
+    def _start(self, name: str) -> str:
+        # Without gc.auto=0, git would go on packing in the background, in the next contender's time.
+        return f"cd {self.folder / name}; git init -q -b main; git config gc.auto 0; git remote add origin {self.url}"
 
 
 class CloneAndRsync(PlainGit):

@@ -1,28 +1,25 @@
 """What encryption costs on the usual home, in processor time of whole commands. Run alone, it uses the working tree."""
 
-import resource
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from contenders import shell
-from growth import Seed
+from contenders import Bench, shell
 from homes import EDITED, generate
 
 TARGET = 1.3
 """For one edit."""
 
 
-def encrypted_over_plain(seed: Seed, folder: Path, rounds: int, program: str = "hermes-replicator") -> str:
+def encrypted_over_plain(bench: Bench, program: str = "hermes-replicator") -> str:
     """The two take turns. A figure is a mean, so that the packs which are merged now and then count too."""
+    seed, folder, rounds = bench.seed, bench.folder, bench.rounds
     flags = {"plain": "", "encrypted": f"--encrypt --key-file {folder}/key"}
     spent: Counter[tuple[str, str]] = Counter()
 
     def run(case: str, way: str, name: str, words: str = "sync") -> None:
-        before = _processor_time()
-        shell(f"XDG_DATA_HOME={folder} {program} {words} --home {folder / way / name}")
-        spent[case, way] += _processor_time() - before
+        spent[case, way] += shell(f"XDG_DATA_HOME={folder} {program} {words} --home {folder / way / name}").cpu
 
     for way in flags:
         shell(f"mkdir -p {folder / way}/b; cp -r {seed('usual')} {folder / way}/a")
@@ -48,14 +45,8 @@ def encrypted_over_plain(seed: Seed, folder: Path, rounds: int, program: str = "
     return "\n".join(lines)
 
 
-def _processor_time() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="replicator-speed-") as scratch:
         generate(Path(scratch, "usual"), 1)
-        print(
-            encrypted_over_plain(Path(scratch).joinpath, Path(scratch, "runs"), 25, f"{sys.executable} -m replicator")
-        )
+        alone = Bench(Path(scratch).joinpath, Path(scratch, "runs"), rounds=25, share=1)
+        print(encrypted_over_plain(alone, f"{sys.executable} -m replicator"))

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
-from contenders import Replicator, shell
-from growth import Seed
+from contenders import Bench, Replicator, shell
 from homes import EDITED
 
 Timer = Callable[[str, str], AbstractContextManager[None]]
@@ -18,7 +17,7 @@ ROUNDS = 3
 WITH_ZLIB, ONE_AT_A_TIME = "ours, with zlib", "ours, one object at a time"
 
 
-def fast_paths(seed: Seed, folder: Path, rounds: int) -> str:
+def fast_paths(bench: Bench) -> str:
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     @contextmanager
@@ -28,9 +27,9 @@ def fast_paths(seed: Seed, folder: Path, rounds: int) -> str:
         yield
         times[work][way].append(time.perf_counter() - start)
 
-    home = seed("tenfold")
+    home, folder = bench.seed(bench.large_home), bench.folder
     files = {str(path.relative_to(home)): path.read_bytes() for path in home.rglob("*") if path.is_file()}
-    for round in range(ROUNDS):
+    for round in range(min(bench.rounds, ROUNDS)):
         _with_dulwich(files, folder / f"dulwich-{round}", timed)
         for way in ("ours", WITH_ZLIB, ONE_AT_A_TIME):
             _with_the_store(files, folder / f"{way}-{round}", way, timed)

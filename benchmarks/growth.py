@@ -2,20 +2,18 @@
 
 import statistics
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
-from contenders import Replicator, shell
+from contenders import Bench, Replicator, shell
 from homes import EDITED
 
-Seed = Callable[[str], Path]
 
-
-def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
+def history_and_fleet(bench: Bench) -> str:
     """The one-edit case in a fresh repo, with 5,000 commits, and with 50 instances."""
-    tools = {title: _started(seed("tenfold"), folder / title) for title in ("fresh", "history", "fleet")}
-    _add_commits(tools["history"].folder / "remote", 5000)
-    for number in range(48):
+    home, history_size, fleet_size = bench.seed(bench.large_home), bench.part_of(5000), 2 + bench.part_of(48)
+    tools = {title: _started(home, bench.folder / title) for title in ("fresh", "history", "fleet")}
+    _add_commits(tools["history"].folder / "remote", history_size)
+    for number in range(fleet_size - 2):
         fleet, name = tools["fleet"], f"other-{number}"
         home = fleet.folder / name
         shell(f"mkdir -p {home}/hooks/log; echo pass > {home}/hooks/log/handler.py")
@@ -25,7 +23,7 @@ def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
         title: shell(f"sync; {tool.join('b')}; {tool.sync('a')}; {tool.sync('b')}") for title, tool in tools.items()
     }
     times: dict[str, list[float]] = {title: [] for title in joins}
-    for round in range(2 * rounds):
+    for round in range(bench.rounds):
         for title, tool in tools.items():
             shell(f"echo edit {round} >> {tool.folder}/a/{EDITED}")
             times[title].append(shell(f"{tool.sync('a')}; {tool.sync('b')}").seconds)
@@ -34,23 +32,25 @@ def history_and_fleet(seed: Seed, folder: Path, rounds: int) -> str:
         f"git -C {tools['history'].folder}/b/.replicator/cache cat-file --batch-all-objects --batch-check"
     )
     return (
-        f"\nOne edit, tenfold home: {fresh * 1000:.0f} ms in a fresh repo, {history / fresh:.2f} times that with "
-        f"5,000 commits, {fleet_time / fresh:.2f} times with 50 instances. "
-        f"The machine that joined after the 5,000 commits holds {commits.count(' commit ')}."
+        f"\nOne edit, {bench.large_home} home: {fresh * 1000:.0f} ms in a fresh repo, "
+        f"{history / fresh:.2f} times that with {history_size:,} commits, "
+        f"{fleet_time / fresh:.2f} times with {fleet_size} instances. "
+        f"The machine that joined after those commits holds {commits.count(' commit ')}."
     )
 
 
-def many_syncs(seed: Seed, folder: Path, rounds: int) -> str:
+def many_syncs(bench: Bench) -> str:
     """2,000 syncs with a small edit each, in this process to save their start-up."""
     from replicator.home import Home
     from replicator.operations.sync import sync
     from replicator.plan.request import Request
 
-    tool = _started(seed("usual"), folder)
+    folder, count = bench.folder, bench.part_of(2000)
+    tool = _started(bench.seed("usual"), folder)
     skills = sorted((folder / "a").rglob("SKILL.md"))
     repos = {"remote": folder / "remote", "cache": folder / "a/.replicator/cache"}
     most = dict.fromkeys(repos, 0)
-    for number in range(2000):
+    for number in range(count):
         with skills[number % len(skills)].open("a") as file:
             file.write(f"edit {number}\n")
         sync(Home(tool.folder / "a"), Request())
@@ -60,7 +60,7 @@ def many_syncs(seed: Seed, folder: Path, rounds: int) -> str:
     figures = (
         f"the {name} {_size(repo) / packed:.2f} times (at most {most[name]} packs)" for name, repo in repos.items()
     )
-    return f"\nAfter 2,000 syncs, usual home, over the size after git gc: {', '.join(figures)}."
+    return f"\nAfter {count:,} syncs, usual home, over the size after git gc: {', '.join(figures)}."
 
 
 def _started(seed: Path, folder: Path) -> Replicator:

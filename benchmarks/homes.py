@@ -8,11 +8,16 @@ FILES, BYTES, SKILLS = 850, 10_000_000, 110
 EDITED = "skills/category-0/skill-0/SKILL.md"
 
 
+def vocabulary(rng: random.Random) -> tuple[list[str], list[float]]:
+    """5,000 words, and how often each is used: by Zipf's law, as in prose."""
+    words = ["".join(rng.choices("etaoinshrdlucmfwypvb", k=rng.randint(2, 10))) for _ in range(5000)]
+    return words, [1 / rank for rank in range(1, len(words) + 1)]
+
+
 def generate(root: Path, scale: int) -> None:
     """Skills of prose with a few binaries, the largest 1 MB per unit of scale; a 500-line config; full memory; jobs."""
     rng = random.Random(scale)
-    words = ["".join(rng.choices("etaoinshrdlucmfwypvb", k=rng.randint(2, 10))) for _ in range(5000)]
-    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    words, weights = vocabulary(rng)
     lines = [" ".join(rng.choices(words, weights, k=11)) + "\n" for _ in range(20_000)]
 
     def write(path: str, data: str | bytes) -> None:

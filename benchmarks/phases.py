@@ -8,6 +8,10 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contenders import Bench
 
 PHASES = {
     "git.graph:objects_of": "Walking the tip's trees",
@@ -21,24 +25,25 @@ PHASES = {
 REST = "Starting Python twice, imports, settings and the report"
 
 
-def join_phases(seed: Callable[[str], Path], folder: Path, rounds: int) -> str:
+def join_phases(bench: "Bench") -> str:
     from contenders import PlainGit, Replicator, shell
 
+    folder = bench.folder
     ours, git, figures = Replicator(folder / "ours", ""), PlainGit(folder / "git", ""), []
     for tool in (ours, git):
-        shell(f"mkdir -p {tool.folder}; cp -r {seed('tenfold')} {tool.folder}/a")
+        shell(f"mkdir -p {tool.folder}; cp -r {bench.seed(bench.large_home)} {tool.folder}/a")
         shell(f"{tool.create()}; {tool.first_backup('a')}")
-    for name in (f"b{round}" for round in range(rounds)):
+    for name in (f"b{round}" for round in range(min(bench.rounds, 3))):
         log, spent = folder / f"{name}.jsonl", Counter[str]()
         shell("sync")
         total = shell(ours.join(name).replace("hermes-replicator ", f"python {__file__} {log} ")).seconds
         for line in log.read_text().splitlines():
             spent.update(json.loads(line))
         shell("sync")
-        figures.append({**spent, REST: total - spent.total(), "All of git clone": shell(git.join(name)).seconds})
+        figures.append({**spent, REST: total - spent.total(), "All of git pull": shell(git.join(name)).seconds})
     medians = {phase: statistics.median(each[phase] for each in figures) for phase in figures[0]}
-    lines = (f"| {phase} | {seconds / medians['All of git clone']:.2f} |" for phase, seconds in medians.items())
-    return "\n".join(["\n| Phase of a join | Over git clone |", "|---|---|", *lines])
+    lines = (f"| {phase} | {seconds / medians['All of git pull']:.2f} |" for phase, seconds in medians.items())
+    return "\n".join(["\n| Phase of a join | Over git pull |", "|---|---|", *lines])
 
 
 def main() -> None:
