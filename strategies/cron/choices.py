@@ -49,6 +49,9 @@ def restored_as_saved(case: JobCase, saved: Job | None, standing: Standing) -> V
         # The instance had deleted the job.
         return case.verdict(None, case.remote, standing=standing)
     saved = saved._replace(runs=max(saved.runs, case.local.runs if case.local else 0))
+    if standing is Standing.UNDONE and not saved.enabled:
+        # The merge would do again what was undone: take the job over, or enable one that runs everywhere.
+        return case.verdict(saved, case.remote, standing=standing)
     # The job may have moved since it was saved. The merge knows whether this home may still fire it.
     home = decide(case._replace(base=None, local=saved)).home
     if case.mine and standing is Standing.DRIFT:

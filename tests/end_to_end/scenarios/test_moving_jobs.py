@@ -1,6 +1,7 @@
 """What goes with a job to another machine, and what a person is told when something does not."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 
@@ -177,3 +178,18 @@ def test_a_copy_that_is_behind_can_still_be_brought_up_to_date(fleet, homes):
     fleet.settle(a, b)
     b.run("resolve", "cron/jobs.json#news", "--take", "remote")
     assert b.jobs["news"]["prompt"] == "Shorter" and not b.fires("news")
+
+
+@pytest.mark.parametrize("enabling", [("move", "news", "--to", "b"), ("everywhere", "news")])
+def test_a_job_that_an_undo_switched_off_stays_off_in_a_rebuilt_home(fleet, homes, enabling):
+    a, b = homes
+    a.run("jobs", *enabling)
+    a.sync()
+    b.sync()
+    assert b.jobs["news"]["enabled"]
+    b.run("undo")
+    b.sync()
+    shutil.rmtree(b.root)
+    b.run("restore", fleet.url, "--name", "b")
+    b.sync()
+    assert not b.jobs["news"]["enabled"]
