@@ -5,6 +5,8 @@ A field's type says how it is read: `str`, `int`, `bool`, `Duration`, `Size`, `L
 """
 
 import re
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self, get_type_hints
 
 _WEEK = 7 * 86400
@@ -62,7 +64,8 @@ class Field(NamedTuple):
         return hasattr(self.kind, "_fields")
 
 
-def fields_of(section: Any) -> dict[str, Field]:
+@cache
+def fields_of(section: Any) -> Mapping[str, Field]:
     """The settings of a section's class, by name."""
     hints = get_type_hints(section, include_extras=True)
     return {name: Field(hint.__origin__, *hint.__metadata__) for name, hint in hints.items() if _has_help(hint)}
