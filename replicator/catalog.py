@@ -62,6 +62,8 @@ class Artifact(NamedTuple):
     """Hermes keeps rewriting a part that does not sync, so an idle run looks inside it rather than at its stamp."""
     needs_trees: bool = False
     """Its units need files of trees, so it is read also by a run that does not merge it."""
+    daily: bool = False
+    """It is own and changes all the time, so the periodic job makes one commit a day for it."""
     managed: bool = False
     """A managed installation of Hermes, such as Nix's, lets nothing write it."""
     may_be_plain: bool = False
@@ -119,7 +121,7 @@ def _memory(path: str) -> Artifact:
 
 
 def _tables(path: str, strategy: str) -> Artifact:
-    return Artifact(path, Tier.SNAPSHOTTED, strategy, rank=6, stored=f"{path.removesuffix('.db')}.jsonl")
+    return Artifact(path, Tier.SNAPSHOTTED, strategy, rank=6, stored=f"{path.removesuffix('.db')}.jsonl", daily=True)
 
 
 def _own(path: str, noun: str = "file") -> Artifact:

@@ -23,7 +23,7 @@ class CircumstancesFile:
         self._path = folder / FILE
         self.now = Circumstances()
         stored = _FORMAT.load(self._path)
-        with suppress(KeyError, TypeError, ValueError):
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
             meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
             paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
             unchosen = _unchosen(stored.get("unchosen", ()))
@@ -36,6 +36,7 @@ class CircumstancesFile:
                 widened=widened,
                 unchosen=unchosen,
                 marks=marks,
+                daily_saved_on=int(stored.get("daily_saved_on", 0)),
                 **paths,
             )
 
@@ -57,6 +58,7 @@ class CircumstancesFile:
                     "meant": meant,
                     "unchosen": unchosen,
                     "marks": new.marks,
+                    "daily_saved_on": new.daily_saved_on,
                     **selection,
                     **paths,
                 },

@@ -14,6 +14,7 @@ from replicator.engine.session import LostRace, Session, until_landed
 from replicator.engine.undo_log import UndoLog
 from replicator.engine.within_reach import Reach, keep_within_reach
 from replicator.git.failures import PushRefused
+from replicator.plan.daily import daily_changes
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import held_whole
 from replicator.plan.planner import make_plan
@@ -22,6 +23,7 @@ from replicator.plan.unseen import unseen_documents
 from replicator.repo.view import View
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Cause, Changed, Mode, Standing, Why
+from replicator.system.epoch import today
 from replicator.system.errors import RemoteError
 from replicator.system.words import listed
 
@@ -50,6 +52,8 @@ class Run:
         self.undo = UndoLog(session.folder, "resolve" if request.choices and request.mode.sends else request.mode)
         self.idle: Given | None = None
         """What the run was given, if it found nothing at all to do."""
+        self.put_off_on = 0
+        """As in the last plan."""
         self.skipped: dict[str, Why] = {}
         """The paths that the last apply left alone."""
         self._fetched: View | None = None
@@ -125,6 +129,7 @@ class Run:
             return True
         state = self.session.state
         self.idle = None if had_work or again or self._reach.held or state.by_hand or state.intents else given
+        self.put_off_on = plan.put_off_on
         if given.snapshots_due and not self.request.only:
             self._note_whole_run(given, plan)
         if not any(note.cause is Cause.CHANGED for note in self.report.notes):
@@ -184,6 +189,8 @@ class Run:
         except Changed:
             raise LostRace from None  # Hermes wrote a file that was about to be sent: the cure is the same.
         self.report.commit = commit or self.report.commit
+        if commit and daily_changes(plan) and not given.request.only:
+            session.circumstances.set(session.circumstances.now._replace(daily_saved_on=today()))
 
     def _report_state(self, given: Given, plan: Plan) -> None:
         """Changes add up over the passes. All else is as the last pass found it, and notices are kept."""

@@ -47,7 +47,7 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
             report.messages += already_sent(session.home, session.store, session.last_seen)
         is_all = session.healing(lambda: attend(session, request, report))
         if is_all and run.idle and can_be_idle(request) and not report.dry_run:
-            record_idle_run(session, run.idle, report, asked)
+            record_idle_run(session, run.idle, report, asked, run.put_off_on)
     return with_reclaimed(session, report, reclaimed) if reclaimed else report
 
 

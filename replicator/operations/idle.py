@@ -20,13 +20,13 @@ from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.strategies.model import Cause, Context, Mode, Standing, Unreadable
 from replicator.system import memo
-from replicator.system.epoch import epoch
+from replicator.system.epoch import epoch, today
 from replicator.system.hashes import Hashes, Stamp, stamp_at, stamp_of
 from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 10
+_LAYOUT = 11
 
 
 class Witness(Protocol):
@@ -71,6 +71,8 @@ class IdleRun(NamedTuple):
     heartbeat_refs: str
     hidden_names: dict[str, str] | None
     """In an encrypted repo: the instance that each of those refs belongs to."""
+    put_off_on: int
+    """The day on which it let changes wait, if it did. Only a run that would do the same may repeat it."""
     inputs: bytes
     """What `home_is_unchanged` compares. It is unpacked only then, so that a connection can start first."""
 
@@ -123,7 +125,8 @@ def _trees_are_unchanged(in_trees: bytes) -> bool:
 
 def can_be_idle(request: Request) -> bool:
     """Only a plain sync is remembered or repeated, in one direction or both."""
-    return request.is_whole_sync and request == Request(request.mode, capture_all=request.capture_all)
+    plain = Request(request.mode, capture_all=request.capture_all, may_put_off=request.may_put_off)
+    return request.is_whole_sync and request == plain
 
 
 def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> bytes:
@@ -176,7 +179,9 @@ def recall(home: Home, request: Request) -> IdleRun | None:
             Note(**note | {"standing": Standing(note["standing"]), "cause": Cause(note["cause"])}) for note in notes
         ]
         report = Report(instance, Mode(mode)).but(notes=notes, tip=tip, memory=memory, replayed=True)
-        return IdleRun(report, *others)
+        last = IdleRun(report, *others)
+        is_due = last.put_off_on and not (request.may_put_off and last.put_off_on == today())
+        return None if is_due else last
     except (OSError, ValueError, TypeError):
         return None
 

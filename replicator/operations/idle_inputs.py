@@ -18,7 +18,7 @@ from replicator.strategies.text.known_values import in_force
 from replicator.system.hashes import Stamp, is_settled, stamp_at
 
 
-def record_idle_run(session: Session, given: Given, report: Report, asked: Mode) -> None:
+def record_idle_run(session: Session, given: Given, report: Report, asked: Mode, put_off_on: int) -> None:
     if report.displaced or report.snapshots_skipped or not session.store.host_tip(report.tip):
         return
     if known_in([repr(report.notes).encode()], in_force.get()()):
@@ -34,7 +34,7 @@ def record_idle_run(session: Session, given: Given, report: Report, asked: Mode)
         packed = idle.packed(home, inputs, given.context, int(settings.limits.file_size))
         refs = (store.host_tip(report.tip), store.host_ref(store.token_ref(session.name)), token)
         where = (address.text, bool(address.path), settings.branch, network)
-        run = idle.IdleRun(report, *where, *refs, *store.host_heartbeats(), packed)
+        run = idle.IdleRun(report, *where, *refs, *store.host_heartbeats(), put_off_on, packed)
         idle.remember(home, run, inputs.stamps[str(home.settings_file)], asked)
 
 

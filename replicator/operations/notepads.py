@@ -2,6 +2,8 @@
 
 Each instance saves its own notepads in the repo. The run that makes a job this home's own also takes the one that its
 last owner saved, and writes that first: a job that has arrived never starts from an old cursor.
+A notepad is saved daily, and by the commit that hands its job on. But a take-over comes unannounced, so the notepad of
+a job with a standby is saved by every run.
 """
 
 from collections.abc import Iterator
@@ -13,14 +15,18 @@ from itertools import islice
 from replicator.catalog import JOBS, NOTEPAD, profile_of
 from replicator.engine.run import Run
 from replicator.engine.session import Session
-from replicator.plan.model import Given, Plan
+from replicator.plan.daily import daily_changes, put_off_daily
+from replicator.plan.model import Change, Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
-from replicator.repo.jobs import is_job_file
+from replicator.repo.jobs import is_job_file, shared_jobs
 from replicator.repo.records import folder_of
+from replicator.repo.standbys import leased_in
 from replicator.repo.view import View
+from replicator.strategies.cron.handover import placement
 from replicator.strategies.cron.job import Job
 from replicator.strategies.model import Choice, Key, Unreadable
+from replicator.system.epoch import today
 
 _MOST_COMMITS = 2000
 
@@ -38,6 +44,8 @@ def _plan(session: Session, given: Given) -> Plan:
             if given.looked_for(_notepad_of(path)) and (value := _handed_on(session, given, path, id)):
                 choices[_notepad_of(path), id] = Choice(value, share=False)
     if not choices:
+        if not any(_may_change_hands(given, change) for change in daily_changes(plan)):
+            put_off_daily(given, plan, today())
         return plan
     plan = make_plan(replace(given, request=given.request._replace(choices={**choices, **given.request.choices})))
     notepads = [write for write in plan.writes if any(write.path == path for path, _ in choices)]
@@ -46,6 +54,16 @@ def _plan(session: Session, given: Given) -> Plan:
     waiting = (write._replace(after=_notepad_of(write.path)) if is_job_file(write.path) else write for write in others)
     plan.writes = [*notepads, *waiting]
     return plan
+
+
+def _may_change_hands(given: Given, change: Change) -> bool:
+    """Whether it is to the notepad of a job that has a standby, or that has left while its last run here went on."""
+    if change.place.artifact != NOTEPAD:
+        return False
+    path = change.place.profile + JOBS.path
+    value = shared_jobs(given.view, given.context).get(path, {}).get(change.unit)
+    has_left = value is not None and placement(value).owner != given.name and not placement(value).everywhere
+    return has_left or change.unit in leased_in(given.view, path)
 
 
 def _becoming_own(plan: Plan) -> Iterator[Key]:

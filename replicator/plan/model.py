@@ -244,6 +244,8 @@ class Plan:
     """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
     again: bool = False
     """Another pass must follow to finish the work."""
+    put_off_on: int = 0
+    """The day until whose end some changes wait, if any do."""
 
     def commit_files(self, view: View, files: Mapping[str, bytes | None]) -> None:
         """Add to the commit those of the files that the view does not already have like this. `None` removes one."""

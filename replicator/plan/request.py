@@ -25,6 +25,8 @@ class Request(NamedTuple):
     """What the home learned after a restore was asked for, which that restore leaves alone."""
     unwritable: frozenset[str] = frozenset()
     """Documents that an earlier pass could not write. Nothing is planned on what they were to hold."""
+    may_put_off: bool = False
+    """The periodic job asks, so what is saved daily may wait."""
 
     @property
     def is_whole_sync(self) -> bool:

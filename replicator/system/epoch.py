@@ -10,7 +10,12 @@ _DAY = 24 * 3600
 
 def epoch() -> str:
     """Changes with each boot, each host name and each day. Only the day parts copies of a running machine."""
-    return f"{boot_id()} {host_name()} {int(time.time()) // _DAY}"
+    return f"{boot_id()} {host_name()} {today()}"
+
+
+def today() -> int:
+    """The number of the day, in UTC."""
+    return int(time.time()) // _DAY
 
 
 def boot_id() -> str:

@@ -126,7 +126,7 @@ class _TickRun:
         from replicator.operations.sync import sync
         from replicator.plan.request import Request
 
-        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode)))
+        self.result.report = sync(self.home, Request(Mode(self.settings.tick.mode), may_put_off=True))
         self.result.news = self._news_in(self.result.report)
 
     def _save_the_rest(self, report: "Report") -> None:

@@ -3,15 +3,19 @@
 import json
 import shutil
 import sqlite3
+import time
 from contextlib import closing, suppress
 
 import pytest
 
+from replicator.home import Home
+from replicator.unattended.tick import tick
 from support.clocks import DAY, HOUR, Time
 from support.fleet import JOBS, job
 from support.interrupting import Killed, watching
 
 NOTEPAD = "cron/notepad.db"
+SAVED = "instances/a/cron/notepad.jsonl"
 
 
 @pytest.fixture
@@ -61,6 +65,72 @@ def test_the_notepad_goes_to_a_standby_and_back(fleet, world, homes):
     note(b, "news", "2")
     fleet.settle(a, b)
     assert a.fires("news") and cursors(a) == {"news": "2"}
+
+
+def test_a_cursor_makes_one_commit_a_day(fleet, world, homes):
+    a, _ = homes
+    tips = {fleet.tip}
+    for hour in range(30):
+        note(a, "news", f"cursor {hour}")
+        assert not world.ticks(1, a, every=HOUR)
+        tips.add(fleet.tip)
+    assert len(tips) == 3 and "cursor 23" in fleet.show(SAVED)
+
+
+@pytest.fixture
+def waiting(fleet, world, homes):
+    """A cursor that waits for the next day, after so many ticks that they only repeat the last."""
+    a, _ = homes
+    note(a, "news", "first")
+    a.tick()
+    note(a, "news", "second")
+    with a.clock.in_use():
+        assert any(time.sleep(0.05) or tick(Home(a.root), time.time()).report.replayed for _ in range(20))
+    assert "first" in fleet.show(SAVED)
+    return homes
+
+
+@pytest.mark.parametrize("cause", ["the next day", "another commit", "sync", "pre-deploy", "a standby"])
+def test_what_saves_a_waiting_cursor(fleet, world, waiting, cause):
+    a, b = waiting
+    if cause == "the next day":
+        world.passes(DAY)
+    elif cause == "another commit":
+        a.skill("cook")
+    elif cause == "a standby":
+        b.run("jobs", "standby", "news", "--on", "b")
+    a.run(*{"sync": ["sync"], "pre-deploy": ["pre-deploy", "--allow-local"]}.get(cause, ["tick"]))
+    assert "second" in fleet.show(SAVED)
+
+
+def test_verify_names_a_waiting_cursor_and_its_loss_is_held_at_once(fleet, waiting):
+    a, _ = waiting
+    assert [(lost["path"], lost["unit"]) for lost in a.run("verify", "--json", expect=3).json["lost"]] == [
+        (NOTEPAD, "news")
+    ]
+    a.remove(NOTEPAD)
+    assert "gone" in a.tick()
+
+
+def test_a_waiting_cursor_moves_with_its_job_and_a_late_one_does_not_keep_the_newer_out(fleet, world, waiting):
+    a, b = waiting
+    b.run("jobs", "move", "news")
+    world.ticks(1, a, b)
+    assert b.fires("news") and cursors(b) == {"news": "second"}
+    note(a, "news", "of a run that was still going on"), note(b, "news", "third")
+    world.ticks(1, a, b)
+    b.run("jobs", "move", "news", "--to", "a")
+    world.ticks(1, b, a)
+    assert a.fires("news") and cursors(a) == {"news": "third"}
+
+
+def test_a_standby_takes_over_with_the_cursor_of_the_last_tick(fleet, world, waiting):
+    a, b = waiting
+    a.run("jobs", "standby", "news", "--on", "b")
+    note(a, "news", "third")
+    a.tick()
+    world.ticks(2, b, every=2 * HOUR)
+    assert b.fires("news") and cursors(b) == {"news": "third"}
 
 
 def test_an_earlier_owners_notepad_never_replaces_a_newer_one(fleet, homes):
