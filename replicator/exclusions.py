@@ -23,10 +23,11 @@ _RESERVED = re.compile(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|"
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 _CREDENTIALS = r"mcp-tokens|pairing|platforms|whatsapp|matrix|google_[^/]*\.json|webhook_subscriptions\.json"
+_WITH_LOGINS = r"shared|home|gateway\.json"
 _HERMES_PRIVATE = re.compile(
     # Credentials, and what may hold copies of them.
-    rf"({_CREDENTIALS}|shared|home|backups|state-snapshots"
-    r"|gateway\.json|hindsight|honcho\.json|mem0\.json|supermemory\.json"
+    rf"({_CREDENTIALS}|{_WITH_LOGINS}|backups|state-snapshots"
+    r"|hindsight|honcho\.json|mem0\.json|supermemory\.json"
     r"|config\.yaml\..*"
     # Run state.
     r"|sessions|logs|state|gateway|gateway\.(pid|lock)|gateway_state\.json|channel_directory\.json|processes\.json"
@@ -37,10 +38,13 @@ _HERMES_PRIVATE = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 
+LOGINS_AMONG_OTHER_FILES = ("runtime/photon-sidecar.json", "workspace/meetings/node_token.json")
+_MOSTLY_LOGINS = r"auth|weixin"
+"""Folders that a person may include, and whose logins then stay home."""
 _STORES = re.compile(
     r"(vault|browser[_-]profiles?|browser_auth|bot-desktop|chrome-debug|weixin/accounts|proxy|npmrc"
-    r"|teams_pipeline_store\.json|feishu_comment_pairing\.json|runtime/photon-sidecar\.json"
-    r"|workspace/meetings/node_token\.json|\.ssh|\.aws|\.gnupg|\.kube|\.docker|\.azure|\.config/(gh|gcloud))(/.*)?",
+    rf"|teams_pipeline_store\.json|feishu_comment_pairing\.json|{'|'.join(map(re.escape, LOGINS_AMONG_OTHER_FILES))}"
+    r"|\.ssh|\.aws|\.gnupg|\.kube|\.docker|\.azure|\.config/(gh|gcloud))(/.*)?",
     re.DOTALL | re.IGNORECASE,
 )
 """Hermes' vault, its browsers' profiles and other logins. Some lie inside a folder that a person may include."""
@@ -81,6 +85,12 @@ def is_chat_cache(path: str) -> bool:
 def is_credential(path: str) -> bool:
     """Whether a path in a home (or profile) is where Hermes keeps the logins of a platform or a tool."""
     return bool(re.fullmatch(_CREDENTIALS, path.partition("/")[0]) or _STORES.fullmatch(path))
+
+
+def is_login(path: str) -> bool:
+    """Whether a path in a home (or profile) is, or mainly holds, what a rebuilt machine would have to log in for."""
+    is_around_logins = re.fullmatch(f"{_WITH_LOGINS}|{_MOSTLY_LOGINS}", path.partition("/")[0])
+    return bool(is_around_logins) or is_credential(path) or is_forbidden(path)
 
 
 def is_hermes_config(data: bytes, *, beyond_doubt: bool = False) -> bool:

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from replicator.catalog import Catalog, is_debris, may_include, profile_of
+from replicator.exclusions import LOGINS_AMONG_OTHER_FILES, is_login
 from replicator.live.access import PAIRING_FOLDERS, is_access_file
 from replicator.live.documents import tables_left_out
-from replicator.live.known_paths import LOGINS_AMONG_OTHER_FILES, is_disposable, is_history, is_login
+from replicator.live.known_paths import is_disposable, is_history
 from replicator.live.model import Scan
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors

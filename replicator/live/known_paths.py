@@ -5,7 +5,7 @@ Only what is known to be disposable goes unnamed. A path that is missing from th
 
 import re
 
-from replicator.exclusions import is_credential, is_forbidden
+from replicator.exclusions import LOGINS_AMONG_OTHER_FILES
 from replicator.system.disk import TEMP_PREFIX
 
 _BOARD = r"kanban(/boards/(_archived/)?[^/]+)?"
@@ -34,16 +34,9 @@ _DISPOSABLE = (
     rf"\.replicator|(.*/)?(\.git|{re.escape(TEMP_PREFIX)}[^/]*)",
 )
 _HISTORY = r"state\.db[^/]*|sessions|session-exports|cron/output"
-_LOGINS = (
-    r"shared|home|gateway\.json|vault|browser[-_]profiles?|browser_auth|bot-desktop|chrome-debug|weixin|proxy|npmrc"
-    r"|\.copilot_jwt\.json|auth|google_chat_user_[^/]*|teams_pipeline_store\.json|feishu_comment_pairing\.json"
-    r"|\.room-link-grant-secret"
-)
-LOGINS_AMONG_OTHER_FILES = ("runtime/photon-sidecar.json", "workspace/meetings/node_token.json")
 
 _IS_DISPOSABLE = re.compile(rf"({'|'.join(_DISPOSABLE)})(/.*)?", re.DOTALL)
 _IS_HISTORY = re.compile(rf"({_HISTORY})(/.*)?", re.DOTALL)
-_IS_LOGIN = re.compile(rf"({_LOGINS})(/.*)?", re.DOTALL)
 
 
 def is_disposable(path: str) -> bool:
@@ -53,8 +46,3 @@ def is_disposable(path: str) -> bool:
 
 def is_history(path: str) -> bool:
     return bool(_IS_HISTORY.fullmatch(path))
-
-
-def is_login(path: str) -> bool:
-    is_listed = bool(_IS_LOGIN.fullmatch(path)) or path in LOGINS_AMONG_OTHER_FILES
-    return is_listed or is_credential(path) or is_forbidden(path)
