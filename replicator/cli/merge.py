@@ -38,6 +38,9 @@ def run(args: Namespace) -> Reply:
         blocks.append(f"Kept the local version of {skills}: {listed(merged.kept)}")
     for path, left_out in merged.settings.items():
         blocks += _settings(path, left_out)
+    if merged.own:
+        names = listed(merged.own, _SHOWN)
+        blocks.append(f"These belong to one machine and were left out; copy by hand those that you want: {names}")
     if merged.excluded:
         blocks.append(Line(f"Never merged: {listed(merged.excluded)}", "quiet"))
     blocks += reasons("not merged", merged.refused)
@@ -45,6 +48,7 @@ def run(args: Namespace) -> Reply:
         blocks.append(Line(f"To take it back: {command('undo')}", "quiet"))
     data = {**merged.report.data(), "refused": merged.refused, "kept": merged.kept, "excluded": merged.excluded}
     data["settings_left_out"] = {path: left_out._asdict() for path, left_out in merged.settings.items()}
+    data["own_left_out"] = merged.own
     return Reply(data, blocks, NEEDS_PERSON if merged.refused else DONE)
 
 

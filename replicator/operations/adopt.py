@@ -106,6 +106,9 @@ def _account(backup: Backup, catalog: Catalog, subdir: str, stock: list[str], li
         messages.append(f"Untouched bundled or hub skills, which no home receives: {len(stock):,}.")
     if links:
         messages.append(f"The backup lacks the content of these links or nested repos: {listed(links)}.")
+    if own := backup.own_artifacts(catalog):
+        names = listed(own, len(own))
+        messages.append(f"These belong to one machine and reach no home; copy by hand those that you want: {names}.")
     if code := sorted(place.path for place in places if place.artifact.is_code):
         take = command("resolve", code[0], "--take", "remote")
         messages.append(f"Hermes runs {' and '.join(code)} unasked, so they arrive only when taken: {take}")

@@ -23,7 +23,7 @@ from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
 from replicator.plan.versions import Versions
 from replicator.repo.judge import Exposed, judge_name, offending_folder
-from replicator.repo.records import MARKER, Marker, encoded
+from replicator.repo.records import MARKER, Marker, encoded, folder_of
 from replicator.repo.view import View
 from replicator.sources.backup import Backup
 from replicator.sources.listing import Spool
@@ -51,6 +51,8 @@ class Merged:
     """The source's chat history and credentials. A folder that holds nothing else stands for its files."""
     settings: dict[str, "LeftOut"]
     """By config file: the source's keys that did not arrive."""
+    own: list[str]
+    """The source's boards, plans and all else that belongs to one machine. None of it is merged."""
 
 
 class LeftOut(NamedTuple):
@@ -82,7 +84,12 @@ def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged
     report.notes = [note for note in report.notes if note.standing in (Standing.AGREED, Standing.WAITING)]
     report.messages, report.displaced = backup.messages, ""
     excluded = sorted({offending_folder(path) or path for path in backup.files if _is_never_merged(path)})
-    return Merged(report, refused, kept, excluded, settings)
+    return Merged(report, refused, kept, excluded, settings, [*backup.own_artifacts(catalog), *_instances(backup)])
+
+
+def _instances(backup: Backup) -> list[str]:
+    """If the source is a fleet's repo, that is where each machine's own things are."""
+    return [folder_of(name) for name in backup.view().instances()]
 
 
 def _settings_left_out(given: Given, report: Report, backup: Backup) -> dict[str, LeftOut]:

@@ -165,6 +165,15 @@ class Backup:
                 seeded.append(path)
         return seeded
 
+    def own_artifacts(self, catalog: Catalog) -> list[str]:
+        """What belonged to the one machine that was saved, apart from its code. A folder's path ends in `/`."""
+        found = set()
+        for path in self.files:
+            place = catalog.place(path) or catalog.place_of_stored(path)
+            if place and place.artifact.is_own and not place.artifact.is_code:
+                found.add(f"{place.path}/" if path.startswith(f"{place.path}/") else path)
+        return sorted(found)
+
     def environments(self) -> list[str]:
         """The folders that are virtual environments."""
         return [path.rpartition("/")[0] for path in self.files if path.endswith("/pyvenv.cfg")]

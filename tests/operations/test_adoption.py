@@ -256,3 +256,16 @@ def test_a_huge_state_db_is_joined_in_less_memory_than_its_size(fleet, backup):
     assert "state.db (200.0 MB)" in joined.stdout, joined.stderr
     subprocess.run([*limited, "sync"], check=True, capture_output=True)
     assert has_the_agent(a)
+
+
+def test_what_belongs_to_one_machine_is_named(fleet, backup):
+    def fill(repo):
+        furnish(repo)
+        for path in ("kanban.db", "kanban.db-wal", "plans/trip.md", "skills/.archive/old/SKILL.md"):
+            repo.write(path, "x")
+
+    backup(fill)
+    a, ran = init(fleet)
+    assert "those that you want: kanban.db, plans/, skills/.archive/." in ran.out
+    a.sync()
+    assert not (a.has("kanban.db") or a.has("plans"))

@@ -13,6 +13,7 @@ import pytest
 
 from support.fleet import JOBS, Folder, git, job, skill_text
 from support.homes import bundle, facts_of, furnish, make_facts
+from support.notepads import set_note
 from support.tokens import fake_password, fake_token
 
 GOOD = {"SOUL.md": "Be brief.\n", "skills/good/SKILL.md": skill_text("good")}
@@ -257,3 +258,15 @@ def test_the_settings_that_were_left_out_are_named(fleet):
     assert new.run("merge", old.root, "--dry-run", "--json").json["settings_left_out"] == {"config.yaml": left_out}
     said = new.run("merge", old.root).out
     assert "one machine: terminal.cwd\n" in said and "secrets: web.api_key\n" in said and fake_token() not in said
+
+
+def test_what_belongs_to_one_machine_is_named(fleet):
+    old, new = fleet.join("old"), fleet.home("new")
+    own = ["cron/notepad.db", "honcho.json", "plans/", "profiles/work/channel_aliases.json"]
+    for path in ("SOUL.md", "honcho.json", "plans/trip.md", "profiles/work/channel_aliases.json"):
+        old.write(path, "{}")
+    set_note(old, "news", "cursor", "1")
+    old.sync()
+    assert new.run("merge", fleet.url, "--dry-run", "--json").json["own_left_out"] == ["instances/old/"]
+    assert f"copy by hand those that you want: {', '.join(own)}\n" in new.run("merge", old.root).out
+    assert list(new.files()) == ["SOUL.md"]
