@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import pyrage
 import pytest
 
 import replicator
@@ -16,7 +17,9 @@ from replicator.plan.request import Request
 from support.command import run
 from support.encrypted import VARIABLE, EncryptedFleet, check_host_is_blind, new_key
 from support.fleet import MEMORY, Fleet, Folder, git, job
+from support.notepads import NOTEPAD, notes, set_note
 from support.release import downgraded
+from support.tokens import fake_token
 from support.tools import PROJECT
 
 
@@ -111,6 +114,26 @@ def test_a_wiped_home_comes_back_with_the_key_in_any_form(fleet, monkeypatch):
         monkeypatch.delenv(VARIABLE, raising=False)
         a.sync()
         assert a.files() == before
+
+
+def test_the_drill_and_a_deploy_cover_own_work_and_sealed_secrets(fleet):
+    a, identity = filled(fleet.join("a")), fleet.folder / "identity"
+    identity.write_text(new_key())
+    a.set(f"sealed: {{recipients: [{pyrage.x25519.Identity.from_str(identity.read_text()).to_public()}]}}")
+    a.write(".env", f"SOME_KEY={fake_token()}\n")
+    a.write("plans/trip.md", "Go north.\n")
+    set_note(a, "news", "cursor", "41")
+    lost = {each["path"] for each in a.run("verify", "--json", expect=3).json["lost"]}
+    assert lost >= {".env", "plans/trip.md", NOTEPAD}
+    a.run("pre-deploy")
+    before = on_disk(fleet.bare)
+    a.run("verify", "--identity", identity)
+    assert on_disk(fleet.bare) == before
+    a.remove(".")
+    a.run("post-deploy", fleet.url, "--name", "a", "--key-file", fleet.key_file, "--identity", identity)
+    assert notes(a) == {("news", "cursor"): "41"} and a.has("plans/trip.md") and fake_token() in a.read(".env")
+    a.run("verify", "--identity", identity)
+    check_host_is_blind(fleet.bare)
 
 
 def test_a_first_deploy_with_a_key_starts_an_encrypted_repo(fleet):
