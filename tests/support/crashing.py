@@ -14,9 +14,11 @@ from deepdiff import DeepDiff
 from dulwich.object_store import iter_tree_contents
 from dulwich.repo import Repo
 
+from replicator import catalog
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.facts import export_facts, import_facts
+from replicator.live.tables import export_tables
 from replicator.operations.join import Joining
 from replicator.operations.restore import restore
 from replicator.operations.sync import sync
@@ -27,6 +29,7 @@ from replicator.system import disk
 from support.encrypted import VARIABLE, Decrypted
 from support.fleet import JOBS, MEMORY, Fleet, Folder, job
 from support.interrupting import watching
+from support.notepads import NOTEPAD, set_note
 
 COMMANDS = ("sync", "restore", "undo", "join")
 FACTS = "memory_store.db"
@@ -190,9 +193,12 @@ def killed_at_random(trial, kills, dice):
 
 def contents(home):
     """What Hermes has, without the times at which it was written or the order of its memories."""
-    paths = (path for path in _paths(home.root) if not any(part in path for part in (disk.TEMP_PREFIX, FACTS, ".lock")))
+    apart = (disk.TEMP_PREFIX, FACTS, NOTEPAD, ".lock")
+    paths = (path for path in _paths(home.root) if not any(part in path for part in apart))
     files = {path: (home / path).read_bytes() for path in paths}
     files |= {FACTS: export_facts(home / FACTS)} if home.has(FACTS) else {}
+    if home.has(NOTEPAD):
+        files[NOTEPAD] = export_tables(str(home / NOTEPAD), catalog.NOTEPAD.document, 10**6)
     texts = {path: data.decode() for path, data in files.items()}
     texts |= {MEMORY: str(sorted(home.memory))} if MEMORY in texts else {}
     return texts | ({JOBS: re.sub(r"\d{4}-\d\d-\d\dT[^\"]*", "", texts[JOBS])} if JOBS in texts else {})
@@ -233,6 +239,7 @@ def _diverged(fleet):
     b.write("scripts/clash.sh", "echo b\n")
     b.write("hooks/greet/handler.py", "print(2)\n")
     b.memory, b.jobs = [*b.memory, "[local] Has a small disk", "Plays chess"], [*b.jobs.values(), job("third")]
+    set_note(b, "third", "cursor", "41")
     shutil.rmtree(a.root)
     return b
 
