@@ -314,9 +314,9 @@ class TreeStrategy(ABC):
     def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
         """`sides` has only the paths on which the sides differ."""
 
-    def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
+    def standings(self, sides: Sides, saved: Units, archive: Archive, contents: Contents) -> Mapping[str, Standing]:
         """Those of the last run's standings that still hold, given the home's files and this instance's saved ones."""
-        return before
+        return sides.before
 
     def may_add(self, path: str, whole: Sides) -> bool:
         """Whether a run that only adds may bring this new file. `whole` has every file of every side."""
@@ -329,6 +329,10 @@ class TreeStrategy(ABC):
     def names(self, inside: str, entry: str, contents: Contents) -> set[str]:
         """What a unit that needs this file calls it. `inside` is its path from the top of the tree."""
         return {inside}
+
+    def members(self, inside: str, entry: str, contents: Contents) -> set[str]:
+        """The names that this file stands for, so that whatever needs it needs those too."""
+        return set()
 
     def claims(self, path: str, entry: str, files: Container[str], contents: Contents) -> set[str]:
         """The names under which Hermes finds this file among `files`. It loads nothing by a name that two have."""

@@ -143,9 +143,10 @@ class _TreePlanner:
         local = _only(self.whole.local, paths)
         remote = self.saved if self.strategy.own else _only(self.whole.remote, paths)
         before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
-        if given.mode is not Mode.RESTORE:
-            before = dict(self.strategy.standings(before, local, self.saved))
-        return Sides(self._base(local, giving_way), local, remote, before)
+        sides = Sides(self._base(local, giving_way), local, remote, before)
+        if given.mode is Mode.RESTORE or not before:
+            return sides
+        return sides._replace(before=self.strategy.standings(sides, self.saved, self._archive(), self.plan.contents))
 
     def _base(self, local: Units, giving_way: Collection[str]) -> Units:
         # A missing file or folder is no deletion. With no base, the remote's files come back.

@@ -7,7 +7,9 @@ from ..interface import Archive, Contents, TreeMerge, TreeStrategy
 from ..model import Context, Standing, Units
 from ..sides import Sides
 from .merge import merge_skills
-from .names import is_searched, name_in, names_of, own_name
+from .names import folder_name, is_searched, name_in, names_of, own_name
+from .places import manifest_of, skills_only_in
+from .shelf import Shelf
 
 
 class SkillsStrategy(TreeStrategy):
@@ -16,13 +18,13 @@ class SkillsStrategy(TreeStrategy):
     def merge(self, sides: Sides, archive: Archive, contents: Contents, context: Context) -> TreeMerge:
         return merge_skills(sides, archive, contents, context)
 
-    def standings(self, before: Mapping[str, Standing], local: Units, saved: Units) -> Mapping[str, Standing]:
+    def standings(self, sides: Sides, saved: Units, archive: Archive, contents: Contents) -> Mapping[str, Standing]:
         """A skill that is back from the archive is no longer own, and merges again."""
-        own = {path for path, standing in before.items() if standing is Standing.OWN}
+        own = {path for path, standing in sides.before.items() if standing is Standing.OWN}
         # An own version that a person chose to keep would be in `saved`. An archived skill saves nothing.
-        unsaved_here = (path for path in own if path in local and path not in saved)
-        back = {path.rpartition("/")[0] for path in unsaved_here if self.is_manifest(path)}
-        return {path: standing for path, standing in before.items() if not (path in own and enclosing(path, back))}
+        archived = {path.rpartition("/")[0] for path in own if path not in saved and self.is_manifest(path)}
+        back = {folder for folder in archived if _is_back(folder, sides, Shelf(archive, contents))}
+        return {path: was for path, was in sides.before.items() if not (path in own and enclosing(path, back))}
 
     def may_add(self, path: str, whole: Sides) -> bool:
         """No file is added to a skill of which the home has another version, since that would mix the two."""
@@ -45,3 +47,15 @@ class SkillsStrategy(TreeStrategy):
 
     def own_name(self, manifest: str, entry: str, contents: Contents) -> str:
         return own_name(manifest, entry, contents)
+
+
+def _is_back(folder: str, sides: Sides, shelf: Shelf) -> bool:
+    """Hermes restores a skill to the top of the tree, whatever its category was.
+
+    While the archive still has it, a skill of its name in another place is a new one.
+    """
+    if manifest_of(folder) in sides.local:
+        return True
+    name = folder_name(folder)
+    new = skills_only_in(sides.local, {**sides.base, **sides.remote})
+    return any(folder_name(other) == name and not shelf.has(name, sides.local[manifest_of(other)]) for other in new)

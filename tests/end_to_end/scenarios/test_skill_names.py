@@ -3,6 +3,7 @@
 import pytest
 
 from support.fleet import Folder, git, skill_text
+from support.hermes import Hermes
 from support.homes import bundle
 from support.interrupting import Killed, dying_at
 from support.skills import STEPS, move, refused_by_hermes, skills_of
@@ -42,6 +43,39 @@ def test_a_skill_that_both_moved_and_edited_goes_to_the_repos_place(fleet, pair)
     fleet.settle(b, a)
     assert a.files() == b.files() and list(b.files()) == ["skills/food/cook/SKILL.md", "skills/food/cook/new.txt"]
     assert "First." in b.read("skills/food/cook/SKILL.md") and "Last." in b.read("skills/food/cook/SKILL.md")
+
+
+def archived(fleet, pair):
+    a, b = pair
+    share(fleet, pair, "food/cook", notes="Salt\n")
+    move(b, "food/cook", ".archive/cook")
+    fleet.settle(b, a)
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "an edit", "a rebuild"])
+def test_a_skill_that_hermes_restores_outside_its_category_is_the_same_skill(fleet, pair, meanwhile):
+    a, b = pair
+    archived(fleet, pair)
+    if meanwhile == "an edit":
+        a.edit("skills/food/cook/SKILL.md", "Step 1.", "First.")
+        fleet.settle(a, b)
+    elif meanwhile == "a rebuild":
+        b.remove(".")
+        b.run("restore", fleet.url, "--name", "b")
+    assert Hermes("0.19.0").python(b.root, "from tools.skill_usage import *; result = restore_skill('cook')")[0]
+    fleet.settle(b, a)
+    (folder,) = skills_of(a)
+    assert skills_of(b) == [folder] and b.read(f"skills/{folder}/notes.txt") == "Salt\n"
+    assert ("First." in b.read(f"skills/{folder}/SKILL.md")) == (meanwhile == "an edit")
+
+
+def test_a_new_skill_with_the_name_of_an_archived_one_replaces_nothing(fleet, pair):
+    a, b = pair
+    archived(fleet, pair)
+    b.skill("cook", "Another.\n")
+    b.sync(expect=3)
+    a.sync()
+    assert skills_of(a) == ["food/cook"] and skills_of(b) == ["cook"]
 
 
 def test_one_skill_that_two_homes_filed_differently_merges(fleet, pair):
