@@ -169,7 +169,7 @@ ARTIFACTS = (
     ),
     SKILL_FLAGS,
     Artifact("skills/.archive", Tier.VERSIONED, "own", "archived file", stock_records="skills", offered=False),
-    Artifact("skill-bundles", Tier.VERSIONED, "files", "skill bundle"),
+    Artifact("skill-bundles", Tier.VERSIONED, "bundles", "skill bundle", part_of="skills"),
     Artifact("hooks", Tier.VERSIONED, "own", "hook file", hermes_needs="restart", is_code=True),
     Artifact("plugins", Tier.VERSIONED, "own", "plugin file", hermes_needs="restart", is_code=True),
     Artifact("skins", Tier.VERSIONED, "files", "skin"),

@@ -25,6 +25,7 @@ DOCUMENTS = {
     "soul": ".prose.strategy:SoulStrategy",
 }
 TREES = {
+    "bundles": ".skills.bundles:BundlesStrategy",
     "files": ".files.strategy:FilesStrategy",
     "own": ".files.strategy:OwnFilesStrategy",
     "skills": ".skills.strategy:SkillsStrategy",

@@ -45,6 +45,8 @@ class Kind(StrEnum):
     """Any other that no setting can add."""
     LEFT_OUT = "left-out"
     """This home's settings or its ignore file leave it out."""
+    OUTSIDE = "outside"
+    """The folder in which the agent makes its skills, where that is not in the home. Its path is absolute."""
 
 
 class Unsaved(NamedTuple):
@@ -68,7 +70,8 @@ class Unsaved(NamedTuple):
 
 def unsaved_in(scan: Scan, catalog: Catalog, settings: Settings) -> list[Unsaved]:
     """All that a rebuild would lose, the largest first. The scan must be one of the whole home."""
-    found = [*_Walk(scan, catalog).folder(""), *_parts_of_documents(scan, settings.limits.file_size)]
+    walk = _Walk(scan, catalog)
+    found = [*walk.folder(""), *walk.outside(), *_parts_of_documents(scan, settings.limits.file_size)]
     if settings.sealed.recipients:
         found = [item for item in found if item.kind is not Kind.SECRET]
     return sorted(found, key=lambda item: (-item.size, item.path))
@@ -87,6 +90,7 @@ _HEADINGS = {
     "chat history": (Kind.HISTORY,),
     "logins": (Kind.LOGIN,),
     "secrets and access lists": (Kind.SECRET,),
+    "the agent's skills outside the home": (Kind.OUTSIDE,),
     "other files": (Kind.UNKNOWN,),
     "files that cannot sync": (Kind.PRIVATE,),
     "left out by choice": (Kind.LEFT_OUT,),
@@ -104,6 +108,8 @@ def _remedy(item: Unsaved) -> str:
         return "seal them, with the setting sealed.recipients"
     if item.kind is Kind.LEFT_OUT:
         return "change .replicatorignore, or the setting exclude, only or profiles"
+    if item.kind is Kind.OUTSIDE:
+        return "make a link to it in skills/, and list the link in the setting follow_links"
     if item.kind is Kind.UNKNOWN:
         # JSON's quotes are valid YAML, whatever the name holds.
         name = json.dumps(mask(_inner(item.path).removesuffix("/")), ensure_ascii=False)
@@ -152,6 +158,11 @@ class _Walk:
             # The scan follows some links. What any other leads to is accounted for where it lies, if in the home.
             is_folder = os.path.isdir(item) and (path in self._scan.links or not item.is_symlink())
             yield from self._item(f"{path}/" if is_folder else path)
+
+    def outside(self) -> Iterator[Unsaved]:
+        for folder in set(self._scan.unsaved_skills.values()):
+            if not Path(folder).is_relative_to(self._scan.root):
+                yield from (item._replace(kind=Kind.OUTSIDE) for item in self._named(f"{folder}/"))
 
     def _item(self, path: str) -> Iterator[Unsaved]:
         name, is_folder = path.removesuffix("/"), path.endswith("/")
@@ -215,7 +226,7 @@ class _Walk:
         return os.path.lexists(self._at(path))
 
     def _at(self, path: str) -> str:
-        return f"{self._scan.root}/{path}"
+        return os.path.join(self._scan.root, path)
 
 
 def _inner(path: str) -> str:

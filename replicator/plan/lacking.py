@@ -3,43 +3,72 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from replicator.catalog import CREATE_DIR, profile_of
+from replicator.catalog import CREATE_DIR, Place, profile_of
 from replicator.plan.model import Change, Given, Plan
 from replicator.plan.notes import Note
 from replicator.plan.versions import Versions
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Mode, Standing
 
+_Name = tuple[str, str]
+"""A tree, and a name by which something is asked for there."""
+
 
 def lost_needs(given: Given, plan: Plan) -> Iterator[Note]:
     """A notice for each unit, such as a job that fires here, from which the run takes a skill or a script."""
     incoming = [change for change in plan.changes if change.direction == "in"]
-    removed = _names(plan, (change for change in incoming if change.action == "remove"))
-    if not removed:
+    if not (gone := _names_taken_away(given, plan, incoming)):
         return
-    # What was only moved answers to the same name as before.
-    gone = removed - _names(plan, (change for change in incoming if change.action == "add"))
+    # An undo cannot be taken back by another, which would go further back.
+    cause = Cause.OTHER if given.request.undoing else Cause.REMOVED_HERE
     after = {(change.path, change.unit): change.new for change in incoming}
     for path, document in given.scan.documents.items():
         place = document.place
         for unit in dict.fromkeys((*document.units, *(unit for changed, unit in after if changed == path))):
             value = after.get((path, unit), document.units.get(unit))
             needed = place.artifact.document.needs_here(value) if value else ()
-            if lost := [f"{tree}/{name}" for tree, name in needed if (place.profile + tree, name) in gone]:
+            keys = ((place.profile + tree, name) for tree, name in needed)
+            if lost := [gone[key].removeprefix(place.profile) for key in keys if key in gone]:
                 reason = f"it needs {' and '.join(lost)}, which this run takes away"
-                yield Note(path, unit, place.label(unit, value), Standing.AGREED, reason, cause=Cause.REMOVED_HERE)
+                yield Note(path, unit, place.label(unit, value), Standing.AGREED, reason, cause=cause)
 
 
-def _names(plan: Plan, changes: Iterable[Change]) -> set[tuple[str, str]]:
-    """The tree of each changed file, with each name by which it is asked for there."""
+def _names_taken_away(given: Given, plan: Plan, incoming: list[Change]) -> dict[_Name, str]:
+    """Each with what is missing: itself, or some of the names that it stands for."""
+    changes = [change for change in incoming if change.place.artifact.is_tree]
+    if not (before := _names(plan, ((change.place, change.path, change.old) for change in changes))):
+        return {}
+    # What was only moved or edited answers to the same name as before.
+    gone = before - _names(plan, ((change.place, change.path, change.new) for change in changes))
+    if not gone:
+        return {}
+    found = {(top, name): f"{top}/{name}" for top, name in gone}
+    for path, entry in (given.scan.files | {change.path: change.new for change in changes}).items():
+        place = given.catalog.place(path)
+        if not (place and entry and place.artifact.part_of):
+            continue
+        top, members = _top(place), place.artifact.tree.members(_inside(place, path), entry, plan.contents)
+        if missing := sorted(name for name in members if (top, name) in gone):
+            for _, name in _names(plan, [(place, path, entry)]):
+                found[top, name] = f"{top}/{', '.join(missing)} (in {name})"
+    return found
+
+
+def _names(plan: Plan, files: Iterable[tuple[Place, str, str | None]]) -> set[_Name]:
     names = set()
-    for change in changes:
-        tree, entry = change.place, change.old or change.new
-        if tree.artifact.is_tree and entry:
-            inside = change.path.removeprefix(f"{tree.path}/")
-            top = tree.profile + (tree.artifact.part_of or tree.artifact.path)
-            names |= {(top, name) for name in tree.artifact.tree.names(inside, entry, plan.contents)}
+    for place, path, entry in files:
+        if entry:
+            asked_for_as = place.artifact.tree.names(_inside(place, path), entry, plan.contents)
+            names |= {(_top(place), name) for name in asked_for_as}
     return names
+
+
+def _top(place: Place) -> str:
+    return place.profile + (place.artifact.part_of or place.artifact.path)
+
+
+def _inside(place: Place, path: str) -> str:
+    return path.removeprefix(f"{place.path}/")
 
 
 class HubSkill(NamedTuple):

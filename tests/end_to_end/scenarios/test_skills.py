@@ -213,6 +213,38 @@ def test_the_run_that_takes_away_what_a_job_needs_names_the_job(fleet, pair):
     assert not a.run("tick").out
 
 
+def test_a_job_is_named_when_its_skill_is_renamed_or_its_bundle_loses_something(fleet, pair):
+    a, b = pair
+    a.write("skills/cook/SKILL.md", skill_text("chef"))
+    a.skill("lint")
+    a.skill("plan")
+    a.write("skill-bundles/a.yaml", "name: Morning Kit\nskills: [plan]\n")
+    a.write("skill-bundles/review.yml", "skills: [plan, lint]\n")
+    a.write("skill-bundles/whole.yaml", "skills: [plan]\n")
+    a.write("skill-bundles/broken.yaml", "- not a bundle\n")
+    a.jobs = [job(name, skills=[name]) for name in ("chef", "cook", "morning-kit", "review", "whole", "plan")]
+    fleet.settle(a, b)
+    b.edit("skills/cook/SKILL.md", "name: chef", "name: baker")
+    b.edit("skills/plan/SKILL.md", "Do the thing", "Do it")
+    b.remove("skill-bundles/a.yaml")
+    b.remove("skills/lint")
+    b.sync()
+    assert {note["label"]: note["reason"].removeprefix("it needs ").split(",")[0] for note in a.sync()["notices"]} == {
+        "chef": "skills/chef",
+        "morning-kit": "skills/morning-kit",
+        "review": "skills/lint (in review)",
+    }
+
+
+def test_an_undo_that_takes_away_what_a_job_needs_suggests_no_second_undo(fleet, pair):
+    a, b = pair
+    b.skill("cook")
+    fleet.settle(b, a)
+    a.jobs = [job("1", name="Supper", skills=["cook"])]
+    said = a.run("undo").out
+    assert "Supper" in said and "to take it back" not in said
+
+
 def test_the_job_is_named_also_between_snapshots(fleet, pair):
     a, b = pair
     a.skill("cook")
@@ -269,10 +301,13 @@ def test_a_create_dir_outside_the_home_is_named_until_a_link_saves_it(fleet, pai
     a.write("config.yaml", f"skills:\n  create_dir: {outside.root}/skills\n")
     assert ["not saved" in a.run("sync").out for _ in range(3)] == [True, False, False]
     assert f"ln -s {outside.root}/skills {a.root}/skills/created" in a.run("doctor", expect=None).out
+    for words in (["verify"], ["pre-deploy", "--allow-local"]):
+        assert f"skills outside the home: {outside.root}/skills/ (" in a.run(*words).out
     link(a, "skills/created", outside / "skills")
     a.set("follow_links: [skills/created]")
     a.sync()
     assert "skills/created/cook/SKILL.md" in fleet.paths() and "not saved" not in a.run("doctor", expect=None).out
+    assert a.run("verify", "--json").json["not_saved"] == []
 
 
 def test_a_create_dir_opens_nothing_that_is_private(fleet, pair):
