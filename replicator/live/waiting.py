@@ -41,4 +41,4 @@ def save_waiting(state_dir: Path, waiting: Waiting) -> None:
     if waiting == Waiting():
         disk.remove(state_dir / FILE)
     else:
-        _FORMAT.save(state_dir / FILE, waiting._asdict(), flush=False)
+        _FORMAT.save(state_dir / FILE, waiting._asdict())
