@@ -35,12 +35,16 @@ class Committer(NamedTuple):
     made: Made
     """Takes the new objects, which the caller stores."""
     network: Network
+    may_be_full: bool
+    """If not, a full piece that is due is put off until the pieces weigh twice as much."""
 
     def commit(self, onto: HostTip, source: Objects, ids: Sequence[str], tip: str) -> tuple[HostTip, list[str]]:
         """The host's next tip, and the blobs of the piece. `ids` are what `tip` adds to the repo."""
         last = onto.current.says if onto.current else Index(0, "", "", None, None, 0, 0)
         number = last.number + 1
-        if onto.current and last.weight > last.full_at:
+        if last.is_full_due and not self.may_be_full:
+            last = last._replace(full_at=2 * last.weight)
+        if onto.current and last.is_full_due:
             # The pieces so far leave the tip, so that a join does not download them. They stay in the host's history.
             ids = list(dict.fromkeys([*ids, *graph.objects_of(source, [tip], with_parents=False)]))
             last = last._replace(pieces="", earlier=onto.current.blob, weight=0, full_at=0)

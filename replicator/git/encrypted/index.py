@@ -33,6 +33,10 @@ class Index(NamedTuple):
     full_at: int
     """Past this weight, the next piece is a full one."""
 
+    @property
+    def is_full_due(self) -> bool:
+        return self.weight > self.full_at
+
 
 class Current(NamedTuple):
     blob: str

@@ -13,6 +13,7 @@ from replicator.git.encrypted import commits, index, pieces
 from replicator.git.encrypted.cipher import Cipher, NotAuthentic
 from replicator.git.encrypted.commits import Committer, HostTip, Made
 from replicator.git.encrypted.refs import HiddenRefs
+from replicator.git.failures import PushRefused
 from replicator.git.model import ENCRYPTED_INDEX, OUR_REFS, Update
 from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
@@ -156,7 +157,19 @@ class EncryptedRemote:
             return self._push_note(source, ids, plan, branch)
         listed = self._list(branch) if self._listed is None else self._listed
         updates = plan(dict(listed))
-        return self._push_updates(source, ids, updates, branch) if updates else True
+        if not updates:
+            return True
+        last = self.tip.current.says if self.tip.current else None
+        moves_branch = any(update.ref == branch for update in updates)
+        if moves_branch and last and last.is_full_due and self.cache.recall("full_failed") != last.number:
+            # A full piece only speeds up joins, so a limit on size or a slow line must not stop a small edit for it.
+            try:
+                return self._push_updates(source, ids, updates, branch, may_be_full=True)
+            except RemoteError as error:
+                self.cache.note(full_failed=last.number)
+                if not isinstance(error, PushRefused):
+                    raise  # It may have landed.
+        return self._push_updates(source, ids, updates, branch, may_be_full=False)
 
     def _push_note(self, source: Objects, ids: Sequence[str], plan: Plan, ref: str) -> bool:
         name = self.hidden.host_name(ref)
@@ -170,7 +183,9 @@ class EncryptedRemote:
             self.hidden.save()
         return landed
 
-    def _push_updates(self, source: Objects, ids: Sequence[str], updates: list[Update], branch: str) -> bool:
+    def _push_updates(
+        self, source: Objects, ids: Sequence[str], updates: list[Update], branch: str, *, may_be_full: bool
+    ) -> bool:
         """Move the branch, or refs that point into it, or both."""
         objects, old = self.cache.objects, self.tip
         made: Made = {}
@@ -180,7 +195,7 @@ class EncryptedRemote:
             if ref != branch:
                 targets[self.hidden.host_name(ref)] = commit and self.hidden.make(ref, made, points_to=commit)
             elif commit:
-                committer = Committer(self._cipher, objects, self._folder, made, self._network)
+                committer = Committer(self._cipher, objects, self._folder, made, self._network, may_be_full)
                 new, parts = committer.commit(old, source, ids, commit)
                 targets[branch] = new.commit
         commits.store(objects, made)
