@@ -151,6 +151,8 @@ def _reply(changed: JobsChanged, retired: str) -> Reply:
 def _cover(job: ListedJob) -> list[Block]:
     if not job.standby or job.taken_from or job.moving_to:
         return []
+    if job.standby == job.owner:
+        return [f"  The two machines swap roles at {job.owner}'s next sync."]
     lines: list[Block] = [f"  {job.standby} takes it over if {job.owner} is silent for {Duration(job.standby_after)}."]
     return lines if job.standby_in_force else [*lines, f"  That holds from {job.owner}'s next sync."]
 

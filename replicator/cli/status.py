@@ -18,7 +18,7 @@ from replicator.strategies.model import Cause, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import command
 from replicator.system.version import __version__
-from replicator.system.words import counted
+from replicator.system.words import counted, listed
 
 EXAMPLES = """
   hermes-replicator status
@@ -112,11 +112,11 @@ class _StatusScreen:
     def apart(self) -> list[Block]:
         """What differs from the fleet and needs nobody."""
         own = self.report.standing(Standing.OWN)
-        listed = [note for note in own if self.everything or note.cause not in _FOLDED]
+        shown = [note for note in own if self.everything or note.cause not in _FOLDED]
         unchosen = [note for note in self.report.notes if self.everything and note.cause is Cause.UNCHOSEN]
         blocks = self._notes("undone here", self.report.standing(Standing.UNDONE), _ways_after_undo)
         blocks += self._notes("job drift", report_lines.drifted(self.report), _either_side)
-        blocks += self._notes("own values", listed, _ways_for_own)
+        blocks += self._notes("own values", shown, _ways_for_own)
         blocks += self._notes(
             "written by Hermes", unchosen, lambda note: {"take remote": taking(note.address, "remote")}
         )
@@ -165,6 +165,9 @@ class _StatusScreen:
                 blocks.append(Line(f"{one.name} has been silent for {silence}, which is over --max-age.", "bad", True))
                 if not one.here:
                     blocks += steps({"if it is gone for good": command("jobs", "retire", one.name)})
+        if names := self.status.unjudged:
+            text = f"warning: --max-age cannot tell whether these are silent, for want of a heartbeat: {listed(names)}"
+            blocks.append(Line(text, "warning", True))
         return blocks
 
     def _remarks(self, one: Instance) -> str:

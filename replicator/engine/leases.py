@@ -78,6 +78,11 @@ class Leases:
     def has_used(self, share: float) -> bool:
         return any(held.used() >= share for held in self.held.values())
 
+    def longest_gap(self) -> float:
+        """Between two ticks, if each lease here is to be renewed in time even when one of them fails."""
+        lengths = [held.after for held in self.held.values()] + [watched.after for watched in self.watched.values()]
+        return min(lengths, default=math.inf) / (2 * TICKS)
+
     def is_any_holder_silent(self) -> bool:
         return any(watched.has_ended(clock.now()) for watched in self.watched.values())
 

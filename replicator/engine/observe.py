@@ -232,12 +232,15 @@ def catalog_for(session: Session, view: View, mode: Mode) -> Catalog:
 
 
 def catalogs_elsewhere(view: View, name: str) -> list[Catalog]:
-    catalogs = []
-    for other in view.instances():
-        with suppress(Unreadable, ReplicatorError):  # Settings that we cannot read leave nothing out.
-            if other != name and (data := view.read(folder_of(other) + SETTINGS_FILE)):
-                catalogs.append(Catalog(parse_settings(data, other)))
-    return catalogs
+    return [catalog for other in view.instances() if other != name and (catalog := saved_catalog(view, other))]
+
+
+def saved_catalog(view: View, name: str) -> Catalog | None:
+    """By the settings that an instance has saved. Those that we cannot read leave nothing out."""
+    with suppress(Unreadable, ReplicatorError):
+        if data := view.read(folder_of(name) + SETTINGS_FILE):
+            return Catalog(parse_settings(data, name))
+    return None
 
 
 def hashes_of(session: Session) -> Hashes:

@@ -56,6 +56,8 @@ class Run:
         """As in the last plan."""
         self.skipped: dict[str, Why] = {}
         """The paths that the last apply left alone."""
+        self.was_refused = False
+        """Whether it ended in an error only for what the remote would not take. What was incoming has arrived."""
         self._fetched: View | None = None
         self._reach = Reach()
         self._refusals = Refusals(session)
@@ -70,12 +72,12 @@ class Run:
             self._make_passes()
         except _NotSent as stopped:
             self._receive(self.request.only)
-            raise self._with_state(stopped.error, "This home's changes were not sent.") from None
+            raise self._refused(stopped.error, "This home's changes were not sent.") from None
         if held := sorted(path for path, refusal in self._refusals.held.items() if refusal.mark):
             # A held file is left out of the plan whole, but the fleet's changes to it are still welcome.
             self._receive(frozenset(held))
         if self._refusals.too_large and held:
-            raise self._with_state(self._refusals.too_large, f"All but {listed(held)} was sent.")
+            raise self._refused(self._refusals.too_large, f"All but {listed(held)} was sent.")
         return self.report
 
     def carry_out(self, given: Given, plan: Plan) -> bool:
@@ -112,10 +114,10 @@ class Run:
         report.changes += arrived.changes
         report.notes += [note for note in arrived.notes if note.key not in told]
         report.messages += [message for message in arrived.messages if message not in report.messages]
-        report.memory = report.memory | arrived.memory
+        report.memory, report.tip = report.memory | arrived.memory, report.tip or arrived.tip
 
-    def _with_state(self, error: RemoteError, unsent: str) -> RemoteError:
-        arrived = summary(self.report.going("in"))
+    def _refused(self, error: RemoteError, unsent: str) -> RemoteError:
+        self.was_refused, arrived = True, summary(self.report.going("in"))
         error.state = f"{unsent} Received: {arrived}." if arrived else unsent
         return error
 

@@ -1,7 +1,9 @@
 """The end of a full sync: the heartbeat, the leases, and word of what a job lacks where it has come to fire."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
+from replicator.engine.leases import Leases
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.operations import heartbeat
@@ -11,8 +13,10 @@ from replicator.operations.standby import LeaseKeeper, Placed
 from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.repo.jobs import is_job_file
+from replicator.repo.standbys import standbys_if_readable
 from replicator.strategies.cron.handover import placement
 from replicator.strategies.model import Cause, Key, Standing
+from replicator.system.errors import RemoteError, ReplicatorError
 
 
 def attend(session: Session, request: Request, report: Report) -> bool:
@@ -42,6 +46,27 @@ def attend(session: Session, request: Request, report: Report) -> bool:
     if commit:
         report.commit, report.tip = commit, session.state.tip
     return not (notes or commit)
+
+
+def attend_though_refused(session: Session, request: Request, report: Report, error: RemoteError) -> None:
+    """A refused push must not stop a job that has a standby. What became of such jobs is added to the error.
+
+    A home with no part in a lease leaves no heartbeat, so that the fleet notices that it is not being saved.
+    """
+    standbys = standbys_if_readable(session.last_seen())
+    mine = {key for key, one in standbys.items() if session.name in (one.owner, one.standby)}
+    paths = frozenset(path for path, _ in (*mine, *Leases(session.home).held))
+    if not paths:
+        return
+    earlier = list(report.notes)
+    with suppress(ReplicatorError):
+        if request.is_whole_sync:
+            # A hand-over takes a commit, which may pass without the rest.
+            report.notes += run_with_notepads(session, Request(request.mode, only=paths)).complete().notes
+    with suppress(ReplicatorError):
+        attend(session, request, report)
+    news = (note for note in report.notes if note not in earlier and note.path in paths and note.unit)
+    error.state = " ".join([error.state, *(f"The job {note.label}: {note.reason}." for note in news)])
 
 
 def _enable(session: Session, report: Report, taken: list[Key]) -> None:

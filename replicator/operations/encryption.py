@@ -13,7 +13,9 @@ from replicator.git.model import only_encrypted_folder
 from replicator.home import Home
 from replicator.operations.addresses import words_to_join
 from replicator.repo.records import is_from_the_forge
+from replicator.repo.standbys import standbys_if_readable
 from replicator.repo.view import View
+from replicator.settings.fields import Duration
 from replicator.settings.key import KEY_VARIABLE, RepoKey, file_of, keep_copy, kept_key, read_key
 from replicator.settings.schema import Settings
 from replicator.system import disk
@@ -130,6 +132,17 @@ def move_history(session: Session, old: Settings, keying: Keying, messages: list
         f"{'Would copy' if session.dry_run else 'Copied'} the history, {count:,} commits, from {old.remote}.",
         f"Each other machine goes on with the old repo until it runs: {follow}",
         "Then delete the old repo: it stays as readable as it was.",
+        *_standby_warnings(view),
+    ]
+
+
+def _standby_warnings(view: View) -> list[str]:
+    """A machine on one repo hears nothing of one on the other, and takes it for dead."""
+    pairs = {(one.owner, one.standby, one.after) for one in standbys_if_readable(view).values()}
+    return [
+        f"warning: {standby} stands by for {owner}. Move the two within {Duration(after)} of each other, "
+        "or both fire the job until they have moved."
+        for owner, standby, after in sorted(pairs)
     ]
 
 

@@ -7,7 +7,7 @@ from replicator.engine.known_in_repo import already_sent
 from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import Home
-from replicator.operations.after_run import attend
+from replicator.operations.after_run import attend, attend_though_refused
 from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
 from replicator.operations.lost_state import note_joined
@@ -19,7 +19,7 @@ from replicator.plan.request import Request
 from replicator.repo.choices import kept_for
 from replicator.repo.view import View
 from replicator.strategies.model import Mode
-from replicator.system.errors import receive_only
+from replicator.system.errors import RemoteError, receive_only
 
 
 def sync_in(session: Session, request: Request, view: View | None = None) -> Report:
@@ -42,7 +42,12 @@ def sync_in(session: Session, request: Request, view: View | None = None) -> Rep
             reclaimed, view = session.healing(lambda: reclaim(session, request.mode)), None
             _renew_token(session, session.last_seen())
         run = run_with_notepads(session, request)
-        report = run.complete(view)
+        try:
+            report = run.complete(view)
+        except RemoteError as error:
+            if run.was_refused:
+                attend_though_refused(session, request, run.report, error)
+            raise
         if request.is_whole_sync:
             report.messages += already_sent(session.home, session.store, session.last_seen)
         is_all = session.healing(lambda: attend(session, request, report))

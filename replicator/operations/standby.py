@@ -89,7 +89,7 @@ class LeaseKeeper:
                 if keys := self._due(step, self.placed, clock.now()):
                     self._take(step, keys)
         except RemoteError as error:
-            self._failure = error.message
+            self._failure = "; ".join(error.message.splitlines())
         finally:
             self._set_fences()
         self._report_troubles()

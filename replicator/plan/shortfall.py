@@ -68,7 +68,7 @@ def shortfall(live: Given, plan: Plan, rebuilt: Given, notes: Iterable[Note]) ->
         else:
             reason = "a restore brings back another version" if came_back else "a restore does not bring it back"
         lost.append(Lost(*key, here.label(key), reason, bool(hold), is_unsent))
-    return sorted([*lost, *_our_files(live, rebuilt)])
+    return sorted({*lost, *_our_files(live, rebuilt)})
 
 
 def _unread(live: Given) -> list[str]:

@@ -1,11 +1,25 @@
 """Whether a job will find what it needs on the machine that it is going to."""
 
 from replicator.catalog import profile_of
-from replicator.engine.observe import Look
+from replicator.engine.observe import Look, saved_catalog
 from replicator.live.needs import lacking_here
 from replicator.strategies.cron.strategy import needs
 from replicator.strategies.model import Key
 from replicator.strategies.text.paths import HOME_TOKEN
+from replicator.system.errors import UNCHANGED, ReplicatorError
+
+
+def require_followed(look: Look, keys: list[Key], machine: str) -> None:
+    """A machine that leaves a jobs file out would own the job, and never fire it."""
+    catalog = look.given.catalog if machine == look.session.name else saved_catalog(look.given.view, machine)
+    for path, id in keys:
+        if catalog and not catalog.place(path):
+            raise ReplicatorError(
+                f"{machine} does not sync {path}, so it could never fire the job {id}",
+                hint=f"name another machine; or on {machine}, change the setting only, exclude or profiles, and sync",
+                state=UNCHANGED,
+                kind="jobs",
+            )
 
 
 def warnings_for(look: Look, key: Key, label: str, machine: str) -> list[str]:

@@ -25,7 +25,7 @@ from replicator.repo.records import RECORD, Record, encoded, folder_of
 from replicator.repo.standbys import STANDBYS, read_standbys, standbys_file, standbys_if_readable
 from replicator.repo.view import DamagedFile, View
 from replicator.steering.addresses import named
-from replicator.steering.job_needs import warnings_for
+from replicator.steering.job_needs import require_followed, warnings_for
 from replicator.strategies.cron import handover
 from replicator.strategies.cron.job import Job
 from replicator.strategies.cron.standby import Standby
@@ -224,6 +224,8 @@ def change(
 ) -> JobsChanged:
     """Edit the repo, and have this home follow. `keys` has the jobs to report on, which may be `going_to` a machine."""
     session, edits = look.session, _Edits(jobs, standbys)
+    if going_to:
+        require_followed(look, keys, going_to)
     paths = frozenset({*job_files(look.given.view), *(path for path, _ in keys)})
     if any(look.versions.shared(key) is None for key in keys):
         sync_in(session, Request(only=paths))  # A job that is new here must be in the repo before it can be placed.

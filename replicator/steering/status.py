@@ -38,6 +38,8 @@ class Status:
     """Those that other instances have and this home lacks."""
     overdue: list[str] = field(default_factory=list)
     """The instances that have gone unheard for longer than the `max_age` that was asked for."""
+    unjudged: list[str] = field(default_factory=list)
+    """Those of which `max_age` can say nothing, since they leave no heartbeat."""
     encrypted: bool = False
     receive_only: bool = False
     only: tuple[str, ...] = ()
@@ -66,6 +68,7 @@ class Status:
             "conflicts": [conflict.data() for conflict in self.conflicts],
             "instances": [instance._asdict() for instance in self.instances],
             "overdue": self.overdue,
+            "unjudged": self.unjudged,
             "offered": self.offered,
             "hub_skills": {place: skill._asdict() for place, skill in self.hub_skills.items()},
             **self.health._asdict(),
@@ -93,6 +96,7 @@ def status(home: Home, *, offline: bool = False, max_age: float = 0) -> Status:
             session.settings.snapshot_every,
             hub_skills_elsewhere(look.given),
             overdue=_overdue(fleet, max_age) if max_age else [],
+            unjudged=[one.name for one in fleet if max_age and not one.retired and one.last_heard is None],
             encrypted=bool(session.settings.encryption),
             receive_only=session.settings.receive_only,
             only=session.settings.only,

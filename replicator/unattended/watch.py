@@ -5,10 +5,11 @@ The lookout only makes ticks sooner and cheaper. What it misses is found by a co
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from replicator.engine.health import Work, record_done
+from replicator.engine.leases import Leases
 from replicator.home import Home
 from replicator.live.lookout import Lookout, Seen
 from replicator.operations.idle import witness
@@ -86,7 +87,7 @@ class Watch:
         return self._tick(chores=True)
 
     def _tick(self, *, chores: bool) -> Turn:
-        now, self._owes_tick = time.time(), False
+        now, began, self._owes_tick = time.time(), time.monotonic(), False
         outcome: TickResult | ReplicatorError
         token = witness.set(self._lookout)
         try:
@@ -99,6 +100,8 @@ class Watch:
             outcome = from_os_error(error)
         finally:
             witness.reset(token)
+        with suppress(ReplicatorError, OSError):  # The tick has said why.
+            self._next_poll = min(self._next_poll, began + Leases(self._home).longest_gap())
         return Turn(now, outcome, self._lookout.failure)
 
     def _require_membership(self) -> None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from itertools import islice
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ from replicator.live.lookout import Lookout, Seen
 from replicator.operations import idle
 from replicator.unattended import watch
 from replicator.unattended.watch import Pace, Watch
-from support.fleet import MEMORY, git
+from support.fleet import MEMORY, git, job
 
 HOUR = 3600
 LOOK = Lookout.look
@@ -94,6 +95,20 @@ def test_a_write_is_sent_without_waiting_for_the_interval(fleet, a, watching):
         w.turn()
     with run_lock(Home(a.root)):
         pass  # It holds no lock between ticks.
+
+
+def test_a_lease_is_kept_and_taken_over_whatever_the_interval(fleet, a):
+    b = fleet.join("b")
+    a.jobs = [job("news")]
+    fleet.settle(a, b)
+    a.run("jobs", "standby", "news", "--on", "b", "--after", "3s")
+    with closing(Watch(Home(a.root), HOUR, pace=QUICK).turns()) as turns:
+        first = next(turns).at
+        assert any(turn.at - first > 3 for turn in islice(turns, 100))
+    b.sync()
+    assert not b.jobs["news"]["enabled"]
+    with closing(Watch(Home(b.root), HOUR, pace=QUICK).turns()) as turns:
+        assert any(b.jobs["news"]["enabled"] for _ in islice(turns, 100))
 
 
 def test_a_burst_is_one_commit_and_a_slow_wipe_meets_the_guard_whole(fleet, a, watching):

@@ -182,6 +182,7 @@ def test_a_host_that_refuses_the_refs_makes_it_unknown(fleet, world, homes):
     assert world.ticks(2, server, laptop, every=4 * HOUR) == ""
     assert row(laptop, "server", "--max-age", "1h")["last_heard"] is None
     assert "unknown" in laptop.run("status").out
+    assert "for want of a heartbeat: server" in laptop.run("status", "--max-age", "1h").out
     assert "refuses refs" in server.run("jobs", "standby", "news", "--on", "laptop", expect=1).err
 
 

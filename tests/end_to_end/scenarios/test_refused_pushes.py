@@ -4,9 +4,11 @@ import os
 
 import pytest
 
+from replicator.git.encrypted import commits
 from replicator.git.failures import refusal
 from replicator.git.naming import named_files
 from support import servers
+from support.encrypted import encrypting
 from support.fleet import MEMORY, Fleet, git
 from support.stores import install_hook
 
@@ -46,6 +48,7 @@ def test_named_files_are_held_and_all_else_moves(fleet, pair, in_octal):
     for words in (["sync"], ["sync", "--dry-run"], ["status"], ["pre-deploy"]):
         said = a.run(*words, expect=3).out
         assert "the host refuses it" in said and "token" not in said, words
+    assert a.run("verify", expect=3).out.count(f"would not come back: {VENDOR}") == 1
     assert fleet.tip == tip
 
     a.write(VENDOR, "Mended.\n")
@@ -132,6 +135,34 @@ def test_a_proxys_limit_keeps_back_only_the_large_file(served):
     said = a.run("sync", expect=1).err
     assert all(words in said for words in ("413", "proxy", "SSH", "All but scripts/model.bin was sent"))
     assert "Plays chess" in fleet.show(MEMORY)
+
+
+@pytest.mark.parametrize("status", [413, 502])
+def test_a_full_piece_that_the_host_does_not_take_is_put_off(served, monkeypatch, status):
+    server, fleet = served
+    with encrypting():
+        a, b = fleet.join("a", "b")
+    a.set("network: {timeout: 1s}")
+    a.write("scripts/model.bin", os.urandom(200_000))
+    a.sync()
+    refused = []
+
+    def limit(request):
+        if int(request.headers.get("Content-Length", 0)) > 100_000:
+            refused.append(request._body())
+            return request.answer(status)
+        return None
+
+    server.intercept = limit
+    monkeypatch.setattr(commits, "_COST_OF_A_PIECE", 2**21)
+    failures = 0
+    for number in range(3):
+        a.memory = [f"Note {number}"]
+        failures += a.run("sync", expect=None).code
+        a.sync()
+    assert refused and bool(failures) == (status == 502)
+    b.sync()
+    assert b.memory == ["Note 2"] and b.has("scripts/model.bin")
 
 
 def test_a_token_that_may_only_read_still_receives(served):

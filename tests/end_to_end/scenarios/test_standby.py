@@ -8,8 +8,10 @@ import pytest
 from replicator.git.store import Store
 from replicator.home import Home, run_lock
 from replicator.system.errors import RemoteError
-from support.clocks import DAY, HOUR, MINUTE, Time, away, refuse_other_refs
+from support.clocks import DAY, HOUR, MINUTE, Clock, ClockedMachine, Time, away, refuse_other_refs
+from support.encrypted import check_host_is_blind, encrypting
 from support.fleet import JOBS, job
+from support.stores import install_hook
 
 DUE = "2099-01-01T00:00:00+00:00"
 
@@ -307,3 +309,64 @@ def test_the_command_warns_of_a_short_lease_and_refuses_what_makes_no_sense(flee
     assert a.run("jobs", "standby", "news", "--on", "b", "--after", "45m", "--json").json["warnings"] == []
     a.write(".replicator/schedule.json", '{"format": 1, "minutes": 60}')
     assert "Give --after 3h" in a.run("jobs", "standby", "news", "--on", "b", "--after", "2h").out
+
+
+def test_an_owner_whose_changes_are_refused_keeps_its_job(fleet, world, homes):
+    a, b = homes
+    install_hook(fleet.bare, "pre-receive", "! grep -q refs/heads/")
+    a.memory = ["Plays chess"]
+    for _ in range(5):
+        world.ticks(1, a, b, every=30 * MINUTE)
+        assert firing(a, b) == "a"
+    a.run("status", expect=3)
+
+
+def test_a_standby_whose_own_changes_are_refused_still_takes_over_and_hands_back(fleet, world, homes):
+    a, b = homes
+    install_hook(fleet.bare, "pre-receive", "while read o n r; do ! git grep -q FORBIDDEN $n || exit 1; done")
+    b.memory = ["FORBIDDEN"]
+    b.sync(expect=1)
+    world.passes(3 * HOUR)
+    assert "taken over from a" in b.run("sync", expect=1).err and b.fires("news")
+    a.tick()
+    for home in (b, a, b, a):
+        home.tick()
+        assert len(firing(a, b)) < 2
+    assert firing(a, b) == "a"
+
+
+def test_no_job_goes_to_a_machine_that_leaves_jobs_out(fleet, unpaired):
+    a, _ = unpaired
+    work = fleet.home("work")
+    work.run("init", fleet.url, "--name", "work", "--only", "skills")
+    work.sync()
+    for words in (("move", "news", "--to"), ("standby", "news", "--on"), ("retire", "a", "--to")):
+        assert "could never fire" in a.run("jobs", *words, "work", expect=1).err
+    assert a.fires("news") and '"work"' not in fleet.show(JOBS)
+    assert "standbys.json" not in fleet.paths()
+
+
+def test_a_move_to_an_encrypted_repo_warns_of_a_pair_that_it_parts(fleet, homes):
+    a, _ = homes
+    said = a.run("init", fleet.folder / "new.git", "--encrypt", "--key-file", fleet.folder / "key").out
+    assert "b stands by for a. Move the two within 2h" in said
+
+
+def test_the_whole_story_on_an_encrypted_repo_with_a_rollback_and_a_follower(fleet, world):
+    with encrypting():
+        a, b = world.join(fleet, "a", "b")
+        work = ClockedMachine(fleet.folder / "work", "work", Clock(world))
+        work.run("init", fleet.url, "--name", "work", "--receive-only")
+    a.jobs = [job("news")]
+    fleet.settle(a, b)
+    a.run("jobs", "standby", "news", "--on", "b", "--after", "2h")
+    good = a.sync()["tip"]
+    a.change_job("news", prompt="Spoilt")
+    a.sync()
+    assert world.ticks(3, b, work, every=3 * HOUR).count("a has gone silent") == 2 and b.fires("news")
+    work.run("status", "--max-age", "6h", expect=3)
+    b.run("rollback", "--to", good)
+    assert world.ticks(3, a, b, work).count("a is back") == 2
+    assert firing(a, b, work) == "a" and a.jobs["news"]["prompt"] == "Run news"
+    a.run("verify")
+    check_host_is_blind(fleet.bare)
