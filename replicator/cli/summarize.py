@@ -6,9 +6,11 @@ import os
 from datetime import UTC
 from pathlib import Path
 
+from replicator.cli.formatting import duration
 from replicator.cli.reply import Block, Line, Reply
-from replicator.context.summarize import Filters, SummaryReport, SummaryRequest, summarize
+from replicator.context.summarize import IDLE, Filters, Skipped, SummaryReport, SummaryRequest, summarize
 from replicator.engine.revisions import period_of
+from replicator.settings.fields import Duration
 from replicator.settings.file import load_settings
 from replicator.system.errors import DONE, FAILED, UsageError
 from replicator.system.words import counted
@@ -26,6 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--until", metavar="WHEN", help="only sessions begun up to this time or day (UTC)")
     parser.add_argument("--platform", action="append", default=[], help="only this platform; may be repeated")
     parser.add_argument("--model", action="append", default=[], help="only sessions run by this model or pattern")
+    parser.add_argument(
+        "--idle",
+        type=duration,
+        default=IDLE,
+        metavar="TIME",
+        help=f"an open session is finished after this much silence (default: {Duration(IDLE)})",
+    )
     parser.add_argument("--no-model", action="store_true", help="only extract, even if summaries.endpoint is set")
 
 
@@ -39,7 +48,8 @@ def run(args: argparse.Namespace) -> Reply:
         )
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is not a folder", hint="give --out a folder, new or existing")
-    report = summarize(args.home, settings, SummaryRequest(out, _filters(args), use_model=not args.no_model))
+    request = SummaryRequest(out, _filters(args), use_model=not args.no_model, idle=args.idle)
+    report = summarize(args.home, settings, request)
     written = [
         {"session_id": each.session_id, "file": f"digests/{each.file_name}", "model_written": each.model_written}
         for each in report.written
@@ -47,11 +57,12 @@ def run(args: argparse.Namespace) -> Reply:
     data = {
         "folder": str(report.folder),
         "written": written,
+        "skipped": {why.name.lower(): report.skipped[why] for why in Skipped},
         "warnings": report.warnings,
         "failure": report.failure.message if report.failure else None,
         "dry_run": args.dry_run,
     }
-    return Reply(data, _blocks(report, args.dry_run), FAILED if report.failure else DONE)
+    return Reply(data, _blocks(report, args.dry_run, args.idle), FAILED if report.failure else DONE)
 
 
 def _filters(args: argparse.Namespace) -> Filters:
@@ -62,7 +73,7 @@ def _filters(args: argparse.Namespace) -> Filters:
     return Filters(since, until, [platform.lower() for platform in args.platform], args.model)
 
 
-def _blocks(report: SummaryReport, dry_run: bool) -> list[Block]:
+def _blocks(report: SummaryReport, dry_run: bool, idle: int) -> list[Block]:
     blocks: list[Block] = []
     if report.written:
         count = counted(len(report.written), "summary", "summaries")
@@ -73,6 +84,10 @@ def _blocks(report: SummaryReport, dry_run: bool) -> list[Block]:
         blocks.append(Line("No pattern finds names, places or private matters. Read before you publish.", "quiet"))
     elif not report.failure:
         blocks.append("No new finished sessions.")
+    if counts := [f"{report.skipped[why]:,} {why}" for why in Skipped if report.skipped[why]]:
+        blocks.append(f"Skipped {counted(report.skipped.total(), 'session')}: {', '.join(counts)}.")
+    if report.skipped[Skipped.ACTIVE]:
+        blocks.append(Line(f"An open session is summarized after {Duration(idle)} of silence (--idle).", "quiet"))
     blocks += [Line(f"warning: {warning}", "warning", urgent=True) for warning in report.warnings]
     if report.failure:
         lines = (f"error: {report.failure.message}", "Sessions not written wait for the next run.")

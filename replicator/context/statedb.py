@@ -118,6 +118,11 @@ class StateDb:
         query = "SELECT MAX(timestamp) FROM messages WHERE session_id = ?"
         return _seconds(self._query(query, (session.id,))[0][0] or session.started_at)
 
+    def first_activity_after(self, session_id: str, after: float) -> float | None:
+        query = "SELECT MIN(timestamp) FROM messages WHERE session_id = ? AND timestamp > ?"
+        first = self._query(query, (session_id, after))[0][0]
+        return None if first is None else _seconds(first)
+
     def prompt(self, session_id: str) -> str | None:
         """The system prompt that the session was given."""
         stored = self._select("sessions", "system_prompt")

@@ -28,6 +28,8 @@ RECORD_LISTS = (
     "strengths_identified",
 )
 ITEM_CHARS = 300
+PART = "+"
+"""A session that goes on after its summary gets another, whose id is the session's, this, and when it went on."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Summary:
     summary_model: str = ""
     model_written: tuple[str, ...] = ()
     """The lists, and `domain`, that `summary_model` wrote."""
+    until: float | None = None
+    """For a session that was still open: the time of the last message that this covers."""
 
     @property
     def date(self) -> str:
@@ -85,6 +89,7 @@ class Summary:
             "timestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.started_at)),
             "model": self.model,
             **{key: self.lists.get(key, []) for key in RECORD_LISTS},
+            **({} if self.until is None else {"until": self.until}),
             **self._provenance(),
         }
 

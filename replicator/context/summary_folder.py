@@ -1,11 +1,13 @@
 """The folder that holds summaries. Files in it are only created, and lines only added."""
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from types import TracebackType
 
 from replicator.context.state_files import FORMAT, SUMMARIZED, locked, strings_in
-from replicator.context.summary import Summary
+from replicator.context.statedb import json_object
+from replicator.context.summary import PART, Summary
 from replicator.home import Home
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.summaries.strategy import RecordsStrategy, canonical
@@ -28,11 +30,17 @@ class SummaryFolder:
         self._records = self.path / "data" / "sessions.jsonl"
         self._pending: dict[str, Summary | None] = {}
         # The home also remembers what it wrote, so that a record which a person deleted does not return.
-        self._remembered: set[str] = set()
+        self._remembered: dict[str, float] = {}
         if self.syncs and self._records.exists():
-            self._remembered = set(strings_in(FORMAT.load(home.state_dir / SUMMARIZED).get("done")))
+            stored = FORMAT.load(home.state_dir / SUMMARIZED)
+            untils = json_object(stored.get("until"))
+            self._remembered = {name: _until(untils.get(name)) for name in strings_in(stored.get("done"))}
         _, recorded = self._read()
-        self.done = self._remembered | recorded
+        self.covered: dict[str, float] = {}
+        """By session: the time of the last message that has been summarized. Infinite once it has ended."""
+        for name, until in (*self._remembered.items(), *recorded.items()):
+            session = name.partition(PART)[0]
+            self.covered[session] = max(until, self.covered.get(session, until))
 
     def __enter__(self) -> "SummaryFolder":
         return self
@@ -40,11 +48,12 @@ class SummaryFolder:
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         self._flush()
 
-    def add(self, session_id: str, summary: Summary | None, at_once: bool) -> None:
+    def add(self, session_id: str, summary: Summary | None, until: float | None, at_once: bool) -> None:
         """`None` marks a session that has nothing to summarize."""
         if summary and not (digest := self.path / "digests" / summary.file_name).exists():
             disk.replace_file(digest, summary.markdown().encode())
         self._pending[session_id] = summary
+        self._remembered[session_id] = _until(until)
         if at_once or len(self._pending) >= _BATCH:
             self._flush()
 
@@ -60,9 +69,9 @@ class SummaryFolder:
                 lines += map(canonical, records)
                 disk.replace_file(self._records, "".join(f"{line}\n" for line in lines).encode())
         if self.syncs:
-            self._remembered |= self._pending.keys()
+            untils = {name: until for name, until in self._remembered.items() if until < math.inf}
             disk.replace_if_different(
-                self._home.state_dir / SUMMARIZED, FORMAT.encode({"done": sorted(self._remembered)})
+                self._home.state_dir / SUMMARIZED, FORMAT.encode({"done": sorted(self._remembered), "until": untils})
             )
         self._pending = {}
 
@@ -70,13 +79,14 @@ class SummaryFolder:
         """The lock that sync takes too, as it also rewrites the home's records. Another folder needs none."""
         return locked(self._home, FOLDER, _LOCK_SECONDS) if self.syncs else nullcontext()
 
-    def _read(self) -> tuple[str, set[str]]:
-        """The text of the records, and the sessions that they cover."""
+    def _read(self) -> tuple[str, dict[str, float]]:
+        """The text of the records, and how far each reaches."""
         try:
             data = self._records.read_bytes()
-            return decode(data), set(RecordsStrategy().parse(data, Context()))
+            records = RecordsStrategy().parse(data, Context())
+            return decode(data), {name: _until(json_object(record).get("until")) for name, record in records.items()}
         except FileNotFoundError:
-            return "", set()
+            return "", {}
         except Unreadable as error:
             raise ReplicatorError(
                 f"{self._records}: {error}",
@@ -84,3 +94,7 @@ class SummaryFolder:
                 state="The file was left as it is.",
                 kind="records",
             ) from None
+
+
+def _until(stored: object) -> float:
+    return float(stored) if isinstance(stored, int | float) and 0 <= stored < 1e11 else math.inf

@@ -93,7 +93,7 @@ def test_each_session_is_written_once_and_hand_edits_survive(chats, out):
     assert "Would write 1 summary" in summarize(chats, out, "--dry-run").out and not out.exists()
     summarize(chats, out)
     only_digest(out).write_text("my own words")
-    assert summarize(chats, out).out == "No new finished sessions.\n"
+    assert summarize(chats, out).out.startswith("No new finished sessions.\n")
     (out / "data/sessions.jsonl").unlink()
     summarize(chats, out)
     assert only_digest(out).read_text() == "my own words"
@@ -226,4 +226,48 @@ def test_the_synced_folder_is_opt_in_holds_only_the_owners_chat_and_a_deletion_s
     assert [each["session_id"] for each in records(folder)] == ["mine"]
     only_digest(folder).unlink()
     (folder / "data/sessions.jsonl").write_text("")
-    assert run("summarize", "--home", chats.home).out == "No new finished sessions.\n"
+    assert run("summarize", "--home", chats.home).out.startswith("No new finished sessions.\n")
+
+
+def test_a_session_that_hermes_never_ends_is_written_when_quiet_and_so_is_what_follows(any_chats, out):
+    chats = any_chats
+    chats.turn("telegram", "Plan the trip", ago=3 * DAY)
+    summarize(chats, out)
+    first = only_digest(out).read_text()
+    assert "- Plan the trip" in first and summarize(chats, out).out == "No new finished sessions.\n"
+    chats.turn("telegram", "Book the train", ago=60)
+    assert "1 still active" in summarize(chats, out).out
+    [written] = summarize(chats, out, "--idle", "30s", "--since", "1d", "--json").json["written"]
+    second = (out / written["file"]).read_text()
+    assert "- Book the train" in second and "trip" not in second and written["session_id"].startswith("telegram+")
+    chats.turn("telegram", "Thanks", ago=1)
+    chats.sql("UPDATE sessions SET ended_at = 1")
+    for _ in range(2):
+        summarize(chats, out)
+    assert ["until" in each for each in records(out)] == [True, True, False]
+    assert first in [path.read_text() for path in (out / "digests").iterdir()]
+
+
+def test_what_is_skipped_is_counted(chats):
+    chats.settings(summaries={"sync": True})
+    finished(chats, "mine")
+    finished(chats, "job", "cron")
+    finished(chats, "group", "telegram", chat_type="group")
+    finished(chats, "old", started_at=1)
+    chats.session("silent", "cli")
+    chats.turn("slack", "just now")
+    said = run("summarize", "--home", chats.home, "--since", "2020-01-01").out
+    counts = "1 still active, 1 empty, 1 automated, 1 outside the filters, 1 not the owner's chat"
+    assert "Wrote 1 summary" in said and f"Skipped 5 sessions: {counts}." in said
+
+
+def test_a_deploy_saves_an_active_chat_and_a_deleted_summary_hides_nothing_later(chats):
+    chats.settings(summaries={"sync": True})
+    folder = chats.home / "summaries"
+    chats.turn("slack", "Before the deploy")
+    due(chats, last_chance=True)
+    only_digest(folder).unlink()
+    (folder / "data/sessions.jsonl").write_text("")
+    chats.turn("slack", "After it", ago=1)
+    due(chats, last_chance=True)
+    assert "## Goal\n\n- After it\n" in only_digest(folder).read_text() and len(records(folder)) == 1
