@@ -25,6 +25,7 @@ from replicator.worktree.repo import Repo
 EXAMPLES = """
   hermes-replicator schedule install
   hermes-replicator schedule install --every 5m --with systemd --digest
+  hermes-replicator schedule install --digest --no-sync
   hermes-replicator schedule install --watch
   hermes-replicator schedule install --review
   hermes-replicator schedule install --autocommit --repo ~/project
@@ -32,7 +33,18 @@ EXAMPLES = """
 """
 
 _CHAT_IN_REPO = "The digest block holds chat excerpts. --without-block keeps them out of the repo."
-_OF_INSTALL = ("every", "deliver", "digest", "autocommit", "repo", "without_block", "consolidate", "watch", "review")
+_OF_INSTALL = (
+    "every",
+    "deliver",
+    "digest",
+    "autocommit",
+    "repo",
+    "without_block",
+    "consolidate",
+    "watch",
+    "review",
+    "no_sync",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +71,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--without-block", action="store_true", help="with --repo: leave the digest block out")
     parser.add_argument("--consolidate", action="store_true", help="also consolidate Hindsight banks, once a day")
     parser.add_argument("--review", action="store_true", help="also send what the agent learned, once a week")
+    parser.add_argument("--no-sync", action="store_true", help="schedule only the other jobs, such as --digest")
 
 
 def run(args: argparse.Namespace) -> Reply:
@@ -90,6 +103,8 @@ def _asked(args: argparse.Namespace) -> Schedule:
         raise UsageError(
             "--without-block needs --repo: the block never goes to the backup repo", hint=see_help("schedule")
         )
+    if args.no_sync and args.every:
+        raise UsageError("--every is how often to sync, so it does not go with --no-sync", hint=see_help("schedule"))
     scheduler = args.scheduler or (usual_service_manager() if args.watch else Schedule.scheduler)
     if args.deliver and scheduler != "hermes":
         raise UsageError("only Hermes can --deliver", hint=see_help("schedule"))
@@ -113,6 +128,7 @@ def _asked(args: argparse.Namespace) -> Schedule:
             consolidate=args.consolidate,
             watch=args.watch,
             review=args.review,
+            no_sync=args.no_sync,
         )
     except ValueError as error:
         raise UsageError(str(error), hint=see_help("schedule")) from None

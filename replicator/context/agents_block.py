@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replicator.context.agents_location import AgentsFile
-from replicator.context.rendering import BLOCK_HEADER, fitted, render
+from replicator.context.rendering import Header, fitted, is_same, render
 from replicator.context.state_files import locked
 from replicator.context.turns import Turn
 from replicator.home import Home
@@ -37,21 +37,28 @@ class Written(NamedTuple):
 
 
 def write_block(
-    home: Home, target: AgentsFile, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
+    home: Home, target: AgentsFile, header: Header, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
 ) -> Written:
     """Raises `Unreadable` for a file that cannot be rewritten safely. The scan is slow, so it runs before the lock."""
     for _ in range(_ATTEMPTS):
         before = _read(target.path)
-        after, written = _planned(before, target, turns, excerpt, scanner)
-        if after == before:
+        after, written = _planned(before, target, header, turns, excerpt, scanner)
+        if is_same(decode_exactly(after), decode_exactly(before)):
             return written
         if _replace(home, target.path, before, after):
             return written._replace(changed=True)
     raise Unreadable("another program keeps changing it; the next run tries again")
 
 
+def has_block(path: Path) -> bool:
+    try:
+        return path.is_file() and find_block(decode_exactly(path.read_bytes())) is not None
+    except (OSError, Unreadable):
+        return False
+
+
 def _planned(
-    data: bytes, target: AgentsFile, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
+    data: bytes, target: AgentsFile, header: Header, turns: Sequence[Turn], excerpt: Excerpt, scanner: InjectionScanner
 ) -> tuple[bytes, Written]:
     """The file's next bytes, and what is in their block."""
     text = decode_exactly(data)
@@ -67,21 +74,21 @@ def _planned(
             "left out; shorten the file, or raise context_file_max_chars in config.yaml"
         )
     chars = min(by_setting, by_hermes)
-    if chars < len(render(BLOCK_HEADER, [])):
+    if chars < len(render(header, [])):
         # Not even an empty block fits, so any block that is there goes.
         return _encoded(with_block(text, None), data), Written(warnings=warnings)
-    chosen = fitted(BLOCK_HEADER, turns, excerpt.messages, chars)
+    chosen = fitted(header, turns, excerpt.messages, chars)
     left_out = 0
-    while (count := _turns_until_blocked(text, chosen, scanner)) is not None:
+    while (count := _turns_until_blocked(text, header, chosen, scanner)) is not None:
         if count == 0:
             warnings.append(f"Hermes' scanner blocks {target.path} for its own text, so none of it is loaded")
             break
         # Drop the turn that tips it over. An older one may then fit, so the file is scanned again.
         culprit = chosen[count - 1]
         turns = [turn for turn in turns if not _was_cut_to(turn, culprit)]
-        chosen = fitted(BLOCK_HEADER, turns, excerpt.messages, chars)
+        chosen = fitted(header, turns, excerpt.messages, chars)
         left_out += 1
-    return _encoded(with_block(text, render(BLOCK_HEADER, chosen)), data), Written(False, chosen, warnings, left_out)
+    return _encoded(with_block(text, render(header, chosen)), data), Written(False, chosen, warnings, left_out)
 
 
 def _room(text: str, target: AgentsFile, excerpt: Excerpt) -> tuple[int, int]:
@@ -94,9 +101,9 @@ def _room(text: str, target: AgentsFile, excerpt: Excerpt) -> tuple[int, int]:
     return excerpt.chars - markers, target.cap - _HERMES_HEADING - all_but_the_body
 
 
-def _turns_until_blocked(text: str, turns: Sequence[Turn], scanner: InjectionScanner) -> int | None:
+def _turns_until_blocked(text: str, header: Header, turns: Sequence[Turn], scanner: InjectionScanner) -> int | None:
     """The fewest of the first turns with which the file is blocked. `None` if it passes with all of them."""
-    bodies = [render(BLOCK_HEADER, turns[:count]) for count in range(len(turns) + 1)]
+    bodies = [render(header, turns[:count]) for count in range(len(turns) + 1)]
     if scanner.exact:
         files = [with_block(text, body).replace("\r\n", "\n").strip() for body in bodies]
         # Nearly every file passes, so the whole one is tried first.

@@ -55,6 +55,12 @@ def find_agents_file(home: Home, named: str = "") -> AgentsFile:
     return AgentsFile(path, cap, tuple(warnings))
 
 
+def usual_files(home: Home) -> list[Path]:
+    """Where a block may have been put before: under other settings, or by a script that did this job."""
+    folders = (home.root, user_folder(), _working_folder(home, HermesConfig(home)))
+    return [_agents_file(folder) for folder in folders if folder]
+
+
 def _would_hide(path: Path) -> Path | None:
     """The context file that Hermes loads today, and would pass over once `path` has text."""
     if path.name not in _NAMES or _has_text(path):

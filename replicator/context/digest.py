@@ -3,16 +3,18 @@
 A file is rewritten only when its turns change, and trouble with one output does not hold up the other.
 """
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from replicator.context.agents_block import Written, write_block
-from replicator.context.agents_location import find_agents_file
+from replicator.context.agents_block import Written, has_block, write_block
+from replicator.context.agents_location import find_agents_file, usual_files
 from replicator.context.audience import Admission, Audience
 from replicator.context.cleaning import Cleaner
-from replicator.context.rendering import BLOCK_HEADER, FILE_HEADER, fitted, in_window, label, render
+from replicator.context.hermes_config import agent_zone
+from replicator.context.rendering import Header, block_header, file_header, fitted, in_window, is_same, label, render
 from replicator.context.sharing import exchange, plain_name
 from replicator.context.state_files import FORMAT, LAST_DIGEST, locked, strings_in
 from replicator.context.statedb import open_state
@@ -62,10 +64,14 @@ def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "") 
         before = FORMAT.load(last_run)
         said_before = strings_in(before.get("reported"))
         report = _write(home, settings, now, agents_file)
+        stale = _stale_blocks(home, report.block.path, strings_in(before.get("blocks")))
+        report = report._replace(warnings=[*report.warnings, *map(_about_stale, stale)])
+        blocks = [str(path) for path in (report.block.path, *stale) if path]
         said = [text for text in (report.problem, *report.warnings) if text]
         offered = report.block.turns if settings.open_sessions else []
         disk.replace_if_different(
-            last_run, FORMAT.encode({"reported": said, "turns": offered, "failed": bool(report.problem)})
+            last_run,
+            FORMAT.encode({"reported": said, "turns": offered, "failed": bool(report.problem), "blocks": blocks}),
         )
         if not report.problem:
             record_done(home, Work.DIGEST)
@@ -73,26 +79,47 @@ def run_digest(home: Home, settings: Digest, now: float, agents_file: str = "") 
     return report._replace(news=[text for text in said if text not in said_before], recovered=recovered)
 
 
+def _stale_blocks(home: Home, written: Path | None, earlier: Sequence[str]) -> list[Path]:
+    """The other files that have a block. They are only named, since another home's digest may be writing them."""
+    if written is None:
+        return [Path(name) for name in earlier if has_block(Path(name))]
+    candidates = {os.path.realpath(path): path for path in (*map(Path, earlier), *usual_files(home))}
+    return sorted(path for path in candidates.values() if has_block(path) and not _is_one_file(path, written))
+
+
+def _is_one_file(path: Path, other: Path) -> bool:
+    return other.exists() and path.samefile(other)
+
+
+def _about_stale(path: Path) -> str:
+    return (
+        f"{path} has a block that this digest does not refresh, so a session that loads it gets old chat; "
+        "delete the block with its two CROSS-PLATFORM markers, or name that file in the setting digest.agents_file"
+    )
+
+
 def _write(home: Home, settings: Digest, now: float, agents_file: str) -> DigestReport:
     scanner = InjectionScanner(hermes_python(home))
     excerpt = settings.block
+    zone, about_zone = agent_zone(home)
+    header = block_header(now, zone)
     chat, warnings = _local_turns(home, settings, now)
     local = _cleaned(home, chat, settings)
     safe_local, rejected = _scanned(in_window(local, excerpt, now), scanner)
 
-    mine = fitted(BLOCK_HEADER, safe_local, excerpt.messages, excerpt.chars) if settings.share else None
+    mine = fitted(header, safe_local, excerpt.messages, excerpt.chars) if settings.share else None
     shared = exchange(home, mine, now)
     others = _cleaned(home, (turn for turn in shared.turns if turn.platform not in settings.skip), settings)
     safe_others, rejected_others = _scanned(in_window(others, excerpt, now), scanner)
 
-    path, written, problem = _write_block(home, settings, agents_file, [*safe_local, *safe_others], scanner)
+    path, written, problem = _write_block(home, settings, agents_file, header, [*safe_local, *safe_others], scanner)
     return DigestReport(
-        file=_write_file(home, settings, [*local, *others], now),
+        file=_write_file(home, settings, file_header(now, zone), [*local, *others], now),
         block=Output(path, written.changed, written.turns),
         left_out=rejected + rejected_others + written.left_out,
         exact_scan=scanner.exact,
         problem=problem,
-        warnings=[*written.warnings, *warnings, *shared.warnings],
+        warnings=[*written.warnings, *warnings, *shared.warnings, *filter(None, [about_zone])],
         delay=shared.delay,
     )
 
@@ -147,22 +174,22 @@ def _cleaned(home: Home, turns: Iterable[Turn], settings: Digest) -> list[Turn]:
 
 def _scanned(turns: Sequence[Turn], scanner: InjectionScanner) -> tuple[list[Turn], int]:
     """The turns that pass, and how many do not. Each is scanned as it will be written, after any cut."""
-    blocked = scanner.blocked([render("", [turn]) for turn in turns])
+    blocked = scanner.blocked([render(Header(), [turn]) for turn in turns])
     return [turn for turn, hit in zip(turns, blocked, strict=True) if not hit], sum(blocked)
 
 
-def _write_file(home: Home, settings: Digest, turns: Sequence[Turn], now: float) -> Output:
+def _write_file(home: Home, settings: Digest, header: Header, turns: Sequence[Turn], now: float) -> Output:
     excerpt, path = settings.file, home.root / DIGEST_FILE
-    chosen = fitted(FILE_HEADER, in_window(turns, excerpt, now), excerpt.messages, excerpt.chars - len("\n"))
-    data = f"{render(FILE_HEADER, chosen)}\n".encode()
-    changed = not path.exists() or path.read_bytes() != data
+    chosen = fitted(header, in_window(turns, excerpt, now), excerpt.messages, excerpt.chars - len("\n"))
+    text = f"{render(header, chosen)}\n"
+    changed = not (path.exists() and is_same(path.read_bytes().decode("utf-8", "replace"), text))
     if changed:
-        disk.replace_file(path, data)
+        disk.replace_file(path, text.encode())
     return Output(path, changed, chosen)
 
 
 def _write_block(
-    home: Home, settings: Digest, agents_file: str, turns: Sequence[Turn], scanner: InjectionScanner
+    home: Home, settings: Digest, agents_file: str, header: Header, turns: Sequence[Turn], scanner: InjectionScanner
 ) -> tuple[Path | None, Written, str]:
     """The file, what was written to it, and the problem if nothing could be."""
     try:
@@ -172,7 +199,7 @@ def _write_block(
     if target.refusal:
         return target.path, Written(), target.refusal
     try:
-        written = write_block(home, target, turns, settings.block, scanner)
+        written = write_block(home, target, header, turns, settings.block, scanner)
     except Unreadable as error:
         return target.path, Written(), f"{target.path}: {error}"
     except OSError as error:

@@ -15,7 +15,7 @@ from replicator.system.stored import Format
 FORMAT = Format(sorted=True)
 
 LAST_DIGEST = "digest.json"
-"""The warnings of the last digest run, and the turns that it offers to open sessions."""
+"""The warnings of the last digest run, the files that have had its block, and the turns that it offers to open sessions."""
 TOLD = "digest-told.json"
 """Which open sessions have been told each of those turns."""
 RECALLED = "recalled.json"
@@ -23,7 +23,7 @@ RECALLED = "recalled.json"
 SHARED_NOTES = "digest-notes.json"
 """The other instances' notes as last seen, and whether this one has a note in the remote."""
 SUMMARIZED = "summaries.json"
-"""The sessions that this home has summarized."""
+"""The sessions that this home has summarized, and how far those that were still open."""
 
 
 def strings_in(value: object) -> list[str]:

@@ -49,6 +49,8 @@ def check_schedule(home: Home) -> Iterator[Finding]:
         schedule = load_schedule(home)
         if schedule and (obstacle := why_it_cannot_fire(home, schedule)):
             yield Finding("schedule", Grade.WARNING, f"installed, but {obstacle.message}", obstacle.hint)
+        elif schedule and schedule.no_sync:
+            yield Finding("schedule", Grade.OK, "installed, without a sync")
         else:
             yield Finding("schedule", Grade.OK, "installed")
     else:
@@ -90,7 +92,7 @@ def _sound_schedule(home: Home) -> Schedule | None:
 def _tick_finding(home: Home, schedule: Schedule | None, last_sync: float) -> Finding:
     """A sync by hand says nothing about the scheduler, so this goes by the ticks themselves."""
     synced, ticked = f"last synced {utc_minute(last_sync)}", last_done(home, Work.TICK)
-    if schedule is None:
+    if schedule is None or schedule.no_sync:
         return Finding("runs", Grade.OK, synced)
     # A home that an older release scheduled has neither record until its next tick.
     since = _expected_since(home, ticked) or Done(last_sync, time.monotonic())

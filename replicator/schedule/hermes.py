@@ -72,7 +72,7 @@ class HermesCron:
         """Some people run `hermes cron tick` from another scheduler. Only the job's last run shows that."""
         if (self._home.root / "gateway.lock").exists():
             return False  # It was a gateway that ran the job, and has stopped since.
-        return any(map(_ran_lately, self._jobs("tick")))
+        return any(map(_ran_lately, (*self._jobs("tick"), *self._jobs("digest"))))
 
     def _in_place(self, task: Task, schedule: Schedule) -> bool:
         jobs = self._jobs(task.key)

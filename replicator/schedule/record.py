@@ -62,6 +62,7 @@ class Schedule:
     consolidate: bool = False
     watch: bool = False
     review: bool = False
+    no_sync: bool = False
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -71,6 +72,8 @@ class Schedule:
             raise ValueError(f"the scheduler must be one of {', '.join(SCHEDULERS)}")
         if self.watch and self.scheduler not in SERVICE_MANAGERS:
             raise ValueError(f"{self.scheduler} cannot keep watch running; {', '.join(SERVICE_MANAGERS)} can")
+        if self.no_sync and (self.watch or not self.tasks):
+            raise ValueError("--no-sync goes with another job, such as --digest, and not with --watch")
         if not 1 <= self.minutes <= _MOST_MINUTES:
             raise ValueError("the interval must be from 1m to 31d")
         if not re.fullmatch(r"[a-zA-Z][\w:@#!+.,=-]{0,200}", self.deliver):
@@ -80,10 +83,11 @@ class Schedule:
 
     @property
     def tasks(self) -> list[Task]:
+        tasks = []
         if self.watch:
-            tasks = [Task(WATCH, self.minutes, ("watch", "--every", str(Duration(60 * self.minutes)), "--quiet"))]
-        else:
-            tasks = [Task("tick", self.minutes, ("tick",))]
+            tasks.append(Task(WATCH, self.minutes, ("watch", "--every", str(Duration(60 * self.minutes)), "--quiet")))
+        elif not self.no_sync:
+            tasks.append(Task("tick", self.minutes, ("tick",)))
         if self.digest:
             tasks.append(Task("digest", 5, ("digest", "--quiet")))
         if self.autocommit:
@@ -153,7 +157,7 @@ def load_schedule(home: Home) -> Schedule | None:
 
 def save_schedule(home: Home, schedule: Schedule) -> None:
     values = asdict(schedule)
-    for name in ("watch", "review"):
+    for name in ("watch", "review", "no_sync"):
         if not values[name]:
             del values[name]  # An older release refuses a field that it does not know.
     disk.replace_if_different(record_file(home), _FORMAT.encode(values))

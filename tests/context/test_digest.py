@@ -3,6 +3,8 @@
 import json
 import re
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -31,7 +33,7 @@ def messages_in(path):
     return re.findall(r'(?:user|agent): "(.*)"$', path.read_text(), re.MULTILINE)
 
 
-def test_pairs_each_message_with_the_first_reply_that_has_text(any_hermes, tmp_path, agents):
+def test_pairs_each_message_with_its_answer(any_hermes, tmp_path, agents):
     home = tmp_path / "odd ?#% home"
     home.mkdir()
     any_hermes.python(
@@ -81,6 +83,7 @@ def test_rewound_rows_and_a_compactions_copies_are_dropped(hermes, chats):
         db = SessionDB()
         db.rewind_to_message("cli", db.append_message("cli", "user", "taken back"))
         db.append_message("cli", "user", "long task")
+        db.append_message("cli", "assistant", "let me look", tool_calls=[{"id": "1", "function": {"name": "terminal"}}])
         kept = ["too old", "old reply", "[CONTEXT COMPACTION] ...", "", "yes", "done again", "long task"]
         roles = ["user", "assistant"] * 4
         db.archive_and_compact("cli", [{"role": role, "content": text} for role, text in zip(roles, kept)])
@@ -240,3 +243,51 @@ def test_a_dry_run_does_not_wait_for_a_real_one(chats, agents):
     chats.turn("cli", "hello")
     with locked(Home(chats.home), "digest", 0):
         assert digest(chats, "--dry-run").out.count("Would write") == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "answer"),
+    [
+        (["Let me check.+", "One moment.+", "It is at 9."], "It is at 9."),
+        (["Let me check.", "+", "It is at 9.", "A job's delivery"], "It is at 9."),
+        (["I will look.", "[System: Continue now.]", "It is at 9."], "It is at 9."),
+        (["It is at 9.+", "(empty)"], "It is at 9."),
+        (["It is at 9.", "[IMPORTANT: a process ended]", "Looking.+", "It failed."], "It is at 9."),
+    ],
+)
+def test_the_final_answer_wins_over_words_on_the_way(chats, rows, answer):
+    """A row that ends with + calls a tool."""
+    chats.session("cli")
+    chats.row("cli", "user", "When?")
+    for text in rows:
+        calls = '[{"id": "1"}]' if text.endswith("+") else None
+        chats.row("cli", "user" if text.startswith("[") else "assistant", text.removesuffix("+"), tool_calls=calls)
+    assert said(chats) == ["When?", answer]
+
+
+def test_it_says_when_it_was_made_in_the_agents_time_zone(chats, agents):
+    chats.turn("cli", "hello")
+    [(at,)] = chats.sql("SELECT timestamp FROM messages WHERE role = 'user'")
+    (chats.home / "config.yaml").write_text("timezone: Asia/Kathmandu\n")
+    for name in ("Asia/Kathmandu", "America/Lima"):
+        run_digest(Home(chats.home), Digest(), at + HOUR)
+        asked, made = (f"{datetime.fromtimestamp(when, ZoneInfo(name)):%Y-%m-%d %H:%M}" for when in (at, at + HOUR))
+        for path in (agents, chats.home / "shared-context/DIGEST.md"):
+            assert f"Made {made}. Times are {name}." in path.read_text() and f"- {asked} user" in path.read_text()
+        (chats.home / ".env").write_text("HERMES_TIMEZONE=America/Lima\n")
+    (chats.home / ".env").write_text("HERMES_TIMEZONE=../Atlantis\n")
+    assert "../Atlantis is not known" in digest(chats).out and re.search(r"Times are UTC[+-]\d\d:", agents.read_text())
+
+
+def test_a_block_that_is_left_behind_is_named_once_and_not_touched(chats, agents, tmp_path):
+    old = "Rules\n<!-- CROSS-PLATFORM:BEGIN -->\nlast month\n<!-- CROSS-PLATFORM:END -->\n"
+    (chats.home / "AGENTS.md").write_text(old)
+    chats.turn("cli", "hello")
+    assert f"{chats.home / 'AGENTS.md'} has a block" in digest(chats, "--quiet").out
+    assert digest(chats, "--quiet").out == "" and (chats.home / "AGENTS.md").read_text() == old
+    (chats.home / "AGENTS.md").unlink()
+    (chats.home / "AGENTS.md").symlink_to(agents)
+    assert "has a block" not in digest(chats).out
+    digest(chats, "--agents-file", tmp_path / "elsewhere.md")
+    for _ in range(2):
+        assert re.findall(r"(\S+) has a block", digest(chats).out) == [str(tmp_path / "elsewhere.md")]

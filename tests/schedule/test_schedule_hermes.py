@@ -101,3 +101,18 @@ def test_hermes_sends_the_review_as_text_and_nothing_in_a_week_with_nothing(any_
         """
     [(attached, text)] = any_hermes.python(home.root, script)
     assert not attached and "to ads, and sends" in text and "added by laptop" in text and "rollback --to" in text
+
+
+def test_the_digest_is_scheduled_without_a_sync_in_a_home_that_has_not_joined(hermes, fleet, monkeypatch):
+    monkeypatch.setenv("PATH", f"{hermes.bin}:{os.environ['PATH']}")
+    home = fleet.home("laptop")
+    for wrong in ([], ["--digest", "--every", "1m"], ["--digest", "--watch"]):
+        assert "--no-sync" in home.run("schedule", "install", "--no-sync", *wrong, expect=2).err
+    home.run("schedule", "install", "--digest", "--no-sync")
+    assert [job["name"] for job in jobs(home.root)] == ["hermes-replicator-digest"]
+    assert problems(Home(home.root)) == []
+    fire = (
+        "from cron import jobs, scheduler; jobs.trigger_job(jobs.list_jobs()[0]['id']); scheduler.tick(verbose=False)"
+    )
+    hermes.python(home.root, fire)
+    assert home.has("shared-context/DIGEST.md") and not home.has(".replicator/settings.yaml")

@@ -75,8 +75,8 @@ def test_a_week_with_nothing_is_silent_and_a_young_repo_is_reviewed_whole(homes)
 def test_log_knows_a_database_by_its_name_in_the_repo_and_hides_a_schema(homes):
     a, _ = homes
     with closing(sqlite3.connect(a / "memory_store.db")) as facts, closing(sqlite3.connect(a / "kanban.db")) as board:
-        facts.executescript("create table facts (fact_id integer primary key, content text unique);")
-        facts.executescript("insert into facts (content) values ('Owns a bike');")
+        facts.executescript("create table memory (id integer primary key, content text);")
+        facts.executescript("insert into memory (content) values ('Owns a bike');")
         board.executescript(
             "create table tasks (id text primary key, title text); insert into tasks values ('t', 'Ship');"
         )
