@@ -8,6 +8,7 @@ from pathlib import Path
 from replicator.cli.reply import Line, Reply
 from replicator.repo.judge import Offence
 from replicator.repo.records import MARKER
+from replicator.system.console import is_terminal
 from replicator.system.errors import FAILED, UsageError
 from replicator.system.hints import see_help
 from replicator.system.words import counted
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> Reply:
         raise UsageError("--hook and --chain belong to guard install", hint=see_help("guard"))
     repo = Repo(Path(os.path.expanduser(args.repo or ".")).absolute(), in_hook=checking)
     if args.action == "pre-receive":
-        if sys.stdin.isatty():
+        if is_terminal(sys.stdin):
             raise UsageError("guard pre-receive reads a push from git", hint="set it up with guard install")
         return _verdict(check_push(repo, os.fsdecode(sys.stdin.buffer.read())), "push")
     if args.action == "pre-commit":

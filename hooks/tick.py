@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.health import Work, record_done
+from replicator.system.console import is_terminal
 from replicator.system.errors import ReplicatorError
 from replicator.system.words import utc_minute
 from replicator.unattended.tick import PING, StepFailure, TickResult, tick
@@ -25,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Reply:
-    now, heard, by_hand = time.time(), is_heard(), args.dry_run or sys.stderr.isatty()
+    now, heard, by_hand = time.time(), is_heard(), args.dry_run or is_terminal(sys.stderr)
     ticked = tick(args.home, now, dry_run=args.dry_run, heard=heard)
     if heard and not by_hand:
         record_done(args.home, Work.TICK)  # Neither a person's tick nor the plugin's shows that a scheduler fires.

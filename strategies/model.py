@@ -73,7 +73,7 @@ class Cause(StrEnum):
     LOCKED = "locked"
     """Hermes kept the file locked."""
     IN_USE = "in-use"
-    """A program has open the database that a change would replace or remove."""
+    """A program has open the database, or on Windows any file, that a change would replace or remove."""
     BEHIND_HELD = "behind-held"
     """It waits for another unit: its new wording, or the rest of its skill."""
     FENCED = "fenced"

@@ -14,6 +14,7 @@ from replicator.cli.reply import SHOWN, Reply
 from replicator.home import find_home
 from replicator.live.knowing import know, knowing
 from replicator.system import dry_run, hints, progress
+from replicator.system.console import is_terminal, write_utf_8_on_windows
 from replicator.system.errors import DONE, FAILED, USAGE, ReplicatorError, from_os_error
 from replicator.system.version import __version__
 
@@ -23,6 +24,7 @@ _INTERRUPTED = 130
 def program() -> NoReturn:
     """The entry point: run the command line as a process of its own."""
     _restart_with_utf_8()
+    write_utf_8_on_windows()
     # A run is short, and builds large tables without cycles. Searching those for garbage would be a tenth of it.
     gc.set_threshold(200_000)
     # Our messages are in English alone. For argparse to look for translations of its own is a thirtieth of an idle run.
@@ -60,7 +62,7 @@ def execute(words: Sequence[str]) -> Reply:
     named, args.home = args.home, find_home(args.home)
     know(args.home)
     hints.named_home.set(str(args.home.root) if named else "")
-    progress.enabled = sys.stderr.isatty() and not (args.quiet or args.json)
+    progress.enabled = is_terminal(sys.stderr) and not (args.quiet or args.json)
     with dry_run.active(getattr(args, "dry_run", False)):
         is_unattended = words[0] == "tick" or (args.quiet and COMMANDS[words[0]].changes)
         return _run_and_log(words[0], args) if is_unattended else _run(words[0], args)

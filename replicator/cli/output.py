@@ -3,6 +3,7 @@
 The masking, JSON and rich are imported where they are used, so that a run which prints nothing starts quickly.
 """
 
+import errno
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TextIO
 
 from replicator.cli.reply import Block, Line, Table
+from replicator.system.console import is_terminal, takes_colours
 from replicator.system.disk import null_device
 from replicator.system.errors import ReplicatorError
 
@@ -78,7 +80,8 @@ def as_text(blocks: Sequence[Block], colour: bool = False, width: int = 0) -> st
 
 
 def show(blocks: Sequence[Block], stream: TextIO) -> None:
-    colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    is_wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    colour = is_wanted and is_terminal(stream) and takes_colours(stream)
     _write(as_text(blocks, colour, _width(stream)), stream)
 
 
@@ -102,11 +105,11 @@ def error_lines(error: ReplicatorError) -> list[Block]:
 
 
 def _width(stream: TextIO) -> int:
-    """$COLUMNS, else 0 for anything but a terminal. Windows calls its null device one, and has no size for it."""
+    """$COLUMNS, else 0 for anything but a terminal."""
     if re.fullmatch("[1-9][0-9]{1,3}", columns := os.environ.get("COLUMNS", "")):
         return int(columns)
     try:
-        return os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+        return os.get_terminal_size(stream.fileno()).columns if is_terminal(stream) else 0
     except OSError:
         return 0
 
@@ -161,6 +164,7 @@ def _write(text: str, stream: TextIO) -> None:
         # Python would try the rest of the buffer again as it ends, and print that failure.
         os.dup2(null_device(), stream.fileno())
         # A reader that leaves early, as `head` does, has all that it wanted.
-        if stream is not sys.stderr and not isinstance(error, BrokenPipeError):
+        has_left = isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+        if stream is not sys.stderr and not has_left:
             _write(f"error: the output could not be written: {error.strerror}\n", sys.stderr)
         raise OutputLost from None

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cache
 from pathlib import Path
 
-from replicator.catalog import CONFIG, Place, profile_of
+from replicator.catalog import CONFIG, profile_of
 from replicator.engine.journal import Ready
 from replicator.engine.link_changes import LinkWriter, by_link
 from replicator.engine.observe import hashes_of
@@ -19,11 +19,10 @@ from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, UndoLog
 from replicator.engine.write_order import in_safe_order
 from replicator.exclusions import is_excluded
-from replicator.home import STATE_FOLDER
 from replicator.live import profiles
 from replicator.live.access import is_access_file
 from replicator.live.database_swap import make_whole, swapping, unused
-from replicator.live.documents import import_own_database, read_document, vector_size
+from replicator.live.documents import import_own_database, lock_of, read_document, vector_size
 from replicator.live.model import Document
 from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, StockWrite, Write
 from replicator.plan.state import Advance
@@ -37,9 +36,11 @@ from replicator.system.errors import ReplicatorError
 from replicator.system.group_access import group_access, opened_to_group
 from replicator.system.hashes import Stamp, is_only_renamed, stamp_at, stamp_of
 from replicator.system.in_place import old_copy_of
+from replicator.system.junctions import is_link
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.progress import tracked
 from replicator.system.regular import read_regular
+from replicator.system.windows_files import OpenElsewhere, reason_for
 
 _LOCK_WAIT = 10
 FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
@@ -182,10 +183,12 @@ class Applier:
             self._skipped |= dict.fromkeys(paths, error.why)
         except LockTimeout:
             self._skipped |= dict.fromkeys(paths, Why("Hermes kept it locked", Cause.LOCKED))
+        except OpenElsewhere as error:
+            self._skipped |= dict.fromkeys(paths, Why(reason_for(error), Cause.IN_USE))
         except OSError as error:
             if error.errno in FATAL:
                 raise
-            self._skipped |= dict.fromkeys(paths, Why(f"it cannot be written ({error.strerror})"))
+            self._skipped |= dict.fromkeys(paths, Why(f"it cannot be written ({reason_for(error)})"))
 
     # The files of trees: all are staged and flushed together, then renamed one by one.
 
@@ -317,7 +320,7 @@ class Applier:
         """A write goes through a link, so that the link stays. A removal takes the link itself."""
         path = self._at(write.path)
         replaces_a_file = write.entry is not None and write.path in self._scan.stamps
-        return os.path.realpath(path) if replaces_a_file and os.path.islink(path) else path
+        return os.path.realpath(path) if replaces_a_file and is_link(path) else path
 
     # Documents: each is read again under Hermes' lock, and changed only if it still holds what the plan saw.
 
@@ -325,7 +328,7 @@ class Applier:
         if write.after in self._skipped:
             raise Unreadable(*self._together_with(write.after))
         place, context = write.place, self._given.context
-        scanned, lock = self._scan.document(place), self._lock_of(place)
+        scanned, lock = self._scan.document(place), lock_of(place, self._scan)
         if dry_run.drops(scanned.location):
             raise Unreadable("it lies outside the scratch folder")  # SQLite writes past `disk`, which would drop it.
         self._make_folder_of(lock or scanned.location)
@@ -378,12 +381,6 @@ class Applier:
         if write.private:
             disk.set_mode(fresh.location, 0o600)
         self._journal.advance(write.advance)
-
-    def _lock_of(self, place: Place) -> str:
-        lock = place.artifact.lock
-        if not lock:
-            return ""
-        return self._at(lock if lock.startswith(f"{STATE_FOLDER}/") else place.profile + lock)
 
     def _secret(self, write: SecretWrite) -> None:
         self._make_folder_of(self._at(write.path))

@@ -12,6 +12,7 @@ from replicator.strategies.blobs import blob_of
 from replicator.strategies.model import WHOLE, Changed
 from replicator.system import disk
 from replicator.system.hashes import stamp_at
+from replicator.system.junctions import is_link, link_target
 
 
 def by_link(writes: Iterable[Write]) -> dict[LinkChange, list[Write]]:
@@ -29,7 +30,7 @@ class LinkWriter:
 
     def remove(self, link: str, writes: list[Write], contents: PlanContents) -> None:
         location = self._scan.at(link)
-        if not os.path.islink(location) or any(self._is_edited(write.path) for write in writes):
+        if not is_link(location) or any(self._is_edited(write.path) for write in writes):
             raise Changed
         # The content is kept too, for an undo that finds nothing where the link led.
         for write in writes:
@@ -38,7 +39,7 @@ class LinkWriter:
             else:
                 document = self._scan.document(write.place)
                 self._undo.add(write.path, document.units, {}, document.live)
-        self._undo.add_link(link, RemovedLink(os.readlink(location), [write.path for write in writes]))
+        self._undo.add_link(link, RemovedLink(link_target(location), [write.path for write in writes]))
         self._undo.flush()
         ready = Ready(location, None, stamp_at(location), Advance.joined(write.advance for write in writes))
         self._journal.ready([ready])

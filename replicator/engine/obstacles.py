@@ -11,6 +11,7 @@ from replicator.strategies.files.names import composed, folded
 from replicator.strategies.model import Changed, Unreadable
 from replicator.system import disk
 from replicator.system.hashes import stamp_at
+from replicator.system.junctions import is_real_folder
 
 DEAD_LINK = "a link to nothing is in its place; remove that link"
 
@@ -36,7 +37,7 @@ class Obstacles:
         location = self._scan.at(path)
         if not os.path.lexists(location):
             return
-        if os.path.isdir(location) and not os.path.islink(location):
+        if is_real_folder(location):
             self._remove_leftovers(path)
         elif (listed := self._other_spelling(path)) is not None:
             raise Unreadable(f"its name clashes with {listed} in this home")
@@ -88,7 +89,7 @@ class Obstacles:
     def _files_in(self, folder: str) -> Iterator[str]:
         """All but folders, at any depth. No link is followed."""
         with os.scandir(self._scan.at(folder)) as listing:
-            items = sorted((item.name, item.is_dir(follow_symlinks=False)) for item in listing)
+            items = sorted((item.name, is_real_folder(item)) for item in listing)
         for name, is_folder in items:
             if is_folder:
                 yield from self._files_in(f"{folder}/{name}")

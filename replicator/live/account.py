@@ -25,6 +25,7 @@ from replicator.strategies.model import Unreadable
 from replicator.strategies.text.secrets import mask
 from replicator.system.dotenv import read_dotenv
 from replicator.system.hints import hermes_command
+from replicator.system.junctions import is_link, is_real_folder
 from replicator.system.words import listed, size_in_words
 
 _SHOWN = 6
@@ -156,7 +157,7 @@ class _Walk:
         for item in items:
             path = folder + item.name
             # The scan follows some links. What any other leads to is accounted for where it lies, if in the home.
-            is_folder = os.path.isdir(item) and (path in self._scan.links or not item.is_symlink())
+            is_folder = os.path.isdir(item) and (path in self._scan.links or not is_link(item))
             yield from self._item(f"{path}/" if is_folder else path)
 
     def outside(self) -> Iterator[Unsaved]:
@@ -212,7 +213,7 @@ class _Walk:
                     sizes.append(os.lstat(self._at(current)).st_size)
                     continue
                 with os.scandir(self._at(current)) as items:
-                    names = [item.name + ("/" if item.is_dir(follow_symlinks=False) else "") for item in items]
+                    names = [item.name + ("/" if is_real_folder(item) else "") for item in items]
             except FileNotFoundError:
                 continue
             except OSError:

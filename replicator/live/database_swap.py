@@ -16,6 +16,7 @@ from replicator.system import disk
 from replicator.system.hashes import Stamp, stamp_at
 from replicator.system.locks import LockTimeout, range_lock
 from replicator.system.open_files import CarefulReader, process_with_open
+from replicator.system.windows_files import is_open_elsewhere
 
 _LOCK_START, _LOCK_LENGTH = 2**30, 512
 """The bytes on which SQLite takes its locks. In WAL mode even an idle connection holds one."""
@@ -30,6 +31,8 @@ def unused(location: str) -> Iterator[None]:
             process = os.getpid() if CarefulReader(0).has_open(location) else process_with_open(location)
             if process:
                 raise _in_use(f"process {process}")
+            if is_open_elsewhere(location):
+                raise _in_use("another program")
             try:
                 stack.enter_context(range_lock(location, _LOCK_START, _LOCK_LENGTH))
             except LockTimeout:

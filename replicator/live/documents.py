@@ -1,20 +1,25 @@
 """Reads the artifacts that are merged unit by unit: single files, and databases through their exports."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from replicator.catalog import Place
-from replicator.live.model import Document
+from replicator.home import STATE_FOLDER
+from replicator.live.model import Document, Scan
 from replicator.strategies.model import Context, Units, Unreadable
 from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.paths import to_live
+from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.regular import read_regular
 
 if TYPE_CHECKING:
     from replicator.strategies.own.tables import TablesStrategy
 
 _STORE_SETTINGS = ("plugins", "hermes-memory-store")
+_SECONDS_FOR_A_WRITE = 2
 
 
 def read_document(place: Place, location: str, context: Context, size_limit: int) -> Document:
@@ -26,6 +31,24 @@ def read_document(place: Place, location: str, context: Context, size_limit: int
     except Unreadable as error:
         return Document(place, location, live, None, str(error), error.why.cause.is_damage)
     return Document(place, location, live, projection)
+
+
+def lock_of(place: Place, scan: Scan) -> str:
+    """Where the lock lies under which a document is written. Empty if it has none."""
+    lock = place.artifact.lock
+    if not lock:
+        return ""
+    return scan.at(lock if lock.startswith(f"{STATE_FOLDER}/") else place.profile + lock)
+
+
+@contextmanager
+def between_writes(place: Place, scan: Scan) -> Iterator[None]:
+    """Around a read. On Windows, Hermes' write would fail while we have the file open, so there we take its lock."""
+    with ExitStack() as stack:
+        if scan.windows and os.path.exists(lock := lock_of(place, scan)):
+            with suppress(LockTimeout, OSError):
+                stack.enter_context(file_lock(lock, _SECONDS_FOR_A_WRITE))
+        yield
 
 
 def fact_database(profile_root: str, root: str, config: Units) -> str:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from replicator.strategies.memory.skill import MANIFEST, NAME, NOTES_MANIFEST, is_page, is_signed
 from replicator.strategies.model import Unreadable
 from replicator.system import disk
+from replicator.system.junctions import is_link, is_real_folder, walk
 from replicator.system.regular import read_regular
 from replicator.system.stored import Format
 
@@ -33,7 +34,7 @@ class Rewritten(NamedTuple):
 
 
 def is_generated(folder: Path) -> bool:
-    if folder.is_symlink():
+    if is_link(folder):
         return False
     return _FORMAT.load_if_readable(folder / MARKER).get("about") == _ABOUT or _says_so_itself(folder)
 
@@ -48,7 +49,7 @@ def has_lost_its_marker(folder: str, consulted: set[str]) -> bool:
 
 def is_vacant(folder: Path) -> bool:
     """Nothing is there, or only what a killed run left."""
-    if folder.is_symlink() or not folder.is_dir():
+    if not is_real_folder(folder):
         return not os.path.lexists(folder)
     return all(name.startswith(disk.TEMP_PREFIX) for name in os.listdir(folder))
 
@@ -64,7 +65,7 @@ def head_of(manifest: Path) -> bytes:
 
 def everything_in(folder: Path) -> list[Path]:
     """The folder, and all below it. No link is followed."""
-    below = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in (*folders, *files))
+    below = (Path(parent, name) for parent, folders, files in walk(folder) for name in (*folders, *files))
     return [folder, *below]
 
 
@@ -112,14 +113,14 @@ def _files(folder: Path) -> Iterator[tuple[str, bytes | None]]:
     for location in everything_in(folder)[1:]:
         path = location.relative_to(folder).as_posix()
         is_hidden = any(name.startswith(".") for name in path.split("/"))
-        if path != MARKER and not is_hidden and (location.is_symlink() or not location.is_dir()):
+        if path != MARKER and not is_hidden and not is_real_folder(location):
             yield path, _page_at(location) if is_page(path) else None
 
 
 def _page_at(location: Path) -> bytes | None:
     """`None` for what only has a page's name: a link, or a file that is no text."""
     with suppress(Unreadable, UnicodeDecodeError):
-        if not location.is_symlink() and (data := read_regular(str(location), _LARGEST_PAGE)) is not None:
+        if not is_link(location) and (data := read_regular(str(location), _LARGEST_PAGE)) is not None:
             data.decode()
             return data
     return None
@@ -184,5 +185,5 @@ def _tidy(folder: Path) -> None:
     for location in reversed(everything_in(folder)[1:]):
         if location.name.startswith(disk.TEMP_PREFIX):
             disk.remove(location)
-        elif location.is_dir() and not location.is_symlink() and not os.listdir(location):
+        elif is_real_folder(location) and not os.listdir(location):
             disk.remove_empty_folder(location)

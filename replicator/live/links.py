@@ -8,6 +8,7 @@ from pathlib import PurePath
 from replicator.catalog import Catalog, profile_of
 from replicator.exclusions import is_excluded, is_forbidden, is_private
 from replicator.live.model import Link
+from replicator.system.junctions import is_link, link_target
 
 
 class Links:
@@ -71,9 +72,9 @@ def _route(link: str) -> Iterator[str]:
     """The link, whose folder is a real path, and each link through which it leads."""
     yield link
     reached = os.path.dirname(link)
-    for name in PurePath(os.readlink(link)).parts:
+    for name in PurePath(link_target(link)).parts:
         step = os.path.join(reached, name)
-        if os.path.islink(step):
+        if is_link(step):
             yield from _route(step)
         reached = os.path.realpath(step)
 

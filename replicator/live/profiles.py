@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from replicator.catalog import CONFIG
+from replicator.system.junctions import is_link, walk
 
 STAND_IN = b"# Hermes takes a folder for a profile only if it has a file such as this one.\n"
 """A config with no key in it, which counts as no config and so never syncs."""
@@ -31,7 +32,7 @@ def holds_only_stand_in(root: str, profile: str) -> bool:
     """Empty files, such as locks, count for nothing."""
     config = Path(root, profile, CONFIG)
     with suppress(OSError):
-        if not config.is_symlink() and config.read_bytes() == STAND_IN:
-            files = (Path(folder, name) for folder, _, names in os.walk(config.parent) for name in names)
+        if not is_link(config) and config.read_bytes() == STAND_IN:
+            files = (Path(folder, name) for folder, _, names in walk(config.parent) for name in names)
             return not any(file != config and file.lstat().st_size for file in files)
     return False

@@ -10,7 +10,7 @@ from replicator.catalog import CONFIG, IGNORE_FILE, Catalog, Place
 from replicator.home import IDENTITY_FILE, SETTINGS_FILE, Home
 from replicator.live.create_dir import with_create_dirs
 from replicator.live.databases import UNSTEADY, TreeFiles
-from replicator.live.documents import fact_database, read_document
+from replicator.live.documents import between_writes, fact_database, read_document
 from replicator.live.generated_skill import has_lost_its_marker
 from replicator.live.links import Links
 from replicator.live.model import Scan
@@ -25,7 +25,9 @@ from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hashes import Hashes, is_settled, stamp_of
 from replicator.system.hints import command
+from replicator.system.junctions import is_link
 from replicator.system.regular import read_regular, too_large
+from replicator.system.windows_files import TOO_LONG, is_too_long, reason_for
 
 _CREDENTIALS = (".env", "auth.json", "state.db")
 
@@ -131,9 +133,12 @@ class Scanner:
 
     def _reachable(self, path: str) -> bool:
         """Whether every link on the way to `path` may be followed. One that may not is held."""
+        if is_too_long(self._at(path)):
+            self._scan.held[path] = Why(TOO_LONG)
+            return False
         for part in (*reversed(list(ancestors(path))), path):
             is_known = part in self._scan.held or part in self._scan.links
-            if not is_known and os.path.islink(self._at(part)):
+            if not is_known and is_link(self._at(part)):
                 self._guarded(part, self._follow, part)
             if part in self._scan.held:
                 return False
@@ -152,7 +157,7 @@ class Scanner:
 
     def _hold(self, path: str, error: OSError | Unreadable) -> None:
         self._scan.held[path] = (
-            Why(f"it cannot be read ({error.strerror})") if isinstance(error, OSError) else error.why
+            Why(f"it cannot be read ({reason_for(error)})") if isinstance(error, OSError) else error.why
         )
 
     def _document(self, place: Place) -> None:
@@ -167,7 +172,8 @@ class Scanner:
                 self._refuse_twin(os.stat(location))
                 if place.artifact.is_tables:
                     self._scan.consulted |= {os.path.realpath(location) + log for log in LOGS}
-        self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
+        with between_writes(place, self._scan):
+            self._scan.documents[place.path] = read_document(place, location, self._context, self._limits.file_size)
 
     def _config_of(self, place: Place) -> Units:
         """A config that does not sync still says where the facts are. Any other database would lack them."""
@@ -190,7 +196,7 @@ class Scanner:
                 self._file(place.path)
             return
         first, top = len(self._scan.files), self._at(place.path)
-        self._folder(place.path, place, (os.path.realpath(top),) if os.path.islink(top) else ())
+        self._folder(place.path, place, (os.path.realpath(top),) if is_link(top) else ())
         if place.artifact.stock_records:
             self._stock.set_aside(place, list(self._scan.files)[first:])
         if place.artifact.archive:
@@ -230,7 +236,7 @@ class Scanner:
                 path = f"{folder}/{item.name}"
                 if item.name == "pyvenv.cfg":
                     return ()
-                if item.is_symlink():
+                if is_link(item):
                     links.append(path)
                 elif item.is_dir():
                     if self._catalog.place(f"{path}/") == place:
@@ -259,7 +265,7 @@ class Scanner:
         try:
             status = os.stat(f"{self._root}/{path}")
         except FileNotFoundError:
-            raise Changed(UNSTEADY) from None
+            raise Unreadable(TOO_LONG) if is_too_long(self._at(path)) else Changed(UNSTEADY) from None
         if status.st_size > self._limits.file_size:
             raise Unreadable(too_large(status.st_size))
         if status.st_nlink > 1:

@@ -13,6 +13,7 @@ from replicator.strategies.blobs import blob_id, enclosing, folder_mark
 from replicator.strategies.model import Unreadable
 from replicator.strategies.skills.names import MANIFEST, declared_name, folder_name
 from replicator.system.hashes import Hashes
+from replicator.system.junctions import walk
 from replicator.system.regular import read_regular
 
 _A_MOMENT = 50 * 10**6
@@ -80,7 +81,7 @@ class StockFinder:
             return self._tree_files.read(os.path.join(base, name)) or b""
 
         def read_files() -> dict[str, bytes]:
-            found = (os.path.join(where, name) for where, _, names in os.walk(base) for name in names)
+            found = (os.path.join(where, name) for where, _, names in walk(base) for name in names)
             relative = (os.path.relpath(path, base).replace(os.sep, "/") for path in found)
             return {name: read(name) for name in relative if everything.place(f"skills/skill/{name}")}
 

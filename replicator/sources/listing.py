@@ -18,6 +18,7 @@ from replicator.strategies.blobs import EXECUTABLE, PLAIN
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
+from replicator.system.junctions import is_real_folder
 
 LINK = "120000"
 CHUNK = 2**20
@@ -128,7 +129,7 @@ def list_folder(listing: Listing, top: Path, prefix: str = "") -> None:
     for item in items:
         name = prefix + item.name
         try:
-            if not item.is_dir(follow_symlinks=False):
+            if not is_real_folder(item):
                 listing.count()
                 status, path = item.stat(follow_symlinks=False), Path(item.path)
                 listing.add(name, status.st_mode, status.st_size, partial(_file_chunks, path), path)

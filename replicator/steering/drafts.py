@@ -18,6 +18,7 @@ from replicator.strategies.blobs import PLAIN, entry_of, mode_of
 from replicator.strategies.model import Key, Unreadable
 from replicator.strategies.text.validity import has_conflict_markers, problem
 from replicator.system import disk
+from replicator.system.console import is_terminal
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 
 _MARKS = ("<<<<<<< ", ">>>>>>> ")
@@ -65,7 +66,7 @@ class Copies:
 
 
 def open_editor(copy: Path) -> None:
-    terminal = sys.stdin is not None and sys.stdin.isatty()
+    terminal = sys.stdin is not None and is_terminal(sys.stdin)
     editor = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     if not (editor or terminal):
         raise UsageError("--edit needs a terminal or $EDITOR", hint="give the finished version with --file FILE")

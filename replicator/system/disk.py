@@ -12,6 +12,8 @@ from pathlib import Path
 
 from replicator.system import dry_run
 from replicator.system.group_access import group_access, opened_to_group
+from replicator.system.junctions import create_link, is_real_folder
+from replicator.system.windows_files import insist, writable
 
 TEMP_PREFIX = ".replicator-tmp-"
 _MANY = 64
@@ -66,7 +68,7 @@ def append(path: StrPath, data: bytes) -> None:
 def rename(source: StrPath, target: StrPath) -> None:
     if dry_run.drops(source) or dry_run.drops(target):
         return
-    os.replace(source, target)
+    insist(lambda: os.replace(source, target), target)
 
 
 def is_mount(error: OSError) -> bool:
@@ -97,18 +99,24 @@ def remove(path: StrPath) -> None:
     if dry_run.drops(path):
         return
     with suppress(FileNotFoundError, NotADirectoryError):
-        os.unlink(path)
+        insist(lambda: os.unlink(path), path)
 
 
 def remove_tree(path: StrPath) -> None:
     """Remove a file, or a folder with all that it holds, if it is there."""
     if dry_run.drops(path):
         return
-    if os.path.isdir(path) and not os.path.islink(path):
+    if is_real_folder(path):
         import shutil
 
         # An empty folder that a killed run of root's left cannot be listed, but can be removed.
-        shutil.rmtree(path, onerror=lambda _, failed, __: os.rmdir(failed) if os.path.isdir(failed) else remove(failed))
+        def again(_: object, failed: str, __: object) -> None:
+            if os.path.isdir(failed):
+                insist(lambda: os.rmdir(failed), failed)
+            else:
+                remove(failed)
+
+        shutil.rmtree(path, onerror=again)
     else:
         remove(path)
 
@@ -190,7 +198,7 @@ def write_plain(path: StrPath, pieces: Iterable[bytes], mode: int = 0o666) -> No
 
 def make_link(path: StrPath, target: str) -> None:
     if not dry_run.drops(path):
-        os.symlink(target, path)
+        create_link(path, target)
 
 
 def make_hard_link(path: StrPath, existing: StrPath) -> None:
@@ -253,7 +261,7 @@ def flush_path(path: StrPath, *, through_cache: bool = True) -> None:
     windows, is_folder = sys.platform == "win32", os.path.isdir(path)
     if windows and is_folder:
         return
-    with _passing_over((*_REFUSED, errno.EBADF, errno.EISDIR) if is_folder else ()):
+    with _passing_over((*_REFUSED, errno.EBADF, errno.EISDIR) if is_folder else ()), writable(path):
         descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)
         try:
             _flush(descriptor, through_cache=through_cache)

@@ -77,10 +77,12 @@ def from_os_error(error: OSError) -> ReplicatorError:
     """A failure of the disk or the system, in our form."""
     import errno
 
+    from replicator.system.windows_files import reason_for
+
     where = f"{error.filename}: " if error.filename else ""
     full = error.errno in (errno.ENOSPC, errno.EDQUOT)
     return ReplicatorError(
-        f"{where}{error.strerror or error}",
+        f"{where}{reason_for(error)}",
         hint="free some disk space and run again" if full else "check the path and its permissions, and run again",
         state="No file was left half written. The next run carries on.",
         kind="disk-full" if full else "system",

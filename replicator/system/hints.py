@@ -1,6 +1,7 @@
 """Builds the commands that we suggest, so that each works when it is pasted into a shell."""
 
 import os
+import re
 import shlex
 import sys
 from contextvars import ContextVar
@@ -44,20 +45,40 @@ def _installed_command() -> str:
     was_typed = os.path.basename(sys.argv[0]).startswith(PROGRAM)
     if on_path and (was_typed or not is_hermes_path):
         return PROGRAM
-    return _quoted(beside_python) if beside_python else f"{_quoted(sys.executable)} -m replicator"
+    return _to_run(beside_python) if beside_python else f"{_to_run(sys.executable)} -m replicator"
+
+
+def _to_run(program: str) -> str:
+    """To PowerShell, a line that starts with a quote is only a text."""
+    if sys.platform == "win32":
+        quoted = _quoted(program.replace("\\", "/"))
+        return f"& {quoted}" if quoted[0] in "'\"" else quoted
+    return _quoted(program)
 
 
 def hermes_command(*words: str) -> str:
     """One of Hermes' commands, for the same home as the running one."""
-    prefix = f"HERMES_HOME={_quoted(home)} " if (home := named_home.get()) else ""
+    setting = "$env:HERMES_HOME={}; " if sys.platform == "win32" else "HERMES_HOME={} "
+    prefix = setting.format(_quoted(home)) if (home := named_home.get()) else ""
     return prefix + " ".join(["hermes", *map(_quoted, words)])
 
 
 def _quoted(word: str) -> str:
     if isinstance(word, Placeholder):
         return word
+    if sys.platform == "win32":
+        return _quoted_for_windows(word)
     if word.isprintable():
         return shlex.quote(word)
     # We never print a control character as it is, so a name that has one is written in the shell's $'...' form.
     raw = word.encode("utf-8", "surrogateescape")
     return "$'" + "".join(chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"
+
+
+def _quoted_for_windows(word: str) -> str:
+    """Double quotes mean the same to cmd, PowerShell and Git Bash. What they cannot hold is quoted for PowerShell."""
+    if re.fullmatch(r"[\w+=:./-]+", word):
+        return word
+    if not re.search(r'["“”„$`%!]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"

@@ -32,7 +32,10 @@ def file_lock(path: Path | str, wait: float) -> Iterator[None]:
             if time.monotonic() >= deadline:
                 raise LockTimeout(os.fspath(path))
             time.sleep(0.005)
-        yield
+        try:
+            yield
+        finally:
+            _unlock(descriptor)
     finally:
         os.close(descriptor)
 
@@ -45,7 +48,10 @@ def is_locked(path: Path, windows_byte: int) -> bool:
         return False
     try:
         os.lseek(descriptor, windows_byte, os.SEEK_SET)
-        return not _try_lock(descriptor)
+        if not _try_lock(descriptor):
+            return True
+        _unlock(descriptor)
+        return False
     finally:
         os.close(descriptor)
 
@@ -69,6 +75,14 @@ def range_lock(path: str, start: int, length: int) -> Iterator[None]:
             except OSError:
                 pass  # This file system has no locks, so nobody holds one.
         yield
+
+
+def _unlock(descriptor: int) -> None:
+    """Windows may take its time to free the lock of a file that was merely closed."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
 
 def _try_lock(descriptor: int) -> bool:

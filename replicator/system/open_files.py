@@ -25,14 +25,14 @@ class CarefulReader:
         limit, descriptor = size_limit or self.size_limit, self._descriptor_of(location)
         if descriptor is not None and (size := os.fstat(descriptor).st_size) <= limit:
             with suppress(OSError):  # It is open only for writing.
-                return b"".join(os.pread(descriptor, _PIECE, offset) for offset in range(0, size, _PIECE))
+                return b"".join(_read_at(descriptor, _PIECE, offset) for offset in range(0, size, _PIECE))
         return read_regular(location, limit)
 
     def start(self, location: str, size: int = 32) -> bytes | None:
         """The first bytes of a file. `None` if there is none that can be read."""
         with suppress(OSError):
             if (descriptor := self._descriptor_of(location)) is not None:
-                return os.pread(descriptor, size, 0)
+                return _read_at(descriptor, size, 0)
             if os.path.isfile(location):
                 with open(location, "rb", buffering=0) as file:
                     return file.read(size)
@@ -82,7 +82,15 @@ def _is_file(link: str, name: str, status: os.stat_result) -> bool:
         return False
 
 
+def _read_at(descriptor: int, size: int, offset: int) -> bytes:
+    if sys.platform == "win32":
+        raise NotImplementedError
+    return os.pread(descriptor, size, offset)
+
+
 def _numbers_in(folder: str) -> list[int]:
+    if sys.platform == "win32":
+        return []  # It has no such lists, and there a lock lasts as long as its own descriptor.
     try:
         return [int(name) for name in os.listdir(folder) if name.isdecimal()]
     except OSError:

@@ -19,6 +19,7 @@ from replicator.settings.schema import Settings
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, BusyError, ReplicatorError
 from replicator.system.hints import command
+from replicator.system.junctions import is_real_folder
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.stored import Format
 from replicator.worktree import mirror
@@ -115,7 +116,7 @@ def _is_blank(folder: Path) -> bool:
     git, names = folder / ".git", os.listdir(folder)
     if names == [".git"]:
         # A first run that was killed at once leaves an empty .git.
-        return git.is_dir() and not git.is_symlink() and not os.listdir(git)
+        return is_real_folder(git) and not os.listdir(git)
     return not names
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from replicator.git.model import BLOB, object_id
 from replicator.git.store import Store
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError
+from replicator.system.junctions import is_real_folder
 
 _LINK, _SUBMODULE, _PROGRAM, _PLAIN = "120000", "160000", "100755", "100644"
 
@@ -55,7 +57,7 @@ def apply(folder: Path, files: Mapping[str, str], difference: Difference, store:
 
 def discard(path: Path) -> None:
     """Remove whatever is there, read-only folders too."""
-    if path.is_dir() and not path.is_symlink():
+    if is_real_folder(path):
         disk.set_mode(path, 0o700)
         for name in os.listdir(path):
             discard(path / name)
@@ -75,7 +77,7 @@ def _walk(folder: Path, prefix: str, parents: set[str]) -> Iterator[str]:
         entries = list(listing)
     for entry in entries:
         path = prefix + entry.name
-        if path in parents and entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK | os.W_OK | os.X_OK):
+        if path in parents and is_real_folder(entry) and os.access(entry, os.R_OK | os.W_OK | os.X_OK):
             yield from _walk(folder, path + "/", parents)
         elif path != ".git":
             yield path
@@ -93,4 +95,6 @@ def _matches(path: Path, entry: str) -> bool:
         return entry.startswith(_SUBMODULE) and path.is_dir() and not os.listdir(path)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.sha1(b"blob %d\0" % status.st_size))
+    if sys.platform == "win32":  # It has no exec bit.
+        return entry in (f"{mode} {digest.hexdigest()}" for mode in (_PROGRAM, _PLAIN))
     return entry == f"{_PROGRAM if status.st_mode & 0o100 else _PLAIN} {digest.hexdigest()}"

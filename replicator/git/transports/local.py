@@ -18,6 +18,7 @@ from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs
 from replicator.settings.network import Network
 from replicator.system import disk
 from replicator.system.errors import RemoteError
+from replicator.system.windows_files import reason_for
 
 _HOOKS = ("pre-receive", "update", "post-receive", "post-update", "reference-transaction")
 _SKELETON = ("objects/pack", "objects/info", "refs/heads", "refs/tags", "hooks")
@@ -225,7 +226,7 @@ class LocalRemote:
                 ) from None
             denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
             raise RemoteError(
-                f"cannot use {error.filename or self.path}: {error.strerror or error}",
+                f"cannot use {error.filename or self.path}: {reason_for(error)}",
                 hint="check the remote's disk and permissions",
                 kind="denied" if denied else "unreachable",
                 transient=not denied,
