@@ -5,9 +5,10 @@ import re
 from replicator.cli.commands import COMMANDS
 from replicator.settings.fields import fields_of
 from replicator.settings.schema import Settings
+from support.command import run
 from support.tools import PROJECT
 
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]
 
 
 def names(section, prefix=""):
@@ -24,10 +25,31 @@ def test_the_reference_lists_every_command_and_exactly_the_settings():
     assert re.findall(r"^\| `([\w.]+)`", settings, re.MULTILINE) == list(names(Settings))
 
 
-def test_every_link_leads_to_a_file_and_the_readme_links_every_page():
-    links = {page: re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()) for page in PAGES}
-    assert [(page.name, link) for page in PAGES for link in links[page] if not (page.parent / link).exists()] == []
-    assert {PROJECT / link for link in links[PAGES[0]]} >= set(PAGES[1:])
+def links(page):
+    """Each as the file and the heading that it leads to."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, heading) for file, heading in targets]
+
+
+def headings(page):
+    found = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in found)}
+
+
+def test_every_link_leads_somewhere_and_the_readme_links_every_page():
+    broken = [
+        (page.name, file.name, heading)
+        for page in PAGES
+        for file, heading in links(page)
+        if not (file.exists() and heading in headings(file))
+    ]
+    assert broken == []
+    assert {file for file, _ in links(PAGES[0])} >= set(PAGES[1:])
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    (shown,) = re.findall(r"```\n\$ hermes-replicator demo\n(.*?)\.\.\.\n```", PAGES[0].read_text(), re.DOTALL)
+    assert run("demo").out.startswith(shown)
 
 
 def test_the_architecture_names_every_package_and_only_files_that_exist():

@@ -15,8 +15,8 @@ import yaml
 
 from replicator.home import Home
 from replicator.unattended.pause import paused
+from support.manual import script
 from support.tokens import fake_token
-from support.tools import PROJECT
 
 SUBDIR = "infrastructure/hermes"
 STAND_INS = {
@@ -30,10 +30,6 @@ rm -r "$HERMES_HOME"
 [ "$FAILING" != post-deploy ] || mv "$REPO" "$REPO.away"
 [ "$FAILING" != deploy ]
 """
-
-
-def printed(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
 class Stage:
@@ -52,8 +48,8 @@ class Stage:
             "FAILING": "",
         }
 
-    def sh(self, script, **env):
-        done = subprocess.run(["sh", "-ec", script], env=self.env | env, cwd=self.user, capture_output=True, text=True)
+    def sh(self, text, **env):
+        done = subprocess.run(["sh", "-ec", text], env=self.env | env, cwd=self.user, capture_output=True, text=True)
         print(done.stdout, done.stderr)
         return done.returncode
 
@@ -69,13 +65,13 @@ def stage(fleet, user):
 
 
 def run_script(stage):
-    return stage.sh(printed("deploys.md", "sh")) == 0
+    return stage.sh(script("deploy.md")) == 0
 
 
 def run_job(stage):
     """As GitHub does it: a step without `always()` runs only while none has failed."""
     outcomes, env = {}, {"GITHUB_SERVER_URL": "https://example.com", "GITHUB_REPOSITORY": "me/agent"}
-    for number, step in enumerate(yaml.safe_load(printed("deploys.md", "yaml"))["jobs"]["deploy"]["steps"]):
+    for number, step in enumerate(yaml.safe_load(script("deploy.md", "yaml"))["jobs"]["deploy"]["steps"]):
         is_due = "failure" not in outcomes.values()
         if "if" in step:
             condition = re.fullmatch(r"always\(\)(?: && steps\.(\w+)\.outcome ([=!])= '(\w+)')?", step["if"])
@@ -109,7 +105,7 @@ def test_whichever_step_fails_the_agent_runs_again(fleet, stage, run, subdir, fa
 
 
 def test_a_container_is_rebuilt_once_and_merges_at_every_later_start(fleet, stage):
-    script, server, away = printed("containers.md", "sh"), stage.server, fleet.folder / "away.git"
+    entry_point, server, away = script("containers.md"), stage.server, fleet.folder / "away.git"
     stage.env |= {"AGENT_REPO": fleet.url, "AGENT_NAME": "server"}
     old = fleet.home("old")
     old.run("init", fleet.url, "--name", "server")
@@ -117,12 +113,12 @@ def test_a_container_is_rebuilt_once_and_merges_at_every_later_start(fleet, stag
     old.sync()
 
     fleet.bare.rename(away)
-    assert stage.sh(script) == 1 and stage.gateway == []
+    assert stage.sh(entry_point) == 1 and stage.gateway == []
     away.rename(fleet.bare)
-    assert stage.sh(script) == 0 and server.files() == {"SOUL.md": b"Be brief.\n"}
+    assert stage.sh(entry_point) == 0 and server.files() == {"SOUL.md": b"Be brief.\n"}
 
     server.run("pre-deploy")
     server.write("SOUL.md", "Be kind.\n")
-    assert stage.sh(script) == 0 and fleet.show("SOUL.md") == "Be kind.\n" and not paused(Home(server.root))
+    assert stage.sh(entry_point) == 0 and fleet.show("SOUL.md") == "Be kind.\n" and not paused(Home(server.root))
     fleet.bare.rename(away)
-    assert stage.sh(script) == 0 and stage.gateway == ["run"] * 3
+    assert stage.sh(entry_point) == 0 and stage.gateway == ["run"] * 3

@@ -1,4 +1,4 @@
-"""A short, seeded run of each fuzz target. docs/promises.md has the command for a long one."""
+"""A short, seeded run of each fuzz target. docs/testing.md has the command for a long one."""
 
 import os
 import runpy

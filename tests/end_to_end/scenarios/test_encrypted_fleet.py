@@ -1,6 +1,5 @@
 """A fleet whose host is kept blind, through the command line."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -17,10 +16,10 @@ from replicator.plan.request import Request
 from support.command import run
 from support.encrypted import VARIABLE, EncryptedFleet, check_host_is_blind, new_key
 from support.fleet import MEMORY, Fleet, Folder, git, job
+from support.manual import script
 from support.notepads import NOTEPAD, notes, set_note
 from support.release import downgraded
 from support.tokens import fake_token
-from support.tools import PROJECT
 
 
 @pytest.fixture
@@ -233,7 +232,7 @@ def test_the_manuals_recipe_gives_the_files_and_their_history_back(fleet, tmp_pa
         a.sync()
     assert "pieces/000000/00000001/00000.age" not in fleet.host_paths()
     assert any(path.endswith("00001.age") for path in fleet.host_paths())
-    (recipe,) = re.findall(r"```sh\n(.*?)```", (PROJECT / "docs/encryption.md").read_text(), re.DOTALL)
+    recipe = script("untrusted-host.md")
     variables = {"REMOTE": fleet.url, "KEY": str(fleet.key_file), "PATH": "/usr/bin:/bin", "HOME": str(tmp_path)}
     subprocess.run(["sh", "-ec", recipe], cwd=tmp_path, env=variables | {"GIT_CONFIG_NOSYSTEM": "1"}, check=True)
     agent = Folder(tmp_path / "agent")
