@@ -13,9 +13,9 @@ from replicator.operations.standby import LeaseKeeper, Placed
 from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.repo.jobs import is_job_file
-from replicator.repo.standbys import standbys_if_readable
+from replicator.repo.standbys import STANDBYS, standbys_if_readable
 from replicator.strategies.cron.handover import placement
-from replicator.strategies.model import Cause, Key, Standing
+from replicator.strategies.model import Cause, Key, Mode, Standing
 from replicator.system.errors import RemoteError, ReplicatorError
 
 
@@ -67,6 +67,12 @@ def attend_though_refused(session: Session, request: Request, report: Report, er
         attend(session, request, report)
     news = (note for note in report.notes if note not in earlier and note.path in paths and note.unit)
     error.state = " ".join([error.state, *(f"The job {note.label}: {note.reason}." for note in news)])
+
+
+def attend_to_restore(session: Session, report: Report) -> None:
+    """A job with a standby is restored switched off. Claim its lease now, since the next sync may be far away."""
+    if not session.settings.receive_only and STANDBYS in session.last_seen().files:
+        attend(session, Request(Mode.PUSH), report)
 
 
 def _enable(session: Session, report: Report, taken: list[Key]) -> None:

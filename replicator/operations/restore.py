@@ -15,6 +15,7 @@ from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.live.documents import fact_database
 from replicator.live.model import Scan
+from replicator.operations.after_run import attend_to_restore
 from replicator.operations.as_found import AsFound
 from replicator.operations.join import Joining, join, settings_for
 from replicator.plan.factory_text import is_reseeded
@@ -103,6 +104,7 @@ def restore_in(session: Session, joining: Joining, *, at: str = "", only: tuple[
         return restored
     if not at:
         health.record_success(session.home)
+    attend_to_restore(session, report)
     known = bool(view.saved(session.name).keys() - {RECORD})
     record, scan = view.record(session.name) or Record(), restoring.given.scan
     secrets, hub_skills = secrets_lacking(record.secrets, scan), _hub_skills_lacking(record, scan)

@@ -210,10 +210,22 @@ def test_an_owner_whose_first_claim_gets_no_answer_fences_all_the_same(fleet, wo
 def test_a_rebuilt_owner_fires_only_once_it_holds_the_lease(fleet, homes):
     a, b = homes
     a.remove(".")
-    a.run("restore", fleet.url, "--name", "a")
+    hook = fleet.bare / "hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nread old new ref\n! git diff --name-only $old $new | grep -q standbys.json\n")
+    hook.chmod(0o755)
+    assert "its lease has run out" in a.run("restore", fleet.url, "--name", "a", expect=3).out
     assert firing(a, b) == "" and a.fires("other")
+    hook.unlink()
     assert "its lease has run out" in a.run("sync", "--pull-only", expect=3).out
     a.sync()
+    assert firing(a, b) == "a"
+
+
+@pytest.mark.parametrize("command", ["restore", "post-deploy"])
+def test_a_rebuild_claims_the_lease_at_once(fleet, homes, command):
+    a, b = homes
+    a.remove(".")
+    a.run(command, fleet.url, "--name", "a")
     assert firing(a, b) == "a"
 
 
