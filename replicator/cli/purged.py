@@ -27,7 +27,7 @@ def after_purge(args: Namespace) -> Reply:
     ]
     blocks += [Line(message, urgent=True) for message in rejoined.messages]
     if rejoined.report:
-        blocks += account(rejoined.report)
+        blocks += account(rejoined.report, can_undo=False)
     blocks += [Line(doubt, "warning", urgent=True) for doubt in doubts]
     data = {name: getattr(settings, name) for name in ("name", "remote", "branch", "subdir")}
     data |= {

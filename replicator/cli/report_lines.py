@@ -31,9 +31,9 @@ def reply_for(report: Report) -> Reply:
     return Reply(report.data(), account(report), NEEDS_PERSON if report.needs_person else DONE)
 
 
-def account(report: Report) -> list[Block]:
+def account(report: Report, *, can_undo: bool = True) -> list[Block]:
     """All that a run has to say."""
-    moved = _would_move(report) if report.dry_run else _moved(report)
+    moved = _would_move(report) if report.dry_run else _moved(report, can_undo)
     return [*report.messages, *moved, *not_due(report), *problems(report), *differences(report), *hermes_needs(report)]
 
 
@@ -41,11 +41,12 @@ def _would_move(report: Report) -> list[Block]:
     return [f"would move {report.account}" if report.account else "Nothing would move.", *changes(report)]
 
 
-def _moved(report: Report) -> list[Block]:
+def _moved(report: Report, can_undo: bool) -> list[Block]:
     nothing = "Up to date." if report.mode is Mode.SYNC and not report.needs_person else "Nothing moved."
     blocks: list[Block] = [Line(report.account or nothing, "good")]
     if report.removed:
-        blocks.append(f"of that, removed here: {report.removed}; to take it back: {command('undo')}")
+        way_back = f"; to take it back: {command('undo')}" if can_undo else ""
+        blocks.append(f"of that, removed here: {report.removed}{way_back}")
     return blocks
 
 

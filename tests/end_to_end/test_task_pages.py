@@ -163,7 +163,8 @@ def test_leak(fleet, open_page, monkeypatch):
     commands = [line for line in said.splitlines() if line.startswith(("  git ", "  hermes-replicator "))]
     reader.run(laptop, "\n".join(commands))
     git(fleet.bare, "gc", "-q", "--prune=now")
-    reader.types(0, 0)
+    rejoined, _ = reader.types(0, 0)
+    assert "removed here: 1 memory" in rejoined and "hermes-replicator undo" not in rejoined
     laptop.sync()
     assert b"zebrafish" not in fleet.everything() and laptop.memory == server.memory == ["Likes tea"]
 
