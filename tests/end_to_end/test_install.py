@@ -69,7 +69,7 @@ class Installed:
         return call("env", "PATH=/nonexistent", program, *words, "--home", home.root, cwd=self.env)
 
 
-def assert_syncs_two_homes(installed, fleet, *flags):
+def assert_syncs_two_homes(installed, fleet):
     a, b = fleet.home("a"), fleet.home("b")
     a.skill("lint")
     a.write("config.yaml", "display:\n  skin: slate\n")
@@ -77,9 +77,9 @@ def assert_syncs_two_homes(installed, fleet, *flags):
     a.write(".replicatorignore", "skills/**/*.tmp\n")
     a.memory, b.memory, a.jobs = ["Uses vim"], ["Lives in Oslo"], [job("news")]
     for home in (a, b):
-        installed.run(home, "init", fleet.url, "--name", home.name, *flags)
+        installed.run(home, "init", fleet.url, "--name", home.name)
     accounts = [installed.run(home, "sync").split("\n")[0] for home in (a, b, a)]
-    assert accounts[1] == "in: 1 skill, 1 memory, 1 setting, 1 job; out: 1 memory"
+    assert accounts[1] == "in: 1 skill, 1 memory, 1 setting, 1 job, 1 file; out: 1 memory"
     assert a.memory == ["Uses vim", "Lives in Oslo"] and sorted(b.memory) == sorted(a.memory)
     return a, b
 
@@ -97,13 +97,12 @@ def test_the_wheel_syncs_over_http_at_each_end_of_what_it_claims(wheel, tmp_path
     program = sys.executable if python == "oldest" else tool("python-3.14/bin/python")
     # Named one by one, since uv takes the lowest version only of what is asked for directly.
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
-    wanted = [*project["dependencies"], *project["optional-dependencies"]["age"]]
-    wanted += project["optional-dependencies"]["facts"]
-    installed = Installed(tmp_path / "env", program, "--resolution", versions, "--only-binary=:all:", wheel, *wanted)
+    extras, choice = project["optional-dependencies"], ("--resolution", versions, "--only-binary=:all:")
+    installed = Installed(tmp_path / "env", program, *choice, wheel, *project["dependencies"], *extras["age"])
     with http_server(tmp_path) as server:
         repo = server.new_repo().use(monkeypatch)
         a, b = assert_syncs_two_homes(installed, Fleet(tmp_path, repo.url, repo.path))
-        a.change_job("news", prompt="Tell me more")
+        a.jobs = [job("news", prompt="Tell me more")]
         assert "Tell me more" in installed.run(a, "diff")
         assert "sync" in installed.run(a, "completion", "bash")
         assert "news" in installed.run(b, "jobs")
@@ -118,6 +117,8 @@ def test_the_wheel_syncs_over_http_at_each_end_of_what_it_claims(wheel, tmp_path
         installed.run(b, "sync")
         assert b.has("skills/later/SKILL.md")
         check_host_is_blind(blind.path)
+    # Last, because numpy would hide a library that needs it without saying so.
+    uv("pip", "install", "-p", installed.env, *choice, *extras["facts"])
     call(installed.env / "bin/python", "-c", "import replicator.live.many_vectors, watchfiles")
 
 
