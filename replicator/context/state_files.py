@@ -15,7 +15,7 @@ from replicator.system.stored import Format
 FORMAT = Format(sorted=True)
 
 LAST_DIGEST = "digest.json"
-"""The warnings of the last digest run, the files that have had its block, and the turns that it offers to open sessions."""
+"""The warnings of the last digest run, the files that had its block, and the turns that it offers to open sessions."""
 TOLD = "digest-told.json"
 """Which open sessions have been told each of those turns."""
 RECALLED = "recalled.json"

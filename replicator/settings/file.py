@@ -93,7 +93,8 @@ def _mistake(where: str, error: Unreadable) -> ReplicatorError:
 
 
 def _describe(section: Any, indent: str) -> Iterator[str]:
-    for name, field in fields_of(type(section)).items():
+    kind: Any = type(section)
+    for name, field in fields_of(kind).items():
         value = getattr(section, name)
         if not indent:
             yield ""
