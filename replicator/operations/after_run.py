@@ -71,7 +71,9 @@ def attend_though_refused(session: Session, request: Request, report: Report, er
 
 def attend_to_restore(session: Session, report: Report) -> None:
     """A job with a standby is restored switched off. Claim its lease now, since the next sync may be far away."""
-    if not session.settings.receive_only and STANDBYS in session.last_seen().files:
+    if session.home.is_scratch or session.settings.receive_only:
+        return
+    if STANDBYS in session.last_seen().files:
         attend(session, Request(Mode.PUSH), report)
 
 
