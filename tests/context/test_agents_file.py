@@ -178,7 +178,8 @@ def test_a_file_that_hides_the_block_is_named(hermes, chats, agents):
     (hider := agents.with_name("HERMES.md")).write_text(RULES)
     assert f"{hider} hides {agents}" in digest(chats, "--quiet").out
     assert HARMLESS not in prompt(hermes, chats, agents.parent)
-    assert "warning" not in digest(chats, "--agents-file", hider).out
+    said = digest(chats, "--agents-file", hider).out
+    assert " hides " not in said and f"{agents} has a block that this digest does not refresh" in said
     assert HARMLESS in prompt(hermes, chats, agents.parent)
 
 

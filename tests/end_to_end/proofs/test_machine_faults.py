@@ -108,7 +108,19 @@ def test_what_cannot_be_read_is_no_deletion(fleet, pair, path):
     assert git(fleet.bare, "rev-parse", f"main:{path}") == stored and a.jobs["digest"]["enabled"]
 
 
-@pytest.mark.parametrize("where", ["b/.replicator", "b/.replicator/cache/objects/pack", "remote.git/refs/heads"])
+def test_a_read_only_remote_is_a_clear_failure_and_still_gives(fleet, pair):
+    a, b = pair
+    diverge(a, b)
+    tip = fleet.tip
+    with with_mode(fleet.bare / "refs/heads", 0o500):
+        assert "permissions" in b.run("sync", expect=1).err
+    assert_merged(b)
+    assert fleet.tip == tip
+    fleet.settle(b, a)
+    assert_merged(a)
+
+
+@pytest.mark.parametrize("where", ["b/.replicator", "b/.replicator/cache/objects/pack"])
 def test_a_read_only_store_is_a_clear_failure(fleet, pair, where):
     a, b = pair
     diverge(a, b)

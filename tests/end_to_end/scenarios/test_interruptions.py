@@ -269,10 +269,10 @@ def test_a_folder_that_hermes_removes_before_it_is_flushed_does_not_fail_the_run
     a.sync()
     flush = disk.flush_path
 
-    def remove_first(path):
+    def remove_first(path, **how):
         if str(path).endswith("skills/travel"):
             b.remove("skills/travel")
-        flush(path)
+        flush(path, **how)
 
     monkeypatch.setattr(disk, "flush_path", remove_first)
     assert b.sync()["account"] == "in: 1 skill" and not b.has("skills/travel")

@@ -142,6 +142,7 @@ def test_a_full_piece_that_the_host_does_not_take_is_put_off(served, monkeypatch
     server, fleet = served
     with encrypting():
         a, b = fleet.join("a", "b")
+    b.sync()  # From here on it has nothing to send, so no full piece falls to it.
     a.set("network: {timeout: 1s}")
     a.write("scripts/model.bin", os.urandom(200_000))
     a.sync()
