@@ -103,7 +103,7 @@ def _heading(logged_commit: LoggedCommit) -> Line:
 
 
 def _summary(logged_commit: LoggedCommit, *, whole: bool) -> list[Block]:
-    """A line for each skill, logged_commit, key or job. With `whole`, a line for each file, and none is left out."""
+    """A line for each skill, entry, key or job. With `whole`, a line for each file, and none is left out."""
     actions: dict[str, set[str]] = {}
     for logged in logged_commit.changes:
         actions.setdefault(_title(logged, by_file=whole), set()).add(logged.change.action)

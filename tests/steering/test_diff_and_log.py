@@ -109,16 +109,39 @@ def test_restore_brings_one_thing_back_and_leaves_the_rest(fleet, pair):
     a.edit("config.yaml", "dark\n", "light\n  compact: true\n")
     a.jobs = [job("other")]
     fleet.settle(a, b)
-    paste(hint(b.run("log", "skills/notes"), "restore"))
+    b.run("restore", "--at", then, "--only", "skills/notes")
     assert b.read(SKILL) == old and b.memory == ["Has a cat"] and b.config["display"]["skin"] == "light"
     b.run("restore", "--at", then, "--only", "config.yaml#display.skin")
-    paste(hint(b.run("log", f"{MEMORY}#likes"), "restore"))
-    paste(hint(a.run("log", "cron/jobs.json#Digest"), "restore"))
+    (entry,) = b.run("log", f"{MEMORY}#likes", "--json").json["commits"][0]["changes"]
+    b.run("restore", "--at", then, "--only", f"{MEMORY}#{entry['unit']}")
+    a.run("restore", "--at", then, "--only", "cron/jobs.json#4f2a")
     fleet.settle(a, b)
     for machine in pair:
         assert machine.read(SKILL) == old and sorted(machine.memory) == ["Has a cat", "Likes tea"]
         assert machine.config["display"] == {"skin": "dark", "compact": True}
     assert [machine.jobs["4f2a"]["enabled"] for machine in pair] == [True, False]
+
+
+def test_the_hint_of_a_log_brings_back_only_what_was_asked_about(fleet, pair):
+    a, b = pair
+    old = a.read(SKILL)
+    a.remove("skills/notes")
+    a.memory = ["Has a cat"]
+    a.jobs = [job("other")]
+    fleet.settle(a, b)
+
+    def take_back(machine, address):
+        paste(hint(machine.run("log", address), "rollback --commit").replace(" --dry-run", ""))
+
+    take_back(b, "skills/notes")
+    assert b.read(SKILL) == old and b.memory == ["Has a cat"] and "4f2a" not in b.jobs
+    take_back(b, f"{MEMORY}#likes")
+    take_back(a, "cron/jobs.json#Digest")
+    fleet.settle(a, b)
+    for machine in pair:
+        assert machine.read(SKILL) == old and sorted(machine.memory) == ["Has a cat", "Likes tea"]
+        assert machine.jobs.keys() == {"4f2a", "other"}
+    assert not b.jobs["4f2a"]["enabled"]
 
 
 def test_restore_takes_a_date_and_refuses_what_history_lacks(pair):

@@ -21,10 +21,13 @@ RAW_WRITES = {
     *(f"os.{name}" for name in ("chmod", "chown", "link", "makedirs", "mkdir", "remove", "rename", "replace")),
     *(f"os.{name}" for name in ("open", "rmdir", "symlink", "truncate", "unlink", "utime")),
     *(f"shutil.{name}" for name in ("copy", "copy2", "copyfile", "copytree", "move", "rmtree")),
+    *("create_link", "insist", "writable"),
 }
 PATH_WRITES = {"chmod", "mkdir", "rmdir", "symlink_to", "touch", "unlink", "write_bytes", "write_text"}
 BEHIND_A_DOOR = (
     "system/disk.py",
+    "system/junctions.py",  # What writes in these two is listed above, and so is left to the disk.
+    "system/windows_files.py",
     "system/locks.py",
     "git/",  # Store is its door.
     "live/facts.py",  # Only engine.apply has it write a home's database.
@@ -109,6 +112,8 @@ def dry_runs(fleet):
         ("doctor", "--fix"),
         ("resolve", "--all", "--take", "local"),
         ("undo",),
+        ("rollback", "--to", "HEAD~1"),
+        ("rollback", "--commit", "HEAD"),
         ("allow", "0123456789ab"),
         ("jobs", "move", "mine", "--to", "a"),
         ("jobs", "retire", "a"),

@@ -153,12 +153,15 @@ def test_what_does_not_sync_wakes_nothing(a):
         facts.execute("PRAGMA journal_mode=WAL")
     with closing(Lookout(Home(a.root))) as watcher:
         watcher.start()
-        noise = ("state.db", "state.db-wal", "logs/agent.log", "skills/.usage.json", "skills/one/run.log")
+        noise = ("state.db", "state.db-wal", "logs/agent.log", "skills/.usage.json.lock", "skills/one/run.log")
         for path in (*noise, "skills/one/node_modules/x.js", f"{MEMORY}.lock", "memory_store.db-wal"):
             a.write(path, "" if path.startswith("memory_store") else "noise")
         time.sleep(0.1)
         assert watcher.look() == Seen() and not watcher.failure
         a.write("memory_store.db-wal", "a row")
+        assert watcher.look().written
+        a.write("skills/.usage.json", '{"one": {"pinned": true}}')
+        time.sleep(0.1)
         assert watcher.look().written
 
 
