@@ -12,14 +12,12 @@ from replicator.system import disk, dry_run
 def save(path: Path, value: Any) -> None:
     dry_run.allow(path)
     dry_run.allow(disk.staged_name(path))
-    save_evidence(path, value)
+    _write(path, value, flush=False)
 
 
 def save_evidence(path: Path, value: Any) -> None:
-    """For a file of this form from which a later run draws conclusions. A dry run leaves it as it is."""
-    data = marshal.dumps(value)
-    with suppress(OSError):
-        disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=False)
+    """For a file of this form from which a later run draws conclusions. It is flushed, and a dry run leaves it."""
+    _write(path, value, flush=True)
 
 
 def forget(path: Path) -> None:
@@ -35,3 +33,9 @@ def load(path: Path) -> Any:
         if zlib.crc32(data[:-4]).to_bytes(4) == data[-4:]:
             return marshal.loads(data[:-4])
     return None
+
+
+def _write(path: Path, value: Any, *, flush: bool) -> None:
+    data = marshal.dumps(value)
+    with suppress(OSError):
+        disk.replace_file(path, data + zlib.crc32(data).to_bytes(4), flush=flush)

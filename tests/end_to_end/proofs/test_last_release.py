@@ -187,6 +187,7 @@ def test_both_store_the_same_bytes_and_give_the_same_json(tmp_path, key):
     assert added == 1
     for name, fields, count in (
         ("b status", "last_heard|version|silent|overdue", 7),
+        ("b status", "encrypted|receive_only|only|unjudged", 4),
         ("b tick", "fleet", 1),
         ("a jobs", "behind|standby|standby_after|standby_in_force|taken_from|fenced", 6),
     ):

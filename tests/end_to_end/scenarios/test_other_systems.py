@@ -68,13 +68,13 @@ def test_on_windows_the_lock_is_the_files_first_byte(monkeypatch, tmp_path):
     taken = []
 
     def locking(descriptor, mode, size):
-        if taken:
+        if taken and mode == 2:
             raise PermissionError
         taken.append((os.lseek(descriptor, 0, os.SEEK_CUR), mode, size))
 
-    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2))
+    monkeypatch.setitem(sys.modules, "msvcrt", SimpleNamespace(locking=locking, LK_NBLCK=2, LK_UNLCK=0))
     pretend(monkeypatch, "win32", locks)
     lock = tmp_path / "MEMORY.md.lock"
     with locks.file_lock(lock, 0), pytest.raises(locks.LockTimeout), locks.file_lock(lock, 0):
         pass
-    assert taken == [(0, 2, 1)]
+    assert taken == [(0, 2, 1), (0, 0, 1)]
