@@ -17,6 +17,11 @@ if [ ! -e "$top/.ready" ]; then
     )
     touch "$top/.ready"
 fi
+if [ ! -e "$top/python/bcryptprimitives.dll" ]; then
+    # Wheels built with Rust take their random bytes from this library, which Wine 8 lacks. Ours only passes the call on.
+    printf '%s\n' 'LIBRARY bcryptprimitives' 'EXPORTS' 'ProcessPrng = advapi32.SystemFunction036' >"$top/random.def"
+    ld -m i386pep --shared --entry 0 -o "$top/python/bcryptprimitives.dll" "$top/random.def"
+fi
 wanted=$("$PYTHON" -c '
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]

@@ -20,7 +20,7 @@ def test_looking_verifying_and_rolling_back(fleet, mixed):
     windows.run("tick")
     assert windows.memory == linux.memory
     windows.run("verify")
-    windows.run("rollback", bad)
+    windows.run("rollback", "--commit", bad)
     linux.sync()
     assert windows.memory == linux.memory == ["Likes tea"]
     assert "linux" in windows.run("log").out
