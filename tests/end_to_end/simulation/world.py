@@ -76,6 +76,8 @@ class World:
         """By home: the old words that came with an accident, unless a person is going to let it through."""
         self.meant = {}
         """The same for the homes whose person will. Until then the accident is an edit that is not sent."""
+        self._unheard = {}
+        """By home, until its next sync: old words of its own accident that a person has since sent from elsewhere."""
         self.pasts = [_as_copied(self.homes["a"])]
         """The shared files of homes at moments when they equalled the repo: what an old copy has."""
         self.mendings = set()
@@ -133,7 +135,7 @@ class World:
         if after != before:
             self._reports.pop(name, None)
         self.oracle.edited(name, before, after, self.remote.files)
-        self.oracle.on_their_way(set().union(*self.meant.values()))
+        self.oracle.on_their_way(self._unheard.get(name, set()).union(*self.meant.values()))
         self._tell(f"{name} edits", before, after)
         if name in self._running_from:
             self._running_from[name] = _with(self._running_from[name], before, after)
@@ -165,7 +167,9 @@ class World:
 
     def mended(self, name):
         del self.struck[name], self.brought[name]
-        self.meant.pop(name, None)
+        sent = self.meant.pop(name, set())
+        for other, old_words in self.brought.items():
+            self._unheard.setdefault(other, set()).update(sent & old_words)
 
     def settled(self, name):
         """Sync a home unless it just has. Returns whether it has then looked at all its files."""
@@ -230,6 +234,7 @@ class World:
             ]
         if report and mode is Mode.SYNC and not trouble:
             self._reports[name] = report
+            self._unheard.pop(name, None)
             if name not in self.struck and self.agrees_wholly(name):
                 self.pasts.append(_as_copied(self.homes[name]))
         return report
