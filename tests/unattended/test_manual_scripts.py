@@ -65,13 +65,13 @@ def stage(fleet, user):
 
 
 def run_script(stage):
-    return stage.sh(script("deploy.md")) == 0
+    return stage.sh(script("../deploys.md")) == 0
 
 
 def run_job(stage):
     """As GitHub does it: a step without `always()` runs only while none has failed."""
     outcomes, env = {}, {"GITHUB_SERVER_URL": "https://example.com", "GITHUB_REPOSITORY": "me/agent"}
-    for number, step in enumerate(yaml.safe_load(script("deploy.md", "yaml"))["jobs"]["deploy"]["steps"]):
+    for number, step in enumerate(yaml.safe_load(script("../deploys.md", "yaml"))["jobs"]["deploy"]["steps"]):
         is_due = "failure" not in outcomes.values()
         if "if" in step:
             condition = re.fullmatch(r"always\(\)(?: && steps\.(\w+)\.outcome ([=!])= '(\w+)')?", step["if"])
