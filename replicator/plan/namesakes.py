@@ -180,7 +180,8 @@ class Namesakes:
         if not had:
             return chosen or claimants <= in_repo or claimants <= self._given.saved.keys()
         # A choice for one half of a pair, or one that a restore made from history, would only spoil the name.
-        is_pair = any(path in self._whole.local and path not in in_repo for path in claimants & had)
+        only_here = (claimants & had) - in_repo
+        is_pair = any(path in self._whole.local or not self._given.syncs(path) for path in only_here)
         return chosen and not is_pair and self._given.mode is not Mode.RESTORE
 
     def _doubles_in_repo(self, name: str, claimants: set[str], in_home: set[str]) -> bool:
@@ -190,9 +191,8 @@ class Namesakes:
         # What the fleet had removed and an edit here brings back is most likely the old place of a skill that moved.
         is_revived = any(path in self._whole.base and path not in self._whole.remote for path in claimants - had)
         is_chosen = all(self._given.choice(path, WHOLE) for path in claimants - had)
-        if is_chosen and not any(map(self._given.syncs, claimants & had)):
-            return False  # This home can do nothing about a namesake that it leaves out.
-        return (is_revived and not is_chosen) or not claimants <= in_home
+        # What is held may not be there at all, as when a restore has yet to put it back.
+        return (is_revived and not is_chosen) or not claimants <= in_home - self._given.scan.held.keys()
 
     def _give_way(self, old: set[str], new: set[str], verdicts: Mapping[str, Verdict], ruling: Ruling) -> bool:
         """Enter in the ruling that the home's skill makes room for the one that arrives, if it can."""
