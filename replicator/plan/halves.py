@@ -50,6 +50,8 @@ class Halves:
             return sides.stay(path, Standing.HELD, f"it waits for {manifest}, which is held", Cause.BEHIND_HELD)
         if is_chosen and (here or there):
             return self._not_alone(path, manifest)
+        if standing is Standing.OWN and enters_repo:
+            return sides.stay(path, Standing.OWN, f"it belongs with {manifest}, which only this home has")
         return sides.stay(path, Standing.UNDONE, *UNDONE) if standing is Standing.UNDONE else None
 
     def _not_alone(self, path: str, manifest: str) -> Verdict:

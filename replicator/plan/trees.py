@@ -142,11 +142,18 @@ class _TreePlanner:
         given, paths = self.given, self.paths
         local = _only(self.whole.local, paths)
         remote = self.saved if self.strategy.own else _only(self.whole.remote, paths)
-        before = {path: standing for path in paths if (standing := given.before(path).get(WHOLE))}
+        before = {path: standing for path in paths if (standing := self._before(path))}
         sides = Sides(self._base(local, giving_way), local, remote, before)
         if given.mode is Mode.RESTORE or not before:
             return sides
         return sides._replace(before=self.strategy.standings(sides, self.saved, self._archive(), self.plan.contents))
+
+    def _before(self, path: str) -> Standing | None:
+        """What a lost folder had not yet sent went with it. So a version that is still saved counts again."""
+        standing, record = self.given.before(path).get(WHOLE), self.given.record
+        if standing is None and self.folder_lost and record and path in self.saved:
+            return record.standings(path).get(WHOLE)
+        return standing
 
     def _base(self, local: Units, giving_way: Collection[str]) -> Units:
         # A missing file or folder is no deletion. With no base, the remote's files come back.
@@ -284,7 +291,7 @@ class _TreePlanner:
 
     def _restored(self, path: str) -> Verdict:
         _, local, remote = self.sides.of(path)
-        if self._is_apart(path):
+        if self._is_apart(path) and (remote or path in self.saved):
             return Verdict(path, self.saved.get(path), remote, self.sides.before[path], "as saved for this instance")
         if enclosing(path, self.unwanted):
             return Verdict(path, None, remote)

@@ -160,7 +160,7 @@ def _restored(unit: str, sides: Sides, context: Context) -> str | None:
         return recorded
     if is_own(unit, (remote,), context):
         return local  # The repo's value belongs to another machine.
-    if _was_own(unit, sides):
+    if _was_own(unit, sides) and remote is not None:
         return None  # The instance differed from the fleet and saved no value, so it did without the key.
     return remote or local
 
