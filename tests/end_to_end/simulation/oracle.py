@@ -131,7 +131,9 @@ class Oracle:
     def _note_words(self, who, old, new, tip):
         added = new.keys() - old.keys()
         self.owed |= added
-        self.changes += [(new[word], word) for word in added if new[word] in old.values()]
+        # To a home that saw neither step, a skill that was deleted and written anew has been edited.
+        rewritten = {self.subject[word] for path, word in self.removed if path.endswith("/SKILL.md")}
+        self.changes += [(new[word], word) for word in added if new[word] in {*old.values(), *rewritten}]
         self.changes += [(old[word], (who, word)) for word in old.keys() - new.keys() if old[word] in new.values()]
         # An instance has one saved side of a subject. Writing the subject anew, before a restore has put that side
         # back, replaces it.
