@@ -44,6 +44,7 @@ def run(args: Namespace) -> Reply:
 
 def _lines(rebuilt: PostDeployResult, dry_run: bool) -> list[Block]:
     return [
+        *_env(rebuilt),
         *_replaced(rebuilt, dry_run),
         *(f"{'would unseal' if dry_run else 'unsealed'}: {name}" for name in rebuilt.unsealed),
         *(f"secrets are sealed for: {key}" for key in rebuilt.recipients),
@@ -52,6 +53,11 @@ def _lines(rebuilt: PostDeployResult, dry_run: bool) -> list[Block]:
         *(Line(f"warning: {text}", "warning", True) for text in rebuilt.warnings),
         *(Line(f"failed: {text}", "bad", True) for text in rebuilt.failed),
     ]
+
+
+def _env(rebuilt: PostDeployResult) -> list[Block]:
+    text = "No .env was sealed, so none comes back: supply any keys that this home lacks."
+    return [Line(text, "warning")] if rebuilt.env_unsaved else []
 
 
 def _replaced(rebuilt: PostDeployResult, dry_run: bool) -> list[Block]:

@@ -27,6 +27,7 @@ from replicator.plan.unsaved import held_files
 from replicator.plan.versions import Versions
 from replicator.repo.records import RECORD, Record, folder_of
 from replicator.repo.view import View
+from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Choice, Context, Key, Mode, Standing, Unreadable, Why
@@ -63,7 +64,32 @@ def restore(
     with nullcontext(home) if only else existing(home, dry_run=dry_run) as target:
         settings = None if only else settings_for(target, joining)
         with Session(target, wait, dry_run=dry_run, settings=settings) as session:
-            return restore_in(session, joining, at=at, only=only)
+            name_before = load_settings(target).name
+            restored = restore_in(session, joining, at=at, only=only)
+            if session.name != name_before and (warning := about_a_new_instance(session, restored, "restore")):
+                restored.report.messages.append(f"warning: {warning}")
+            return restored
+
+
+def about_a_new_instance(session: Session, restored: Restored, again: str) -> str:
+    """Empty unless the repo knew only other names. `again` is the command that would take the right one.
+
+    The name may be mistyped, or that of a machine that only received, whose limits the repo never had.
+    """
+    name, settings = session.name, session.settings
+    others = [other for other in session.view(restored.report.tip).instances() if other != name]
+    if restored.known or not others:
+        return ""
+    lines = [f"{name} is a new instance, so it got only what is shared; the repo also knows {', '.join(others)}"]
+    if not settings.receive_only:
+        lines += [
+            "From its next sync it sends what this home holds and learns to the fleet.",
+            f"  to send nothing: {command('init', '--receive-only')}",
+            f"  to sync only some paths: {command('init', '--only', Placeholder('PATH'))}",
+            f"  if the name is mistyped: {command(again, '--name', Placeholder('NAME'))}",
+            f"  and after that: {command('jobs', 'retire', name)}",
+        ]
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -16,7 +16,14 @@ from replicator.home import Home
 from replicator.operations.addresses import keep_working_address
 from replicator.operations.full_sync import sync_in
 from replicator.operations.join import Joining, join, settings_for
-from replicator.operations.restore import Restored, existing, restore_in, secrets_lacking, still_gone
+from replicator.operations.restore import (
+    Restored,
+    about_a_new_instance,
+    existing,
+    restore_in,
+    secrets_lacking,
+    still_gone,
+)
 from replicator.plan.request import Request
 from replicator.plan.unsaved import FOR_A_SECRET
 from replicator.schedule.schedulers import reinstall
@@ -39,6 +46,8 @@ class PostDeployResult:
     """The remote was empty, so this home became its first instance."""
     banks: BanksReport = field(default_factory=BanksReport)
     unsealed: list[str] = field(default_factory=list)
+    env_unsaved: bool = False
+    """No `.env` was sealed. The repo then has neither its values nor its names."""
     runs: int = 1
     """How many runs `undo` must take back to reach what was replaced: the restore, and any unsealing after it."""
     recipients: tuple[str, ...] = ()
@@ -102,11 +111,8 @@ def _restore(session: Session, joining: Joining) -> PostDeployResult:
         if error.kind != "empty-remote":
             raise
         return _first_deploy(session, joining)
-    others = [name for name in session.view(rebuilt.restored.report.tip).instances() if name != session.name]
-    if others and not rebuilt.restored.known:
-        rebuilt.warnings.append(
-            f"{session.name} is a new instance, so it got only what is shared; the repo also knows {', '.join(others)}"
-        )
+    if warning := about_a_new_instance(session, rebuilt.restored, "post-deploy"):
+        rebuilt.warnings.append(warning)
     return rebuilt
 
 
@@ -133,6 +139,8 @@ def _unseal(session: Session, identity: str | None, rebuilt: PostDeployResult) -
     if rebuilt.first:
         seal(session)
         return
+    slots = slots_in(session.last_seen(), session.name)
+    rebuilt.env_unsaved = not any(slot.kind is SealedKind.ENV for slot in slots)
     unsealed, restored = unseal(session, identity), rebuilt.restored
     rebuilt.unsealed = unsealed.paths
     rebuilt.runs += unsealed.runs

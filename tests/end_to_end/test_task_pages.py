@@ -100,7 +100,11 @@ def test_work_machine(fleet, open_page):
     before = git(fleet.bare, "for-each-ref")
     reader.types(0)
     assert work.has("skills/work/report/SKILL.md") and work.has("SOUL.md") and not work.has("skills/cooking")
-    assert git(fleet.bare, "for-each-ref") == before
+    work.remove(".")
+    reader.types(0)
+    work.memory = ["The client is Acme"]
+    work.sync()
+    assert work.has("SOUL.md") and not work.has("skills/cooking") and git(fleet.bare, "for-each-ref") == before
     reader.types(0, 0)
     assert work.has("skills/cooking/SKILL.md") and b"Acme" in fleet.everything()
 

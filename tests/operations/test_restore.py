@@ -128,7 +128,7 @@ def test_a_retired_instance_does_not_return_in_silence(fleet):
     a, b = fleet.join("a", "b")
     b.run("jobs", "retire", "a")
     assert "a was retired, and this makes it active again" in a.run("post-deploy").out
-    assert "retired" not in a.run("post-deploy").out
+    assert "was retired" not in a.run("post-deploy").out
 
 
 def test_a_default_repo_inside_the_home_is_a_warning(fleet, monkeypatch):

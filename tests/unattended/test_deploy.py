@@ -8,6 +8,7 @@ from replicator.home import Home, run_lock
 from replicator.unattended.pause import paused
 from support.fleet import Fleet, git, job
 from support.hindsight_stub import Stub
+from support.hints import hint, paste
 from support.servers import bare_repo
 from support.tokens import fake_password, fake_token
 
@@ -75,7 +76,7 @@ def test_secrets_are_named_on_both_sides_and_never_shown(fleet, server):
     said = server.run("pre-deploy").out
     assert "in config.yaml: model.api_key" in said and "in .env: SOME_KEY\n" in said
     said += rebuild(fleet, server).out
-    assert "secrets to supply in config.yaml: model.api_key" in said
+    assert "secrets to supply in config.yaml: model.api_key" in said and "No .env was sealed" in said
     for secret in (fake_password(), fake_token()):
         assert secret not in said and secret.encode() not in fleet.everything()
 
@@ -249,10 +250,29 @@ def test_hub_skills_are_named_for_reinstalling(fleet, server):
     assert "hermes skills install official/pdf" in rebuild(fleet, server).out
 
 
-def test_a_new_name_is_pointed_out(fleet, server):
+@pytest.mark.parametrize("verb", ["post-deploy", "restore"])
+def test_a_mistyped_name_is_pointed_out_and_can_be_corrected(fleet, server, verb):
     server.run("pre-deploy")
-    said = fleet.home("new").run("post-deploy", fleet.url, "--name", "sever").out
-    assert "sever is a new instance" in said and "also knows server" in said
+    new = fleet.home("new")
+    ran = new.run(verb, fleet.url, "--name", "sever")
+    assert "sever is a new instance" in ran.out and "also knows server" in ran.out
+    assert "new instance" not in paste(hint(ran, "--name").replace("NAME", "server")).out
+    paste(hint(ran, "retire"))
+    instances = new.run("status", "--json").json["instances"]
+    assert [one["name"] for one in instances if not one["retired"]] == ["server"] and new.jobs["nightly"]["enabled"]
+
+
+@pytest.mark.parametrize("verb", ["post-deploy", "restore"])
+def test_a_new_instance_is_told_that_it_will_send_and_how_not_to(fleet, server, verb):
+    server.sync()
+    work = fleet.home("work")
+    work.memory = ["The client is Acme"]
+    ran = work.run(verb, fleet.url, "--name", "work")
+    assert "From its next sync it sends" in ran.out
+    paste(hint(ran, "--receive-only"))
+    work.sync()
+    assert b"Acme" not in fleet.everything()
+    assert "next sync it sends" not in fleet.home("w2").run(verb, fleet.url, "--name", "w2", "--receive-only").out
 
 
 def test_a_sub_folder_is_all_that_is_touched(tmp_path):
