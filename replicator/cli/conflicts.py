@@ -5,7 +5,7 @@ from typing import Any
 
 from replicator.cli.formatting import add_offline, coloured, offline_lines
 from replicator.cli.reply import Block, Line, Reply
-from replicator.cli.report_lines import SIDES, explained, owning, steps, taking
+from replicator.cli.report_lines import SIDES, explained, only_receives, owning, steps, taking
 from replicator.engine.observe import look_even_offline
 from replicator.operations.join import as_if_joined
 from replicator.steering.addresses import in_home, titled
@@ -59,9 +59,21 @@ def conflict_heading(conflict: Conflict) -> Line:
 
 def conflict_steps(conflict: Conflict) -> list[Block]:
     """The command that takes each side."""
+    if only_receives():
+        return _steps_without_sending(conflict)
     sides = ["local"] if conflict.here else []
     ways = {f"take {side}": taking(conflict.address, side) for side in (*sides, *conflict.others, "remote")}
     if not conflict.unit:
+        ways["keep each"] = owning(conflict.address)
+    return steps(ways)
+
+
+def _steps_without_sending(conflict: Conflict) -> list[Block]:
+    """Whatever settles another instance's side has to be written to the repo."""
+    if not conflict.here:
+        return ["  This machine only receives, so settle it on another."]
+    ways = {"take remote": taking(conflict.address, "remote")}
+    if not (conflict.unit or conflict.others):
         ways["keep each"] = owning(conflict.address)
     return steps(ways)
 
@@ -70,7 +82,7 @@ def _with_sides(conflict: Conflict, sides: dict[str, list[DiffRow]]) -> list[Blo
     blocks: list[Block] = [conflict_heading(conflict)]
     for name, rows in sides.items():
         blocks += [Line("--- remote", "quiet"), Line(f"+++ {name}", "quiet"), *coloured(rows)]
-    combine = steps({"combine them": command("resolve", conflict.address, "--edit")})
+    combine = [] if only_receives() else steps({"combine them": command("resolve", conflict.address, "--edit")})
     return [*blocks, *conflict_steps(conflict), *combine]
 
 

@@ -62,6 +62,7 @@ def execute(words: Sequence[str]) -> Reply:
     named, args.home = args.home, find_home(args.home)
     know(args.home)
     hints.named_home.set(str(args.home.root) if named else "")
+    hints.running_home.set(str(args.home.root))
     progress.enabled = is_terminal(sys.stderr) and not (args.quiet or args.json)
     with dry_run.active(getattr(args, "dry_run", False)):
         is_unattended = words[0] == "tick" or (args.quiet and COMMANDS[words[0]].changes)

@@ -3,13 +3,16 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.report import Report
+from replicator.home import Home
 from replicator.plan.notes import Note
+from replicator.settings.file import load_settings
 from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
-from replicator.system.hints import PROGRAM, command, hermes_command
+from replicator.system.hints import PROGRAM, command, hermes_command, running_home
 from replicator.system.words import counted, listed
 
 _SIGNS = {"add": "+", "update": "~", "remove": "-"}
@@ -236,6 +239,21 @@ def named(note: Note) -> str:
 
 def remedies(note: Note) -> dict[str, str]:
     """The ways to settle a conflict or a held unit: each purpose with its command."""
+    return workable(note, _all_remedies(note))
+
+
+def workable(note: Note, ways: dict[str, str]) -> dict[str, str]:
+    """Without those that would send this home's version, if it only receives."""
+    sending = (taking(note.address, "local"), taking(note.label, "local"))
+    return {purpose: way for purpose, way in ways.items() if way not in sending or not only_receives()}
+
+
+def only_receives() -> bool:
+    root = running_home.get()
+    return bool(root) and load_settings(Home(Path(root))).receive_only
+
+
+def _all_remedies(note: Note) -> dict[str, str]:
     if note.standing is Standing.CONFLICT:
         ways = {f"take {side}": taking(note.address, side) for side in ("local", "remote")}
         return ways if note.unit else ways | {"keep each": owning(note.address)}

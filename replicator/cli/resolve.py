@@ -11,7 +11,7 @@ from replicator.engine.report import Report
 from replicator.steering import own, resolve
 from replicator.steering.addresses import in_home, titled
 from replicator.steering.carry_out import ChoiceResult, Resolved
-from replicator.system.errors import DONE, NEEDS_PERSON, UsageError
+from replicator.system.errors import DONE, NEEDS_PERSON, ReplicatorError, UsageError
 from replicator.system.hints import command
 
 EXAMPLES = """
@@ -49,17 +49,24 @@ def run(args: Namespace) -> Reply:
         raise UsageError("give either a path or --all", hint=f"see what is open: {command('conflicts')}")
     if args.file and len(addresses) != 1:
         raise UsageError("--file settles one unit", hint="give one PATH[#UNIT]")
+    try:
+        return _reply(_resolved(args, addresses))
+    except ReplicatorError as error:
+        if error.kind == "receive-only" and args.take is not None:
+            error.hint = f"see what can be chosen here: {command('status')}"
+        raise
+
+
+def _resolved(args: Namespace, addresses: list[str]) -> Resolved:
     if args.file:
-        resolved = resolve.take_file(args.home, addresses[0], args.file, dry_run=args.dry_run)
-    elif args.take is not None:
-        resolved = resolve.take(args.home, addresses, args.take, dry_run=args.dry_run)
-    elif args.own:
-        resolved = own.mark(args.home, addresses, dry_run=args.dry_run)
-    elif args.edit:
-        resolved = resolve.edit(args.home, addresses, dry_run=args.dry_run)
-    else:
-        resolved = resolve.keep(args.home, addresses, dry_run=args.dry_run)
-    return _reply(resolved)
+        return resolve.take_file(args.home, addresses[0], args.file, dry_run=args.dry_run)
+    if args.take is not None:
+        return resolve.take(args.home, addresses, args.take, dry_run=args.dry_run)
+    if args.own:
+        return own.mark(args.home, addresses, dry_run=args.dry_run)
+    if args.edit:
+        return resolve.edit(args.home, addresses, dry_run=args.dry_run)
+    return resolve.keep(args.home, addresses, dry_run=args.dry_run)
 
 
 def _reply(resolved: Resolved) -> Reply:

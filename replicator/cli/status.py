@@ -198,7 +198,7 @@ class _StatusScreen:
         lines = list(map(_note_line, notes))
         usual = (note for note in notes if not note.cause.is_own_by_design)
         first = next(usual, None)
-        ways = ways_for(first) if first else {}
+        ways = report_lines.workable(first, ways_for(first)) if first else {}
         return [Line(title, "heading"), *self._few(lines), *steps(ways, urgent=False)]
 
     def _few(self, lines: Sequence[Block], most: int = _FEW) -> list[Block]:

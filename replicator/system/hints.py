@@ -14,6 +14,9 @@ started_as: ContextVar[str | None] = ContextVar("started_as", default=PROGRAM)
 named_home: ContextVar[str] = ContextVar("named_home", default="")
 """The home that the running command was given with --home, which its hints must name too."""
 
+running_home: ContextVar[str] = ContextVar("running_home", default="")
+"""The home of the running command, named or not. Its settings say which commands would be refused."""
+
 
 class Placeholder(str):
     """A word that the person has to replace, such as `[REMOTE]`. It is shown without quotes."""

@@ -11,7 +11,8 @@ from replicator.plan.request import Request
 from replicator.unattended.watch import Watch
 from support.encrypted import new_key
 from support.fleet import git, job
-from support.hints import hint, paste
+from support.hints import hint, hints, paste
+from support.schedulers import use_stand_ins
 
 LIMITS = ("--only", "skills/work/", "--only", "SOUL.md", "--receive-only")
 FOLLOWED = {"SOUL.md", "skills/work/deploy/SKILL.md"}
@@ -89,6 +90,20 @@ def test_no_command_sends_anything(fleet, a, work, tmp_path):
     work.run("checkout", tmp_path / "out")
     assert git(tmp_path / "out", "remote") == ""
     assert on_disk(fleet) == before
+
+
+@pytest.mark.parametrize("way", ["--take remote", "--own"])
+def test_a_conflict_is_offered_only_what_works_there(fleet, a, way, tmp_path, monkeypatch):
+    use_stand_ins(tmp_path, monkeypatch)
+    work = fleet.home("work")
+    work.write("SOUL.md", "Work for Acme.\n")
+    for words in [("init", fleet.url, "--name", "work", *LIMITS, "--start"), ("sync",), ("conflicts",), ("status",)]:
+        ran = work.run(*words, expect=3)
+        offered = [line.partition("SOUL.md ")[2].partition(" --home")[0] for line in hints(ran) if " resolve " in line]
+        assert offered == ["--take remote", "--own"], words
+    assert "--no-receive-only" not in work.run("resolve", "SOUL.md", "--take", "local", expect=1).err
+    paste(hint(ran, way))
+    work.sync()
 
 
 def test_it_comes_to_rest(work):
