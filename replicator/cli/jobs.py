@@ -163,7 +163,7 @@ def _waiting_for(name: str, awaited: Awaited, jobs: list[ListedJob]) -> list[Blo
     elif awaited.silent:
         said = f"{name} has been silent for {span(time.time() - awaited.last_heard)}. This waits until it is back."
     else:
-        said = f"{name} was last heard from {ago(awaited.last_heard)}."
+        return [f"{name} was last heard from {ago(awaited.last_heard)}."]
     heir = next(job.moving_to or job.standby for job in jobs if job.owner == name and (job.moving_to or job.standby))
     way_on = {"if it is gone for good": command("jobs", "retire", name, "--to", heir)}
     return [

@@ -181,6 +181,11 @@ def test_a_restart_ends_the_lease_and_starts_the_wait_anew(fleet, world, homes):
     assert firing(a, b) == "b"
 
 
+def test_nobody_is_told_to_retire_an_owner_that_is_up(unpaired):
+    said = unpaired[1].run("jobs", "standby", "news", "--after", "2h").out
+    assert "a was last heard from" in said and "retire" not in said
+
+
 def test_an_owner_that_has_not_heard_of_the_standby_keeps_its_job(world, unpaired):
     a, b = unpaired
     assert "That holds from a's next sync" in b.run("jobs", "standby", "news").out
