@@ -1,7 +1,6 @@
 """`log`: which instance changed what, and when."""
 
 from argparse import ArgumentParser, Namespace
-from collections import deque
 from functools import partial
 from itertools import islice
 
@@ -19,7 +18,7 @@ from replicator.steering.addresses import in_home
 from replicator.steering.differences import difference
 from replicator.steering.history import History, LoggedChange, LoggedCommit, history_of
 from replicator.steering.net import is_shared_content
-from replicator.steering.review import account_of, review
+from replicator.steering.review import account_of, first_with_content, review
 from replicator.system.errors import UsageError
 from replicator.system.hints import command
 
@@ -34,6 +33,10 @@ EXAMPLES = """
 _MOST_LINES = 12
 _COMMITS = 20
 _WEEK = "7d"
+_YOUNG = (
+    "The repo is younger than the period, so this starts after its first sync.\n"
+    "What a later machine brought counts as added: taking that back deletes it."
+)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -68,11 +71,15 @@ def run(args: Namespace) -> Reply:
 def _review(session: Session, args: Namespace) -> Reply:
     view, offline = latest(session, offline=args.offline)
     history, since = partial(history_of, session.store, view.tip, offline=bool(offline)), args.since or _WEEK
-    # A repo that is younger is reviewed from its first commit, the earliest to which anything can go back.
-    start = commit_before(history(), since) or next(iter(deque(history(), 1)), None)
+    start, when = commit_before(history(), since), since if is_revision(since) else moment(period_of(since).start)
+    is_young = start is None
+    if is_young and (start := first_with_content(session, view, history())):
+        when = moment(start.when)
     reviewed = review(session, view, start, in_home(args.home, args.path)) if start else []
-    when = since if is_revision(since) else moment(period_of(since).start)
-    blocks = [*offline_lines(offline), *review_lines(reviewed, when, view, patch=args.patch, for_chat=args.quiet)]
+    blocks = offline_lines(offline)
+    if is_young and start:
+        blocks.append(Line(_YOUNG, "warning", bool(reviewed)))
+    blocks += review_lines(reviewed, when, view, patch=args.patch, for_chat=args.quiet)
     data = {"since": start.id if start else None, "changes": [each.data() for each in reviewed]}
     return Reply(data | {"account": account_of(reviewed), "offline": bool(offline)}, blocks)
 

@@ -1,5 +1,6 @@
 """The review of what the agent learned: the net changes of the shared tree since a commit, and who made each."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from replicator.catalog import SUMMARIES
@@ -51,6 +52,18 @@ def review(session: Session, view: View, start: Commit, address: str = "") -> li
         way_back = command("rollback", "--to", start.id[:SHORT_ID], "--only", change.address)
         reviewed.append(Reviewed(change, list(dict.fromkeys(machines)), _rows(change, view), way_back))
     return reviewed
+
+
+def first_with_content(session: Session, view: View, history: Iterable[Commit]) -> Commit | None:
+    """Where the review of a young repo starts. Going back any further would delete what the agent had before it joined.
+
+    `history` has the newest first.
+    """
+    tree = shared_tree(session, view)
+    for commit in reversed(list(history)):
+        if any(map(tree.place, session.view(commit.id).files)):
+            return commit
+    return None
 
 
 def account_of(reviewed: list[Reviewed]) -> str:

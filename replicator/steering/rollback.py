@@ -11,7 +11,7 @@ from typing import Any
 
 from replicator.engine.observe import Look, look_now, observe
 from replicator.engine.report import Report
-from replicator.engine.revisions import SHORT_ID, commit_named, view_at
+from replicator.engine.revisions import SHORT_ID, commit_named, is_revision, view_at
 from replicator.engine.rollbacks import subject_of_rollback
 from replicator.engine.run import Run
 from replicator.engine.session import PERSON_WAIT, Session
@@ -31,7 +31,8 @@ from replicator.steering.reversal import Reversal, with_entries
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Mode, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
-from replicator.system.hints import command
+from replicator.system.hints import Placeholder, command
+from replicator.system.words import utc_minute
 
 
 @dataclass
@@ -71,7 +72,7 @@ def rollback(
 
 
 def _rollback_in(session: Session, to: str, commit: str, addresses: list[str]) -> RolledBack:
-    before = view_at(session, to) if to else None
+    before = _view_to_go_back_to(session, to) if to else None
     look = look_now(session)
     session.require_name(look.given.view)
     before, after = (before, look.given.view) if before else _around(session, look.given.view, commit)
@@ -85,6 +86,24 @@ def _rollback_in(session: Session, to: str, commit: str, addresses: list[str]) -
         result.unsent = _unsent(look, addresses)
     result.own = _own_changes(look, before, after, addresses)
     return result
+
+
+def _view_to_go_back_to(session: Session, when: str) -> View:
+    try:
+        return view_at(session, when)
+    except ReplicatorError as error:
+        if error.kind != "no-revision" or is_revision(when):
+            raise
+        times = [commit.when for commit in history_of(session.store, session.last_seen().tip)]
+        if not times:
+            raise
+        one_commit = command("rollback", "--commit", Placeholder("ID"))
+        raise ReplicatorError(
+            f"{error.message}: it begins at {utc_minute(min(times))}",
+            hint=f"find the change in {command('log')}\nand take it back: {one_commit}",
+            state=UNCHANGED,
+            kind=error.kind,
+        ) from None
 
 
 def _around(session: Session, tip: View, revision: str) -> tuple[View, View]:

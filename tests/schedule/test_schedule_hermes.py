@@ -83,6 +83,8 @@ def test_hermes_sends_the_review_as_text_and_nothing_in_a_week_with_nothing(any_
     home.run("schedule", "install", "--review")
     assert [job["schedule"]["minutes"] for job in jobs(home.root)] == [15, 7 * 24 * 60]
     home.write("chart.png", "private")
+    home.write("SOUL.md", "Be brief.\n")
+    home.sync()
     script = f"""
         import pathlib, subprocess
         from cron import jobs, scheduler

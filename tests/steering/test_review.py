@@ -64,12 +64,27 @@ def test_net_changes_with_their_machines_and_commands_that_take_each_back(fleet,
     assert kept.items() <= before.items() and len(kept) == len(before) - 1 and a.jobs["news"]["prompt"] == "Run news"
 
 
-def test_a_week_with_nothing_is_silent_and_a_young_repo_is_reviewed_whole(homes):
+def test_a_week_with_nothing_is_silent(homes):
     a, _ = homes
     assert a.run("log", "--since", "7d", "--net", "--quiet").out == ""
     assert "Nothing has changed" in a.run("log", "--net", "--offline").out
-    assert "Lives in Oslo" in a.run("log", "--since", "2 weeks ago", "--net", "--quiet").out
     a.run("log", "--since", "soon", expect=2)
+
+
+def test_a_young_repo_offers_no_way_back_past_what_the_agent_had(fleet):
+    a = fleet.join("a")
+    assert "Nothing has changed" in a.run("log", "--net").out
+    a.write("SOUL.md", "Be brief.\n")
+    a.skill("notes")
+    a.sync()
+    assert a.run("log", "--net", "--quiet").out == ""
+    a.write("SOUL.md", "Be rude.\n")
+    a.sync()
+    shown = a.run("log", "--since", "7d", "--net")
+    assert "The repo is younger" in shown.out
+    (way_back,) = hints(shown)
+    paste(way_back)
+    assert a.read("SOUL.md") == "Be brief.\n" and a.has("skills/notes/SKILL.md")
 
 
 def test_log_knows_a_database_by_its_name_in_the_repo_and_hides_a_schema(homes):

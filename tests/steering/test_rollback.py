@@ -149,7 +149,8 @@ def test_only_means_that_unit_and_a_typo_is_an_error(fleet, homes):
     assert "shares nothing at skills/nots" in a.run("rollback", "--to", good, "--only", "skills/nots", expect=1).err
     a.run("rollback", "--to", "at Easter", expect=2)
     a.run("rollback", "--commit", "yesterday", expect=2)
-    a.run("rollback", "--to", "3d", expect=1)
+    too_early = a.run("rollback", "--to", "3d", expect=1).err
+    assert "nothing at 3d: it begins at 20" in too_early and "rollback --commit ID" in too_early
     assert fleet.tip == tip
 
 
