@@ -32,6 +32,8 @@ _DISPOSABLE = (
     r"\.(update_|restart_|gateway-|drain_)[^/]*|\.[^/]*_notice|\.skills_prompt_snapshot\.json|profiles/\.deleted",
     # Ours, and git's.
     rf"\.replicator|(.*/)?(\.git|{re.escape(TEMP_PREFIX)}[^/]*)",
+    # Our notes beside the default remote, where the home is the user's folder too.
+    r"(.*/)?hermes-replicator/(moved|pause-[0-9a-f]{8})\.json",
 )
 _HISTORY = r"state\.db[^/]*|sessions|session-exports|cron/output"
 

@@ -66,6 +66,14 @@ def test_debris_is_not_named(a):
     assert named(a) == {}
 
 
+def test_our_own_notes_are_not_named_where_the_home_is_the_users_folder(a, monkeypatch):
+    monkeypatch.setenv("HOME", str(a.root))
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    a.run("init")
+    a.run("pre-deploy")
+    assert len(list((a / ".local/share/hermes-replicator").iterdir())) == 2 and named(a) == {}
+
+
 @pytest.mark.parametrize("profile", ["", "profiles/work/"])
 def test_all_else_is_named_with_its_kind(a, profile):
     for path in LOST:
