@@ -11,7 +11,7 @@ from replicator.engine.session import not_joined
 from replicator.home import Home
 from replicator.live.scan import load_catalog
 from replicator.schedule import schedulers
-from replicator.schedule.readiness import why_it_cannot_fire
+from replicator.schedule.readiness import way_to_schedule, why_it_cannot_fire
 from replicator.schedule.record import Schedule, load_schedule
 from replicator.schedule.schedulers import ScheduleProblem, Trouble
 from replicator.settings.fields import Duration
@@ -44,7 +44,7 @@ def check_settings(home: Home) -> Iterator[Finding]:
 def check_schedule(home: Home) -> Iterator[Finding]:
     problems = schedulers.problems(home)
     if problems is None:
-        yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", command("schedule", "install"))
+        yield Finding("schedule", Grade.WARNING, "no periodic sync is installed", way_to_schedule(home))
     elif not problems:
         schedule = load_schedule(home)
         if schedule and (obstacle := why_it_cannot_fire(home, schedule)):

@@ -34,6 +34,13 @@ def scheduler_that_fires(home: Home, wanted: Schedule) -> str | None:
     return None
 
 
+def way_to_schedule(home: Home) -> str:
+    """What gives a home without a schedule a periodic sync that fires."""
+    if scheduler := scheduler_that_fires(home, Schedule()):
+        return _installing(Schedule(), scheduler)
+    return f"no scheduler runs on this machine, so keep this running: {command('watch')}"
+
+
 def why_it_cannot_fire(home: Home, schedule: Schedule) -> Obstacle | None:
     reason = SCHEDULER[schedule.scheduler](home).why_idle()
     if not reason:

@@ -34,6 +34,14 @@ def test_without_a_gateway_the_hint_installs_a_scheduler_that_fires(a):
     assert finding(a, "schedule")["grade"] == "ok" and a.jobs == {}
 
 
+def test_doctor_offers_only_a_schedule_that_fires(a, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("replicator.schedule.readiness.scheduler_that_fires", lambda *_: None)
+        assert "hermes-replicator watch" in finding(a, "schedule")["fix"]
+    assert "nothing will fire" not in paste(finding(a, "schedule")["fix"]).out
+    assert finding(a, "schedule")["grade"] == "ok"
+
+
 def test_a_real_gateway_is_known_by_its_lock(any_hermes, tmp_path):
     held = any_hermes.python(
         tmp_path,
