@@ -58,7 +58,7 @@ def _loaded(verified: Verified) -> Block:
 
 def _verdict(verified: Verified) -> list[Block]:
     if verified.ok:
-        return [Line("All that the tiers cover comes back.", "good")]
+        return [Line("All that this machine syncs comes back.", "good")]
     ways = {}
     if any(each.is_unsent for each in verified.lost):
         ways["to send what is new"] = command("sync")
