@@ -4,14 +4,15 @@ A skill's files merge one by one. So where its manifest is held or undone, or a 
 verdicts on the others are right each by itself and wrong together.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from replicator.plan.model import Given
+from replicator.plan.notes import Note
 from replicator.plan.standings import UNDONE
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.interface import TreeStrategy
-from replicator.strategies.model import WHOLE, Cause, Mode, Standing
+from replicator.strategies.model import WHOLE, Cause, Mode, Standing, Units
 from replicator.strategies.sides import Sides, Verdict
 
 
@@ -30,6 +31,21 @@ class Halves:
             return []
         stopped = [verdict for verdict in map(self._stop, self._verdicts.values()) if verdict]
         return [*stopped, *self._old_places(stopped)]
+
+    def saved_before_a_move(self, held: Iterable[Note]) -> Iterator[Verdict]:
+        """This instance's saved version of a skill stays in the repo while the skill is held in its new place."""
+        given, sides = self._given, self._sides
+        moved = {self._called(note.path, self._whole.local): note for note in held if note.path in self._whole.local}
+        for path in self._verdicts.keys() & given.saved.keys() - sides.local.keys():
+            before = sides.before.get(path, Standing.AGREED)
+            is_apart = (before.saved or before is Standing.HELD) and not given.choice(path, WHOLE)
+            note = moved.get(self._called(path, given.saved)) if is_apart else None
+            if note and self._manifest_of(note.path) != self._manifest_of(path):
+                cause = note.cause if note.cause.is_accident else Cause.BEHIND_HELD
+                yield sides.stay(path, Standing.HELD, f"it waits for {note.path}, which is held", cause)
+
+    def _called(self, path: str, tree: Units) -> str:
+        return self._strategy.loaded_folder(path, tree).rpartition("/")[2]
 
     def _stop(self, verdict: Verdict) -> Verdict | None:
         path, sides = verdict.unit, self._sides

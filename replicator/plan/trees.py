@@ -317,7 +317,11 @@ class _TreePlanner:
             verdicts |= _by_path([*wiped, *self._kept_and_wiped()])
         if self.strategy.counts_folders:
             verdicts |= _by_path(held_resets(given, self.place, sides, verdicts, gone_back))
-        verdicts |= _by_path(Halves(given, self.strategy, whole, sides, verdicts).stopped())
+        halves = Halves(given, self.strategy, whole, sides, verdicts)
+        verdicts |= _by_path(halves.stopped())
+        if self.strategy.counts_folders and given.mode is not Mode.RESTORE:
+            elsewhere = (note for note in self.plan.notes if note.standing is Standing.HELD)
+            verdicts |= _by_path(halves.saved_before_a_move([*elsewhere, *self.held.values()]))
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
         in_remote = {} if self.strategy.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))

@@ -12,7 +12,7 @@ from replicator.repo.view import View
 from replicator.steering.addresses import named, under
 from replicator.steering.choices import Choices, Chooser
 from replicator.steering.history import earlier_versions, last_shared
-from replicator.strategies.model import Cause, Choice, Key, Standing
+from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
 
@@ -100,6 +100,8 @@ def _kept(look: Look, key: Key, cause: Cause) -> Choice:
     if versions.is_own_file(path) or look.given.keeps(key):
         # It is gone from this home, and only this instance's folder in the repo has it.
         return Choice(versions.stored(path, folder_of(look.session.name)).get(unit), share=False)
+    if cause is Cause.STEP_BACK and unit == WHOLE and path in look.given.saved and path not in look.given.scan.files:
+        return Choice(look.given.saved[path], share=False)  # This home's own version was moved with the accident.
     if (shared := versions.shared(key)) is not None:
         # This home was wiped, so it takes the repo's version.
         return Choice(shared, share=False)

@@ -11,7 +11,7 @@ from .guards import BY_DEFAULT, Verdicts, covering, home_values, keep_routes_who
 from .keys import is_within, path_of
 from .lists import combined
 from .policy import VERSION, is_own, is_shared
-from .resets import is_meant_reset, reset_seen
+from .resets import is_meant_reset, reset_seen, set_since
 from .values import BLANKS, say_nothing
 
 BOTH_CHANGED = Why("local and remote both changed it")
@@ -134,7 +134,8 @@ def _left_by_reset(sides: Sides, context: Context) -> list[str]:
     """The units that a restore does not keep although only the home has them."""
     has_synced = bool(sides.base) or WHOLE in sides.before
     if has_synced and reset_seen(sides, context):
-        return [unit for unit in sides.local if unit != VERSION]
+        kept = {VERSION, *set_since(sides, context)}
+        return [unit for unit in sides.local if unit not in kept]
     return []
 
 

@@ -36,6 +36,17 @@ def is_meant_reset(sides: Sides, context: Context) -> bool:
     return context.allow_deletes and bool(reset_seen(sides, context))
 
 
+def set_since(sides: Sides, context: Context) -> set[str]:
+    """The keys of a reset file that a person must have set: they are new, no defaults, and too few to be a sample."""
+    changed = {unit for unit, value in sides.local.items() if value != sides.base.get(unit)}
+    gained = changed - {*sides.remote, *sides.saved, *sides.before}
+    if len(gained) >= _MANY_KEYS:
+        return set()
+    # A new key beside another model than the restored one would send that model to the wrong place.
+    others = (unit for unit in gained if path_of(unit)[0] != MODEL)
+    return {unit for unit in others if not is_factory(unit, sides.local[unit], context)}
+
+
 class _Change:
     """What became of the values that the home had at its last sync."""
 

@@ -96,8 +96,9 @@ def _was_copied(unit: str, sides: Sides) -> bool:
     """Whether the agent has copied into its memory an entry that waited. It is still the fleet's entry."""
     if not (_waited(unit, sides) and unit in sides.local):
         return False
-    # While the merge of free-form text is put off, the home's own edit waits too, and so does the text before it.
-    return not any(_waited(old, sides) and is_free_form(old, sides.base) for old in sides.base)
+    # Where release 6d848e4 put off a merge of free-form text, the home's own edit waits, as does the text before it.
+    earlier = (old for old in sides.base if old != unit and _waited(old, sides))
+    return not any(is_free_form(old, sides.base) or shared_lines(sides.base[old], sides.local[unit]) for old in earlier)
 
 
 def _removed_here(unit: str, sides: Sides) -> bool:
@@ -257,7 +258,9 @@ def _merge_free_form(edit: LineMerge, sides: Sides, context: Context) -> _Verdic
 
 def _postponed(edit: LineMerge, sides: Sides, context: Context, standing: Standing, reason: str) -> _Verdicts:
     """Leave all versions of the text as they are, the base's too, and merge the rest of the file."""
-    decided = {unit: sides.stay(unit, standing, reason) for unit in (edit.base, edit.local, edit.remote)}
+    # A run that sends nothing leaves the home's text alone anyway. If it waited, it could later pass for a copy.
+    ours = (edit.local,) if standing is Standing.HELD else ()
+    decided = {unit: sides.stay(unit, standing, reason) for unit in (edit.base, *ours, edit.remote)}
     return _merge_entries(sides, context, decided=decided)
 
 

@@ -109,7 +109,8 @@ def vm_snapshot(world, name, dice):
     had = words(world.homes[name])
     with world.accident(name, "a snapshot is put back"):
         lay_out(world.folder / name, world.snapshots.pop(name))
-    world.strike(name, (), words(world.homes[name]) - had)
+    world.put_back[name] = words(world.homes[name]) - had
+    world.strike(name, (), world.put_back[name])
     world.sync(name)
     world.mended(name)
     return True

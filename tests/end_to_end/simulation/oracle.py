@@ -161,6 +161,10 @@ class Oracle:
         self.dead -= taken
         self.deleted = {mark: who for mark, who in self.deleted.items() if mark[1] not in taken}
 
+    def unsaved(self, files, tip):
+        """A choice drops these saved files. What the home has moved out of them is still owed, but no longer safe."""
+        self.saved -= words(files) - words(shared_in(tip))
+
     def gave_up(self, who, unsaved, tip):
         """A wipe or a restore: what the repo had not been told is gone, deletions included."""
         self.owed -= unsaved - self.saved

@@ -49,6 +49,12 @@ def _with(files, before, after):
     return edited
 
 
+def _without_words(files, unwanted):
+    return {
+        path: edits.WORD.sub(lambda word: word[0] * (word[0] not in unwanted), text) for path, text in files.items()
+    }
+
+
 def _does_away_with(struck, before, after):
     """Whether an edit deletes or archives a struck file, or writes over all the damage in one."""
     arrived = {after[path] for path in after.keys() - before.keys() if not is_own(path)}
@@ -83,6 +89,8 @@ class World:
         self.mendings = set()
         """The runs that mended an accident. To undo one would be to ask for the accident."""
         self.snapshots, self.writers = {}, {}
+        self.put_back = {}
+        """By home, until its next run: the words that a snapshot brought back. That run may take them away again."""
         self._reports = {}
         """By home: the report of its last run, if that was a whole sync and nothing has changed since."""
         self._running_from = {}
@@ -421,6 +429,8 @@ class World:
         self._tell("    out", tip, self.remote.files)
         by_person = what.startswith(("restore", "resolve")) or '"command": "restore"' in state
         now = home, self.remote.files
+        if name in self.put_back:
+            before = _without_words(before, self.put_back.pop(name) - words(home))
         self.oracle.check_run(name, (before, tip), now, exclusion, takes_back=takes_back, by_person=by_person)
         self.skill_names.check_run(name, (before, tip), now, killed, "undo" if takes_back else what, bool(trouble))
         if not trouble:
@@ -450,6 +460,8 @@ class World:
             texts = [value or "" for value in values]
         taken, other = (set(edits.WORD.findall(text)) for text in texts[:: 1 if side == "local" else -1])
         self.oracle.chose(taken, other)
+        if place.artifact.is_tree and path not in given.scan.files:
+            self.oracle.unsaved({path: self.remote.files.get(f"instances/{given.name}/{path}", "")}, self.remote.files)
         self.story.append(f"({path}#{unit}: {sorted(taken)} over {sorted(other)})")
         return {(path, unit): Choice(values[side == "remote"], share=not is_own(path))}
 
