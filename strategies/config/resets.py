@@ -43,7 +43,7 @@ def set_since(sides: Sides, context: Context) -> set[str]:
     if len(gained) >= _MANY_KEYS:
         return set()
     # A new key beside another model than the restored one would send that model to the wrong place.
-    others = (unit for unit in gained if path_of(unit)[0] != MODEL)
+    others = (unit for unit in gained if path_of(unit)[0] not in (MODEL, _FLAGS))
     return {unit for unit in others if not is_factory(unit, sides.local[unit], context)}
 
 
