@@ -15,7 +15,7 @@ from end_to_end.simulation import edits
 from end_to_end.simulation.databases import FACTS, Writer
 from end_to_end.simulation.exclusions import EXCLUSIONS, NOTHING
 from end_to_end.simulation.oracle import covers, is_damaged, jobs, words
-from end_to_end.simulation.skill_lives import was_moved_in
+from end_to_end.simulation.skill_lives import called_by_their_folders, was_moved_in
 from end_to_end.simulation.stage import STATE, difference, lay_out, read_home, snapshot, write_home
 from replicator.home import Home, default_remote
 from replicator.operations.join import Joining
@@ -275,8 +275,7 @@ def _keep_the_fleets(world, name):
     accidents, others = _held_at(struck, report)
     _give_up_held_edits(world, name, accidents + others)
     if accidents:
-        with world.running(name, f"resolve --keep {' '.join(accidents)}"):
-            keep(home, accidents)
+        _keep(world, name, accidents)
     if damaged := [path for path in others if _fleet_has(world, path)]:
         with world.running(name, f"restore --only {' '.join(damaged)}"):
             restore(home, Joining(), only=tuple(damaged))
@@ -293,6 +292,18 @@ def _keep_the_fleets(world, name):
     world.oracle.check_mended(name, {path: text for path, text in world.homes[name].items() if path in struck})
     world.mendings.add(world.last_run(name))
     world.tally["mending"] += 1
+
+
+def _keep(world, name, paths):
+    """If that is refused since another skill has taken the name, the person calls that one by its folder."""
+    home = Home(world.folder / name)
+    with world.running(name, f"resolve --keep {' '.join(paths)}"):
+        refused = {result.path: result.refused for result in keep(home, paths).results if result.refused}
+    namesakes = {found[1] for why in refused.values() if (found := re.search(r"(\S+) is called \S+ too", why))}
+    if namesakes:
+        world.change(name, called_by_their_folders(world.homes[name], namesakes))
+        with world.running(name, f"resolve --keep {' '.join(refused)}"):
+            keep(home, list(refused))
 
 
 def _fleet_has(world, path):

@@ -79,6 +79,14 @@ def seed_or_reset(world, name, dice):
     return True
 
 
+def called_by_their_folders(files, folders):
+    """The changed manifests."""
+    changed = {path: files[path] for folder in folders if (path := f"{folder}/SKILL.md") in files}
+    for path in changed:
+        _call(changed, path.removesuffix("SKILL.md"), path.split("/")[-2])
+    return changed
+
+
 def was_moved_in(tip, path):
     """Whether the repo has this file of a skill in another place only."""
     ending = "/" + "/".join(path.split("/")[-2:])

@@ -50,9 +50,10 @@ def _with(files, before, after):
 
 
 def _without_words(files, unwanted):
-    return {
-        path: edits.WORD.sub(lambda word: word[0] * (word[0] not in unwanted), text) for path, text in files.items()
-    }
+    def unless_unwanted(found):
+        return "" if found[0] in unwanted else found[0]
+
+    return {path: edits.WORD.sub(unless_unwanted, text) for path, text in files.items()}
 
 
 def _does_away_with(struck, before, after):
