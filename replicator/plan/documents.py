@@ -129,11 +129,12 @@ class _DocumentPlanner:
         return sides._replace(unchosen=self.strategy.unchosen(sides, self.context))
 
     def _before(self) -> dict[str, Standing]:
-        """The instance's record has no holds, and a restore must know that the whole file is not to be trusted."""
-        before = self.given.before(self.path)
-        if self.given.state.before(self.path).get(WHOLE) is Standing.HELD and not self.strategy.one_unit:
-            before[WHOLE] = Standing.HELD
-        return before
+        """The instance's record has no holds, and a restore must know what of the file is not to be trusted."""
+        before, here = self.given.before(self.path), self.given.state.before(self.path)
+        if here.get(WHOLE) is not Standing.HELD or self.strategy.one_unit:
+            return before
+        held = {unit: standing for unit, standing in here.items() if standing is Standing.HELD}
+        return held | before | {WHOLE: Standing.HELD}
 
     def _base(self, remote: Units) -> Units:
         """With no base the merge is a union, so the units of a file that one side has lost come back from the other."""

@@ -318,10 +318,10 @@ class _TreePlanner:
         if self.strategy.counts_folders:
             verdicts |= _by_path(held_resets(given, self.place, sides, verdicts, gone_back))
         halves = Halves(given, self.strategy, whole, sides, verdicts)
-        verdicts |= _by_path(halves.stopped())
         if self.strategy.counts_folders and given.mode is not Mode.RESTORE:
             elsewhere = (note for note in self.plan.notes if note.standing is Standing.HELD)
             verdicts |= _by_path(halves.saved_before_a_move([*elsewhere, *self.held.values()]))
+        verdicts |= _by_path(halves.stopped())
         if given.mode is Mode.ADD:
             verdicts |= _by_path(self._not_to_add(verdicts.values()))
         in_remote = {} if self.strategy.own else _by_path(clashes_in_remote(given, sides, verdicts.values()))
