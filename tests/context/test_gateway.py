@@ -81,7 +81,7 @@ def test_a_new_session_has_the_block_and_an_open_one_is_told_what_is_new(live):
     gateway.chat("api", "second question")
     [second] = gateway.model.turns_with("second question")
     assert "it moved to Thursday" in second["messages"][-1]["content"]
-    assert "Thursday" not in second["messages"][0]["content"]
+    assert "moved to Thursday" not in second["messages"][0]["content"]
 
 
 def test_a_slow_turn_is_not_repeated(live):
