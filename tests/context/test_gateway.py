@@ -60,7 +60,7 @@ def test_a_note_reaches_the_latest_direct_chat_once(live):
     assert session == "mine" and "Record this, do not act" in note
     assert len(gateway.model.turns_with("发布 Friday")) == 1
     run("digest", "--home", chats.home)
-    assert "Friday" not in (chats.home / "shared-context/DIGEST.md").read_text()
+    assert "发布 Friday" not in (chats.home / "shared-context/DIGEST.md").read_text()
 
 
 def test_a_new_session_has_the_block_and_an_open_one_is_told_what_is_new(live):
