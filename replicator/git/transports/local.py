@@ -3,7 +3,7 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from replicator.git import graph, upkeep
@@ -66,8 +66,8 @@ class LocalRemote:
         with self._reaching():
             self._config()
             listed = self._branches() if branch == ALL_BRANCHES else self._refs(branch)
-        for tip in choose(listed):
-            self._bring(cache, tip, depth)
+        if tips := choose(listed):
+            self._bring(cache, tips, depth)
         return listed
 
     def push(self, source: Objects, ids: Sequence[str], plan: Callable[[Refs], list[Update]], branch: str) -> bool:
@@ -116,18 +116,12 @@ class LocalRemote:
             fleeting.drop_replaced(self._objects, update.old)
         return landed
 
-    def _bring(self, cache: Cache, tip: str, depth: Depth) -> None:
+    def _bring(self, cache: Cache, tips: list[str], depth: Depth) -> None:
+        """In one pack, since each pack is flushed, and a large fleet has many heartbeats."""
         here = cache.objects
         here.rescan()  # A damaged pack of the cache must raise here. Below, it would be blamed on the remote.
         try:
-            if depth is Depth.TIP:
-                parents = {tip: graph.links(self._objects, tip).parents}
-            else:
-                self._objects.locate(tip)
-                reached, absent = graph.walk(self._objects, tip, here if depth is Depth.NEW else ())
-                if absent and not os.path.exists(os.path.join(self.path, "shallow")):
-                    raise MissingObject(f"commit {min(absent)} is missing")
-                parents = {id: reached[id] for id in reached if id not in here}
+            parents = {id: of for tip in tips for id, of in self._commits(here, tip, depth).items()}
             ids = graph.objects_of(self._objects, parents, with_parents=depth is not Depth.TIP)
         except MissingObject as error:
             raise self._damaged(error.problem) from None
@@ -136,6 +130,16 @@ class LocalRemote:
             writing.copy_objects(self._objects, ids, here)
         except MissingObject as error:
             raise self._damaged(error.problem) from None
+
+    def _commits(self, here: Objects, tip: str, depth: Depth) -> Mapping[str, Sequence[str]]:
+        """Those to bring for this tip, each with its parents."""
+        if depth is Depth.TIP:
+            return {tip: graph.links(self._objects, tip).parents}
+        self._objects.locate(tip)
+        reached, absent = graph.walk(self._objects, tip, here if depth is Depth.NEW else ())
+        if absent and not os.path.exists(os.path.join(self.path, "shallow")):
+            raise MissingObject(f"commit {min(absent)} is missing")
+        return {id: reached[id] for id in reached if id not in here}
 
     def _require_links(self, source: Objects, ids: Sequence[str], tip: str | None) -> None:
         """Never point a ref at history that the repo lacks."""

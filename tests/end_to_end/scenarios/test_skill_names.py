@@ -165,7 +165,7 @@ def test_an_edited_bundled_skill_replaces_the_untouched_one_in_any_place_and_aft
     seeded.run("restore", fleet.url, "--name", "seeded")
     for home in homes:
         assert [path for path in home.files() if "songs" in path] == ["skills/media/songs/SKILL.md"], home.name
-    assert len(homes) > 3 and not refused_by_hermes(*homes)
+    assert 3 < len(homes) < 100 and not refused_by_hermes(*homes)
 
 
 @pytest.mark.parametrize("added", [[], ["mine.txt"]])
