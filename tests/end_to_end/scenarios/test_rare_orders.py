@@ -13,15 +13,19 @@ def pair(fleet):
     return fleet.join("a", "b")
 
 
-@pytest.fixture
-def in_conflict(pair):
+def both_write(pair, folder_of_a):
     """The version of b is saved for it, beside the one of a."""
     a, b = pair
-    a.skill("cook", "Fry it.\n")
+    a.skill(folder_of_a, "Fry it.\n")
     b.skill("cook", "Boil it.\n")
     a.sync()
     b.sync(expect=3)
     return pair
+
+
+@pytest.fixture
+def in_conflict(pair):
+    return both_write(pair, "cook")
 
 
 def test_a_choice_sends_no_namesake_of_a_skill_that_is_left_out(fleet, in_conflict):
@@ -66,11 +70,7 @@ def test_a_saved_skill_stays_saved_while_it_is_held_in_its_new_place(fleet, in_c
 
 
 def test_a_lost_folder_gets_back_a_saved_skill_whose_move_was_never_sent(pair):
-    a, b = pair
-    a.skill("food/cook", "Fry it.\n")
-    b.skill("cook", "Boil it.\n")
-    a.sync()
-    b.sync(expect=3)
+    _, b = both_write(pair, "food/cook")
     move(b, "cook", "home/cook")
     b.sync("--pull-only", expect=3)
     b.remove("skills")
