@@ -20,9 +20,12 @@ Two changes skip these steps, on a person's word: `handed_over`, for an owner th
 
 from typing import NamedTuple
 
+from ..model import Standing
 from ..sides import Verdict
 from .case import JobCase
 from .job import CopyMarker, Job, malformed
+
+_TAKEN_OVER = "this machine now owns it"
 
 
 class Placement(NamedTuple):
@@ -98,7 +101,10 @@ def take_over(case: JobCase, local: Job, remote: Job) -> Verdict:
     # A copy is never updated, so it may be old. Unless a person edited it, the repo's version takes its place.
     job = current if local.untouched and not malformed(remote) else local
     own = job.as_own(remote.enabled, max(local.runs, remote.runs))
-    return case.verdict(own, remote, "this machine now owns it", again=not own.same_as(current))
+    if own.same_as(current):
+        return case.verdict(own, remote, _TAKEN_OVER)
+    # An agreed verdict would make the edit the base, and the next run would not know it for this home's.
+    return case.verdict(own, remote, f"{_TAKEN_OVER}, with the edits made to its copy", Standing.DRIFT, again=True)
 
 
 def _moving(remote: Job) -> str:
