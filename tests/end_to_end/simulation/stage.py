@@ -26,10 +26,20 @@ _NO_CONTENT = (".lock", "-wal", "-shm", "-journal")
 @contextmanager
 def staged(encrypted=IS_ON):
     """With a user's folder of its own, and without the pause after a lost race."""
-    with folder_in_memory() as folder, replaced(time, "sleep", lambda _: None):
+    with _folder_without_words() as folder, replaced(time, "sleep", lambda _: None):
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("HERMES_", "XDG_", "GIT_"))}
         with patch.dict(os.environ, kept | {"HOME": str(folder / "fleet/user")}, clear=True), encrypting(encrypted):
             yield Stage(folder, encrypted)
+
+
+@contextmanager
+def _folder_without_words():
+    """Its random name enters the repo, where the oracle must not take it for an edit."""
+    while True:
+        with folder_in_memory() as folder:
+            if not edits.WORD.search(str(folder)):
+                yield folder
+                return
 
 
 def read_home(root):
