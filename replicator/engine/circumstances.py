@@ -13,7 +13,7 @@ from replicator.system.stored import Format
 
 FILE = "circumstances.json"
 _FORMAT = Format()
-_SETS_OF_PATHS = ("stock", "unseen", "told")
+_SETS_OF_PATHS = ("stock", "unseen", "told", "in_sight")
 
 
 class CircumstancesFile:

@@ -214,6 +214,8 @@ class Run:
 
     def _note_circumstances(self, given: Given, plan: Plan) -> None:
         now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)
+        apart = self.session.state.standings if given.catalog.patterns else ()
+        now = now._replace(in_sight=frozenset(filter(given.scan.files.__contains__, apart)))
         if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
             now = now._replace(widened=False)
         if not any(note.cause in (Cause.WIPE, Cause.DAMAGED_STOCK) for note in plan.notes) and not given.scan.held:

@@ -31,6 +31,7 @@ def wipe(seen: str) -> Why:
 
 
 EMPTIED = wipe("0 bytes of it are left")
+_STILL_LACKING = Why("it went with an accident that is not mended yet, and the fleet still has it", Cause.STEP_BACK)
 
 
 class WipedWhole(Unreadable):
@@ -71,6 +72,7 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
         if accident.whole:
             raise WipedWhole(wipe(accident.seen).reason, Cause.RESET)
         held |= {verdict.unit: wipe(accident.seen) for verdict in unchosen if verdict.unit in accident.units}
+    held = dict.fromkeys(_still_held(_parting(unchosen, sides), sides.before), _STILL_LACKING) | held
     meant = {unit: value for unit, value in sides.base.items() if (place.path, unit) in given.rolled_back}
     leaving = [unit for unit in _leaving_home(free, sides) if unit not in meant]
     held |= _lost_units(place, sides, leaving, {**meant, **sides.remote}, suspect=given.state.by_hand)
@@ -281,6 +283,12 @@ def _is_free(verdict: Verdict) -> bool:
 
 def _leaving_repo(verdicts: list[Verdict], sides: Sides) -> list[str]:
     return [verdict.unit for verdict in verdicts if verdict.shared is None and verdict.unit in sides.remote]
+
+
+def _parting(verdicts: list[Verdict], sides: Sides) -> list[str]:
+    """The units that the repo keeps, and whose lack would be saved as this home's own choice."""
+    lacking = (verdict for verdict in verdicts if verdict.home is None and verdict.unit not in sides.secrets)
+    return [verdict.unit for verdict in lacking if verdict.standing is Standing.OWN and verdict.shared]
 
 
 def _leaving_home(verdicts: list[Verdict], sides: Sides) -> list[str]:

@@ -348,6 +348,8 @@ class _DocumentPlanner:
         after_push: dict[str, Standing | None] = {
             unit: standing for unit, standing in before.items() if not request.selects(self.path, unit)
         }
+        if self.given.mode is Mode.ADD and WHOLE in before:
+            after_push[WHOLE] = before[WHOLE]
         after_apply = dict(after_push)
         for each in settled:
             unit = each.verdict.unit

@@ -242,7 +242,9 @@ class Namesakes:
             reason = self._reason(name, claimants - {claimant})
             for path in self._going_with(claimant, verdicts):
                 cause = Cause.NAMESAKE if path in claimants or self._strategy.is_manifest(path) else Cause.WITH_NAMESAKE
-                stopped[path] = self._sides.stay(path, standing, reason, cause)
+                # A saved version that is not put back must be held, or its lack would be saved in its place.
+                is_free = self._is_free(verdicts[path])
+                stopped[path] = self._sides.stay(path, standing if is_free else Standing.HELD, reason, cause)
         return stopped
 
     def _keep_saved(self, name: str, claimants: set[str], verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
@@ -276,12 +278,17 @@ class Namesakes:
             folder = self._folder(claimant)
             folders = {folder, *(other for other, group in self._groups.items() if group == self._groups.get(folder))}
             paths = [path for path in verdicts if enclosing(path, folders)]
-        return [path for path in paths if self._moves(verdicts[path])]
+        moving = [path for path in paths if self._moves(verdicts[path])]
+        # A saved file that is put back would be there without the manifest that is stopped.
+        with_saved = claimant in moving and not local and self._is_free(verdicts[claimant])
+        return [path for path in moving if self._is_free(verdicts[path]) or (with_saved and verdicts[path].home)]
 
     def _moves(self, verdict: Verdict) -> bool:
         _, local, remote = self._sides.of(verdict.unit)
-        is_free = verdict.standing is Standing.AGREED or self._given.choice(verdict.unit, WHOLE) is not None
-        return is_free and (verdict.home, verdict.shared) != (local, remote)
+        return (verdict.home, verdict.shared) != (local, remote)
+
+    def _is_free(self, verdict: Verdict) -> bool:
+        return verdict.standing is Standing.AGREED or self._given.choice(verdict.unit, WHOLE) is not None
 
 
 def files_of(folders: Collection[str], given: Given, local: Units) -> dict[str, str]:

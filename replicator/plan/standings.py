@@ -12,9 +12,10 @@ KEPT = Why("you chose to keep this machine's version", Cause.KEPT)
 
 def standings_after(settled: Settled, before: Standing | None, mode: Mode) -> tuple[Standing | None, Standing | None]:
     """The standing to remember once the push has landed, and once the apply is done. `None` is agreed."""
-    if mode is Mode.ADD and before is Standing.HELD and not settled.receives:
-        return before, before  # A run that only adds looks for no accident, so it settles none.
     final = _final_standing(settled, before)
+    if mode is Mode.ADD and not settled.receives and (before is Standing.HELD or (final and final.saved)):
+        # A run that only adds looks for no accident. So it settles none, and must not take one for an own value.
+        return before, before
     # Until the home is written, a crash must find the unit as it stood.
     return (before if settled.receives else final), final
 

@@ -272,8 +272,9 @@ class _TreePlanner:
         """Whether the home's version of a file went with a missing folder, while it was left out, or for a default."""
         if is_reseeded(self.given, self.place, self.sides.local.get(path), self._restored(path).home):
             return True
-        has_no_trace = path not in self.sides.local and path not in self.sides.base
-        is_lost = self.folder_lost or (self.given.circumstances.widened and has_no_trace)
+        circumstances = self.given.circumstances
+        has_no_trace = not any(path in known for known in (self.sides.local, self.sides.base, circumstances.in_sight))
+        is_lost = self.folder_lost or (circumstances.widened and has_no_trace)
         return is_lost and path in self.saved and self._is_apart(path)
 
     def _is_apart(self, path: str) -> bool:

@@ -19,13 +19,10 @@ from replicator.system.hints import command
 
 def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]:
     """The choices that call off held deletions, and the paths among them to restore. With no address, all."""
-    keys = _held_deletions(chooser, addresses)
-    to_restore = [key[0] for key in keys if _needs_restore(chooser.look, key[0], chooser.notes[key].cause)]
-    choices = {
-        key: chooser.choose(key, _kept(chooser.look, key, chooser.notes[key].cause))
-        for key in keys
-        if key[0] not in to_restore
-    }
+    look, causes = chooser.look, _holds(chooser)
+    keys = _among(chooser, set(causes), addresses)
+    to_restore = [key[0] for key in keys if _needs_restore(look, key[0], causes[key])]
+    choices = {key: chooser.choose(key, _kept(look, key, causes[key])) for key in keys if key[0] not in to_restore}
     return Choices(choices), to_restore
 
 
@@ -76,8 +73,16 @@ def _publish_last_readable(look: Look, place: Place) -> None:
     look.session.publish(edit, f"{look.session.name}: put back a readable {place.stored}")
 
 
-def _held_deletions(chooser: Chooser, addresses: list[str]) -> list[Key]:
-    held = {key for key, note in chooser.notes.items() if note.cause.is_accident or note.cause.is_damage}
+def _holds(chooser: Chooser) -> dict[Key, Cause]:
+    """With what the last run held and the next would bring back by itself, since that run has offered `--keep`."""
+    state = chooser.look.given.state
+    arriving = ((each.path, each.unit) for each in chooser.look.report.going("in") if each.old is None)
+    lapsed = {(path, unit): Cause.STEP_BACK for path, unit in arriving if state.before(path).get(unit) is Standing.HELD}
+    notes = chooser.notes.items()
+    return lapsed | {key: note.cause for key, note in notes if note.cause.is_accident or note.cause.is_damage}
+
+
+def _among(chooser: Chooser, held: set[Key], addresses: list[str]) -> list[Key]:
     if not addresses:
         return sorted(held)
     keys = []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.fleet import JOBS, job
 from support.skills import move
 from support.tokens import fake_token
 
@@ -117,3 +118,110 @@ def test_free_form_text_whose_merge_was_put_off_is_not_taken_for_a_copy(fleet, p
     for _ in range(2):
         b.sync(expect=None)
     assert "Go" in b.read(USER) and "Coffee" in b.read(USER)
+
+
+@pytest.mark.parametrize("is_held_already", [False, True])
+def test_a_merge_does_not_make_a_reset_the_homes_own_choice(pair, is_held_already):
+    a, _ = pair
+    settings = {"_config_version": 22} | {f"setting_{number}": number for number in range(8)}
+    a.write("config.yaml", "".join(f"{key}: {value}\n" for key, value in settings.items()))
+    a.sync()
+    a.write("config.yaml", "_config_version: 23\n")
+    if is_held_already:
+        a.sync(expect=3)
+    a.run("merge")
+    assert "the config was reset" in a.run("sync", expect=3).out
+    a.run("resolve", "config.yaml", "--keep")
+    assert a.config == settings
+
+
+def test_the_edit_of_a_copy_is_sent_once_the_job_has_moved_there(fleet, pair):
+    a, b = pair
+    a.jobs = [job("news", prompt="Read.", name="News")]
+    fleet.settle(a, b)
+    b.edit(JOBS, "Read.", "Skim.")
+    a.run("jobs", "move", "news", "--to", "b")
+    assert "edited in the repo" not in b.run("sync").out
+    assert b.jobs["news"]["enabled"] and "Skim." in fleet.show(JOBS)
+
+
+def test_a_job_that_moves_to_an_edited_copy_loses_no_edit_of_its_old_owner(fleet, pair):
+    a, b = pair
+    a.jobs = [job("news", prompt="Read.")]
+    fleet.settle(a, b)
+    b.edit(JOBS, "Read.", "Skim.")
+    a.edit(JOBS, "Read.", "Study.")
+    a.sync()
+    a.run("jobs", "move", "news", "--to", "b")
+    assert "edited here and in the repo: prompt" in b.run("sync", expect=3).out
+    assert "Study." in fleet.show(JOBS) and "Skim." in b.read(JOBS)
+
+
+@pytest.fixture
+def lacking_news(fleet, pair):
+    """Old files have taken a key and a script from b, and the fleet has edited both since."""
+    a, b = pair
+    old = {"SOUL.md": "Old.\n", "scripts/a.txt": "Old.\n", "config.yaml": "skin: dark\n"}
+    new = {"SOUL.md": "New.\n", "scripts/a.txt": "New.\n", "config.yaml": "skin: dark\nmood: calm\n"}
+    for files in (old, new | {"scripts/b.txt": "One.\n"}):
+        for path, text in files.items():
+            a.write(path, text)
+        fleet.settle(a, b)
+    for path, text in old.items():
+        b.write(path, text)
+    b.remove("scripts/b.txt")
+    b.sync(expect=3)
+    a.edit("config.yaml", "calm", "bold"), a.write("scripts/b.txt", "Two.\n")
+    a.sync()
+    b.edit("config.yaml", "dark", "light")
+    b.run("resolve", "SOUL.md", "scripts/a.txt", "--keep", expect=None)
+    return b
+
+
+def test_a_key_that_went_with_old_files_does_not_become_an_own_lack(lacking_news):
+    b = lacking_news
+    for _ in range(2):
+        b.sync(expect=3)
+    b.run("resolve", "config.yaml", "--keep")
+    assert b.config["mood"] == "bold"
+
+
+def test_the_command_of_a_hold_works_after_the_fleet_has_edited_the_file(lacking_news):
+    b = lacking_news
+    b.run("resolve", "config.yaml", "--keep", expect=None)
+    b.run("resolve", "scripts/b.txt", "--keep")
+    assert b.read("scripts/b.txt") == "Two.\n"
+
+
+def test_a_change_of_patterns_brings_back_no_file_that_they_never_left_out(fleet, pair):
+    a, b = pair
+    b.set("exclude: [skills]")
+    a.write("scripts/a.txt", "One.\n")
+    fleet.settle(a, b)
+    a.remove("scripts/a.txt")
+    fleet.settle(a, b)
+    b.run("undo")
+    b.sync()
+    b.remove("scripts/a.txt")
+    b.edit(".replicator/settings.yaml", "exclude: [skills]", "exclude: []")
+    b.sync()
+    assert not b.has("scripts/a.txt")
+
+
+def test_a_saved_file_is_not_put_back_without_its_manifest(fleet, pair):
+    a, b = pair
+    a.skill("food/cook", "Fry it.\n")
+    a.write("skills/food/cook/notes.md", "Salt.\n")
+    fleet.settle(a, b)
+    a.write("skills/food/cook/notes.md", "Pepper.\n"), b.write("skills/food/cook/notes.md", "Sugar.\n")
+    a.sync()
+    b.sync(expect=3)
+    b.set("exclude: [skills]")
+    b.sync()
+    move(b, "food/cook", "cook")
+    b.edit(COOK, "Fry it.", "Boil it.")
+    b.remove("skills/cook/notes.md")
+    b.edit(".replicator/settings.yaml", "exclude: [skills]", "exclude: []")
+    b.sync(expect=None)
+    assert b.has("skills/food/cook/notes.md") == b.has("skills/food/cook/SKILL.md")
+    assert "Sugar." in fleet.show("instances/b/skills/food/cook/notes.md")
