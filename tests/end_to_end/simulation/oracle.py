@@ -68,6 +68,12 @@ def subjects(files):
     return found | {job["prompt"]: f"job {job['id']}" for job in jobs(files)}
 
 
+def _names(files):
+    """What each skill is called. To change that is the one edit of a skill that writes no word."""
+    called = ((path, re.search(r"(?m)^name: .*", text)) for path, text in files.items() if path.endswith("/SKILL.md"))
+    return {path: line[0] for path, line in called if line}
+
+
 def _touched(before, after, subject):
     touched = {subject[word] for _, word in marks(before) ^ marks(after)}
     # Free-form memory can have a word twice, and then an edit may change no mark.
@@ -104,13 +110,16 @@ class Oracle:
         """Removed words that have left the repo and every home, so that no merge has a reason to bring them back."""
 
     def saw(self, who, files):
-        self.seen.setdefault(who, set()).update(words(files))
+        self.seen.setdefault(who, set()).update(words(files), _names(files).values())
 
     def edited(self, who, before, after, tip):
         self.saw(who, before)
         old, new = subjects(before), subjects(after)
         self.subject |= new
         self._note_words(who, old, new, tip)
+        was, now = _names(before), _names(after)
+        renamed = {path for path in was.keys() & now.keys() if was[path] != now[path]}
+        self.changes += {(new[word], now[path]) for path, word in marks(after) if path in renamed}
         self.owed -= (_copies(before) - _copies(after)).keys()
         self.dead -= {word for word in new if new[word] in _touched(before, after, old | new)}
         self._note_marks(who, before, after, old, new)
