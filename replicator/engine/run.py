@@ -214,16 +214,17 @@ class Run:
 
     def _note_circumstances(self, given: Given, plan: Plan) -> None:
         now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)
-        apart = self.session.state.standings if given.catalog.patterns else ()
-        now = now._replace(in_sight=frozenset(filter(given.scan.files.__contains__, apart)))
-        if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
+        held = {note.path for note in plan.notes if note.standing is Standing.HELD}
+        to_put_back = (held & given.saved.keys()) - given.scan.files.keys() - given.scan.documents.keys()
+        if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE) and not to_put_back:
             now = now._replace(widened=False)
+        apart = self.session.state.standings if now.patterns or now.widened else ()
+        now = now._replace(in_sight=frozenset(filter(given.scan.files.__contains__, apart)))
         if not any(note.cause in (Cause.WIPE, Cause.DAMAGED_STOCK) for note in plan.notes) and not given.scan.held:
             now = now._replace(stock=frozenset(given.scan.stock_skills))
         now = now._replace(told=now.told | {note.path for note in plan.notes if note.cause.is_told_once})
         if given.mode.sends:
             # What is held has yet to be sent, and is still meant.
-            held = {note.path for note in plan.notes if note.standing is Standing.HELD}
             meant = {key: mark for key, mark in now.meant.items() if enclosing(key[0], held)}
             now = now._replace(meant=meant)
         if now != self.session.circumstances.now:

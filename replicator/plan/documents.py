@@ -230,7 +230,7 @@ class _DocumentPlanner:
         unit, why = verdict.unit, gone_back.get((self.path, verdict.unit))
         base, local, remote = self.sides.of(unit)
         # Where units are named by their text, an old text can reach the repo merged, under a new name.
-        may_spread = verdict.shared != remote or self.strategy.named_by_content
+        may_spread = verdict.shared != remote or (self.strategy.named_by_content and bool(local or remote))
         if why is None or not (may_spread or self._would_be_own(verdict)):
             return None
         label = self.place.label(unit, local or remote or base)

@@ -68,6 +68,9 @@ class Halves:
             return self._not_alone(path, manifest)
         if standing is Standing.OWN and enters_repo:
             return sides.stay(path, Standing.OWN, f"it belongs with {manifest}, which only this home has")
+        if standing is Standing.OWN and verdict.standing.saved and self._given.circumstances.widened:
+            reason = f"its saved version is not put back without {manifest}, which this home does without"
+            return sides.stay(path, Standing.HELD, reason, Cause.BEHIND_HELD)
         return sides.stay(path, Standing.UNDONE, *UNDONE) if standing is Standing.UNDONE else None
 
     def _not_alone(self, path: str, manifest: str) -> Verdict:

@@ -225,3 +225,35 @@ def test_a_saved_file_is_not_put_back_without_its_manifest(fleet, pair):
     b.sync(expect=None)
     assert b.has("skills/food/cook/notes.md") == b.has("skills/food/cook/SKILL.md")
     assert "Sugar." in fleet.show("instances/b/skills/food/cook/notes.md")
+
+
+def test_a_saved_file_of_an_archived_skill_waits_for_a_person(fleet, pair):
+    a, b = pair
+    notes = "skills/cook/notes.md"
+    a.skill("cook")
+    a.write(notes, "Salt.\n")
+    fleet.settle(a, b)
+    a.write(notes, "Pepper.\n"), b.write(notes, "Sugar.\n")
+    a.sync()
+    b.sync(expect=3)
+    b.set("exclude: [skills/cook]")
+    b.sync()
+    move(b, "cook", ".archive/cook")
+    b.edit(".replicator/settings.yaml", "exclude: [skills/cook]", "exclude: []")
+    for _ in range(2):
+        assert "is not put back without" in b.run("sync", expect=3).out
+    assert not b.has(notes) and "Sugar." in fleet.show(f"instances/b/{notes}")
+    b.run("resolve", notes, "--take", "local")
+    b.sync()
+
+
+def test_entries_that_the_fleet_has_removed_too_are_not_held(fleet, pair):
+    a, b = pair
+    for text, entries in (("Old.\n", ["Tea."]), ("New.\n", ["Tea.", "Cats."])):
+        a.write("SOUL.md", text), a.write("scripts/a.txt", text)
+        a.memory = entries
+        fleet.settle(a, b)
+    b.write("SOUL.md", "Old.\n"), b.write("scripts/a.txt", "Old.\n")
+    a.memory = b.memory = ["Tea."]
+    a.sync()
+    assert {held["path"] for held in b.run("sync", "--json", expect=3).json["held"]} == {"SOUL.md", "scripts/a.txt"}
