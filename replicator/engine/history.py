@@ -55,12 +55,17 @@ def _versions(
                 return []
         else:
             commit = commits[first]
-            versions.append(Version(first, last, units, commit.when, f"\n{TRAILER}" not in commit.message))
+            versions.append(Version(first, last, units, commit.when, _maker_of(commit)))
             room -= size
         if room < 0:
             break
         entry, last = before, first - 1
     return versions[::-1]
+
+
+def _maker_of(commit: Commit) -> str:
+    _, trailer, name = commit.message.rpartition(f"\n{TRAILER}")
+    return name.strip() if trailer else ""
 
 
 def units_of(given: Given, place: Place, entry: str | None) -> tuple[Units, int]:

@@ -16,8 +16,12 @@ class Version(NamedTuple):
     """A file of a tree has the one unit `WHOLE`. A path that was absent has none."""
     when: int
     """The time of the commit that made it."""
-    by_hand: bool
-    """No instance made that commit."""
+    maker: str
+    """The instance that made that commit. Empty if none did."""
+
+    @property
+    def by_hand(self) -> bool:
+        return not self.maker
 
     @property
     def commits(self) -> range:

@@ -7,6 +7,7 @@ deletes nothing from the fleet.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from replicator.catalog import Place
@@ -111,7 +112,9 @@ class _Search:
             return
         with suppress(Unreadable):
             if versions := self._with_file(path):
-                if self._may_leave(path) and (at_tip or self._follows_deletion((path, WHOLE), versions[-1])):
+                if not at_tip and self._was_put_back(path, versions[-1]):
+                    self._in_doubt.add(path)
+                elif self._may_leave(path) and (at_tip or self._follows_deletion((path, WHOLE), versions[-1])):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
             elif self.is_copy and (base := self._edited_from(path, blob_of(entry))):
@@ -119,6 +122,18 @@ class _Search:
                     self.step.files[path] = base
             elif not at_tip:
                 self._in_doubt.add(path)
+
+    def _was_put_back(self, path: str, last_with: Version) -> bool:
+        """A home that is no copy is not behind a deletion of its own, and what it has just moved here is not old."""
+        if self.is_copy:
+            return False
+        is_moved = self.given.scan.files[path] in self._moved_away
+        return is_moved or self._removal((path, WHOLE), last_with).maker == self.given.name
+
+    @cached_property
+    def _moved_away(self) -> set[str]:
+        """The entries that have gone from their paths since the base."""
+        return {entry for path, entry in self.given.state.files.items() if path not in self.given.scan.files}
 
     def _may_leave(self, path: str) -> bool:
         """If not, it gets no base: a version from which the secret was cut would replace the home's only copy.
@@ -204,10 +219,7 @@ class _Search:
 
     def _follows_deletion(self, key: Key, last_with: Version) -> bool:
         """Whether a unit that the tip lacks is to leave the home."""
-        path, unit = key
-        removal = next(
-            version for version in self.past.of(path) if version.first > last_with.last and unit not in version.units
-        )
+        removal = self._removal(key, last_with)
         if not removal.by_hand:
             return True
         if self.reached is not None and self.reached >= removal.first:
@@ -215,3 +227,7 @@ class _Search:
             return False
         self.by_hand = True
         return True
+
+    def _removal(self, key: Key, last_with: Version) -> Version:
+        path, unit = key
+        return next(each for each in self.past.of(path) if each.first > last_with.last and unit not in each.units)

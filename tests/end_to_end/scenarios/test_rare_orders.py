@@ -257,3 +257,20 @@ def test_entries_that_the_fleet_has_removed_too_are_not_held(fleet, pair):
     a.memory = b.memory = ["Tea."]
     a.sync()
     assert {held["path"] for held in b.run("sync", "--json", expect=3).json["held"]} == {"SOUL.md", "scripts/a.txt"}
+
+
+@pytest.mark.parametrize(("first_mover", "left_out"), [("a", "scripts"), ("b", "scripts"), ("a", "skills/cook")])
+def test_a_change_of_patterns_does_not_take_a_skill_that_was_moved_back_for_deleted(fleet, pair, first_mover, left_out):
+    a, b = pair
+    a.skill("cook")
+    fleet.settle(a, b)
+    move(a if first_mover == "a" else b, "cook", "food/cook")
+    fleet.settle(a, b)
+    a.set(f"exclude: [{left_out}]")
+    a.sync()
+    move(a, "food/cook", "cook")
+    if left_out == "skills/cook":
+        a.sync()
+    a.edit(".replicator/settings.yaml", f"exclude: [{left_out}]", "exclude: []")
+    fleet.settle(a, b)
+    assert a.has(COOK) and b.has(COOK)

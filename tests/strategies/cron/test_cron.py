@@ -167,13 +167,13 @@ def test_a_move_carries_the_latest_definition_the_count_and_the_pause():
     assert (b.job["prompt"], b.job["repeat"], b.fires) == ("New", {"times": 3, "completed": 2}, False)
 
 
-def test_a_move_keeps_an_edited_copy_and_the_repos_version():
+def test_a_move_makes_the_edit_of_a_copy_the_owners():
     repo, a, b, _ = fleet()
     b.edit(prompt="Mine")
     repo.change(moved, "b")
     a.sync()
-    assert b.sync().standing is Standing.DRIFT
-    assert (b.job["prompt"], repo.job["prompt"], b.fires) == ("Mine", "Sum up the news", True)
+    assert b.sync().standing is Standing.AGREED
+    assert (b.job["prompt"], repo.job["prompt"], b.fires) == ("Mine", "Mine", True)
 
 
 @pytest.mark.parametrize("finished", [True, False], ids=["finished", "running"])
