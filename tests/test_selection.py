@@ -9,6 +9,7 @@ import pytest
 from replicator.catalog import Catalog
 from replicator.home import Home
 from replicator.live.scan import Scanner
+from replicator.live.survey import Survey
 from replicator.selection import PlainSelection, Selection
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors
@@ -89,8 +90,9 @@ def test_a_scan_finds_every_file_that_has_a_place_and_no_other(tmp_path, seed):
         lines, exclude = (dice.choice([[], some_lines(dice), some_lines(dice)]) for _ in range(2))
         settings = Settings(include=include, exclude=tuple(exclude))
         catalog = Catalog(settings, "\n".join(lines))
-        scan = Scanner(home, settings, catalog, hashes, Context(instance="me", root=str(home.root))).run(bool)
-        hashes.save(complete=True)
+        survey = Survey(tmp_path)
+        scan = Scanner(home, settings, catalog, hashes, survey, Context(instance="me", root=str(home.root))).run(bool)
+        survey.save(complete=True)
         assert set(scan.files) == set(filter(catalog.place, paths)), (lines, exclude, include)
         assert not scan.held
 

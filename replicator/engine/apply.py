@@ -13,7 +13,6 @@ from pathlib import Path
 from replicator.catalog import CONFIG, profile_of
 from replicator.engine.journal import Ready
 from replicator.engine.link_changes import LinkWriter, by_link
-from replicator.engine.observe import hashes_of
 from replicator.engine.obstacles import DEAD_LINK, Obstacles
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, UndoLog
@@ -24,6 +23,7 @@ from replicator.live.access import is_access_file
 from replicator.live.database_swap import make_whole, swapping, unused
 from replicator.live.documents import import_own_database, lock_of, read_document, vector_size
 from replicator.live.model import Document
+from replicator.live.survey import Survey
 from replicator.plan.model import Given, LinkChange, Plan, SecretWrite, StockWrite, Write
 from replicator.plan.state import Advance
 from replicator.repo.standbys import leased_in
@@ -102,10 +102,17 @@ class Applier:
         disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
         self._journal.checkpoint()
         self._undo.withdraw(self._skipped)
-        plain_writes = (write for write in self._plan.writes if write.path not in self._databases)
-        plain = {write.path: write.entry for write in plain_writes if write.entry}
-        hashes_of(self._session).learn(plain, self._arrived)
+        self._tell_survey()
         return self._skipped
+
+    def _tell_survey(self) -> None:
+        if not self._arrived:
+            return
+        survey = Survey(self._session.folder)
+        for write in self._plan.writes:
+            if write.entry and write.path in self._arrived and write.path not in self._databases:
+                survey.of(write.place.path).learn(write.path, self._arrived[write.path], write.entry)
+        survey.save(complete=False)
 
     def _admit_profiles(self) -> None:
         """Make Hermes accept each profile that arrives. It comes first: after a write, none counts as arriving."""

@@ -27,6 +27,7 @@ from replicator.live.model import Factory, Scan
 from replicator.live.scan import Scanner, load_catalog
 from replicator.live.skill_search import note_unsynced_skills
 from replicator.live.spellings import take_fleet_spellings
+from replicator.live.survey import Survey
 from replicator.plan.forgotten import Later, later_values
 from replicator.plan.model import Given, Plan, is_wanted
 from replicator.plan.planner import make_plan
@@ -148,13 +149,15 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     # A home without a name must switch its jobs off at once, whatever the cadence of snapshots.
     snapshots_due = _snapshots_due(session, request) or not context.instance
 
-    catalog, hashes = catalog_for(session, view, mode), hashes_of(session)
-    scanner = Scanner(session.home, session.settings, catalog, hashes, context, session.circumstances.now.marks)
+    catalog, stock_marks = catalog_for(session, view, mode), session.circumstances.now.marks
+    hashes, survey = Hashes(session.folder / "hashes"), Survey(session.folder)
+    scanner = Scanner(session.home, session.settings, catalog, hashes, survey, context, stock_marks)
     scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
     known = (session.state.files, view.saved(session.name), view.files)
     take_fleet_spellings(scan, catalog, known)
     ExecBits(scan, known, session.folder, hashes).correct()
-    hashes.save(complete=snapshots_due and not request.only)
+    for remembered in (hashes, survey):
+        remembered.save(complete=snapshots_due and not request.only)
     note_unsynced_skills(scan, catalog, view.files)
     note_unsaved_skills(scan, catalog)
     if mode is not Mode.RESTORE:
@@ -243,10 +246,6 @@ def saved_catalog(view: View, name: str) -> Catalog | None:
     return None
 
 
-def hashes_of(session: Session) -> Hashes:
-    return Hashes(session.folder / "hashes")
-
-
 class BlobReader:
     """Gives a blob from the home if a scanned file has it, and else from the cache."""
 
@@ -254,15 +253,20 @@ class BlobReader:
         self._scan, self._view, self._size_limit = scan, view, size_limit
         self._retained = dict(scan.copies)
         self._room = _MOST_RETAINED
+        self._last = "", b""
 
     def read(self, blob: str) -> bytes:
         """A file is read to be screened and again to be sent or written, so it is retained while there is room."""
         if blob in self._retained:
             return self._retained[blob]
+        if blob == self._last[0]:
+            return self._last[1]
+        self._last = "", b""  # Two large files need not be in memory at once.
         data = self._from_home(blob) if blob in self._paths else self._from_cache(blob)
         if len(data) <= min(self._room, _LARGEST_RETAINED):
             self._retained[blob] = data
             self._room -= len(data)
+        self._last = blob, data
         return data
 
     @cached_property

@@ -39,7 +39,7 @@ class TreeFiles:
         return read_as_saved(location, self._reader)
 
     def entry(self, path: str, status: os.stat_result) -> str:
-        """For a file that the hashes do not know by its stamp alone, which they never do a database."""
+        """For a file that the survey does not know by its stamp, which it never does a database."""
         location, stamp = f"{self._scan.root}/{path}", stamp_of(status)
         mode = EXECUTABLE if status.st_mode & 0o100 and not self._scan.windows else PLAIN
         if known := self._hashes.get(_database_key(path), stamp):
@@ -49,10 +49,7 @@ class TreeFiles:
             return self._database(path, stamp, mode, None)
         if data is None or stamp_at(location) != stamp:
             raise Changed(UNSTEADY)
-        entry = entry_of(data, mode)
-        if is_settled(stamp, self._hashes.started):
-            self._hashes.put(path, stamp, entry)
-        return entry
+        return entry_of(data, mode)
 
     def _database(self, path: str, stamp: Stamp, mode: str, known: tuple[list[Stamp | None], str] | None) -> str:
         location = os.path.realpath(f"{self._scan.root}/{path}")

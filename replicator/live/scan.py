@@ -15,9 +15,10 @@ from replicator.live.generated_skill import has_lost_its_marker
 from replicator.live.links import Links
 from replicator.live.model import Scan
 from replicator.live.stock_finder import StockFinder
+from replicator.live.survey import UNSURE, Survey
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors
-from replicator.strategies.files.sqlite import LOGS
+from replicator.strategies.files.sqlite import COMPANIONS, LOGS
 from replicator.strategies.model import Changed, Context, Units, Unreadable, Why
 from replicator.strategies.text.damage import refuse_damage
 from replicator.strategies.text.decoding import decode
@@ -59,13 +60,16 @@ class Scanner:
         settings: Settings,
         catalog: Catalog,
         hashes: Hashes,
+        survey: Survey,
         context: Context,
         stock_marks: Mapping[str, str] = {},
     ) -> None:
         self._limits, self._catalog, self._hashes, self._context = settings.limits, catalog, hashes, context
-        self._root, self._locate = str(home.root), home.locate
+        self._root, self._locate, self._survey = str(home.root), home.locate, survey
         self._links = Links(self._root, catalog, settings.follow_links)
         self._scan = Scan(self._root)
+        self._needing_a_look: set[str] = set()
+        """Files that another file can turn into a credential's twin or a database's log."""
         self._tree_files = TreeFiles(self._scan, hashes, settings.limits.file_size)
         self._stock = StockFinder(self._scan, catalog, hashes, self._tree_files, stock_marks)
 
@@ -184,6 +188,7 @@ class Scanner:
         return read_document(config, self._consult(config.path), self._context, self._limits.file_size).units
 
     def _tree(self, place: Place) -> None:
+        self._survey.of(place.path).sweep(self._root, (self._catalog.rules, int(self._limits.file_size)))
         try:
             status = os.stat(self._at(place.path))
         except (FileNotFoundError, NotADirectoryError):
@@ -193,7 +198,7 @@ class Scanner:
             return
         if not stat.S_ISDIR(status.st_mode):
             if self._catalog.place(place.path):
-                self._file(place.path)
+                self._file(place.path, place)
             return
         first, top = len(self._scan.files), self._at(place.path)
         self._folder(place.path, place, (os.path.realpath(top),) if is_link(top) else ())
@@ -206,26 +211,27 @@ class Scanner:
     def _folder(self, folder: str, place: Place, linked: tuple[str, ...]) -> None:
         if folder.count("/") >= DEEPEST_FOLDER:
             raise Unreadable(f"it is over {DEEPEST_FOLDER} folders deep")
+        survey = self._survey.of(place.path)
+        if survey.take(folder, self._scan.stamps, self._scan.files):
+            self._require_few(folder)
+            return
         stamp = self._scan.stamps[folder] = stamp_of(os.stat(self._at(folder)))
-        key = (stamp, self._catalog.rules)
-        listing = self._hashes.get(folder, key)
-        if listing is None:
-            listing = self._list(folder, place)
-            if is_settled(stamp, self._hashes.started):
-                self._hashes.put(folder, key, listing)
+        listing = self._list(folder, place)
         if not listing or has_lost_its_marker(self._at(folder), self._scan.consulted):
             self._scan.ignored.add(folder)
             return
         files, folders, links = listing
         for path in files:
             try:
-                self._file(path)
+                self._file(path, place)
             except (OSError, Unreadable) as error:
                 self._hold(path, error)
         for path in folders:
             self._guarded(path, self._folder, path, place, linked)
         for path in links:
             self._guarded(path, self._link, path, place, linked)
+        is_plain = not links and self._needing_a_look.isdisjoint(files) and survey.has_all((*files, *folders))
+        survey.note(folder, stamp if is_plain and is_settled(stamp, self._hashes.started) else UNSURE)
 
     def _list(self, folder: str, place: Place) -> tuple[list[str], ...]:
         """The folder's files, folders and links that the catalog covers. Nothing for a virtual environment."""
@@ -256,9 +262,9 @@ class Scanner:
         if is_folder:
             self._folder(path, place, (*linked, os.path.realpath(self._at(path))))
         else:
-            self._file(path)
+            self._file(path, place)
 
-    def _file(self, path: str) -> None:
+    def _file(self, path: str, place: Place) -> None:
         if self._tree_files.is_companion(path):
             self._scan.ignored.add(path)
             return
@@ -270,10 +276,18 @@ class Scanner:
             raise Unreadable(too_large(status.st_size))
         if status.st_nlink > 1:
             self._refuse_twin(status)
-        stamp, files = stamp_of(status), self._scan.files
-        files[path] = self._hashes.get(path, stamp) or self._tree_files.entry(path, status)
-        self._scan.stamps[path] = stamp
-        if len(files) > self._limits.file_count:
+        stamp, scan, survey = stamp_of(status), self._scan, self._survey.of(place.path)
+        if not (entry := survey.entry(path, stamp)):
+            entry = self._tree_files.entry(path, status)
+            if path not in scan.databases and is_settled(stamp, self._hashes.started):
+                survey.note(path, stamp, entry)
+        scan.files[path], scan.stamps[path] = entry, stamp
+        if status.st_nlink > 1 or path.endswith(COMPANIONS):
+            self._needing_a_look.add(path)
+        self._require_few(path)
+
+    def _require_few(self, path: str) -> None:
+        if len(self._scan.files) > self._limits.file_count:
             raise ReplicatorError(
                 f"the home has over {self._limits.file_count:,} files to sync; the last one seen is {path}",
                 hint=f"list what need not sync in {IGNORE_FILE}, or raise the setting limits.file_count",

@@ -8,7 +8,7 @@ This module is all that such a run needs, so it imports nothing heavy. `idle_inp
 import marshal
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from functools import partial
 from operator import eq
@@ -26,7 +26,7 @@ from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 11
+_LAYOUT = 12
 
 
 class Witness(Protocol):
@@ -51,8 +51,8 @@ class Inputs(NamedTuple):
     """Where each document leads. No stamp shows that it, or its folder, was moved away and linked."""
     listings: dict[str, list[str]]
     """The names in each folder of a tree that holds a restless document, since its stamp changes with every save."""
-    in_trees: frozenset[str] = frozenset()
-    """Those of `stamps` for which a witness can vouch."""
+    in_trees: Mapping[str, Stamp] = {}
+    """The other stamps, for which a witness can vouch. These are by the path in the home, as the disk spells it."""
 
 
 class IdleRun(NamedTuple):
@@ -93,7 +93,9 @@ class IdleRun(NamedTuple):
         try:
             if any(os.path.realpath(path) != target for path, target in real.items()):
                 return False
-            if not _have_stamps(present, stamps) or any(map(stamp_at, absent)) or not _trees_are_unchanged(in_trees):
+            if not _have_stamps(present, stamps) or any(map(stamp_at, absent)):
+                return False
+            if not _trees_are_unchanged(home, in_trees):
                 return False
             if any(sorted(os.listdir(folder)) != names for folder, names in listings.items()):
                 return False
@@ -108,16 +110,17 @@ class IdleRun(NamedTuple):
         return True
 
 
-def _have_stamps(paths: list[str], stamps: list[Stamp]) -> bool:
+def _have_stamps(paths: Iterable[str], stamps: list[Stamp]) -> bool:
     # Written with `map` alone, since this is thousands of files and most of an idle run.
     return all(map(eq, map(stamp_of, map(os.stat, paths)), stamps))
 
 
-def _trees_are_unchanged(in_trees: bytes) -> bool:
+def _trees_are_unchanged(home: Home, in_trees: bytes) -> bool:
     watcher = witness.get()
     if watcher and watcher.vouches:
         return True
-    unchanged = _have_stamps(*marshal.loads(in_trees))
+    paths, stamps = marshal.loads(in_trees)
+    unchanged = _have_stamps(map(f"{home.root}/".__add__, paths), stamps)
     if watcher and unchanged:
         watcher.trees_were_checked()
     return unchanged
@@ -137,8 +140,7 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
     hashes.save(complete=True)
     present = {path: stamp for path, stamp in stamps.items() if stamp}
     absent = list(stamps.keys() - present.keys())
-    trees = {path: present.pop(path) for path in stamps if path in inputs.in_trees and path in present}
-    in_trees = marshal.dumps((list(trees), list(trees.values())))
+    in_trees = marshal.dumps((list(inputs.in_trees), list(inputs.in_trees.values())))
     plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
     paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real, inputs.listings, in_trees)
     return marshal.dumps((*paths, plain_context, size_limit))

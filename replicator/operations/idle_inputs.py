@@ -1,6 +1,9 @@
 """Records an idle run with every file on which its plan depended. The scan says which of the home's those are."""
 
 import os
+from collections.abc import Iterable
+from heapq import nlargest
+from operator import itemgetter
 
 from replicator.engine import circumstances, holder, refusals
 from replicator.engine.observe import SETUP_FILES
@@ -13,9 +16,12 @@ from replicator.operations import idle
 from replicator.plan.model import Given
 from replicator.repo.judge import known_in
 from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.files.names import respelled
 from replicator.strategies.model import Mode
 from replicator.strategies.text.known_values import in_force
-from replicator.system.hashes import Stamp, is_settled, stamp_at
+from replicator.system.hashes import Stamp, are_settled, stamp_at
+
+_FEW = 50
 
 
 def record_idle_run(session: Session, given: Given, report: Report, asked: Mode, put_off_on: int) -> None:
@@ -43,12 +49,13 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     if scan.held:
         return None  # What could not be read may become readable with no change to any stamp.
     try:
-        stamps = _stamps(session, scan)
+        in_trees = _in_trees(scan)
+        stamps = _stamps(session, scan, scan.stamps.keys() - in_trees.keys())
         listings = _listings(scan, stamps)
     except OSError:
         return None
     vanished = any(document.live is not None and not stamps[document.location] for document in scan.documents.values())
-    if vanished or not all(is_settled(stamp, session.started_ns) for stamp in stamps.values() if stamp):
+    if vanished or not are_settled(filter(None, (*stamps.values(), *in_trees.values())), session.started_ns):
         return None
     # These may be newer than the run: they only change under our lock.
     under_lock = (
@@ -58,7 +65,7 @@ def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
     locked = {path: stamp_at(path) for path in under_lock}
     real = {document.location: os.path.realpath(document.location) for document in scan.documents.values()}
     watched = {path: stamp for path, stamp in (locked | stamps).items() if path not in listings}
-    return idle.Inputs(watched, _restless(scan), real, listings, _in_trees(scan))
+    return idle.Inputs(watched, _restless(scan), real, listings, _in_order_of_checking(scan, in_trees))
 
 
 def _listings(scan: Scan, stamps: dict[str, Stamp | None]) -> dict[str, list[str]]:
@@ -68,8 +75,7 @@ def _listings(scan: Scan, stamps: dict[str, Stamp | None]) -> dict[str, list[str
     return {folder: names for folder, names in listings.items() if stamp_at(folder) == stamps[folder]}
 
 
-def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
-    """A check ends at the first difference, which is most often in a document. So the trees come last."""
+def _stamps(session: Session, scan: Scan, from_trees: Iterable[str]) -> dict[str, Stamp | None]:
     ours = [str(session.folder / name) for name in (*SETUP_FILES, "identity.json", circumstances.FILE, "journal.jsonl")]
     if session.settings.encryption:
         ours.append(str(session.home.key_file(session.settings.encryption)))
@@ -79,16 +85,26 @@ def _stamps(session: Session, scan: Scan) -> dict[str, Stamp | None]:
     credentials = known_values.paths_read(session.home)
     stamps = {path: stamp_at(path) for path in (*ours, *sealed, *credentials, *sorted(scan.consulted))}
     stamps |= {scan.at(path): None for path in scan.missing}
-    stamps |= {scan.at(path): stamp for path, stamp in scan.stamps.items()}
+    stamps |= {scan.at(path): scan.stamps[path] for path in from_trees}
     return stamps
 
 
-def _in_trees(scan: Scan) -> frozenset[str]:
+def _in_trees(scan: Scan) -> dict[str, Stamp]:
     """What lies inside a tree's folder. A write behind a link, or to a database's log, may raise no event there."""
-    inside = (path for path in scan.stamps if path.rpartition("/")[0] in scan.stamps)
+    inside = {path: stamp for path, stamp in scan.stamps.items() if path.rpartition("/")[0] in scan.stamps}
     if scan.links:
-        inside = (path for path in inside if not enclosing(path, scan.links))
-    return frozenset(scan.at(path) for path in inside) - scan.consulted
+        inside = {path: stamp for path, stamp in inside.items() if not enclosing(path, scan.links)}
+    for location in (*scan.consulted, *map(os.path.dirname, _restless(scan))):
+        inside.pop(location.removeprefix(f"{scan.root}/"), None)
+    return inside
+
+
+def _in_order_of_checking(scan: Scan, in_trees: dict[str, Stamp]) -> dict[str, Stamp]:
+    """A check ends at the first difference, and what was edited last is likely to be edited next."""
+    ordered = dict(nlargest(_FEW, in_trees.items(), key=itemgetter(1))) | in_trees
+    if scan.spellings:
+        return {respelled(path, scan.spellings): stamp for path, stamp in ordered.items()}
+    return ordered
 
 
 def _restless(scan: Scan) -> dict[str, tuple[str, str]]:

@@ -1,9 +1,9 @@
-"""Remembers what each file held, so that an unchanged file is never read. Losing it only costs time."""
+"""Stamps, and a memory of what follows from a file, so that an unchanged one is not read again. It only saves time."""
 
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ T = TypeVar("T")
 Stamp = tuple[int, int, int, int]
 _Table = dict[str, tuple[Any, Any]]
 _VERSION = (3, *sys.version_info[:2], sys.getfilesystemencoding())
-_RECENT_SHARE = 0.02  # Until so much of a table has changed, only the changes are written, to a file beside it.
+_LONGEST_TICK = 2 * 10**9
 
 
 stamp_of: Callable[[os.stat_result], Stamp] = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
@@ -28,10 +28,28 @@ def stamp_at(path: str) -> Stamp | None:
         return None
 
 
+def stamps_at(paths: Sequence[str]) -> list[Stamp | None]:
+    """`None` where there is none to be had. Written with `map` alone, since this is thousands of files."""
+    found: list[Stamp | None] = []
+    stamps = map(stamp_of, map(os.stat, paths))
+    while len(found) < len(paths):
+        try:
+            found.extend(stamps)
+        except OSError:
+            found.append(None)
+    return found
+
+
 def is_settled(stamp: Stamp, now_ns: int) -> bool:
     """Whether any later edit must change the stamp: file systems keep time in ticks, some of 2 seconds."""
-    tick = 2 * 10**9 if stamp[1] % 10**9 == 0 else 20 * 10**6
+    tick = _LONGEST_TICK if stamp[1] % 10**9 == 0 else 20 * 10**6
     return sys.platform != "win32" and abs(now_ns - stamp[1]) > tick
+
+
+def are_settled(stamps: Iterable[Stamp], now_ns: int) -> bool:
+    """`is_settled` for thousands, of which few are young enough to be in doubt."""
+    oldest_in_doubt = 0 if sys.platform == "win32" else now_ns - _LONGEST_TICK
+    return all(is_settled(stamp, now_ns) for stamp in stamps if stamp[1] >= oldest_in_doubt)
 
 
 def is_only_renamed(before: Stamp, after: Stamp) -> bool:
@@ -43,11 +61,9 @@ class Hashes:
     """Values by path, each valid for as long as its key (a stamp, or a digest of other values) is the same."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._recent_path = path, path.with_name(f"{path.name}-recent")
+        self._path = path
         self.started = time.time_ns()
-        self._recent = _load(self._recent_path)
         self._old = _load(path)
-        self._old.update(self._recent)
         self._new: _Table = {}
 
     def get(self, path: str, key: object) -> Any:
@@ -66,27 +82,16 @@ class Hashes:
         value: T = self.get(name, (stamps, also))
         if value is None:
             value = read()
-            if all(is_settled(stamp, self.started) for stamp in stamps if stamp):
+            if are_settled(filter(None, stamps), self.started):
                 self.put(name, (stamps, also), value)
         return value
 
-    def learn(self, written: Mapping[str, str], stamps: Mapping[str, Stamp]) -> None:
-        """Remember the entries of files that were just written, rather than read them back."""
-        self._new |= {path: (stamp, written[path]) for path, stamp in stamps.items() if path in written}
-        self.save(complete=False)
-
     def save(self, *, complete: bool) -> None:
-        """After a `complete` scan, what it did not ask for may be forgotten."""
+        """After a `complete` scan, what it did not ask for is forgotten."""
         known = self._new if complete else self._old | self._new
-        changed = {path: value for path, value in self._new.items() if self._old.get(path) != value}
-        self._recent |= changed
-        if len(self._recent) + abs(len(self._old) - len(known)) > _RECENT_SHARE * len(known):
+        if known != self._old:
             memo.save(self._path, (_VERSION, known))
-            memo.forget(self._recent_path)
-            self._old, self._recent = dict(known), {}
-        elif changed:
-            memo.save(self._recent_path, (_VERSION, self._recent))
-            self._old |= changed
+            self._old = dict(known)
 
 
 def _load(path: Path) -> _Table:

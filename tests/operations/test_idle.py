@@ -114,7 +114,7 @@ def test_a_run_with_one_edit_reads_no_other_file_of_a_tree(home):
     come_to_rest(home)
     home.edit(SKILL, "Do the", "Do that")
     opened, _ = spy(home)
-    assert {path for path in opened if path.startswith("skills/dev")} == {SKILL}
+    assert {path for path in opened if path.startswith("skills/dev") and (home / path).is_file()} == {SKILL}
 
 
 def test_the_replayed_report_is_the_planned_one(home):
@@ -177,7 +177,7 @@ def test_a_lifted_ignore_rule_reaches_folders_that_did_not_change(fleet, home):
     assert "skills/dev/lint/references/a.md" in fleet.paths()
 
 
-@pytest.mark.parametrize("name", ["rest", "hashes", "rest-hashes"])
+@pytest.mark.parametrize("name", ["rest", "hashes-trees", "rest-hashes"])
 def test_a_damaged_shortcut_is_only_slower(fleet, home, name):
     come_to_rest(home)
     tip = fleet.tip
@@ -188,25 +188,18 @@ def test_a_damaged_shortcut_is_only_slower(fleet, home, name):
 
 @pytest.fixture
 def large(fleet, home):
-    """Enough files that a change is remembered beside the table, and few enough that they arrive one by one."""
+    """Many files, but few enough that they arrive one by one."""
     home.skill("big", files={f"{number}.md": f"{number}\n" for number in range(80)})
     come_to_rest(home)
     return home
 
 
-def test_an_edit_is_remembered_without_writing_the_whole_table(large):
-    table = (large / ".replicator/hashes").read_bytes()
+def test_after_an_edit_only_the_folders_around_it_are_listed(large):
     large.edit(SKILL, "Do the", "Do that")
     time.sleep(0.05)
-    large.sync()
-    assert (large / ".replicator/hashes").read_bytes() == table and SKILL not in spy(large)[0]
-    large.edit(SKILL, "Do that", "Do this")
-    assert large.sync()["account"] == "out: 1 skill"
-    for number in range(10):
-        large.write(f"skills/big/{number}.md", "new\n")
-    time.sleep(0.05)
-    large.sync()
-    assert not large.has(".replicator/hashes-recent") and not any("skills/big" in path for path in spy(large)[0])
+    opened = spy(large)[0]
+    assert {SKILL, "skills/dev/lint"} <= set(opened) and not any("skills/big" in path for path in opened)
+    assert not any(path.startswith("skills/dev") for path in spy(large)[0])
 
 
 def test_a_file_that_hermes_replaces_just_after_it_arrived_is_not_taken_for_ours(fleet, large):

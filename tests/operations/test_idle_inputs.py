@@ -47,7 +47,7 @@ NO_INPUT = {
     "cache",
     "cache.old",
     "hashes",
-    "hashes-recent",
+    "hashes-trees",
     "health.json",
     "leases.json",
     "lock",
@@ -92,12 +92,12 @@ def home(fleet):
 
 def unwatched(home, fault=""):
     """What a full run with no remembered hashes looks at in the home, and its idle record then lacks."""
-    for name in ("rest", "hashes", "hashes-recent"):
+    for name in ("rest", "hashes", "hashes-trees"):
         (home / f".replicator/{name}").unlink(missing_ok=True)
     time.sleep(0.05)
     said = subprocess.check_output([sys.executable, "-c", SPY, home.root, fault], text=True)
     present, _, absent, restless, _, listings, in_trees, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
-    present += marshal.loads(in_trees)[0]
+    present += [home / path for path in marshal.loads(in_trees)[0]]
     watched = {os.path.relpath(path, home.root) for path in (*present, *absent, *restless, *listings)}
     looked_at = {os.path.relpath(path, home.root) for path in json.loads(said) if path.startswith(f"{home.root}/")}
     assert {"skills/stock/notes.md", "profiles/work/elsewhere.db", ".replicator/state.json"} < looked_at

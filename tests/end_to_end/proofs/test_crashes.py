@@ -14,7 +14,7 @@ from support.crashing import COMMANDS, Trial, killed_at_random
 from support.encrypted import IS_ON, encrypting
 from support.interrupting import folder_in_memory, watching
 
-DISPOSABLE = ("hashes", "hashes-recent", "rest", "rest-hashes", "health.json")
+DISPOSABLE = ("hashes", "hashes-trees", "rest", "rest-hashes", "health.json")
 
 
 @pytest.fixture(scope="module", params=COMMANDS)

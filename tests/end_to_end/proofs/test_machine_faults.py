@@ -186,7 +186,7 @@ def test_damage_to_any_file_of_the_cache_is_healed(fleet, pair, tmp_path_factory
     start, chance = tmp_path_factory.mktemp("start"), random.Random(0)
     for folder in (b.root, fleet.bare):
         shutil.copytree(folder, start / folder.name)
-    cached = [b / ".replicator/hashes", b / ".replicator/rest", *sorted((b / ".replicator/cache").rglob("*"))]
+    cached = [b / ".replicator/hashes-trees", b / ".replicator/rest", *sorted((b / ".replicator/cache").rglob("*"))]
     cases = list(itertools.product(filter(Path.is_file, cached), DAMAGE))
     for path, damage in cases[::STRIDE]:
         for folder in (b.root, fleet.bare):
