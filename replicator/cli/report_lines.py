@@ -9,7 +9,6 @@ from replicator.cli.reply import Block, Line, Reply
 from replicator.engine.report import Report
 from replicator.home import Home
 from replicator.plan.notes import Note
-from replicator.settings.file import load_settings
 from replicator.strategies.model import Cause, Mode, Standing
 from replicator.system.errors import DONE, NEEDS_PERSON
 from replicator.system.hints import PROGRAM, command, hermes_command, running_home
@@ -249,6 +248,8 @@ def workable(note: Note, ways: dict[str, str]) -> dict[str, str]:
 
 
 def only_receives() -> bool:
+    from replicator.settings.file import load_settings  # An idle run comes to this module.
+
     root = running_home.get()
     return bool(root) and load_settings(Home(Path(root))).receive_only
 

@@ -84,7 +84,7 @@ class Journal:
                 _flush_folders(self._file.parents[1:3])
             self.state.generation += 1
             _FORMAT.save(self._state_file, vars(self.state))
-        for name in self._staged:
+        for name in filter(os.path.lexists, self._staged):
             disk.remove_tree(name)
         if self._open or self._staged:
             disk.remove(self._file)

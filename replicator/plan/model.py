@@ -1,13 +1,13 @@
 """What a plan is made from, and what it says. Looking and doing share the very same plan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from replicator.catalog import Catalog, Place, Tier
 from replicator.live.model import Factory, Scan
-from replicator.plan.notes import Note, is_among
+from replicator.plan.notes import Note, address_of
 from replicator.plan.past import Circumstances, Past
 from replicator.plan.request import Request
 from replicator.plan.state import Advance, State
@@ -130,6 +130,11 @@ class Given:
         shared = self.view.marker.shared.get(path, ())
         context = self.context._replace(defaults=self.factory.defaults, sample=self.factory.sample)
         return context._replace(shared_keys=(*context.shared_keys, *shared))
+
+
+def is_among(key: Key, addresses: Collection[str]) -> bool:
+    """Whether one of the addresses is the unit's, or that of a file or folder which holds it."""
+    return address_of(key) in addresses or bool(enclosing(key[0], addresses))
 
 
 def is_wanted(place: Place, request: Request, snapshots_due: bool) -> bool:

@@ -1,9 +1,7 @@
 """What a run has to say about a unit."""
 
-from collections.abc import Collection
 from typing import NamedTuple
 
-from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Key, Standing, Why
 
 
@@ -35,11 +33,6 @@ class Note(NamedTuple):
 def held_whole(path: str, why: Why) -> Note:
     """The note for a file or folder of which nothing moves."""
     return Note(path, WHOLE, path, Standing.HELD, why.reason, cause=why.cause)
-
-
-def is_among(key: Key, addresses: Collection[str]) -> bool:
-    """Whether one of the addresses is the unit's, or that of a file or folder which holds it."""
-    return address_of(key) in addresses or bool(enclosing(key[0], addresses))
 
 
 def address_of(key: Key) -> str:

@@ -12,7 +12,8 @@ def is_job_file(path: str) -> bool:
 
 
 def job_files(view: View) -> list[str]:
-    return list(filter(is_job_file, view.files))
+    ending = JOBS.path
+    return [path for path in view.files if path.endswith(ending) and is_job_file(path)]
 
 
 def shared_jobs(view: View, context: Context) -> dict[str, Units]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from replicator.engine.observe import Look
-from replicator.plan.notes import address_of, is_among
+from replicator.plan.model import is_among
+from replicator.plan.notes import address_of
 from replicator.repo.choices import choices_left_for, kept_for
 from replicator.steering.differences import DiffRow, difference
 from replicator.strategies.blobs import enclosing, mark_of

@@ -9,7 +9,8 @@ from functools import partial
 from replicator.catalog import Catalog
 from replicator.engine.run import Run
 from replicator.operations.own_setting import add_own, save_own
-from replicator.plan.notes import address_of, is_among
+from replicator.plan.model import is_among
+from replicator.plan.notes import address_of
 from replicator.plan.request import Request
 from replicator.plan.versions import Versions
 from replicator.repo.choices import KEPT, choices_file, choices_left_for, encoded_choices

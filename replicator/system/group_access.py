@@ -6,6 +6,7 @@ what we make is private.
 
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 _SIGN_OF_A_HOME = ".replicator"
@@ -13,10 +14,10 @@ _SIGN_OF_A_HOME = ".replicator"
 
 def group_access(folder: str | Path) -> int:
     """The group's mode bits for what is new in this folder, which need not exist yet. 0 outside a shared home."""
-    access, start = 0, Path(folder)
-    for each in (start, *start.parents):
+    access = 0
+    for each in _outwards(os.fspath(folder) or os.curdir):
         try:
-            mode = each.stat().st_mode
+            mode = os.stat(each).st_mode
         except OSError:
             continue
         if not mode & stat.S_IRGRP:
@@ -24,9 +25,15 @@ def group_access(folder: str | Path) -> int:
         # Group bits that everyone has are only the usual umask at work.
         if not access and (mode & stat.S_ISGID or not mode & stat.S_IROTH):
             access = mode & stat.S_IRWXG
-        if os.path.isdir(each / _SIGN_OF_A_HOME):
+        if os.path.isdir(os.path.join(each, _SIGN_OF_A_HOME)):
             return access
     return 0
+
+
+def _outwards(folder: str) -> Iterator[str]:
+    """The folder, and then each around it. Nearly always the first is enough."""
+    yield folder
+    yield from map(str, Path(folder).parents)
 
 
 def opened_to_group(mode: int, access: int) -> int:

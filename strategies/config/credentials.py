@@ -1,7 +1,8 @@
 """Tells a secret in config.yaml from a setting, by its key and by its value. In doubt it is a secret."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from ..text.secrets import find_secrets, fingerprint
@@ -38,7 +39,7 @@ _IN_TEXT = re.compile(
 )
 
 
-def is_secret(path: KeyPath, value: Any, allowed: Container[str]) -> bool:
+def is_secret(path: KeyPath, value: Any, allowed: frozenset[str]) -> bool:
     """Whether `value`, taken whole, is or holds a secret."""
     if isinstance(value, dict):
         found = any(_is_secret_item(path, key, item, allowed) for key, item in value.items())
@@ -67,7 +68,7 @@ def holds_plain_variable(path: KeyPath, value: Any) -> bool:
     return isinstance(value, str) and is_plain_variable(path, value) and _is_in_doubt(path, value)
 
 
-def is_secret_name(key: Any, allowed: Container[str]) -> bool:
+def is_secret_name(key: Any, allowed: frozenset[str]) -> bool:
     """Whether a key is itself a token, so that not even its name may be shown."""
     return isinstance(key, str) and len(key) > 16 and bool(find_secrets(key, allowed))
 
@@ -91,7 +92,7 @@ def is_wrapper(part: str) -> bool:
     return part in _WRAPPERS or bool(_BAG.search(words_of(part)))
 
 
-def _is_secret_item(path: KeyPath, key: Any, item: Any, allowed: Container[str]) -> bool:
+def _is_secret_item(path: KeyPath, key: Any, item: Any, allowed: frozenset[str]) -> bool:
     return is_secret_name(key, allowed) or is_secret((*path, str(key)), item, allowed)
 
 
@@ -107,7 +108,8 @@ def _is_secret_number(part: str, value: Any) -> bool:
     return type(value) in (int, float) and value != 0 and is_secret_key(part) and not is_count
 
 
-def _is_secret_text(path: KeyPath, text: str, allowed: Container[str]) -> bool:
+@lru_cache(maxsize=4096)
+def _is_secret_text(path: KeyPath, text: str, allowed: frozenset[str]) -> bool:
     literal = _REFERENCE.sub("", text)
     if _SCHEME_ALONE.fullmatch(literal):
         return False  # Nothing but references, as in `Bearer ${TOKEN}`.
@@ -138,7 +140,7 @@ def _may_hide_token(path: KeyPath, text: str) -> bool:
     return "://" in text and (path[0] == "mcp_servers" or key == "cdp_url" or "webhook" in key)
 
 
-def _has_credential(text: str, allowed: Container[str]) -> bool:
+def _has_credential(text: str, allowed: frozenset[str]) -> bool:
     """Whether a command or address passes one: `--token X`, `?api_key=X`, `Authorization: Bearer X`, `user:X@`."""
     if not any(match.lastgroup is None or is_secret_key(match[match.lastgroup]) for match in _IN_TEXT.finditer(text)):
         return False

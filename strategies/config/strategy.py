@@ -136,11 +136,17 @@ def _for_reading(context: Context) -> _Reading:
 def _projected(data: bytes, reading: _Reading) -> Projection | None:
     """A run meets the same file as the home's, the repo's and the saved one, and `watch` meets it in every run."""
     context = Context(**reading._asdict())
-    document = _load(data, context)
+    document = _read_only(data, reading.max_depth, reading.max_nodes)
     if document is None:
         return None
     units, secrets = split(document, context)
     return Projection(units, {name_of(path): to_text(value) for path, value in secrets.items()})
+
+
+@lru_cache(maxsize=4)
+def _read_only(data: bytes, max_depth: int, max_nodes: int) -> ConfigData | None:
+    """The home's file is split once for its units, and once for its credentials."""
+    return _load(data, Context(max_depth=max_depth, max_nodes=max_nodes))
 
 
 def _load(data: bytes | None, context: Context) -> ConfigData | None:

@@ -1,7 +1,6 @@
 """Splits a document into units and secrets, and puts changed units back without disturbing a secret."""
 
 from collections import Counter
-from collections.abc import Container
 from typing import Any, NamedTuple
 
 from ..model import Context, Units, Unreadable
@@ -143,7 +142,7 @@ def _spellings(secrets: dict[KeyPath, Any]) -> set[str]:
     return {to_text(value)[1:-1] for value in credentials if len(value) >= _SHORTEST_COPIED_SECRET}
 
 
-def _children(path: KeyPath, value: Any, allowed: Container[str]) -> list[tuple[str, Any]]:
+def _children(path: KeyPath, value: Any, allowed: frozenset[str]) -> list[tuple[str, Any]]:
     """The parts of `value` that merge on their own. Empty when it is one unit."""
     if path == policy.NAMED_LIST:
         if _has_named_entries(value, allowed):
@@ -153,7 +152,7 @@ def _children(path: KeyPath, value: Any, allowed: Container[str]) -> list[tuple[
     return []
 
 
-def _has_named_entries(value: Any, allowed: Container[str]) -> bool:
+def _has_named_entries(value: Any, allowed: frozenset[str]) -> bool:
     """Whether `value` is a list in which each entry has a name of its own that may be shown."""
     if not isinstance(value, list):
         return False
@@ -162,7 +161,7 @@ def _has_named_entries(value: Any, allowed: Container[str]) -> bool:
     return usable and len(set(names)) == len(names)
 
 
-def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: Container[str]) -> Any:
+def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: frozenset[str]) -> Any:
     """An entry, or a list of them, less its secret fields, which go to `secrets`. MISSING when nothing is left."""
     if isinstance(value, list):
         return _stripped_list(path, value, secrets, allowed)
@@ -184,7 +183,7 @@ def _stripped(path: KeyPath, value: Any, secrets: dict[KeyPath, Any], allowed: C
 
 
 def _stripped_list(
-    path: KeyPath, entries: list[Any], secrets: dict[KeyPath, Any], allowed: Container[str]
+    path: KeyPath, entries: list[Any], secrets: dict[KeyPath, Any], allowed: frozenset[str]
 ) -> list[Any]:
     kept = []
     for part, entry in zip(entry_parts(entries), entries, strict=True):
@@ -195,7 +194,7 @@ def _stripped_list(
     return kept
 
 
-def _has_secret_name(mapping: ConfigData, allowed: Container[str]) -> bool:
+def _has_secret_name(mapping: ConfigData, allowed: frozenset[str]) -> bool:
     return any(is_secret_name(key, allowed) for key in mapping)
 
 

@@ -13,6 +13,7 @@ A value from the repo may also have `leftovers`, which the module of that name d
 import hashlib
 import json
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from .fields import FIELD, RUN_STATE, SENT_BY_OLD_RELEASES
@@ -178,7 +179,12 @@ def malformed(job: Job) -> str:
 
 
 def dump(data: Any, sort_keys: bool = False, indent: int | None = None) -> str:
-    return encodable(json.dumps(data, ensure_ascii=False, sort_keys=sort_keys, indent=indent))
+    return encodable(_encoder(sort_keys, indent).encode(data))
+
+
+@cache
+def _encoder(sort_keys: bool, indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, sort_keys=sort_keys, indent=indent)
 
 
 def encodable(text: str) -> str:

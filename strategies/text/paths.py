@@ -9,12 +9,16 @@ HOME_TOKEN = "{{hermes_home}}"
 
 def to_portable(value: Any, *roots: str) -> Any:
     """`value` with each spelling of the home's path, wherever it stands whole in a string, replaced by the token."""
-    # Longest first, since one spelling may begin with another.
-    spellings = "|".join(re.escape(root) for root in sorted(roots, key=len, reverse=True) if len(root) > 1)
-    if not spellings:
-        return value
-    whole_path = re.compile(rf"(?<![\w.~-])(?:{spellings})(?![\w-]|\.\w)")
-    return _map_strings(value, lambda text: whole_path.sub(HOME_TOKEN, text))
+    spellings = [root for root in roots if len(root) > 1]
+
+    def portable(text: str) -> str:
+        if not any(map(text.__contains__, spellings)):
+            return text
+        # Longest first, since one spelling may begin with another.
+        either = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        return re.sub(rf"(?<![\w.~-])(?:{either})(?![\w-]|\.\w)", HOME_TOKEN, text)
+
+    return _map_strings(value, portable) if spellings else value
 
 
 def to_live(value: Any, root: str) -> Any:

@@ -152,6 +152,8 @@ def _spans(text: bytes, shape: bytes) -> list[_Span]:
 
         sure += (_Span(*place, "password in a URL") for place in url_passwords(text))
         likely += (_Span(*place, "password in a URL") for place in odd_url_logins(text))
+    if not (sure or likely):
+        return []
     # A looser rule must not widen what an exact one has found: that would change a fingerprint that was allowed.
     spans = _joined(sure)
     starts = [span.start for span in spans]
