@@ -21,7 +21,7 @@ class ManyVectors:
         self._dim = dim
         self._phasors = numpy.exp(numpy.arange(STEPS) * (1j * math.tau / STEPS))
         self._digests = lru_cache(maxsize=2**23 // dim)(partial(digests, dim=dim))
-        self._atom = lru_cache(maxsize=2**19 // dim)(self._phasors_of)
+        self._atom = lru_cache(maxsize=2**20 // dim)(self._phasors_of)
         self._content_role, self._entity_role = self._atom(CONTENT_ROLE), self._atom(ENTITY_ROLE)
 
     def vector(self, content: str, names: Iterable[str]) -> bytes:

@@ -272,10 +272,11 @@ class _TreePlanner:
         """Whether the home's version of a file went with a missing folder, while it was left out, or for a default."""
         if is_reseeded(self.given, self.place, self.sides.local.get(path), self._restored(path).home):
             return True
+        if not (path in self.saved and self._is_apart(path)):
+            return False
         circumstances = self.given.circumstances
         has_no_trace = not any(path in known for known in (self.sides.local, self.sides.base, circumstances.in_sight))
-        is_lost = self.folder_lost or (circumstances.widened and has_no_trace)
-        return is_lost and path in self.saved and self._is_apart(path)
+        return self.folder_lost or (circumstances.widened and has_no_trace)
 
     def _is_apart(self, path: str) -> bool:
         """Whether the instance has saved a version of its own for a shared file, or its lack of the file."""

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -46,7 +45,9 @@ def run_program(
     if not only_reads:
         dry_run.refuse(f"run {name}")
     # Output goes to files. A pipe would be kept open by a child that outlives the program, as a shared ssh does.
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    from tempfile import TemporaryFile  # Most runs load this module, and start no program.
+
+    with TemporaryFile() as out, TemporaryFile() as err:
         try:
             child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=out, stderr=err, env=env, cwd=folder, start_new_session=True

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from ..model import Context
@@ -35,6 +37,7 @@ _TRUST = _patterns("""
     computer_use.permission_mode computer_use.capability_manifest computer_use.allow_unsigned_driver
     cron.allow_agent_scheduling telemetry.shared_metrics monitoring.export wake_word.enabled
 """)
+_OWN_BY_TOP = {top: list(alike) for top, alike in groupby(sorted((*_MACHINE, *_TRUST)), itemgetter(0))}
 _OWN_AT_ANY_DEPTH = re.compile(
     r"(?:acp_)?command|acp_args|ssl_ca_cert|ssl_verify|(?:\w+_)?allow_(?:admin_)?from|(?:dm|group)_policy"
     r"|(?:\w+_)?allow(?:ed|_all)_(?:users|roles|chats|channels|rooms)|real_profile_\w+"
@@ -108,7 +111,7 @@ def is_shared(unit: str, context: Context) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_own_by_default(path: KeyPath, values: tuple[str | None, ...]) -> bool:
-    if any(pattern[0] in (path[0], "*") and covers(pattern, path) for pattern in (*_MACHINE, *_TRUST)):
+    if any(covers(pattern, path) for top in (path[0], "*") for pattern in _OWN_BY_TOP.get(top, ())):
         return True
     versions = [to_data(text) for text in set(values) if text is not None]
     if any(holds_plain_variable(path, version) for version in versions):
