@@ -139,6 +139,10 @@ class Heartbeats:
             interval = min(interval, self.sent.silent_after // _BEATS_IN_A_LIMIT)
         return not 0 <= time.time() - self.sent.at < interval
 
+    def is_anothers(self, name: str) -> bool:
+        """Whether the heartbeat under this home's name is not the one that it left, as when it has a twin."""
+        return bool(self.sent.id) and name in self.heard and self.heard[name].id != self.sent.id
+
     def needs_content(self, now: float) -> bool:
         """Whether a watched instance may be silent, and only the time inside its heartbeat can tell."""
         unread = (heard for heard in self.watched().values() if heard.fetched != heard.id)

@@ -8,6 +8,7 @@ from replicator.engine.report import Report
 from replicator.engine.session import Session
 from replicator.home import Home
 from replicator.operations.after_run import attend, attend_though_refused
+from replicator.operations.heartbeat import listed_heartbeats
 from replicator.operations.idle import can_be_idle
 from replicator.operations.idle_inputs import record_idle_run
 from replicator.operations.lost_state import note_joined
@@ -67,7 +68,9 @@ def _within_limits(session: Session, request: Request) -> Request:
 def _renew_token(session: Session, view: View) -> None:
     """Leave a new sign of life on the remote if the home may have been copied, for a twin to find."""
     holder = session.holder
-    if session.dry_run or session.displacement(view) or not holder.is_due(session.store.token(session.name)):
+    if session.dry_run or session.displacement(view):
+        return
+    if not (holder.is_due(session.store.token(session.name)) or listed_heartbeats(session).is_anothers(session.name)):
         return
     note_joined(session.home, session.settings)
     is_copy = holder.is_in_new_folder() and not holder.now.noticed

@@ -22,8 +22,10 @@ def show_life(session: Session, heartbeats: Heartbeats, *, busy: bool = False) -
 
 
 def attend_idly(session: Session, view: View) -> bool:
-    """For a run that has nothing to merge. Returns whether that is all; if not, a lease needs a full run."""
+    """For a run that has nothing to merge. Returns whether that is all, or a lease or a twin needs a full run."""
     heartbeats = heartbeat.listed_heartbeats(session)
+    if heartbeats.is_anothers(session.name):
+        return False
     show_life(session, heartbeats)
     heartbeat.read_if_needed(session, heartbeats, view)
     heartbeats.save()

@@ -9,7 +9,7 @@ _DAY = 24 * 3600
 
 
 def epoch() -> str:
-    """Changes with each boot, each host name and each day. Only the day parts copies of a running machine."""
+    """Changes with each boot, each host name and each day. Copies of a running machine share the first two."""
     return f"{boot_id()} {host_name()} {today()}"
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from replicator.engine import identity
+from replicator.engine import holder, identity
 from replicator.operations import idle
 from support.fleet import Fleet, git, job
 from support.interrupting import Killed, dying_at
@@ -207,6 +207,27 @@ def test_of_copies_at_one_path_only_one_goes_on_firing(fleet, pair, order, work)
     fires, said = take_turns(pair[0], order + order[-2], work=work)
     assert sum(fires.values()) == 1 and SAID in said and "taken over the name a" in said
     assert git(fleet.bare, "log", "--format=%s", "main").count("claim the name") < len(fires)
+
+
+def test_idle_copies_of_a_running_machine_are_found_out_by_the_next_heartbeat(fleet, pair, monkeypatch):
+    a, _ = pair
+    monkeypatch.setattr(holder, "incarnation", lambda _: "the same in both")
+    (a / ".replicator/rest").unlink(missing_ok=True)
+    come_to_rest(a)
+    an_hour_on = time.time() + 3601
+    monkeypatch.setattr(time, "time", lambda: an_hour_on)
+    fires, said = take_turns(a, "0101")
+    assert fires == {"0": True, "1": False} and SAID in said
+
+
+def test_a_heartbeat_that_a_home_has_forgotten_is_no_twin(fleet, pair, monkeypatch):
+    a, _ = pair
+    come_to_rest(a)
+    before, tip, an_hour_on = a.read(".replicator/cache/heartbeats.json"), fleet.tip, time.time() + 3601
+    monkeypatch.setattr(time, "time", lambda: an_hour_on)
+    a.run("tick")
+    a.write(".replicator/cache/heartbeats.json", before)
+    assert a.run("tick").out == a.run("tick").out == "" and fleet.tip == tip and a.jobs["digest"]["enabled"]
 
 
 def test_twins_that_only_pull_are_found_out_too(fleet, pair):
