@@ -13,9 +13,11 @@ KEPT = Why("you chose to keep this machine's version", Cause.KEPT)
 def standings_after(settled: Settled, before: Standing | None, mode: Mode) -> tuple[Standing | None, Standing | None]:
     """The standing to remember once the push has landed, and once the apply is done. `None` is agreed."""
     final = _final_standing(settled, before)
-    if mode is Mode.ADD and not settled.receives and (before is Standing.HELD or (final and final.saved)):
+    if mode is Mode.ADD and not settled.receives:
         # A run that only adds looks for no accident. So it settles none, and must not take one for an own value.
-        return before, before
+        sets_a_change_apart = final is not None and final.saved and settled.local != settled.base_pushed
+        if before is Standing.HELD or sets_a_change_apart:
+            return before, before
     # Until the home is written, a crash must find the unit as it stood.
     return (before if settled.receives else final), final
 
