@@ -23,6 +23,7 @@ _FEWEST_FOR_A_THIRD = 10
 _MANY_STOCK = 20
 _FEWEST_TO_TELL = 3
 _ALWAYS_TOLD = 5
+_STAYING = (Standing.OWN, Standing.UNDONE)
 
 
 def wipe(seen: str) -> Why:
@@ -116,7 +117,9 @@ class _TreeLoss:
         in_tree = (path for path in base if enclosing(path, (place.path,)))
         self._base = {path: base[path] for path in in_tree if given.syncs(path)}
         # A file whose content turns up under a new path was moved, and a move loses nothing.
-        arrived = {entry for path, entry in side.items() if path not in base}
+        # But a copy that stays in this home saves nothing for the fleet.
+        staying = {path for path in given.state.standings if given.state.before(path).get(WHOLE) in _STAYING}
+        arrived = {entry for path, entry in side.items() if path not in base and path not in staying}
         self._lost = [path for path in removed if base.get(path) not in arrived]
 
     def held(self, before: Mapping[str, Standing], lost_stock: int) -> dict[str, Why]:

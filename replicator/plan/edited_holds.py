@@ -5,7 +5,7 @@ a lost one that it writes anew is no deletion any more, and one that it moves lo
 would spread the accident after all.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import pairwise
 
@@ -15,12 +15,13 @@ from replicator.plan.model import Given, PlanContents
 from replicator.plan.past import Version
 from replicator.plan.step_back import Edit, edits_of
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import WHOLE, Cause, Key, Unreadable, Why
+from replicator.strategies.model import WHOLE, Cause, Key, Units, Unreadable, Why
 
 
 def edited_while_held(given: Given) -> Mapping[Key, Why]:
     """The units to go on holding. One that only adds to the fleet's version has been mended, and is free."""
-    edits = list(edits_of(given))
+    # A file that the fleet has deleted meanwhile is no less old or damaged in its new place.
+    edits = list(edits_of(given, with_agreed_removals=True))
     held = _moved(given, [edit for edit in edits if edit.place.artifact.is_tree])
     for edit in edits if given.past.versions else ():
         for unit in filter(edit.local.__contains__, edit.changed):
@@ -83,11 +84,28 @@ def _traces(given: Given, edit: Edit, unit: str) -> str:
         had = _lines(given, edit, [edit.base[unit]])
         if lacking := (had & _lines(given, edit, [at_tip or edit.base[unit]])) - now:
             return f"lacks {len(lacking):,} of the fleet's {len(had):,} lines"
+    if unit not in edit.base and (lost := _lacking_under_new_name(edit, unit, versions[-1].units)):
+        return f"lacks {len(lost):,} of the fleet's lines"
     current = _lines(given, edit, [*edit.base.values(), *versions[-1].units.values()])
     earlier = _lines(given, edit, list({value for version in versions for value in version.units.values()}))
     if removed := (now & earlier) - current:
         return f"the fleet had removed {len(removed):,} of its {len(now):,} lines"
     return ""
+
+
+def _lacking_under_new_name(edit: Edit, unit: str, at_tip: Units) -> set[str]:
+    """The lines that a text of several lost by the accident. A line that only one held unit had shows which it was."""
+    ours, had = _lines_of([edit.local[unit]]), set[str]()
+    for lost in edit.held - edit.local.keys():
+        lines = _lines_of([edit.base[lost]])
+        if lines & ours and (lines & ours) - _lines_of(text for other, text in edit.base.items() if other != lost):
+            had |= lines
+    return (had & _lines_of(at_tip.values())) - _lines_of(edit.local.values()) if had else had
+
+
+def _lines_of(values: Iterable[str]) -> set[str]:
+    """As they are stored: a fact is one line, whatever it shows a person."""
+    return {line.strip() for value in values for line in value.splitlines()} - {""}
 
 
 def _was_removed_by_hand(versions: list[Version], unit: str) -> bool:

@@ -117,7 +117,7 @@ class _Search:
                 elif self._may_leave(path) and (at_tip or self._follows_deletion((path, WHOLE), versions[-1])):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
-            elif self.is_copy and (base := self._edited_from(path, blob_of(entry))):
+            elif base := (self._edited_from if self.is_copy else self._added_to)(path, blob_of(entry)):
                 if self._may_leave(path):
                     self.step.files[path] = base
             elif not at_tip:
@@ -168,6 +168,17 @@ class _Search:
             if self._contains(path, ours, base, later):
                 base = later
         return base.units[WHOLE] if self._descends(path, ours, base) else None
+
+    def _added_to(self, path: str, blob: str) -> str | None:
+        """The tip's entry, if the home's version only adds lines to it, and none that the fleet has removed."""
+        at_tip = self.given.view.files.get(path)
+        if not (at_tip and is_file(at_tip)):
+            return None
+        read = self.given.read_blob
+        ours, theirs = (set(read(each).splitlines()) for each in (blob, blob_of(at_tip)))
+        earlier = (read(blob_of(entry)).splitlines() for _, entry in self.past.values((path, WHOLE)) if is_file(entry))
+        only_adds = bool(theirs) and theirs < ours
+        return at_tip if only_adds and all(map((ours - theirs).isdisjoint, earlier)) else None
 
     def _contains(self, path: str, ours: bytes, base: Version, later: Version) -> bool:
         """Whether the home's text already has the edit that led from one version to the other."""

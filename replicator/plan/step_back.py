@@ -97,7 +97,8 @@ def _why(places: int, when: int) -> Why:
     return Why(f"this looks like a rollback: {where} as in the repo at {time}", Cause.STEP_BACK)
 
 
-def edits_of(given: Given) -> Iterator[Edit]:
+def edits_of(given: Given, *, with_agreed_removals: bool = False) -> Iterator[Edit]:
+    """A file that is as at the tip is left out, unless it is gone from both and `with_agreed_removals`."""
     if given.request.allow_deletes or given.request.undoing or given.mode in (Mode.RESTORE, Mode.ADD):
         return
     scan, state = given.scan, given.state
@@ -108,7 +109,8 @@ def edits_of(given: Given) -> Iterator[Edit]:
         if place and _was_scanned(given, place, path):
             base, local = ({WHOLE: side[path]} if path in side else {} for side in (state.files, scan.files))
             at_tip = (given.saved if place.artifact.is_own else given.view.files).get(path)
-            if local.get(WHOLE) != at_tip and (edit := _edit(given, place, path, base, local)):
+            is_wanted = local.get(WHOLE) != at_tip or (with_agreed_removals and not local)
+            if is_wanted and (edit := _edit(given, place, path, base, local)):
                 yield edit
     for path, document in scan.documents.items():
         if document.projection is not None and given.wants(document.place):

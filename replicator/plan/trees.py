@@ -308,6 +308,9 @@ class _TreePlanner:
         shared = choice.value if choice.share else self.sides.remote.get(path)
         if choice.value == shared:
             return Verdict(path, shared, shared)
+        was_held = self.sides.before.get(path) is Standing.HELD
+        if was_held and shared is None and choice.value == self.whole.base.get(path):
+            return Verdict(path, choice.value, None)  # The accident is called off, and the merge is yet to come.
         return Verdict(path, choice.value, shared, Standing.UNDONE if self.given.request.undoing else Standing.OWN)
 
     def _overrule(self, verdicts: dict[str, Verdict], gone_back: Mapping[Key, Why]) -> None:

@@ -1,5 +1,7 @@
 """Puts back what a wipe or a bad commit took, from whichever side still has it."""
 
+from collections.abc import Iterator, Mapping
+
 from replicator.catalog import Place, profile_of
 from replicator.engine.observe import Look
 from replicator.engine.report import Report
@@ -10,8 +12,9 @@ from replicator.plan.request import Request
 from replicator.repo.records import folder_of
 from replicator.repo.view import View
 from replicator.steering.addresses import named, under
-from replicator.steering.choices import Choices, Chooser
+from replicator.steering.choices import Choices, Chooser, UnitChoice
 from replicator.steering.history import earlier_versions, last_shared
+from replicator.strategies.blobs import inside
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.hints import command
@@ -23,7 +26,23 @@ def keeping(chooser: Chooser, addresses: list[str]) -> tuple[Choices, list[str]]
     keys = _among(chooser, set(causes), addresses)
     to_restore = [key[0] for key in keys if _needs_restore(look, key[0], causes[key])]
     choices = {key: chooser.choose(key, _kept(look, key, causes[key])) for key in keys if key[0] not in to_restore}
+    choices |= {key: chooser.choose(key, choice) for key, choice in _as_before_accident(look, choices)}
     return Choices(choices), to_restore
+
+
+def _as_before_accident(look: Look, choices: Mapping[Key, UnitChoice]) -> Iterator[tuple[Key, Choice]]:
+    """A skill that the fleet has moved or deleted, and that has new work in it, gets its sound manifest back.
+
+    The next sync then merges that work as it would have without the accident.
+    """
+    state, files = look.given.state, look.given.scan.files
+    for (path, unit), choice in choices.items():
+        place = look.versions.place(path)
+        goes = choice.here is not None and choice.here.value is None and path in files and path in state.files
+        if goes and place and place.artifact.is_tree and place.artifact.tree.is_manifest(path):
+            folder = path.rpartition("/")[0]
+            if any((f"{folder}/{name}", WHOLE) not in choices for name in inside(files, folder)):
+                yield (path, unit), Choice(state.files[path], share=False)
 
 
 def _needs_restore(look: Look, path: str, cause: Cause) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.fleet import JOBS, job
+from support.fleet import JOBS, job, skill_text
 from support.skills import move
 from support.tokens import fake_token
 
@@ -274,3 +274,88 @@ def test_a_change_of_patterns_does_not_take_a_skill_that_was_moved_back_for_dele
     a.edit(".replicator/settings.yaml", f"exclude: [{left_out}]", "exclude: []")
     fleet.settle(a, b)
     assert a.has(COOK) and b.has(COOK)
+
+
+def test_damage_does_not_spread_by_a_move_after_the_fleet_has_deleted_the_file(fleet, pair):
+    a, b = pair
+    a.skill("cook", files={"notes.md": "Salt.\n"})
+    fleet.settle(a, b)
+    b.write("skills/cook/notes.md", "\0" * 6)
+    a.remove("skills/cook/notes.md")
+    a.sync()
+    b.sync(expect=3)
+    move(b, "cook", "food/cook")
+    b.sync(expect=3)
+    assert "skills/food/cook/notes.md" not in fleet.paths()
+
+
+def test_a_file_that_was_added_to_while_it_was_left_out_is_no_conflict(fleet, pair):
+    a, b = pair
+    a.write("scripts/a.txt", "One.\nOld.\n"), a.write("scripts/b.txt", "One.\nOld.\n")
+    fleet.settle(a, b)
+    b.set("exclude: [scripts]")
+    b.sync()
+    a.write("scripts/b.txt", "One.\n")
+    a.sync()
+    b.write("scripts/a.txt", "One.\nOld.\nNew.\n"), b.write("scripts/b.txt", "One.\nOld.\nNew.\n")
+    b.edit(".replicator/settings.yaml", "exclude: [scripts]", "exclude: []")
+    assert [conflict["path"] for conflict in b.sync(expect=3)["conflicts"]] == ["scripts/b.txt"]
+    assert "New." in fleet.show("scripts/a.txt") and "Old." not in fleet.show("scripts/b.txt")
+
+
+def test_a_copy_that_an_undo_keeps_here_is_no_reason_to_let_a_wiped_file_go(fleet, pair):
+    a, b = pair
+    for name in ("copy", *range(6)):
+        a.write(f"scripts/{name}.txt", "Same.\n" if name in ("copy", 0) else f"{name}\n")
+    fleet.settle(a, b)
+    a.remove("scripts/copy.txt")
+    fleet.settle(a, b)
+    b.run("undo")
+    for number in range(6):
+        b.remove(f"scripts/{number}.txt")
+    b.sync(expect=3)
+    assert "scripts/0.txt" in fleet.paths()
+
+
+def fall_back(fleet, pair, path, old, new):
+    """Old files are back in b, and held."""
+    a, b = pair
+    for text, soul in ((old, "Old.\n"), (new, "New.\n")):
+        a.write(path, text), a.write("SOUL.md", soul)
+        fleet.settle(a, b)
+    b.write(path, old), b.write("SOUL.md", "Old.\n")
+    b.sync(expect=3)
+
+
+def test_keeping_the_fleets_version_of_a_moved_skill_keeps_a_file_that_was_added_here(fleet, pair):
+    a, b = pair
+    fall_back(fleet, pair, COOK, skill_text("cook", "Fry it.\n"), skill_text("cook", "Boil it.\n"))
+    move(a, "cook", "food/cook")
+    a.sync()
+    b.write("skills/cook/notes.md", "Salt.\n")
+    b.sync(expect=3)
+    b.run("resolve", "--all", "--keep")
+    fleet.settle(b, a)
+    assert "Boil it." in b.read("skills/food/cook/SKILL.md") and not b.has("skills/cook")
+    assert a.read("skills/food/cook/notes.md") == "Salt.\n"
+
+
+def test_old_free_form_text_stays_held_when_its_last_old_line_is_edited_away(fleet, pair):
+    _, b = pair
+    fall_back(fleet, pair, USER, "Tea.\n\nCats.\n\nOslo.", "Tea.\n\nChess.\n\nCats.\n\nRome.")
+    b.edit(USER, "Oslo", "Paris")
+    assert "lacks 2 of the fleet's lines" in b.run("sync", expect=3).out
+    assert "Chess." in fleet.show(USER)
+
+
+def test_a_new_entry_is_sent_beside_a_held_wipe_of_entries_with_the_same_heading(fleet, pair):
+    a, _ = pair
+    a.memory = [f"Note:\nnumber {number}" for number in range(6)]
+    a.sync()
+    a.memory = a.memory[:1]
+    a.sync(expect=3)
+    a.memory = [*a.memory, "Note:\nsomething else"]
+    a.sync(expect=3)
+    a.run("resolve", "--all", "--keep")
+    a.sync()
+    assert len(a.memory) == 7 and "something else" in fleet.show("memories/MEMORY.md")
