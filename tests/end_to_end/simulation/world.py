@@ -391,6 +391,7 @@ class World:
             yield
             return
         self.story.append(f"({path.relative_to(self.folder)} is unreadable)")
+        path = path.parent.resolve() / path.name  # The run may remove a link on the way to it.
         path.rename(self.folder / "aside")
         path.symlink_to(self.folder / "nowhere")
         try:
