@@ -8,8 +8,9 @@ from replicator.engine.session import TRAILER
 from replicator.git.store import Commit, Store
 from replicator.plan.model import Given
 from replicator.plan.past import Past, Version
+from replicator.plan.versions import Versions
 from replicator.strategies.blobs import blob_of, is_file
-from replicator.strategies.model import WHOLE, Units, Unreadable
+from replicator.strategies.model import WHOLE, Key, Units, Unreadable
 
 MOST_COMMITS = 1000
 _MOST_PARSED = 2 * 10**6
@@ -34,6 +35,18 @@ def read_past(store: Store, given: Given, paths: Collection[str]) -> Past:
     return Past({path: versions for path, versions in found.items() if versions})
 
 
+def removed_by_instances(store: Store, given: Given) -> frozenset[Key]:
+    """Only a commit by hand makes the guard weigh what arrives, so the history is read only after one."""
+    if not given.state.by_hand:
+        return frozenset()
+    state, versions = given.state, Versions(given)
+    gone = {(path, WHOLE) for path in state.files.keys() - given.view.files.keys() - given.saved.keys()}
+    for path, units in state.units.items():
+        gone.update((path, unit) for unit in units.keys() - versions.stored(path).keys())
+    past = read_past(store, given, {path for path, _ in gone})
+    return frozenset(filter(past.was_removed_by_instance, gone))
+
+
 def _stored(given: Given, place: Place, path: str) -> str:
     if not place.artifact.is_tree:
         return place.in_repo(given.folder)
@@ -48,7 +61,7 @@ def _versions(
     entry, last, room = given.view.files.get(name), len(commits) - 1, _MOST_PARSED
     for first, before in (*changes, (0, None)):
         try:
-            units, size = units_of(given, place, entry)
+            units, size = _units_of(given, place, entry)
         except Unreadable:
             # A version that does not parse shows nothing. Were it the tip's, all else would seem deleted.
             if not versions:
@@ -68,7 +81,7 @@ def _maker_of(commit: Commit) -> str:
     return name.strip() if trailer else ""
 
 
-def units_of(given: Given, place: Place, entry: str | None) -> tuple[Units, int]:
+def _units_of(given: Given, place: Place, entry: str | None) -> tuple[Units, int]:
     """Also gives the number of bytes that were parsed."""
     if entry is None:
         return {}, 0

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from replicator.catalog import IGNORE_FILE, Catalog
-from replicator.engine.history import read_past
+from replicator.engine.history import read_past, removed_by_instances
 from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report
-from replicator.engine.rollbacks import removed_by_rollbacks
 from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
 from replicator.git.model import LostBlob, MissingObject
@@ -214,7 +213,7 @@ def _with_history(session: Session, given: Given) -> Given:
         deleted = found.deleted
     store.fetch_older(_bases_to_merge_from(given))
     past = read_past(store, given, paths_in_doubt(given, store.ever_had))
-    return replace(given, past=past, deleted_in_fleet=deleted, rolled_back=removed_by_rollbacks(store, given))
+    return replace(given, past=past, deleted_in_fleet=deleted, meant_removals=removed_by_instances(store, given))
 
 
 def new_report(session: Session, given: Given) -> Report:

@@ -74,7 +74,7 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
             raise WipedWhole(wipe(accident.seen).reason, Cause.RESET)
         held |= {verdict.unit: wipe(accident.seen) for verdict in unchosen if verdict.unit in accident.units}
     held = dict.fromkeys(_still_held(_parting(unchosen, sides), sides.before), _STILL_LACKING) | held
-    meant = {unit: value for unit, value in sides.base.items() if (place.path, unit) in given.rolled_back}
+    meant = {unit: value for unit, value in sides.base.items() if (place.path, unit) in given.meant_removals}
     leaving = [unit for unit in _leaving_home(free, sides) if unit not in meant]
     held |= _lost_units(place, sides, leaving, {**meant, **sides.remote}, suspect=given.state.by_hand)
     return [sides.stay(unit, Standing.HELD, *why) for unit, why in held.items()]
@@ -102,7 +102,7 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
     held: dict[str, Why] = {}
     if removed := _leaving_repo(free, sides):
         held |= _TreeLoss(given, place, removed, whole.local).held(sides.before, _lost_stock(given, place))
-    if removed := [path for path in _leaving_home(free, sides) if (path, WHOLE) not in given.rolled_back]:
+    if removed := [path for path in _leaving_home(free, sides) if (path, WHOLE) not in given.meant_removals]:
         loss = _TreeLoss(given, place, removed, whole.remote)
         held |= loss.held(sides.before, 0) if given.state.by_hand else loss.still_held(sides.before)
     return [sides.stay(path, Standing.HELD, *why) for path, why in held.items()]

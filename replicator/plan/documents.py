@@ -144,8 +144,8 @@ class _DocumentPlanner:
             return {}  # The home's file is missing or a factory default.
         file_gone = self.stored is None or self.strategy.one_unit
         base = self.given.state.units.get(self.path, {})
-        was_rolled_back = all((self.path, unit) in self.given.rolled_back for unit in base)
-        if self.given.state.by_hand and not remote and file_gone and not was_rolled_back:
+        was_meant = all((self.path, unit) in self.given.meant_removals for unit in base)
+        if self.given.state.by_hand and not remote and file_gone and not was_meant:
             return {}  # A commit by hand removed the repo's file, or blanked its text.
         if self.strategy.one_unit and self.stored and not remote:
             return {}  # A deletion removes the file. This is a factory default that an earlier release did not know.

@@ -7,12 +7,10 @@ would spread the accident after all.
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import pairwise
 
 from replicator.catalog import Place
 from replicator.plan.damage import damage_in
 from replicator.plan.model import Given, PlanContents
-from replicator.plan.past import Version
 from replicator.plan.step_back import Edit, edits_of
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Cause, Key, Units, Unreadable, Why
@@ -80,7 +78,7 @@ def _traces(given: Given, edit: Edit, unit: str) -> str:
     now = _lines(given, edit, [edit.local[unit]])
     at_tip = versions[-1].units.get(unit)
     # If a commit by hand removed it, the accident was not this home's. Otherwise it may live on at another path.
-    if unit in edit.base and (at_tip or not _was_removed_by_hand(versions, unit)):
+    if unit in edit.base and (at_tip or given.past.was_removed_by_instance((edit.path, unit))):
         had = _lines(given, edit, [edit.base[unit]])
         if lacking := (had & _lines(given, edit, [at_tip or edit.base[unit]])) - now:
             return f"lacks {len(lacking):,} of the fleet's {len(had):,} lines"
@@ -106,11 +104,6 @@ def _lacking_under_new_name(edit: Edit, unit: str, at_tip: Units) -> set[str]:
 def _lines_of(values: Iterable[str]) -> set[str]:
     """As they are stored: a fact is one line, whatever it shows a person."""
     return {line.strip() for value in values for line in value.splitlines()} - {""}
-
-
-def _was_removed_by_hand(versions: list[Version], unit: str) -> bool:
-    removals = [later for earlier, later in pairwise(versions) if unit in earlier.units and unit not in later.units]
-    return not removals or removals[-1].by_hand
 
 
 def _lines(given: Given, edit: Edit, values: list[str]) -> set[bytes]:

@@ -71,6 +71,8 @@ class Halves:
         if standing is Standing.OWN and verdict.standing.saved and self._given.circumstances.widened:
             reason = f"its saved version is not put back without {manifest}, which this home does without"
             return sides.stay(path, Standing.HELD, reason, Cause.BEHIND_HELD)
+        if standing is Standing.OWN and verdict.standing is Standing.AGREED and self._given.mode is not Mode.RESTORE:
+            return sides.stay(path, Standing.OWN, f"it belongs with {manifest}, which this home does without")
         return sides.stay(path, Standing.UNDONE, *UNDONE) if standing is Standing.UNDONE else None
 
     def _not_alone(self, path: str, manifest: str) -> Verdict:

@@ -60,8 +60,8 @@ class Given:
     """How many of the home's files have just been found in history, and are gone from the tip."""
     own: frozenset[str] = frozenset()
     """The setting: addresses of which this home keeps its version."""
-    rolled_back: frozenset[Key] = frozenset()
-    """What rollbacks have removed from the repo. It is looked up only after a commit by hand."""
+    meant_removals: frozenset[Key] = frozenset()
+    """What instances have removed from the repo since the base. It is looked up only after a commit by hand."""
     spared: Spared = Spared()
     """Found by a first plan, for the second."""
     source: str = "the remote"

@@ -1,6 +1,7 @@
 """What a change is weighed against, beside the base: the repo's recent history, and the home's circumstances."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from replicator.strategies.model import Key, Units
@@ -39,6 +40,12 @@ class Past(NamedTuple):
         """Each version of the path that has this unit, with the unit's value."""
         path, unit = key
         return ((version, version.units[unit]) for version in self.of(path) if unit in version.units)
+
+    def was_removed_by_instance(self, key: Key) -> bool:
+        """Whether its last removal is known, and was no commit by hand."""
+        path, unit = key
+        removals = [new for old, new in pairwise(self.of(path)) if unit in old.units and unit not in new.units]
+        return bool(removals) and not removals[-1].by_hand
 
 
 class Circumstances(NamedTuple):

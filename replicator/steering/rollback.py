@@ -191,7 +191,7 @@ class _Rollback:
         session.store.keep(map(reversal.contents.read, blobs))
         planned = view.with_files(with_entries(view.files, reversal.entries))
         removed = {(change.path, change.unit) for change in reversal.changes if change.new is None}
-        given = replace(given, view=planned, rolled_back=given.rolled_back | removed)
+        given = replace(given, view=planned, meant_removals=given.meant_removals | removed)
         return replace(given, request=request._replace(choices=choices_from_elsewhere(given)))
 
     def _plan(self, given: Given) -> Plan:

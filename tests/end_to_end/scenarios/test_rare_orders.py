@@ -359,3 +359,31 @@ def test_a_new_entry_is_sent_beside_a_held_wipe_of_entries_with_the_same_heading
     a.run("resolve", "--all", "--keep")
     a.sync()
     assert len(a.memory) == 7 and "something else" in fleet.show("memories/MEMORY.md")
+
+
+def test_a_commit_by_hand_casts_no_doubt_on_what_an_instance_removed(fleet, pair):
+    a, b = pair
+    a.memory = [f"Note {number}" for number in range(6)]
+    for number in range(6):
+        a.write(f"scripts/{number}.txt", f"{number}\n")
+    fleet.settle(a, b)
+    a.memory = ["Note 0"]
+    for number in range(1, 6):
+        a.remove(f"scripts/{number}.txt")
+    a.sync("--allow-deletes")
+    fleet.commit_by_hand(lambda clone: clone.write("SOUL.md", "Be brief.\n"))
+    b.sync()
+    assert b.memory == ["Note 0"] and not b.has("scripts/1.txt")
+
+
+def test_no_new_file_arrives_for_a_skill_that_this_home_does_without(fleet, pair):
+    a, b = pair
+    a.skill("food/cook")
+    fleet.settle(a, b)
+    move(b, "food/cook", ".archive/cook")
+    b.sync()
+    b.skill("cook", f"Use {fake_token()}\n")
+    a.write("skills/food/cook/notes.md", "Salt.\n")
+    a.sync()
+    b.sync(expect=3)
+    assert not b.has("skills/food/cook") and "skills/food/cook/notes.md" in fleet.paths()
