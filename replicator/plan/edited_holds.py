@@ -92,13 +92,19 @@ def _traces(given: Given, edit: Edit, unit: str) -> str:
 
 
 def _lacking_under_new_name(edit: Edit, unit: str, at_tip: Units) -> set[str]:
-    """The lines that a text of several lost by the accident. A line that only one held unit had shows which it was."""
-    ours, had = _lines_of([edit.local[unit]]), set[str]()
+    """The lines that the accident took from an edited text. Its sound version is known by a line that only it had."""
+    ours = _lines_of([edit.local[unit]])
+    had: set[str] = set()
     for lost in edit.held - edit.local.keys():
         lines = _lines_of([edit.base[lost]])
-        if lines & ours and (lines & ours) - _lines_of(text for other, text in edit.base.items() if other != lost):
-            had |= lines
-    return (had & _lines_of(at_tip.values())) - _lines_of(edit.local.values()) if had else had
+        if in_common := lines & ours:
+            in_other_units = _lines_of(text for other, text in edit.base.items() if other != lost)
+            if in_common - in_other_units:
+                had |= lines
+    if not had:
+        return set()
+    still_in_fleet = had & _lines_of(at_tip.values())
+    return still_in_fleet - _lines_of(edit.local.values())
 
 
 def _lines_of(values: Iterable[str]) -> set[str]:

@@ -117,7 +117,7 @@ class _Search:
                 elif self._may_leave(path) and (at_tip or self._follows_deletion((path, WHOLE), versions[-1])):
                     self.step.files[path] = entry
                     self.deleted += at_tip is None
-            elif base := (self._edited_from if self.is_copy else self._added_to)(path, blob_of(entry)):
+            elif base := self._base_of_edit(path, blob_of(entry)):
                 if self._may_leave(path):
                     self.step.files[path] = base
             elif not at_tip:
@@ -155,6 +155,9 @@ class _Search:
             if path not in self.given.view.files:
                 self.deleted -= bool(self._with_file(path))
                 del self.step.files[path]
+
+    def _base_of_edit(self, path: str, blob: str) -> str | None:
+        return self._edited_from(path, blob) if self.is_copy else self._added_to(path, blob)
 
     def _edited_from(self, path: str, blob: str) -> str | None:
         """The entry that the home's own version was made from. In doubt none, which makes a conflict."""

@@ -310,7 +310,8 @@ class _TreePlanner:
             return Verdict(path, shared, shared)
         was_held = self.sides.before.get(path) is Standing.HELD
         if was_held and shared is None and choice.value == self.whole.base.get(path):
-            return Verdict(path, choice.value, None)  # The accident is called off, and the merge is yet to come.
+            # The accident is called off, and the merge is yet to come. The cause keeps the base through a crash.
+            return Verdict(path, choice.value, None, cause=Cause.STEP_BACK)
         return Verdict(path, choice.value, shared, Standing.UNDONE if self.given.request.undoing else Standing.OWN)
 
     def _overrule(self, verdicts: dict[str, Verdict], gone_back: Mapping[Key, Why]) -> None:

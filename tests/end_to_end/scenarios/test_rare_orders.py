@@ -1,8 +1,11 @@
 """Orders of events in which a run could lose or double something, and which take a long history to meet by chance."""
 
+from contextlib import suppress
+
 import pytest
 
 from support.fleet import JOBS, job, skill_text
+from support.interrupting import Killed, dying_at
 from support.skills import move
 from support.tokens import fake_token
 
@@ -387,3 +390,21 @@ def test_no_new_file_arrives_for_a_skill_that_this_home_does_without(fleet, pair
     a.sync()
     b.sync(expect=3)
     assert not b.has("skills/food/cook") and "skills/food/cook/notes.md" in fleet.paths()
+
+
+@pytest.mark.parametrize("point", range(0, 48, 4))
+def test_a_kill_while_a_moved_skill_is_mended_spreads_no_old_text(fleet, pair, point):
+    a, b = pair
+    fall_back(fleet, pair, COOK, skill_text("cook", "Fry it.\n"), skill_text("cook", "Boil it.\n"))
+    move(a, "cook", "food/cook")
+    a.sync()
+    b.write("skills/cook/notes.md", "Salt.\n")
+    b.sync(expect=3)
+    with suppress(Killed), dying_at(point):
+        b.run("resolve", "--all", "--keep")
+    b.sync(expect=None)
+    b.run("resolve", "--all", "--keep")
+    fleet.settle(b, a)
+    for home in pair:
+        assert "Boil it." in home.read("skills/food/cook/SKILL.md") and not home.has("skills/cook")
+        assert home.read("skills/food/cook/notes.md") == "Salt.\n"
