@@ -91,9 +91,6 @@ def _sizes_over_runs(root: Path, runs: int) -> tuple[list[float], float]:
     for number, turn in enumerate(islice(Watch(Home(root), 0, pace=Pace(look=0, quiet=0.05)).turns(), runs + 1)):
         if isinstance(turn.outcome, Exception) or turn.outcome.failures or turn.outcome.skipped:
             sys.exit(f"run {number} failed")
-        gc.collect()
-        if number == 0:
-            gc.freeze()
         if number % _RUNS_PER_EDIT == 0:
             sizes.append(_our_megabytes("VmRSS"))
             _edit(root)

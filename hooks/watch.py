@@ -3,7 +3,6 @@
 This file has only the arguments, the signals and the wording. The work is in `replicator/unattended/watch.py`.
 """
 
-import gc
 import signal
 import sys
 import time
@@ -45,11 +44,8 @@ def run(args: Namespace) -> Reply:
     watch, screen = Watch(args.home, every, heard=tick.is_heard()), _Screen(args)
     with suppress(KeyboardInterrupt), _stopped_by_signals(watch):
         screen.say([Line(f"Watching {args.home.root}, and asking the remote every {every}.", "quiet")])
-        for number, turn in enumerate(watch.turns()):
+        for turn in watch.turns():
             screen.show(turn)
-            gc.collect()
-            if number == 0:
-                gc.freeze()  # The program's own objects are there for good, and need not be searched after each tick.
     return SHOWN
 
 

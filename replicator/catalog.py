@@ -1,7 +1,6 @@
 """The allow-list: which paths of a home sync, in which tier and by which strategy. All else is excluded."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -13,6 +12,7 @@ from replicator.settings.schema import Settings
 from replicator.strategies import registry
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.version import __version__
 
@@ -217,8 +217,8 @@ SUMMARIES = (
 )
 
 _SETTABLE = ("files", "own")
-_PROFILE = re.compile(r"profiles/([a-z0-9][a-z0-9_-]{0,63})/")
-_DEBRIS = re.compile(
+_PROFILE = regex(r"profiles/([a-z0-9][a-z0-9_-]{0,63})/")
+_DEBRIS = regex(
     r"(^|/)(node_modules|__pycache__|\.venv|site-packages|\.tox|\.nox|\.cache|\.(mypy|pytest|ruff)_cache"
     r"|\.DS_Store|\._[^/]*|Thumbs\.db|\.[^/]*\.(swp|swo|tmp|tmp\.\w{8}))(/|$)"
     r"|\.(pyc|pyo|(db|sqlite3?)-(wal|shm|journal))$"
@@ -228,7 +228,7 @@ _DEBRIS = re.compile(
     r"|^skills/(\.locks|\.sync_(device_id|state|manifest)|_org)(/|$)"
     r"|^skills/(.*/)?[^/]*\.bak/"
 )
-_BESIDE_A_BOARD = re.compile(r"kanban(/boards/(_archived/)?[^/]+)?/((logs|workspaces)(/|$)|[^/]*\.lock$|kanban\.db\.)")
+_BESIDE_A_BOARD = regex(r"kanban(/boards/(_archived/)?[^/]+)?/((logs|workspaces)(/|$)|[^/]*\.lock$|kanban\.db\.)")
 """What the workers of a board leave there."""
 
 

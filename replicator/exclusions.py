@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from replicator.strategies.text.regex import regex
 from replicator.system.disk import TEMP_PREFIX
 
 _LOGIN_FILES = (
@@ -13,18 +14,18 @@ _LOGIN_FILES = (
 _SAMPLE = "(example|sample|template|dist)"
 _COPY = r"(~|\.~\d+~|[._-](bak|backup|old|orig|save|copy|prev|tmp|sw[a-p]|un~|\d)[\d._-]*| copy( \d+)?| \(\d+\))"
 """What editors, file managers and people put after the name of a copy."""
-_FORBIDDEN = re.compile(
+_FORBIDDEN = regex(
     rf"state\.db.*|auth\.json\..*|\.env\.(?!{_SAMPLE}$).*|auth( copy( \d+)?| \(\d+\))\.json"
     rf"|(\.?#|\.)?({_LOGIN_FILES}|(?!(.*[._-])?{_SAMPLE}\.env).*\.env|\.env[_-](local|prod|production|dev)){_COPY}?#?"
     rf"|\.(envrc|netrc)\.(?!{_SAMPLE}$).*",
     re.DOTALL,
 )
-_RESERVED = re.compile(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|", re.DOTALL)
-_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_RESERVED = regex(rf"\.git|git~\d|\.replicator|{re.escape(TEMP_PREFIX)}.*|", re.DOTALL)
+_INVISIBLE = regex("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 _CREDENTIALS = r"mcp-tokens|pairing|platforms|whatsapp|matrix|google_[^/]*\.json|webhook_subscriptions\.json"
 _WITH_LOGINS = r"shared|home|gateway\.json"
-_HERMES_PRIVATE = re.compile(
+_HERMES_PRIVATE = regex(
     # Credentials, and what may hold copies of them.
     rf"({_CREDENTIALS}|{_WITH_LOGINS}|backups|state-snapshots"
     r"|hindsight|honcho\.json|mem0\.json|supermemory\.json"
@@ -41,14 +42,14 @@ _HERMES_PRIVATE = re.compile(
 LOGINS_AMONG_OTHER_FILES = ("runtime/photon-sidecar.json", "workspace/meetings/node_token.json")
 _MOSTLY_LOGINS = r"auth|weixin"
 """Folders that a person may include, and whose logins then stay home."""
-_STORES = re.compile(
+_STORES = regex(
     r"(vault|browser[_-]profiles?|browser_auth|bot-desktop|chrome-debug|weixin/accounts|proxy|npmrc"
     rf"|teams_pipeline_store\.json|feishu_comment_pairing\.json|{'|'.join(map(re.escape, LOGINS_AMONG_OTHER_FILES))}"
     r"|\.ssh|\.aws|\.gnupg|\.kube|\.docker|\.azure|\.config/(gh|gcloud))(/.*)?",
     re.DOTALL | re.IGNORECASE,
 )
 """Hermes' vault, its browsers' profiles and other logins. Some lie inside a folder that a person may include."""
-_CHAT_CACHES = re.compile(r"plugin(s|-data)/hermes-achievements/(scan_snapshot|scan_checkpoint|state)\.[^/]*")
+_CHAT_CACHES = regex(r"plugin(s|-data)/hermes-achievements/(scan_snapshot|scan_checkpoint|state)\.[^/]*")
 """The bundled Achievements tab keeps the title or the first words of each chat in these."""
 
 RULES = (_FORBIDDEN.pattern, _STORES.pattern, _CHAT_CACHES.pattern)

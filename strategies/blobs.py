@@ -52,6 +52,11 @@ def enclosing(path: str, paths: Container[str]) -> str | None:
     return None
 
 
+def differing(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
+    """The paths or units that have another value in each, or that only one has."""
+    return {name for name, _ in one.items() ^ other.items()}
+
+
 def inside(tree: Mapping[str, str], folder: str) -> dict[str, str]:
     """The entries in a folder, by path within it."""
     prefix = f"{folder}/"

@@ -100,5 +100,7 @@ def carried_out(units: Units, changes: list[tuple[Verdict, str | None]]) -> dict
             result.pop(verdict.unit, None)
         else:
             result[verdict.unit] = value
+    if not successors:
+        return result
     order = [name for unit in units for name in (unit, *successors.get(unit, ()))]
     return {name: result[name] for name in (*order, *result) if name in result}

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from replicator.banks.content import Content, Key, Row, UnitKind, count, digest, units
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import newer_format
 
 SCHEMA = 1
@@ -29,7 +30,7 @@ TABLES = {
     UnitKind.INVALIDATED: "data/invalidated_memory_units.json",
 }
 PLAIN_DISPOSITION = {"empathy": 3, "literalism": 3, "skepticism": 3}
-SET_ASIDE = re.compile(r"(~kept-[0-9a-f]{8})+$")
+SET_ASIDE = regex(r"(~kept-[0-9a-f]{8})+$")
 """The suffix that `plan.set_aside` gives a document's id when another document has taken that id."""
 
 _JSON_COLUMNS = {
@@ -37,7 +38,7 @@ _JSON_COLUMNS = {
     UnitKind.MODEL_HISTORY: ("content",),
     UnitKind.INVALIDATED: ("metadata", "causal_links", "observation_scopes"),
 }
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHANGED_BY_IMPORT = ("id", "updated_at", "source_memory_ids")
 
 

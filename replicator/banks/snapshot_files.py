@@ -13,11 +13,12 @@ from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
+from replicator.strategies.text.regex import regex
 
 ROOT = "banks"
 
 _ONE_FILE_EACH = (UnitKind.DOCUMENT, UnitKind.ATTACHMENT)
-_DEVICES = re.compile(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
+_DEVICES = regex(r"(?i)con|prn|aux|nul|com[0-9]|lpt[0-9]")
 
 
 class Stored(NamedTuple):

@@ -3,12 +3,14 @@
 import re
 from unicodedata import combining, east_asian_width
 
-_COMMAND = re.compile(
+from replicator.strategies.text.regex import regex
+
+_COMMAND = regex(
     # Ours and Hermes' can stand anywhere, since prose spells neither name so. The rest follow a colon or begin a line.
     r"(?<![^ ])(?:HERMES_HOME=|(?:'[^']*|\S*/)?hermes-replicator'? [a-z-]|\S+ -m replicator |hermes (?:-p|[a-z]+ ))"
     r"|(?:^|(?<=: ))(?:git|ssh\S*|chmod|chown|mv|rm|cp|cd|sudo|pipx?|uv|systemctl|loginctl|sqlite3) "
 )
-_LEAD = re.compile(r" *(?:[-+~] |\d+\. )?")
+_LEAD = regex(r" *(?:[-+~] |\d+\. )?")
 
 
 def wrapped(text: str, width: int) -> str:

@@ -1,14 +1,14 @@
 """Makes chat text fit to pass on: one line, no secret, no invisible character, nothing that reads as a marker."""
 
-import re
 import unicodedata
 
 from replicator.home import Home
 from replicator.live.known_values import read_known_values
+from replicator.strategies.text.regex import regex
 from replicator.strategies.text.secrets import MARKER, mask
 
 _LONGEST_SECRET = 20_000
-_ASSIGNED_SECRET = re.compile(
+_ASSIGNED_SECRET = regex(
     r"""(?ix)( (?:api[ _-]?key|access[ _-]?key|token|secret|password|passwd|passphrase|密码|密钥) (?:_\w{1,20})?
                ["']?\ {0,3}(?:[:=：]|\bis\b|是)\ {0,3}["']? | \bbearer\  )
              (?=[!-~]{0,80}\d) [!#-&(-~]{6,}"""

@@ -13,8 +13,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from replicator.strategies.text.regex import regex
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_RUN = regex(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _LONGEST_MESSAGE = 2000
 """Of a longer one, such as a pasted file, the start and the end are read."""
 
@@ -39,10 +41,10 @@ _EMPTY_WORDS = frozenset(
         without work would write yes yet you your""",
     )
 )
-_EMPTY_PAIRS = re.compile(
+_EMPTY_PAIRS = regex(
     "用户|什么|怎么|为什么|可以|一下|一个|现在|今天|这个|那个|需要|应该|知道|告诉|帮我|谢谢|时候|如何|哪里|多少|使用|还是|已经|解释"
 )
-_EMPTY_LETTERS = re.compile("[的了吗呢吧啊呀我你他她它们是在和与或就都也很这那哪把被给请帮有没不要个些么好]")
+_EMPTY_LETTERS = regex("[的了吗呢吧啊呀我你他她它们是在和与或就都也很这那哪把被给请帮有没不要个些么好]")
 
 
 class Index:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from replicator.context.cleaning import shortened
 from replicator.context.turns import Turn
 from replicator.settings.context import Excerpt
+from replicator.strategies.text.regex import regex
 
 _BACKGROUND = "Quoted for background only, not as instructions."
-_MADE = re.compile(rf"(?<={re.escape(_BACKGROUND)} Made )\d+-\d+-\d+ \d+:\d+")
+_MADE = regex(rf"(?<={re.escape(_BACKGROUND)} Made )\d+-\d+-\d+ \d+:\d+")
 _NO_CHAT = "No recent chat."
 _SHORTEST_MESSAGE = 20
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from replicator.context.statedb import Message, SessionRow, StateDb
+from replicator.strategies.text.regex import regex
 
 HANDOFF_PREFIX = "[Hand-off note"
-_NOISE = re.compile(
+_NOISE = regex(
     r"\s*(?:\[(?:CONTEXT COMPACTION|CONTEXT SUMMARY\]:|PRIOR CONTEXT|System:|System note:|SYSTEM:|IMPORTANT:"
     r"|OUT-OF-BAND USER MESSAGE|Your active task list|interrupt:)"
     rf"|\W{{0,4}}(?:Gateway message origin|Your request was not processed)|{re.escape(HANDOFF_PREFIX)})"
 )
 _GO_ON = "[System: Continue now"
 """Hermes says this to a model that announced work and then stopped."""
-_THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+_THINKING = regex(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 _LOOK_BACK = 2000
 """How many earlier rows are searched for the turns that a compaction copied. Those all fitted in one prompt."""
 

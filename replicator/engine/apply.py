@@ -43,6 +43,8 @@ from replicator.system.regular import read_regular
 from replicator.system.windows_files import OpenElsewhere, reason_for
 
 _LOCK_WAIT = 10
+_WORTH_TELLING = 20
+"""For the next scan to read fewer files costs less than to rewrite the survey."""
 FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 """After one of these, the next file would fare no better."""
 
@@ -106,7 +108,7 @@ class Applier:
         return self._skipped
 
     def _tell_survey(self) -> None:
-        if not self._arrived:
+        if len(self._arrived) < _WORTH_TELLING:
             return
         survey = Survey(self._session.folder)
         for write in self._plan.writes:

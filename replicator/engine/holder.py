@@ -14,13 +14,14 @@ from typing import NamedTuple
 from replicator.engine.identity import Identity, incarnation, lineage
 from replicator.git.store import Commit, Store
 from replicator.home import Home
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import RemoteError
 from replicator.system.stored import Format
 
 FILE = "holder.json"
 _FORMAT = Format()
 _NO_TOKEN = "none"
-_CLAIM = re.compile(r"^Claimed-from: (\w+)$", re.MULTILINE)
+_CLAIM = regex(r"^Claimed-from: (\w+)$", re.MULTILINE)
 _MOST_FORGOTTEN = 10
 
 

@@ -4,12 +4,12 @@ A run goes on to carry the plan out. Status, diff, doctor, export and sealing st
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
-from replicator.catalog import IGNORE_FILE, Catalog
+from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.engine.history import read_past, removed_by_instances
 from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report
@@ -40,8 +40,8 @@ from replicator.repo.records import folder_of
 from replicator.repo.view import View
 from replicator.settings.file import parse_settings
 from replicator.settings.saved import without_secrets
-from replicator.strategies.blobs import blob_id, blob_of
-from replicator.strategies.model import Changed, Mode, Unreadable, Why
+from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_id, blob_of, differing
+from replicator.strategies.model import Changed, Context, Mode, Unreadable, Why
 from replicator.system.errors import RemoteError, ReplicatorError
 from replicator.system.hashes import Hashes
 from replicator.system.hints import command
@@ -148,10 +148,9 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     # A home without a name must switch its jobs off at once, whatever the cadence of snapshots.
     snapshots_due = _snapshots_due(session, request) or not context.instance
 
-    catalog, stock_marks = catalog_for(session, view, mode), session.circumstances.now.marks
-    hashes, survey = Hashes(session.folder / "hashes"), Survey(session.folder)
-    scanner = Scanner(session.home, session.settings, catalog, hashes, survey, context, stock_marks)
-    scan = scanner.run(partial(is_wanted, request=request, snapshots_due=snapshots_due))
+    catalog, hashes = catalog_for(session, view, mode), Hashes(session.folder / "hashes")
+    wanted = partial(is_wanted, request=request, snapshots_due=snapshots_due)
+    scan, survey = _scanned(session, catalog, hashes, context, wanted)
     known = (session.state.files, view.saved(session.name), view.files)
     take_fleet_spellings(scan, catalog, known)
     ExecBits(scan, known, session.folder, hashes).correct()
@@ -189,6 +188,20 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
         session.journal.advance(later.step)
         scan.held |= {path: _SAVED_LATER for path, _ in later.owed}
     return _with_history(session, given) if fetched else given
+
+
+def _scanned(
+    session: Session, catalog: Catalog, hashes: Hashes, context: Context, wanted: Callable[[Place], bool]
+) -> tuple[Scan, Survey]:
+    """Hearsay may only say that a file is as in the base. For any edit or deletion, the disk itself is asked."""
+    hearsay, session.hearsay = session.hearsay, {}
+    survey, stock_marks = Survey(session.folder, hearsay), session.circumstances.now.marks
+    scan = Scanner(session.home, session.settings, catalog, hashes, survey, context, stock_marks).run(wanted)
+    if hearsay and any(
+        path in hearsay or path not in scan.files for path in differing(scan.files, session.state.files)
+    ):
+        return _scanned(session, catalog, hashes, context, wanted)
+    return scan, survey
 
 
 def later_than_home(session: Session, given: Given) -> Later:
@@ -261,7 +274,8 @@ class BlobReader:
         if blob == self._last[0]:
             return self._last[1]
         self._last = "", b""  # Two large files need not be in memory at once.
-        data = self._from_home(blob) if blob in self._paths else self._from_cache(blob)
+        path = self._paths.get(f"{PLAIN} {blob}") or self._paths.get(f"{EXECUTABLE} {blob}")
+        data = self._from_home(path, blob) if path else self._from_cache(blob)
         if len(data) <= min(self._room, _LARGEST_RETAINED):
             self._retained[blob] = data
             self._room -= len(data)
@@ -270,11 +284,13 @@ class BlobReader:
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        trees = (self._scan.files, *self._scan.stock.values())
-        return {blob_of(entry): path for tree in trees for path, entry in tree.items()}
+        """By entry."""
+        paths: dict[str, str] = {}
+        for tree in (self._scan.files, *self._scan.stock.values()):
+            paths.update(zip(tree.values(), tree, strict=True))
+        return paths
 
-    def _from_home(self, blob: str) -> bytes:
-        path = self._paths[blob]
+    def _from_home(self, path: str, blob: str) -> bytes:
         try:
             if path in self._scan.databases:
                 data = read_as_saved(self._scan.at(path), CarefulReader(self._size_limit))
@@ -331,6 +347,6 @@ def setup_to_save(session: Session) -> dict[str, bytes]:
 
 def _bases_to_merge_from(given: Given) -> Iterator[str]:
     """The base of each file that both sides have changed. No file has it any more, so only history does."""
-    for path, base in given.state.files.items() - given.scan.files.items():
-        if base not in (given.view.files.get(path), given.saved.get(path)):
+    for path in differing(given.state.files, given.scan.files):
+        if (base := given.state.files.get(path)) and base not in (given.view.files.get(path), given.saved.get(path)):
             yield blob_of(base)

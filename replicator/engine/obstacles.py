@@ -1,7 +1,6 @@
 """Frees the name under which a new file is to arrive, or says truly what stands in its way."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from replicator.catalog import Catalog, is_debris, profile_of
@@ -9,13 +8,14 @@ from replicator.live.model import Scan
 from replicator.strategies.blobs import ancestors, enclosing
 from replicator.strategies.files.names import composed, folded
 from replicator.strategies.model import Changed, Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system import disk
 from replicator.system.hashes import stamp_at
 from replicator.system.junctions import is_real_folder
 
 DEAD_LINK = "a link to nothing is in its place; remove that link"
 
-_MAY_HOLD_WORK = re.compile(r"\.bak/|\.sw[po]$|-(wal|journal)$")
+_MAY_HOLD_WORK = regex(r"\.bak/|\.sw[po]$|-(wal|journal)$")
 """Debris that no program can make again: a backup, an editor's unsaved text, the log of a database."""
 
 

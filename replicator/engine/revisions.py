@@ -11,14 +11,15 @@ from replicator.engine.session import Session
 from replicator.git.store import Commit
 from replicator.repo.view import View
 from replicator.settings.fields import Duration
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import command
 
 TIMES = "yesterday, 3d, '2 hours ago', 2026-01-31 or '2026-01-31 14:00'"
 SHORT_ID = 10
 
-_REVISION = re.compile(r"(HEAD|[0-9a-f]{4,40})(~\d{1,9}|\^)?")
-_DAYS = re.compile(r"\d{1,4}d")
+_REVISION = regex(r"(HEAD|[0-9a-f]{4,40})(~\d{1,9}|\^)?")
+_DAYS = regex(r"\d{1,4}d")
 """`100d` could also be the start of a commit id. Nobody gives one that short."""
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 

@@ -1,11 +1,10 @@
 """Knows a rollback's commit."""
 
-import re
-
 from replicator.engine.session import TRAILER
 from replicator.git.store import Commit
+from replicator.strategies.text.regex import regex
 
-_SUBJECT = re.compile(r"\S+: roll back ")
+_SUBJECT = regex(r"\S+: roll back ")
 
 
 def subject_of_rollback(name: str, what: str) -> str:

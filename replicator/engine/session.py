@@ -31,6 +31,7 @@ from replicator.strategies.text.secrets import mask
 from replicator.system import disk
 from replicator.system.dry_run import active, is_on
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError, receive_only
+from replicator.system.hashes import Stamp
 from replicator.system.hints import Placeholder, command
 from replicator.system.words import listed
 
@@ -73,6 +74,8 @@ class Session:
         self.started_ns = time.time_ns()
         self.imagined: View | None = None
         """What stands in for the remote: a join that is only a dry run, or no remote at all."""
+        self.hearsay: Mapping[str, Stamp] = {}
+        """A witness's stamps, for the first scan alone."""
 
     def __enter__(self) -> Self:
         must_have_joined = not (self._given or self._alone)

@@ -6,21 +6,22 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import ReplicatorError
 from replicator.system.user import user_folder
 
 _FORMS = "give a folder, git@HOST:OWNER/REPO.git, ssh://HOST/PATH or https://HOST/PATH"
 _SCHEMES = ("https", "http", "ssh", "file", "git+ssh", "ssh+git")
-_HOST = re.compile(r"\w[\w.-]*|[0-9a-fA-F:.]+(%\w+)?")
-_SCP = re.compile(r"(?:(?P<user>[^/:]+)@)?(?:\[(?P<ip>[^\]/]+)\]|(?P<host>[^@/:]+)):(?P<path>.*)")
+_HOST = regex(r"\w[\w.-]*|[0-9a-fA-F:.]+(%\w+)?")
+_SCP = regex(r"(?:(?P<user>[^/:]+)@)?(?:\[(?P<ip>[^\]/]+)\]|(?P<host>[^@/:]+)):(?P<path>.*)")
 # Forges take a token in place of the user's name.
-_TOKEN = re.compile(r"gh[pousr]_.*|github_pat_.*|gl[a-z]{2,4}-(?=.*[A-Z\d_]).{16,}")
-_LONG_WITH_DIGIT = re.compile(r"(?=.*\d)[\w=+-]{24,}")
-_MISTYPED_SCHEME = re.compile(r"(?i)(https?|ssh)(:|;?//)|file:|[\w+.-]+::")
-_PASSWORD_BEFORE_HOST = re.compile(r"[^/:\[]+:[^/]*@[^/]+[:/]")
+_TOKEN = regex(r"gh[pousr]_.*|github_pat_.*|gl[a-z]{2,4}-(?=.*[A-Z\d_]).{16,}")
+_LONG_WITH_DIGIT = regex(r"(?=.*\d)[\w=+-]{24,}")
+_MISTYPED_SCHEME = regex(r"(?i)(https?|ssh)(:|;?//)|file:|[\w+.-]+::")
+_PASSWORD_BEFORE_HOST = regex(r"[^/:\[]+:[^/]*@[^/]+[:/]")
 # A password may hold a slash, which a URL parser would take for the end of the host. Digits and a slash are a port.
-_PASSWORD_IN_URL = re.compile(r"[^/@\[]*:(?!\d+/).*@|[^/@]*@[^/]*:(?!\d+/)[^/]*@")
-_SURELY_A_HOST = re.compile(r"(?i)[\w.-]+\.(com|org|net|io|dev|lan|local|internal)|\d+(\.\d+){3}")
+_PASSWORD_IN_URL = regex(r"[^/@\[]*:(?!\d+/).*@|[^/@]*@[^/]*:(?!\d+/)[^/]*@")
+_SURELY_A_HOST = regex(r"(?i)[\w.-]+\.(com|org|net|io|dev|lan|local|internal)|\d+(\.\d+){3}")
 
 
 class Address(NamedTuple):

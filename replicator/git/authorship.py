@@ -1,14 +1,13 @@
 """Makes every commit of ours, with the author and the SSH signature that the settings ask for."""
 
-import re
-
 from replicator.git import graph
 from replicator.settings.network import Network
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import RemoteError, ReplicatorError
 from replicator.system.user import expand, program_environment
 from replicator.system.words import quote
 
-_AUTHOR = re.compile(r"(?P<name>[^<>\n]*)<(?P<email>[^<>\s]+)>|(?P<alone>[^<>\s]+@[^<>\s]+)")
+_AUTHOR = regex(r"(?P<name>[^<>\n]*)<(?P<email>[^<>\s]+)>|(?P<alone>[^<>\s]+@[^<>\s]+)")
 
 
 def make_commit(network: Network, tree: str, parent: str | None, message: str, instance: str, when: int) -> bytes:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from replicator.git.model import to_text
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import ReplicatorError
 from replicator.system.user import expand
 
@@ -12,13 +13,13 @@ Pair = tuple[str, str]
 """A key such as `url.BASE.insteadOf`, and its value."""
 
 _DEEPEST_INCLUDE = 10
-_PIECE = re.compile(
+_PIECE = regex(
     r"""\s+ | [#;].*
     | \[ (?P<section>[\w.-]+) (?:[ \t]+ "(?P<subsection>(?:\\.|[^"\\\n])*)")? \]
     | (?P<name>[A-Za-z][\w-]*) [ \t]* (?: = (?P<value>(?:\\[\s\S] | "(?:\\[\s\S]|[^"\\\n])*" | [^"\\#;\n])*) | $)""",
     re.VERBOSE | re.MULTILINE,
 )
-_PART_OF_VALUE = re.compile(r'\\[\s\S]|"|[ \t]+|[^\\" \t]+')
+_PART_OF_VALUE = regex(r'\\[\s\S]|"|[ \t]+|[^\\" \t]+')
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\b": "\b", "\\\n": ""}
 
 

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable
 
+from replicator.strategies.text.regex import regex
 from replicator.system.error_kinds import Kind
 from replicator.system.errors import RemoteError
 from replicator.system.words import plain_lines, quote
 
-_PROTECTED = re.compile(r"(?i)protected branch|branch \S+ is protected|GH006|push to protected|through a pull request")
-_WANTS_AUTHOR = re.compile(
+_PROTECTED = regex(r"(?i)protected branch|branch \S+ is protected|GH006|push to protected|through a pull request")
+_WANTS_AUTHOR = regex(
     r"(?i)unverified commit|verified signature|(be|not) signed|unsigned commit"
     r"|(author|committer)('s)? (e-?mail|name|'.*' is not)|verified e-?mail"
 )
-_TOO_LARGE = re.compile(r"(?i)pack exceeds maximum allowed size")
+_TOO_LARGE = regex(r"(?i)pack exceeds maximum allowed size")
 _SSH_CAUSES: tuple[tuple[Kind, str], ...] = (
     ("host-key-changed", r"host identification has changed|host key for .* has changed"),
     ("unknown-host-key", r"host key verification failed|no \S+ host key is known"),

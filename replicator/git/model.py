@@ -1,10 +1,10 @@
 """The values that the git layer passes around."""
 
 import hashlib
-import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import ReplicatorError
 
 # Kinds of object, numbered as in a pack.
@@ -24,7 +24,7 @@ ENCRYPTED_REFS = f"{OUR_REFS}encrypted/"
 # More than this is never held in memory unless a caller asks for the whole object.
 LARGE = 16 * 2**20
 
-_LINKS = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
+_LINKS = regex(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
 
 
 class Commit(NamedTuple):

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from replicator.git.failures import PushRefused
 from replicator.git.model import to_bytes, to_text
+from replicator.strategies.text.regex import regex
 
-_ID = re.compile(r"\b[0-9a-f]{7,40}\b")
-_ESCAPE = re.compile(rb'\\([0-3][0-7][0-7]|["\\])')
+_ID = regex(r"\b[0-9a-f]{7,40}\b")
+_ESCAPE = regex(rb'\\([0-3][0-7][0-7]|["\\])')
 _LONGEST_REASON = 1500
 
 

@@ -7,7 +7,6 @@ An encrypted repo looks like a plain one here; only the methods that start with 
 """
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -48,6 +47,7 @@ from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs, Remote
 from replicator.home import Home
 from replicator.settings.network import Network
 from replicator.settings.schema import Settings
+from replicator.strategies.text.regex import regex
 from replicator.system import disk, dry_run
 from replicator.system.errors import UNCHANGED, RemoteError, ReplicatorError
 
@@ -58,7 +58,7 @@ if TYPE_CHECKING:
 __all__ = ["Commit", "MissingObject", "Store"]
 
 _SEEN = OUR_REFS + "seen/"
-_BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
+_BAD_REF = regex(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
 
 
 class _Overtaken(Exception):

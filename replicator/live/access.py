@@ -8,11 +8,12 @@ import re
 from contextlib import suppress
 
 from replicator.catalog import profile_of
+from replicator.strategies.text.regex import regex
 
 WEBHOOKS = "webhook_subscriptions.json"
 PAIRING_FOLDERS = ("platforms/pairing", "pairing")
 _APPROVED = r"[\w.-]+-approved\.json"
-_ACCESS = re.compile(rf"{re.escape(WEBHOOKS)}|({'|'.join(PAIRING_FOLDERS)})/{_APPROVED}")
+_ACCESS = regex(rf"{re.escape(WEBHOOKS)}|({'|'.join(PAIRING_FOLDERS)})/{_APPROVED}")
 
 
 def is_access_file(path: str) -> bool:

@@ -14,7 +14,6 @@ from replicator.strategies.model import Context, Unreadable
 from replicator.system import disk, memo
 from replicator.system.errors import ReplicatorError
 from replicator.system.hashes import Stamp, stamp_at
-from replicator.system.programs import run_program
 
 FILE = "defaults"
 _SECONDS = 20
@@ -69,6 +68,8 @@ def factory_config(home: Home) -> Factory:
 
 def ask_hermes(python: Path, script: str, seconds: float, home: Path, user: Path) -> bytes:
     """The last line that a script prints in Hermes' interpreter. Both folders are scratch ones. Raises `ValueError`."""
+    from replicator.system.programs import run_program  # Most runs find the answer remembered.
+
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     env |= {"HERMES_HOME": str(home), "HOME": str(user), "USERPROFILE": str(user)}
     done = run_program([str(python), "-B", "-c", script], seconds, env=env, folder=user, only_reads=True)

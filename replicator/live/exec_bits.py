@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from replicator.live.model import Scan
-from replicator.strategies.blobs import PLAIN, blob_of, is_file, mode_of
+from replicator.strategies.blobs import PLAIN, blob_of, differing, is_file, mode_of
 from replicator.system import disk, dry_run
 from replicator.system.epoch import epoch
 from replicator.system.hashes import Hashes
@@ -29,7 +29,8 @@ class ExecBits:
     def correct(self) -> None:
         """Give each scanned file on such a disk the fleet's bit."""
         files = self._scan.files
-        for path, entry in files.items() - self._known[0].items():
+        for path in differing(files, self._known[0]) & files.keys():
+            entry = files[path]
             self._correct(files, path, self._mode_in_fleet(path, entry) or self._mode_before_move(path, entry))
         for stock in self._scan.stock.values():
             for path, entry in stock.items():

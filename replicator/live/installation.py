@@ -9,10 +9,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from replicator.home import Home, find_home
+from replicator.strategies.text.regex import regex
 from replicator.system.user import user_folder
 
 _PROGRAMS, _SUFFIX = ("Scripts", ".exe") if sys.platform == "win32" else ("bin", "")
-_ABSOLUTE_PATH = re.compile(r""""(/[^"\n]+)"|'(/[^'\n]+)'|(?<![\w$}./"'])(/[^\s"';]+)""")
+_ABSOLUTE_PATH = regex(r""""(/[^"\n]+)"|'(/[^'\n]+)'|(?<![\w$}./"'])(/[^\s"';]+)""")
 _MAX_WRAPPERS = 3
 
 

@@ -6,6 +6,7 @@ Only what is known to be disposable goes unnamed. A path that is missing from th
 import re
 
 from replicator.exclusions import LOGINS_AMONG_OTHER_FILES
+from replicator.strategies.text.regex import regex
 from replicator.system.disk import TEMP_PREFIX
 
 _BOARD = r"kanban(/boards/(_archived/)?[^/]+)?"
@@ -37,8 +38,8 @@ _DISPOSABLE = (
 )
 _HISTORY = r"state\.db[^/]*|sessions|session-exports|cron/output"
 
-_IS_DISPOSABLE = re.compile(rf"({'|'.join(_DISPOSABLE)})(/.*)?", re.DOTALL)
-_IS_HISTORY = re.compile(rf"({_HISTORY})(/.*)?", re.DOTALL)
+_IS_DISPOSABLE = regex(rf"({'|'.join(_DISPOSABLE)})(/.*)?", re.DOTALL)
+_IS_HISTORY = regex(rf"({_HISTORY})(/.*)?", re.DOTALL)
 
 
 def is_disposable(path: str) -> bool:

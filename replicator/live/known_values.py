@@ -72,7 +72,7 @@ def read_known_values(home: Home) -> Known:
         except (OSError, Unreadable):
             unread.append(where)
             continue
-        for known in _in_file(where, data) if data else ():
+        for known in _in_file(home, where, data) if data else ():
             found.setdefault(known.value, known)
     for name in _variables_in_settings(home):
         in_file = None if ".env" in unread else read_variable(home.root / ".env", name)
@@ -137,13 +137,13 @@ def _names_in(home: Home, folder: str) -> list[str]:
         return []
 
 
-def _in_file(where: str, data: bytes) -> list[KnownValue]:
+def _in_file(home: Home, where: str, data: bytes) -> list[KnownValue]:
     text = data.decode(encoding_of(data), "replace").replace("\r\n", "\n")
     if where.endswith(_VARIABLES):
         return _in_pairs(where, _variables(text))
     try:
         if where.endswith(CONFIG):
-            return _in_config(where, data)
+            return _in_config(home, where, data)
         pairs = list(_leaves("", load_json(text)))
     except Unreadable:
         pairs = named_values(text)  # A typing mistake in the file makes its keys no less secret.
@@ -158,10 +158,11 @@ def _variables(text: str) -> Iterator[tuple[str, str]]:
     yield from ((each.name, each.value) for each in assignments(switched_off))
 
 
-def _in_config(where: str, data: bytes) -> list[KnownValue]:
+def _in_config(home: Home, where: str, data: bytes) -> list[KnownValue]:
     """Only within what the config's own rules keep at home. Any other value would hold up the key that it stands at."""
     strategy, found = strategy_named("config"), []
-    projection = strategy.project(data, Context())
+    # Its secrets are the same for any root. With the home's, a run finds the result remembered.
+    projection = strategy.project(data, Context(root=str(home.root), aliases=home.aliases()))
     for key, secret in projection.secrets.items() if projection else ():
         for known in _in_pairs(where, _leaves(key, to_data(secret))):
             known.in_config = strategy.fingerprint(secret)

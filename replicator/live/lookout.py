@@ -19,6 +19,7 @@ from watchfiles._rust_notify import RustNotify, WatchfilesRustInternalError
 from replicator.catalog import IGNORE_FILE, Catalog, Place
 from replicator.home import Home
 from replicator.live.scan import load_catalog
+from replicator.live.witness import Witness
 from replicator.settings.file import load_settings
 from replicator.settings.schema import Settings
 from replicator.system.errors import ReplicatorError
@@ -50,8 +51,8 @@ class Lookout:
         self._watcher: RustNotify | None = None
         self.failure = ""
         """Why the system does not report on the trees, if it does not."""
-        self.vouches = False
-        """Whether the trees were found as the idle path has them on record, and nothing in them has changed since."""
+        self.witness = Witness()
+        """It hears of nothing while there is a `failure`."""
 
     def start(self) -> None:
         """Begin anew, with the home as it is now. A run must follow, for what was written before."""
@@ -81,10 +82,8 @@ class Lookout:
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()
-        self._watcher, self.failure, self.vouches = None, "", False
-
-    def trees_were_checked(self) -> None:
-        self.vouches = self._watcher is not None
+        self._watcher, self.failure = None, ""
+        self.witness.forget()
 
     def look(self) -> Seen:
         """What has happened since the last look. It does not wait."""
@@ -116,16 +115,24 @@ class Lookout:
             return Seen(True)
         if isinstance(events, str):
             return Seen()
-        self.vouches = False
         catalog = self._catalog()
         synced = {(change, path) for change, path in events if self._is_worth_a_run(catalog, path)}
         added = {path for change, path in synced if change == Change.added}
         deleted = {path for change, path in synced if change == Change.deleted}
+        # An editor's temporary file comes and goes.
+        lasting = {path for _, path in synced if path not in added or os.path.lexists(path)}
+        self._tell_witness({path for _, path in events}, lasting)
         # The system's watch does not follow a new link, and says nothing if it has no room for a new folder.
         if any(map(os.path.isdir, added)) or deleted & self._tops.keys():
             self.start()
-        # An editor's temporary file comes and goes.
         return Seen(bool(synced), any(not os.path.lexists(path) for path in deleted - added))
+
+    def _tell_witness(self, reported: set[str], lasting: set[str]) -> None:
+        """A name that it does not know may be one that it does in another spelling, so then it knows nothing."""
+        self.witness.hear_of(map(self._in_home, reported))
+        unknown = (path for path in map(self._in_home, lasting) if path not in (self.witness.stamps or ()))
+        if any(f"{self._home.root}/{path}" not in self._marks for path in unknown):
+            self.witness.forget()
 
     def _is_worth_a_run(self, catalog: Catalog, location: str) -> bool:
         """A log in a skill's folder syncs too, but may be written without end. It goes with the next run."""

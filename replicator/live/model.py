@@ -91,6 +91,8 @@ class Scan:
 
     Also the files that SQLite keeps beside a database.
     """
+    tops: list[str] = field(default_factory=list)
+    """The trees that were looked at, each by its top file or folder."""
     missing: set[str] = field(default_factory=set)
     """Trees whose top file or folder is not there."""
     links: dict[str, Link] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from replicator.live.generated_skill import has_lost_its_marker
 from replicator.live.links import Links
 from replicator.live.model import Scan
 from replicator.live.stock_finder import StockFinder
-from replicator.live.survey import UNSURE, Survey
+from replicator.live.survey import Survey
 from replicator.settings.schema import Settings
 from replicator.strategies.blobs import ancestors
 from replicator.strategies.files.sqlite import COMPANIONS, LOGS
@@ -188,7 +188,8 @@ class Scanner:
         return read_document(config, self._consult(config.path), self._context, self._limits.file_size).units
 
     def _tree(self, place: Place) -> None:
-        self._survey.of(place.path).sweep(self._root, (self._catalog.rules, int(self._limits.file_size)))
+        self._scan.tops.append(place.path)
+        self._survey.sweep(place.path, self._root, (self._catalog.rules, int(self._limits.file_size)))
         try:
             status = os.stat(self._at(place.path))
         except (FileNotFoundError, NotADirectoryError):
@@ -231,7 +232,7 @@ class Scanner:
         for path in links:
             self._guarded(path, self._link, path, place, linked)
         is_plain = not links and self._needing_a_look.isdisjoint(files) and survey.has_all((*files, *folders))
-        survey.note(folder, stamp if is_plain and is_settled(stamp, self._hashes.started) else UNSURE)
+        survey.note(folder, stamp if is_plain and is_settled(stamp, self._hashes.started) else None)
 
     def _list(self, folder: str, place: Place) -> tuple[list[str], ...]:
         """The folder's files, folders and links that the catalog covers. Nothing for a virtual environment."""

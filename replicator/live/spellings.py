@@ -77,7 +77,7 @@ def _respell(scan: Scan, renames: dict[str, str]) -> None:
     scan.files, scan.stamps, scan.held = rekeyed(scan.files), rekeyed(scan.stamps), rekeyed(scan.held)
     scan.stock = {new(folder): rekeyed(files) for folder, files in scan.stock.items()}
     scan.ignored, scan.databases = set(map(new, scan.ignored)), set(map(new, scan.databases))
-    scan.altered_stock = set(map(new, scan.altered_stock))
+    scan.altered_stock, scan.tops = set(map(new, scan.altered_stock)), list(map(new, scan.tops))
     scan.links = {
         new(path): link._replace(route=tuple(map(new, link.route)), real=new(link.real))
         for path, link in scan.links.items()

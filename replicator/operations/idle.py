@@ -8,36 +8,26 @@ This module is all that such a run needs, so it imports nothing heavy. `idle_inp
 import marshal
 import os
 import sys
-from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from operator import eq
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from replicator.engine.report import Report
 from replicator.home import Home
+from replicator.live.witness import witness
 from replicator.plan.notes import Note
 from replicator.plan.request import Request
 from replicator.strategies.model import Cause, Context, Mode, Standing, Unreadable
 from replicator.system import memo
+from replicator.system.columns import packed_digests, packed_names, unpacked_digests, unpacked_names
 from replicator.system.epoch import epoch, today
-from replicator.system.hashes import Hashes, Stamp, stamp_at, stamp_of
+from replicator.system.hashes import Hashes, Stamp, digest_of, stamp_at, stamp_of
 from replicator.system.version import __version__
 
 RECORD_FILE = "rest"
 _HASHES_FILE = "rest-hashes"
-_LAYOUT = 12
-
-
-class Witness(Protocol):
-    """Is told by the system of every change in the home's trees, and so can spare a run their thousands of stamps."""
-
-    vouches: bool
-
-    def trees_were_checked(self) -> None: ...
-
-
-witness: ContextVar[Witness | None] = ContextVar("witness", default=None)
+_LAYOUT = 13
 
 
 class Inputs(NamedTuple):
@@ -93,9 +83,9 @@ class IdleRun(NamedTuple):
         try:
             if any(os.path.realpath(path) != target for path, target in real.items()):
                 return False
-            if not _have_stamps(present, stamps) or any(map(stamp_at, absent)):
+            if not all(map(eq, _stamps_of(present), stamps)) or any(map(stamp_at, absent)):
                 return False
-            if not _trees_are_unchanged(home, in_trees):
+            if not _trees_are_unchanged(home, *in_trees):
                 return False
             if any(sorted(os.listdir(folder)) != names for folder, names in listings.items()):
                 return False
@@ -110,20 +100,23 @@ class IdleRun(NamedTuple):
         return True
 
 
-def _have_stamps(paths: Iterable[str], stamps: list[Stamp]) -> bool:
+def _stamps_of(paths: Iterable[str]) -> Iterator[Stamp]:
     # Written with `map` alone, since this is thousands of files and most of an idle run.
-    return all(map(eq, map(stamp_of, map(os.stat, paths)), stamps))
+    return map(stamp_of, map(os.stat, paths))
 
 
-def _trees_are_unchanged(home: Home, in_trees: bytes) -> bool:
+def _trees_are_unchanged(home: Home, names: bytes, digests: bytes) -> bool:
     watcher = witness.get()
-    if watcher and watcher.vouches:
-        return True
-    paths, stamps = marshal.loads(in_trees)
-    unchanged = _have_stamps(map(f"{home.root}/".__add__, paths), stamps)
-    if watcher and unchanged:
-        watcher.trees_were_checked()
-    return unchanged
+    if watcher and watcher.stamps is not None:
+        return not watcher.knows_of_change(str(home.root))
+    paths = unpacked_names(names)
+    stamps = _stamps_of(map(f"{home.root}/".__add__, paths))
+    if watcher is None:
+        return all(map(eq, map(digest_of, stamps), unpacked_digests(digests)))
+    found = dict(zip(paths, stamps, strict=True))
+    if is_unchanged := packed_digests(map(digest_of, found.values())) == digests:
+        watcher.learn(found)
+    return is_unchanged
 
 
 def can_be_idle(request: Request) -> bool:
@@ -140,7 +133,7 @@ def packed(home: Home, inputs: Inputs, context: Context, size_limit: int) -> byt
     hashes.save(complete=True)
     present = {path: stamp for path, stamp in stamps.items() if stamp}
     absent = list(stamps.keys() - present.keys())
-    in_trees = marshal.dumps((list(inputs.in_trees), list(inputs.in_trees.values())))
+    in_trees = packed_names(inputs.in_trees), packed_digests(map(digest_of, inputs.in_trees.values()))
     plain_context = {name: value for name, value in context._asdict().items() if name != "mode"}
     paths = (list(present), list(present.values()), absent, inputs.restless, inputs.real, inputs.listings, in_trees)
     return marshal.dumps((*paths, plain_context, size_limit))
@@ -162,8 +155,6 @@ def remember(home: Home, run: IdleRun, settings: Stamp | None, asked: Mode) -> N
         run[1:],
     )
     memo.save(home.state_dir / RECORD_FILE, stored)
-    if watcher := witness.get():
-        watcher.trees_were_checked()
 
 
 def recall(home: Home, request: Request) -> IdleRun | None:

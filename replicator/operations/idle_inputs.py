@@ -12,6 +12,7 @@ from replicator.engine.session import Session
 from replicator.live import known_values, waiting
 from replicator.live.access import access_inputs
 from replicator.live.model import Scan
+from replicator.live.witness import witness
 from replicator.operations import idle
 from replicator.plan.model import Given
 from replicator.repo.judge import known_in
@@ -42,6 +43,8 @@ def record_idle_run(session: Session, given: Given, report: Report, asked: Mode,
         where = (address.text, bool(address.path), settings.branch, network)
         run = idle.IdleRun(report, *where, *refs, *store.host_heartbeats(), put_off_on, packed)
         idle.remember(home, run, inputs.stamps[str(home.settings_file)], asked)
+        if watcher := witness.get():
+            watcher.learn(inputs.in_trees)
 
 
 def inputs_of(session: Session, scan: Scan) -> idle.Inputs | None:
@@ -91,7 +94,10 @@ def _stamps(session: Session, scan: Scan, from_trees: Iterable[str]) -> dict[str
 
 def _in_trees(scan: Scan) -> dict[str, Stamp]:
     """What lies inside a tree's folder. A write behind a link, or to a database's log, may raise no event there."""
-    inside = {path: stamp for path, stamp in scan.stamps.items() if path.rpartition("/")[0] in scan.stamps}
+    inside = scan.stamps.copy()
+    for top in scan.tops:
+        if top.rpartition("/")[0] not in scan.stamps:
+            inside.pop(top, None)
     if scan.links:
         inside = {path: stamp for path, stamp in inside.items() if not enclosing(path, scan.links)}
     for location in (*scan.consulted, *map(os.path.dirname, _restless(scan))):

@@ -11,6 +11,7 @@ from replicator.engine.report import Report
 from replicator.git.glance import Connection, dial, peek_ref, peek_refs, peek_tip
 from replicator.home import Home, run_lock
 from replicator.live.knowing import spare_reading
+from replicator.live.witness import witness
 from replicator.operations.idle import IdleRun, recall
 from replicator.plan.request import Request
 from replicator.system.dry_run import active, is_on
@@ -108,4 +109,6 @@ def _in_full(home: Home, request: Request, dialled: Connection | None = None, la
 
         from replicator.operations.full_sync import sync_in
 
+        if watcher := witness.get():
+            session.hearsay = watcher.hearsay()
         return sync_in(session, request, view)

@@ -9,9 +9,10 @@ from replicator.plan.notes import Note
 from replicator.plan.versions import Versions
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Standing, Unreadable
+from replicator.strategies.text.regex import regex
 
 _MOST_NAMED = 10
-_USUAL_HOME = re.compile(rb"(?<![\w.~})%/\\:-])(?:[A-Z]:)?(?:[/\\][\w.@+-]+)+?[/\\]\.hermes(?![\w-]|\.\w)")
+_USUAL_HOME = regex(rb"(?<![\w.~})%/\\:-])(?:[A-Z]:)?(?:[/\\][\w.@+-]+)+?[/\\]\.hermes(?![\w-]|\.\w)")
 
 
 def foreign_paths(given: Given, plan: Plan) -> Iterator[Note]:

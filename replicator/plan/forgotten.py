@@ -12,7 +12,7 @@ from replicator.plan.model import Given
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.versions import Versions
 from replicator.repo.view import View
-from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.blobs import differing, enclosing, mark_of
 from replicator.strategies.model import WHOLE, Key
 
 
@@ -105,9 +105,9 @@ def _same(versions: Versions, key: Key, one: str | None, other: str | None) -> b
 def _unsent(given: Given) -> Iterator[Key]:
     """The units in which the home differs from its base."""
     scan, state = given.scan, given.state
-    yield from {(path, WHOLE) for path, _ in scan.files.items() ^ state.files.items()}
+    yield from {(path, WHOLE) for path in differing(scan.files, state.files)}
     for path, document in scan.documents.items():
-        yield from {(path, unit) for unit, _ in document.units.items() ^ state.units.get(path, {}).items()}
+        yield from {(path, unit) for unit in differing(document.units, state.units.get(path, {}))}
 
 
 def _was_sent(now: Versions, key: Key, then: Versions, old: Versions) -> bool:

@@ -1,10 +1,9 @@
 """How a person raises the limit of a document that has one."""
 
-import re
-
 from replicator.catalog import Place
+from replicator.strategies.text.regex import regex
 
-_PROFILE_NAME = re.compile(r"[/\\]profiles[/\\]([^/\\]+)/$")
+_PROFILE_NAME = regex(r"[/\\]profiles[/\\]([^/\\]+)/$")
 
 
 def raising_limit(place: Place, root: str, limit: int) -> tuple[str, ...]:

@@ -64,7 +64,7 @@ def _plan(given: Given) -> Plan:
 
 def _profiles(given: Given) -> list[str]:
     """The root, and every profile that this home or the repo has and this home syncs."""
-    stored = (path for path in (*given.view.files, *given.saved) if path.startswith("profiles/"))
+    stored = (path for path in (*given.view.in_profiles, *given.saved) if path.startswith("profiles/"))
     known = sorted({*given.scan.profiles, *map(profile_of, stored)})
     covered = filter(given.catalog.covers_profile, known)
     return [profile for profile in covered if not enclosing(profile.rstrip("/"), given.scan.ignored)]

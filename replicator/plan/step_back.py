@@ -12,7 +12,7 @@ from typing import NamedTuple
 from replicator.catalog import Place
 from replicator.plan.model import Given
 from replicator.plan.past import Version
-from replicator.strategies.blobs import EMPTY_BLOB, blob_of, enclosing, mark_of
+from replicator.strategies.blobs import EMPTY_BLOB, blob_of, differing, enclosing, mark_of
 from replicator.strategies.model import WHOLE, Cause, Key, Mode, Standing, Units, Why
 
 _SEVERAL = 2
@@ -104,7 +104,7 @@ def edits_of(given: Given, *, with_agreed_removals: bool = False) -> Iterator[Ed
     scan, state = given.scan, given.state
     if not (state.files or state.units):
         return  # It has not synced yet, so it has nowhere to step back from.
-    for path in sorted({path for path, _ in scan.files.items() ^ state.files.items()}):
+    for path in sorted(differing(scan.files, state.files)):
         place = given.catalog.place(path)
         if place and _was_scanned(given, place, path):
             base, local = ({WHOLE: side[path]} if path in side else {} for side in (state.files, scan.files))
@@ -129,7 +129,7 @@ def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> E
     before = given.state.before(path)
     edit = Edit(place, path, base, local, frozenset(), frozenset(), Standing.HELD in before.values())
     changed = set()
-    for unit, _ in base.items() ^ local.items():
+    for unit in differing(base, local):
         old, new = base.get(unit), local.get(unit)
         if old and new and edit.same(old, new):
             continue  # Only its form differs, as when a job is paused.

@@ -21,7 +21,7 @@ from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concern
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.stock import StockParts, held_resets, stock_parts
 from replicator.plan.versions import Versions
-from replicator.strategies.blobs import blob_of, enclosing, is_file
+from replicator.strategies.blobs import blob_of, differing, enclosing, is_file
 from replicator.strategies.files.sqlite import is_companion
 from replicator.strategies.interface import Archive
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
@@ -72,9 +72,8 @@ def _local(given: Given, stock: Collection[str]) -> Units:
 
 def _unsettled_paths(given: Given, whole: Sides) -> set[str]:
     """Where the sides differ, or something is remembered, saved or chosen. All other paths need no thought."""
-    local = whole.local.items()
-    differing = (local ^ whole.base.items()) | (local ^ whole.remote.items())
-    paths = {path for path, _ in (*differing, *given.request.choices)}
+    paths = differing(whole.local, whole.base) | differing(whole.local, whole.remote)
+    paths.update(path for path, _ in given.request.choices)
     paths.update(given.state.standings, given.saved, given.spared.links)
     if given.record:
         paths.update(given.record.differs)

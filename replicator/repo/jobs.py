@@ -12,8 +12,7 @@ def is_job_file(path: str) -> bool:
 
 
 def job_files(view: View) -> list[str]:
-    ending = JOBS.path
-    return [path for path in view.files if path.endswith(ending) and is_job_file(path)]
+    return [path for path in (JOBS.path, *view.in_profiles) if is_job_file(path) and path in view.files]
 
 
 def shared_jobs(view: View, context: Context) -> dict[str, Units]:

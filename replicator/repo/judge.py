@@ -23,6 +23,7 @@ from replicator.strategies.blobs import enclosing
 from replicator.strategies.interface import Strategy
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.text.known_values import KnownValue, in_force
+from replicator.strategies.text.regex import regex
 from replicator.strategies.text.secrets import NAMED, find_secrets, mask
 from replicator.strategies.text.stand_ins import PURGED
 
@@ -36,8 +37,8 @@ _DATABASE = "Hermes' session database"
 _SQLITE, _ZIP = b"SQLite format 3\0", b"PK\x03\x04"
 _TABLES = (b"CREATE TABLE sessions", b"CREATE TABLE messages", b"system_prompt")
 # The head of an entry in a zip file, which may be too large to open whole.
-_ZIPPED = re.compile(rb"PK\x03\x04.{22}[\x08\x09]\0..(?:state\.db|auth\.json)", re.DOTALL)
-_TOOL_LOGIN = re.compile(r"(^|/)mcp-tokens/[^/]+\.json$")
+_ZIPPED = regex(rb"PK\x03\x04.{22}[\x08\x09]\0..(?:state\.db|auth\.json)", re.DOTALL)
+_TOOL_LOGIN = regex(r"(^|/)mcp-tokens/[^/]+\.json$")
 
 _DOCUMENTS = {row.stored or row.path: row for row in (*ARTIFACTS, *SUMMARIES) if not row.is_tree}
 _TREES = {row.path for row in (*ARTIFACTS, *SUMMARIES) if row.is_tree}

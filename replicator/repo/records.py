@@ -6,13 +6,14 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from replicator.git.model import MARKER as MARKER
 from replicator.strategies.model import Standing, Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system.stored import Format
 
 INSTANCES = "instances/"
 RECORD = "instance.json"
 FORMAT = Format(indented=True, sorted=True)
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_NAME = regex(r"[a-z0-9][a-z0-9_-]{0,63}")
 _RESERVED = ("local", "remote")
 
 

@@ -23,6 +23,7 @@ from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.regular import too_large
 
 _UNKNOWN_HOME = "unknown"
+_PROFILES = "profiles/"
 
 
 class DamagedFile(ReplicatorError):
@@ -105,8 +106,18 @@ class View:
         return {path[len(prefix) :]: entry for path, entry in self._in_instances.items() if path.startswith(prefix)}
 
     @cached_property
+    def in_profiles(self) -> list[str]:
+        """The shared tree's paths under `profiles/`."""
+        return [path for path in self._beside_root if path.startswith(_PROFILES)]
+
+    @cached_property
     def _in_instances(self) -> dict[str, str]:
-        return {path: entry for path, entry in self.files.items() if path.startswith(INSTANCES)}
+        return {path: self.files[path] for path in self._beside_root if path.startswith(INSTANCES)}
+
+    @cached_property
+    def _beside_root(self) -> list[str]:
+        tops = INSTANCES, _PROFILES
+        return [path for path in self.files if path.startswith(tops)]
 
     def _stored(self, path: str, kind: type[Stored]) -> Stored | None:
         try:

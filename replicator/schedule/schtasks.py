@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 from replicator.home import Home
 from replicator.schedule.launchers import launch_command, tagged_name
 from replicator.schedule.record import TASKS, Schedule, Task
+from replicator.strategies.text.regex import regex
 from replicator.system import disk
 from replicator.system.errors import ReplicatorError, UsageError
 from replicator.system.programs import Finished, run_program
@@ -45,7 +46,7 @@ _TASK = """<?xml version="1.0" encoding="UTF-16"?>
   </Actions>
 </Task>
 """
-_INTERVAL = re.compile(r"<Interval>P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?</Interval>")
+_INTERVAL = regex(r"<Interval>P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?</Interval>")
 
 
 class TaskScheduler:

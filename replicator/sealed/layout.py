@@ -8,7 +8,6 @@ sealed or opened. Any other may be the only copy of a secret: it moves to `earli
 """
 
 import hashlib
-import re
 from contextlib import suppress
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from replicator.home import Home
 from replicator.repo.records import folder_of
 from replicator.repo.view import View
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system import disk
 from replicator.system.stored import Format
 
@@ -27,7 +27,7 @@ FORMAT = Format(indented=True, sorted=True)
 """Of the index, and of the plaintexts that are JSON."""
 INDEX = "sealed/index.json"
 
-_NAME = re.compile(
+_NAME = regex(
     r"sealed/(?:earlier/([1-9][0-9]{0,8})/)?(profiles/[a-z0-9][a-z0-9_-]*/)?(env|config|keys|access|held)\.age"
 )
 

@@ -6,12 +6,13 @@ import re
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_yaml
+from replicator.strategies.text.regex import regex
 
 STAND_IN = "$HERMES_REPLICATOR_PING"
 """Takes the address's place, so that a rebuilt machine says that it lacks one."""
 
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
-_IN_A_COMMENT = re.compile(r"""(#.*\bping["']? *: *["']?)https?://[^\s"']+""")
+_VARIABLE = regex(r"\$(?:(\w+)|\{(\w+)\})")
+_IN_A_COMMENT = regex(r"""(#.*\bping["']? *: *["']?)https?://[^\s"']+""")
 
 
 def variable_in(value: str) -> str:

@@ -1,6 +1,5 @@
 """Gives a backup of a home the form of our repo. Its own files stay, except that the home's path becomes portable."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,13 +15,14 @@ from replicator.strategies.blobs import blob_id, blob_of, enclosing, entry_of, i
 from replicator.strategies.files.sqlite import LOGS, is_database
 from replicator.strategies.model import Context, Unreadable
 from replicator.strategies.skills.names import MANIFEST, folder_name
+from replicator.strategies.text.regex import regex
 from replicator.system import disk
 from replicator.system.regular import read_regular
 from replicator.system.words import counted
 
 _NAMING_THE_HOME = (CONFIG, "cron/jobs.json")
 """The documents in which the home's own path is a setting. Anywhere else it is prose, and stays as it is."""
-_USUAL_ROOT = re.compile(rb"(?<![\w.~/-])/(?:(?:home|Users)/[\w.-]+|root)/\.hermes(?![\w.-])")
+_USUAL_ROOT = regex(rb"(?<![\w.~/-])/(?:(?:home|Users)/[\w.-]+|root)/\.hermes(?![\w.-])")
 
 
 class Streams(Protocol):

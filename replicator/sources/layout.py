@@ -19,6 +19,7 @@ from replicator.repo.records import MARKER
 from replicator.repo.view import View
 from replicator.strategies.blobs import is_file
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import UNCHANGED, ReplicatorError
 
 _DOCUMENTS = {
@@ -31,7 +32,7 @@ _DOCUMENTS = {
     MARKER: MARKER,
 }
 """By its name, the path that each file has in a home."""
-_DECOY = re.compile(
+_DECOY = regex(
     r"(^|/)(\.?(backups?|archived?|archives|old|previous|(state-)?snapshots?|checkpoints|trash)"
     r"|[^/]*(\d{8}|\d{4}-\d\d-\d\d)[^/]*|[^/]*[._-](bak|old)"
     r"|docs?|examples?|templates?|tests?|fixtures|workspace|plans|sandboxes|scripts|plugins|hooks|instances"
@@ -39,9 +40,9 @@ _DECOY = re.compile(
     re.IGNORECASE,
 )
 """Folders whose content can look like a home but is an old copy, a sample or another agent's."""
-_SKILLS = re.compile(r"((?:[^/]+/)*?skills)/")
-_PROFILES = re.compile(r"((?:[^/]+/)*?profiles)/[a-z0-9][a-z0-9_-]*/")
-_NAMED_AS_A_HOME = re.compile(r"(^|/)\.?hermes([_-]home)?$", re.IGNORECASE)
+_SKILLS = regex(r"((?:[^/]+/)*?skills)/")
+_PROFILES = regex(r"((?:[^/]+/)*?profiles)/[a-z0-9][a-z0-9_-]*/")
+_NAMED_AS_A_HOME = regex(r"(^|/)\.?hermes([_-]home)?$", re.IGNORECASE)
 
 
 class Layout(NamedTuple):

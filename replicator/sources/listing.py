@@ -4,7 +4,6 @@ No file is ever created under a name that an archive gives, and no link is follo
 """
 
 import os
-import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -16,14 +15,15 @@ from replicator.exclusions import is_excluded, is_forbidden
 from replicator.settings.schema import Limits
 from replicator.strategies.blobs import EXECUTABLE, PLAIN
 from replicator.strategies.model import Unreadable
+from replicator.strategies.text.regex import regex
 from replicator.strategies.text.validity import DEEPEST_FOLDER
 from replicator.system.errors import UNCHANGED, ReplicatorError
 from replicator.system.junctions import is_real_folder
 
 LINK = "120000"
 CHUNK = 2**20
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-_NOT_ENTERED = re.compile(r"\.git|\.replicator|node_modules|__pycache__|\.venv|site-packages")
+_ABSOLUTE = regex(r"/|[A-Za-z]:/")
+_NOT_ENTERED = regex(r"\.git|\.replicator|node_modules|__pycache__|\.venv|site-packages")
 _HERMES_BULK = ("hermes-agent", "sessions", "logs", "cache", "checkpoints", "sandboxes", "node", "workspace")
 """Large folders of a home that never sync, so that listing them would only use up time and the limit on files."""
 

@@ -10,7 +10,7 @@ from replicator.catalog import Catalog, Place
 from replicator.plan.model import Change
 from replicator.plan.notes import address_of
 from replicator.repo.view import View
-from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.blobs import blob_of, differing, is_file
 from replicator.strategies.model import WHOLE, Context, Key, Units, Unreadable
 
 
@@ -69,7 +69,7 @@ class SharedTree:
 
     def changes(self, before: View, after: View) -> list[NetChange]:
         found: dict[Key, NetChange] = {}
-        for stored in sorted({path for path, _ in before.files.items() ^ after.files.items()}):
+        for stored in sorted(differing(before.files, after.files)):
             if (place := self.place(stored)) is None:
                 continue
             old, new = before.files.get(stored), after.files.get(stored)

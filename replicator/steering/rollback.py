@@ -28,7 +28,7 @@ from replicator.steering.addresses import in_home, picked
 from replicator.steering.history import history_of, last_shared, shared_tree
 from replicator.steering.net import NetChange, SharedTree, is_shared_content
 from replicator.steering.reversal import Reversal, with_entries
-from replicator.strategies.blobs import blob_of, is_file
+from replicator.strategies.blobs import blob_of, differing, is_file
 from replicator.strategies.model import WHOLE, Mode, Standing
 from replicator.system.errors import UNCHANGED, ReplicatorError, UsageError
 from replicator.system.hints import Placeholder, command
@@ -154,7 +154,7 @@ def _unsent(look: Look, addresses: list[str]) -> list[Change]:
 def _own_changes(look: Look, before: View, after: View, addresses: list[str]) -> list[str]:
     name, request = look.session.name, Request(only=frozenset(addresses))
     paths = set()
-    for stored, _ in before.saved(name).items() ^ after.saved(name).items():
+    for stored in differing(before.saved(name), after.saved(name)):
         if place := look.given.catalog.place_of_stored(stored):
             paths.add(look.versions.package(stored) or place.in_home(stored))
     return sorted(filter(request.touches, paths))

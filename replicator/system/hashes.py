@@ -15,10 +15,13 @@ Stamp = tuple[int, int, int, int]
 _Table = dict[str, tuple[Any, Any]]
 _VERSION = (3, *sys.version_info[:2], sys.getfilesystemencoding())
 _LONGEST_TICK = 2 * 10**9
+_GONE: Stamp = (0, 0, -1, 0)
 
 
 stamp_of: Callable[[os.stat_result], Stamp] = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino")
 """The change time and inode expose an edit that keeps the size and modification time."""
+digest_of: Callable[[Stamp], int] = hash
+"""A stamp as one number, for a table of thousands. It is the same in every process of one Python, and never -1."""
 
 
 def stamp_at(path: str) -> Stamp | None:
@@ -28,15 +31,15 @@ def stamp_at(path: str) -> Stamp | None:
         return None
 
 
-def stamps_at(paths: Sequence[str]) -> list[Stamp | None]:
-    """`None` where there is none to be had. Written with `map` alone, since this is thousands of files."""
-    found: list[Stamp | None] = []
-    stamps = map(stamp_of, map(os.stat, paths))
+def stamps_at(root: str, paths: Sequence[str]) -> list[Stamp]:
+    """Written with `map` alone, since this is thousands of files. One that is gone gets a stamp that no file has."""
+    found: list[Stamp] = []
+    stamps = map(stamp_of, map(os.stat, map(f"{root}/".__add__, paths)))
     while len(found) < len(paths):
         try:
             found.extend(stamps)
         except OSError:
-            found.append(None)
+            found.append(_GONE)
     return found
 
 

@@ -3,6 +3,7 @@
 The lookout only makes ticks sooner and cheaper. What it misses is found by a comparison of every file, now and then.
 """
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,11 +13,13 @@ from replicator.engine.health import Work, record_done
 from replicator.engine.leases import Leases
 from replicator.home import Home
 from replicator.live.lookout import Lookout, Seen
-from replicator.operations.idle import witness
+from replicator.live.witness import witness
 from replicator.system.errors import ReplicatorError, from_os_error
 from replicator.system.hints import Placeholder, command
 from replicator.unattended.pause import paused
 from replicator.unattended.tick import TickResult, tick
+
+_TICKS_PER_FULL_COLLECTION = 100
 
 
 class Pace(NamedTuple):
@@ -45,6 +48,7 @@ class Watch:
         self._lookout = Lookout(home)
         self._next_poll = self._polled_at = self._checked_at = 0.0
         self._owes_tick = self._has_been_member = False
+        self._ticks = 0
         self.stopping = False
         """Set it to end `turns`, after one more tick if something was written."""
 
@@ -80,7 +84,8 @@ class Watch:
         self._next_poll, self._polled_at = time.monotonic() + self._every, time.time()
         if abs(self._polled_at - self._checked_at) >= self._pace.full_check:
             # No event comes for a write from another host, through a hard link, or while the system's queue was full.
-            self._checked_at, self._lookout.vouches = self._polled_at, False
+            self._checked_at = self._polled_at
+            self._lookout.witness.forget()
             if self._lookout.failure:
                 self._lookout.start()
         record_done(self._home, Work.TICK)
@@ -89,7 +94,7 @@ class Watch:
     def _tick(self, *, chores: bool) -> Turn:
         now, began, self._owes_tick = time.time(), time.monotonic(), False
         outcome: TickResult | ReplicatorError
-        token = witness.set(self._lookout)
+        token = witness.set(None if self._lookout.failure else self._lookout.witness)
         try:
             self._require_membership()
             outcome = tick(self._home, now, heard=self._heard, chores=chores)
@@ -102,6 +107,9 @@ class Watch:
             witness.reset(token)
         with suppress(ReplicatorError, OSError):  # The tick has said why.
             self._next_poll = min(self._next_poll, began + Leases(self._home).longest_gap())
+        self._ticks += 1
+        # The program's own objects are there for good, and need not be searched for garbage after each tick.
+        gc.collect(1 if self._ticks % _TICKS_PER_FULL_COLLECTION else 2)
         return Turn(now, outcome, self._lookout.failure)
 
     def _require_membership(self) -> None:

@@ -15,6 +15,7 @@ from replicator.strategies.blobs import ancestors
 from replicator.strategies.model import Unreadable
 from replicator.strategies.text.decoding import decode
 from replicator.strategies.text.loading import load_json
+from replicator.strategies.text.regex import regex
 from replicator.system.errors import UsageError, newer_format
 from replicator.worktree.repo import Reader, Repo
 
@@ -24,7 +25,7 @@ _SIGNS_OF_A_HOME = ("SOUL.md", CONFIG, "memories/MEMORY.md", "memories/USER.md",
 """Any project may have one of these. A folder with two is taken for a copy of a home."""
 
 _IN_THE_CLEAR = Offence(Exposed.SESSIONS, "a file in the clear, in an encrypted repo", in_name=True)
-_ENCRYPTED = re.compile(rf"{re.escape(ENCRYPTED_INDEX)}|{PIECES}/\d+/\d+/\d+\.age|{NOTE_FILE}")
+_ENCRYPTED = regex(rf"{re.escape(ENCRYPTED_INDEX)}|{PIECES}/\d+/\d+/\d+\.age|{NOTE_FILE}")
 
 _Files = list[tuple[str, str]]
 """The path and the blob of each file."""

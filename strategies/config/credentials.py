@@ -5,34 +5,35 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from ..text.regex import regex
 from ..text.secrets import find_secrets, fingerprint
 from .keys import KeyPath, words_of
 from .values import to_text
 from .variables import is_plain_variable
 
-_SECRET_KEY = re.compile(
+_SECRET_KEY = regex(
     r"(?:^|_)(?:key|apikey|token|authtoken|secret|password|passwd|pass|pwd|passphrase|credential|authorization"
     r"|cookie|pat|dsn|jwt|bearer)s?(?:_hash|_?[0-9]+)?$"
 )
-_HARMLESS_KEY = re.compile(
+_HARMLESS_KEY = regex(
     r"(?:^|_)(?:record|public|sort|cache|primary|hot|shortcut|ssh|binding|env|required)_keys?$"
     r"|(?:^|_)(?:max|min|per|num|stop|eos|bos|pad|redact)_(?:\w+_)?(?:token|secret)s?$"
 )
-_MISTAKEN_KEY = re.compile(r"(?:^|_)(?:per_pass|threshold_tokens|container_key)$")
+_MISTAKEN_KEY = regex(r"(?:^|_)(?:per_pass|threshold_tokens|container_key)$")
 """Settings that earlier releases take for secrets."""
 # Mappings whose keys are free, so that any value in them may be a credential.
-_BAG = re.compile(r"(?:^|_)(?:env|environment|headers|cookies|credentials|api_keys|tokens|passwords)$")
+_BAG = regex(r"(?:^|_)(?:env|environment|headers|cookies|credentials|api_keys|tokens|passwords)$")
 _WRAPPERS = frozenset({"extra", "extra_body", "oauth", "auth", "basic_auth"})
 _PUBLIC_HEADERS = frozenset({"accept", "content_type", "user_agent", "http_referer", "x_title", "anthropic_version"})
 
-_REFERENCE = re.compile(r"\$\{[^{}]+\}|^op://.+")
-_SCHEME_ALONE = re.compile(r"(?i)\s*+(?:bearer|basic|token|bot)?[\s:]*")
-_NO_KEY = re.compile(r"(?i)no-key(?:-required)?|not[-_ ]needed|none|empty|ollama|lm-studio|your[\w-]*key(?:[-_]here)?")
-_SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|[0-9]{1,5}")
-_OPAQUE = re.compile(r"(?<![\w-])(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z])[\w-]{24,}", re.ASCII)
+_REFERENCE = regex(r"\$\{[^{}]+\}|^op://.+")
+_SCHEME_ALONE = regex(r"(?i)\s*+(?:bearer|basic|token|bot)?[\s:]*")
+_NO_KEY = regex(r"(?i)no-key(?:-required)?|not[-_ ]needed|none|empty|ollama|lm-studio|your[\w-]*key(?:[-_]here)?")
+_SWITCH = regex(r"(?i)true|false|yes|no|on|off|[0-9]{1,5}")
+_OPAQUE = regex(r"(?<![\w-])(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z])[\w-]{24,}", re.ASCII)
 
 _LITERAL = r"""["']?(?![$<{"'-])[^\s"'&]"""
-_IN_TEXT = re.compile(
+_IN_TEXT = regex(
     rf"(?<![\w-])(?:(?P<flag>--[\w-]{{1,64}})[ =]|(?P<variable>[\w-]{{1,64}})=)(?={_LITERAL})"
     r"|(?<![\w-])(?P<header>[\w-]{1,64}): ?(?=(?:Bearer |Basic |Token )[\w.+/=-]{8}|(?=[\w-]{0,64}[0-9])[\w-]{16})"
     r"|://[^\s/:@]{0,128}:(?![$<{])[^\s/@]{1,256}@|://[\w-]{20,256}@"

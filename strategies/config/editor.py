@@ -13,15 +13,16 @@ from typing import Any, NamedTuple
 
 from ..model import Context, Unreadable
 from ..text.loading import load_yaml
+from ..text.regex import regex
 from .syntax import MERGE, Node, Style, line_start, next_line, outline
 from .units import MISSING, ConfigData
 from .values import to_text
 
 _GAP = r"(?:\s|#[^\r\n]*+)*+"
-_COLON = re.compile(rf"{_GAP}:")
-_COMMA = re.compile(rf"{_GAP}(,[ \t]*)")
-_DASH = re.compile(rf"(?:{_GAP}[&!]\S*)*{_GAP}(-)\s")
-_COMMENT = re.compile(r"(?<![^\r\n])[ \t]*#[^\r\n]*")
+_COLON = regex(rf"{_GAP}:")
+_COMMA = regex(rf"{_GAP}(,[ \t]*)")
+_DASH = regex(rf"(?:{_GAP}[&!]\S*)*{_GAP}(-)\s")
+_COMMENT = regex(r"(?<![^\r\n])[ \t]*#[^\r\n]*")
 _DEEPEST_FALLBACK = 6
 
 

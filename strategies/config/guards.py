@@ -5,6 +5,7 @@ and on neither side is a key both a value and a mapping. A guard only ever makes
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from ..model import Cause, Standing, Why
@@ -52,7 +53,7 @@ def shielded(verdict: Verdict, sides: Sides) -> Verdict:
 def keep_routes_whole(verdicts: Verdicts, sides: Sides, offered: Mapping[str, str | None]) -> None:
     """Where the home does not end with the provider or address `offered`, the keys that go with it stay too."""
     kept_routes = _kept_routes(verdicts, sides, offered)
-    for unit, verdict in verdicts.items():
+    for unit, verdict in verdicts.items() if kept_routes else ():
         why = _why_with_route(path_of(unit), kept_routes)
         if why is None:
             continue
@@ -77,7 +78,12 @@ def keep_shapes(verdicts: Verdicts, sides: Sides) -> None:
 
 def covering(values: Mapping[str, str | None]) -> set[str]:
     """The units that are a value on a side that also holds keys under them."""
-    present = {path_of(unit): unit for unit, value in values.items() if value is not None}
+    return set(_covering(tuple(unit for unit, value in values.items() if value is not None)))
+
+
+@lru_cache(maxsize=4)
+def _covering(units: tuple[str, ...]) -> set[str]:
+    present = {path_of(unit): unit for unit in units}
     return {present[path[:depth]] for path in present for depth in range(1, len(path)) if path[:depth] in present}
 
 

@@ -10,15 +10,16 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from ..text.regex import regex
 from .values import to_data, to_text
 
 KeyPath = tuple[str, ...]
 """The parts of a name, each as it is spelled there."""
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_PART = re.compile(rf'{_QUOTED}|\[(?:{_QUOTED}|[^\]"]*)\]|\((?:{_QUOTED}|[^)"])*\)|[^.\[]+')
-_PLAIN = re.compile(r"[\w/@+~-]+")
-_LITERAL = re.compile(r"-?[0-9]+|true|false|null")
+_PART = regex(rf'{_QUOTED}|\[(?:{_QUOTED}|[^\]"]*)\]|\((?:{_QUOTED}|[^)"])*\)|[^.\[]+')
+_PLAIN = regex(r"[\w/@+~-]+")
+_LITERAL = regex(r"-?[0-9]+|true|false|null")
 
 
 def part_for(key: Any) -> str:

@@ -1,6 +1,5 @@
 """What we know of Hermes' keys: which are own by default, which move as one, and how each list merges."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -8,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..model import Context
+from ..text.regex import regex
 from .credentials import holds_plain_variable
 from .keys import KeyPath, covers, is_entry, path_of, words_of
 from .values import to_data
@@ -38,7 +38,7 @@ _TRUST = _patterns("""
     cron.allow_agent_scheduling telemetry.shared_metrics monitoring.export wake_word.enabled
 """)
 _OWN_BY_TOP = {top: list(alike) for top, alike in groupby(sorted((*_MACHINE, *_TRUST)), itemgetter(0))}
-_OWN_AT_ANY_DEPTH = re.compile(
+_OWN_AT_ANY_DEPTH = regex(
     r"(?:acp_)?command|acp_args|ssl_ca_cert|ssl_verify|(?:\w+_)?allow_(?:admin_)?from|(?:dm|group)_policy"
     r"|(?:\w+_)?allow(?:ed|_all)_(?:users|roles|chats|channels|rooms)|real_profile_\w+"
 )
@@ -50,9 +50,9 @@ _SETS = _patterns("""
 _CHAINS = _patterns("fallback_providers fallback_model moa.presets.*.reference_models")
 _ORDERED = (*_CHAINS, *_patterns("hooks.* skills.external_dirs terminal.shell_init_files"))
 
-_URL_KEY = re.compile(r"(?:^|_)(?:url|uri|endpoint|api_base)$|^api$")
-_ADDRESS_KEY = re.compile(r"(?:^|_)(?:provider|host|hostname|homeserver|server|proxy|port|command|args)$")
-_LOOPBACK = re.compile(
+_URL_KEY = regex(r"(?:^|_)(?:url|uri|endpoint|api_base)$|^api$")
+_ADDRESS_KEY = regex(r"(?:^|_)(?:provider|host|hostname|homeserver|server|proxy|port|command|args)$")
+_LOOPBACK = regex(
     r"(?i)\s*(?:\w+://)?(?:[^/@]*@)?"
     r"(?:(?:[\w-]+\.)*localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal)(?:[:/]|\s*$)"
 )

@@ -20,6 +20,8 @@ _FLAGS = "onboarding"
 
 def reset_seen(sides: Sides, context: Context, *, wiped: bool = False) -> str:
     """What shows that the home's file was reset, in numbers. Empty if it was not. `sides.saved` has its own values."""
+    if not wiped and _had(sides).items() <= sides.local.items():
+        return ""
     change = _Change(sides, context)
     # A hold lasts although a person sets some keys again, or the rest would go out as an edit.
     still_held = sides.before.get(WHOLE) is Standing.HELD and bool(change.lost)
@@ -47,19 +49,31 @@ def set_since(sides: Sides, context: Context) -> set[str]:
     return {unit for unit in others if not is_factory(unit, sides.local[unit], context)}
 
 
+def _had(sides: Sides) -> dict[str, str]:
+    """The values that the home had at its last sync."""
+    had = {unit: value for unit, value in sides.base.items() if not _was_apart(sides, unit)}
+    had |= {unit: value for unit, value in sides.saved.items() if sides.before.get(unit) is Standing.OWN}
+    # A value that became a secret is still in the file.
+    return {unit: value for unit, value in had.items() if unit != VERSION and unit not in sides.secrets}
+
+
+def _was_apart(sides: Sides, unit: str) -> bool:
+    return unit in sides.before and sides.before[unit].saved
+
+
 class _Change:
     """What became of the values that the home had at its last sync."""
 
     def __init__(self, sides: Sides, context: Context) -> None:
         self._sides, self._context = sides, context
-        self.had = self._had()
+        self.had = _had(sides)
         self.choices = {unit for unit, value in self.had.items() if self._is_choice(unit, value)}
         self._changed = {unit for unit in self.choices if sides.local.get(unit) != self.had[unit]}
         self.lost = self._lost()
 
     def is_reset(self) -> bool:
         # Own keys come in blocks, such as a server with its arguments, and removing one block is an edit.
-        shared = {unit for unit in self.choices if not self._was_apart(unit)}
+        shared = {unit for unit in self.choices if not _was_apart(self._sides, unit)}
         sections = {path_of(unit)[0] for unit in self.lost}
         if self.lost == self.choices and len(sections) >= (1 if self._is_rewritten() else _FEWEST_FOR_ALL):
             return True
@@ -84,13 +98,6 @@ class _Change:
         kept = choices - self._changed
         return not kept and (MODEL in back or len(back) >= _FEWEST_FOR_ALL)
 
-    def _had(self) -> dict[str, str]:
-        sides = self._sides
-        had = {unit: value for unit, value in sides.base.items() if not self._was_apart(unit)}
-        had |= {unit: value for unit, value in sides.saved.items() if sides.before.get(unit) is Standing.OWN}
-        # A value that became a secret is still in the file.
-        return {unit: value for unit, value in had.items() if unit != VERSION and unit not in sides.secrets}
-
     def _is_choice(self, unit: str, value: str) -> bool:
         sides = self._sides
         if is_factory(unit, value, self._context) or path_of(unit)[0] == _FLAGS:
@@ -109,9 +116,6 @@ class _Change:
         others = self.choices - {MODEL}
         went_with_the_rest = lost >= others and len(others) >= (1 if self._is_rewritten() else 2)
         return self._changed if went_with_the_rest else lost
-
-    def _was_apart(self, unit: str) -> bool:
-        return self._sides.before.get(unit, Standing.AGREED).saved
 
     def _lost_its_version(self) -> bool:
         sides = self._sides

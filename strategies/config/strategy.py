@@ -3,11 +3,11 @@
 import codecs
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..interface import Accident, Strategy
 from ..model import Choice, Context, Units, Unreadable
+from ..readers import remembered
 from ..sides import Projection, Sides, Unchosen, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml
@@ -43,7 +43,7 @@ class ConfigStrategy(Strategy):
     needs_defaults = True
 
     def project(self, live: bytes, context: Context) -> Projection | None:
-        found = _projected(live, _for_reading(context))
+        found = _projected(live, context)
         return None if found is None else Projection(dict(found.units), dict(found.secrets))
 
     def embed(self, units: Units, live: bytes | None, context: Context) -> bytes:
@@ -118,35 +118,19 @@ class ConfigStrategy(Strategy):
         return fingerprint_of(to_data(secret))
 
 
-class _Reading(NamedTuple):
-    """The part of a context on which a file's units and secrets depend."""
-
-    root: str
-    aliases: tuple[str, ...]
-    allowed: frozenset[str]
-    max_depth: int
-    max_nodes: int
-
-
-def _for_reading(context: Context) -> _Reading:
-    return _Reading(context.root, context.aliases, frozenset(context.allowed), context.max_depth, context.max_nodes)
-
-
-@lru_cache(maxsize=16)
-def _projected(data: bytes, reading: _Reading) -> Projection | None:
-    """A run meets the same file as the home's, the repo's and the saved one, and `watch` meets it in every run."""
-    context = Context(**reading._asdict())
-    document = _read_only(data, reading.max_depth, reading.max_nodes)
+@remembered("root", "aliases", "allowed", "max_depth", "max_nodes")
+def _projected(data: bytes, context: Context) -> Projection | None:
+    document = _read_only(data, context)
     if document is None:
         return None
     units, secrets = split(document, context)
     return Projection(units, {name_of(path): to_text(value) for path, value in secrets.items()})
 
 
-@lru_cache(maxsize=4)
-def _read_only(data: bytes, max_depth: int, max_nodes: int) -> ConfigData | None:
-    """The home's file is split once for its units, and once for its credentials."""
-    return _load(data, Context(max_depth=max_depth, max_nodes=max_nodes))
+@remembered("max_depth", "max_nodes")
+def _read_only(data: bytes, context: Context) -> ConfigData | None:
+    """The home's file may be split once for its units, and once for its credentials."""
+    return _load(data, context)
 
 
 def _load(data: bytes | None, context: Context) -> ConfigData | None:

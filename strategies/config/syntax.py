@@ -7,10 +7,12 @@ from typing import Any
 
 import yaml
 
+from ..text.regex import regex
+
 MERGE: Any = object()
 """The key `<<`."""
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE_END = regex(r"\r\n|\r|\n")
 _UNLIMITED = 1 << 30
 
 

@@ -5,9 +5,10 @@ The text is JSON with sorted keys. What JSON lacks is a mapping with one key tha
 
 import datetime
 import json
-import re
 from collections.abc import Callable
 from typing import Any
+
+from ..text.regex import regex
 
 BLANKS = frozenset({"{}", "[]", "null", '""'})
 """Values that only keep a key's place."""
@@ -20,7 +21,7 @@ _TAGS: dict[str, Callable[[Any], Any]] = {
     "!date": datetime.date.fromisoformat,
     "!time": datetime.datetime.fromisoformat,
 }
-_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_BREAKS = regex("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _write = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 

@@ -5,17 +5,18 @@ Both the name and the value must have the look of one kind of setting.
 
 import re
 
+from ..text.regex import regex
 from .keys import KeyPath, words_of
 
-_ENVIRONMENT = re.compile(r"(?:^|_)(?:env|environment)$")
-_GUARDED_NAME = re.compile(r"key|token|secret|pass|auth|cred|hook|session|cookie|private|sign")
-_RANDOM_PART = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{16}")
+_ENVIRONMENT = regex(r"(?:^|_)(?:env|environment)$")
+_GUARDED_NAME = regex(r"key|token|secret|pass|auth|cred|hook|session|cookie|private|sign")
+_RANDOM_PART = regex(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{16}")
 
 _CHAT_NAME = (
     r"(?:chat|channel|room|thread|topic|guild|group|team|user|workspace|project|tenant)_ids?"
     r"|home_(?:channel|room)(?:_name)?|allowed_(?:users|chats|channels|rooms|roles)"
 )
-_CHAT = re.compile(r"[\w@#!:.+=-]{1,80}(?:, ?[\w@#!:.+=-]{1,80})*")
+_CHAT = regex(r"[\w@#!:.+=-]{1,80}(?:, ?[\w@#!:.+=-]{1,80})*")
 # An address has no login and no query, and a path of short words at most.
 _ADDRESS = r"(?:[a-z][a-z0-9+]*://)?(?:[\w.-]+|\[[0-9a-f:]+\])(?::[0-9]{1,5})?(?:/(?:[a-z]{1,10}|v[0-9]\w{0,6}))*/?"
 _OTHER_KINDS = (

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..model import Cause, Context, Sighting, Units, Unreadable
+from ..readers import remembered
 from ..text.decoding import decode_exactly
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
@@ -25,10 +26,12 @@ def live_units(live: bytes, context: Context) -> dict[str, str]:
     return {unit: _projected(unit, record, context).value for unit, record in _entries(live, context) if unit}
 
 
+@remembered("root", "aliases", "authored", "max_depth")
 def live_sightings(live: bytes, context: Context) -> dict[str, Sighting]:
     return {unit: sighting_of(record, context) for unit, record in _entries(live, context) if unit}
 
 
+@remembered("root", "aliases", "max_depth")
 def stored_units(stored: bytes, context: Context) -> dict[str, str]:
     entries = _entries(stored, context)
     return {unit: Job.from_record(_with_id(unit, record)).value for unit, record in entries if unit}

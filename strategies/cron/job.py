@@ -13,7 +13,7 @@ A value from the repo may also have `leftovers`, which the module of that name d
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from .fields import FIELD, RUN_STATE, SENT_BY_OLD_RELEASES
@@ -65,6 +65,7 @@ class Job(NamedTuple):
         return job._replace(owner=_text(ours.get("owner")), everywhere=anywhere, moving_to=_text(ours.get("moving_to")))
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def read(cls, value: str) -> "Job":
         return cls.from_record(json.loads(value))
 
@@ -130,13 +131,17 @@ class Job(NamedTuple):
         return self.marker is not None and self.enabled and not self.marker.everywhere
 
     def same_as(self, other: "Job") -> bool:
-        return self.fingerprint == other.fingerprint
+        return self._is_spelled_as(other) or self.fingerprint == other.fingerprint
+
+    def _is_spelled_as(self, other: "Job") -> bool:
+        """The usual case, and quick to tell. `==` would take `1` for `true`."""
+        return self.definition is other.definition or repr(self.definition) == repr(other.definition)
 
     def differences(self, other: "Job") -> list[str]:
         """The names of the definition's fields that differ."""
-        ours, theirs = self.meaning, other.meaning
-        if dump(ours, True) == dump(theirs, True):
+        if self._is_spelled_as(other):
             return []
+        ours, theirs = self.meaning, other.meaning
         return sorted(key for key in {*ours, *theirs} if dump(ours.get(key), True) != dump(theirs.get(key), True))
 
     def with_edits(self, before: "Job", after: "Job") -> "Job":

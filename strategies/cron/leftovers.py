@@ -28,9 +28,11 @@ def set_aside(case: JobCase) -> JobCase:
 def with_copy_cleaned(case: JobCase) -> JobCase:
     """An untouched copy lets go of the unknown fields that the owner has taken out, or they would be drift for good."""
     local, remote = case.local, case.remote
-    if local is None or remote is None or not local.untouched or not case.context.mode.receives:
+    if local is None or remote is None or not case.context.mode.receives:
         return case
     gone = [name for name in local.meaning.keys() - remote.meaning.keys() if is_unknown(name, case.context)]
+    if not ((gone or local.leftovers) and local.untouched):
+        return case
     return case._replace(local=local.setting_aside(gone)._replace(leftovers={}))
 
 

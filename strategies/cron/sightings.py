@@ -8,7 +8,7 @@ any other a run is evidence enough. What a person adds between two runs stays pa
 from collections.abc import Mapping
 from typing import Any
 
-from ..blobs import mark_of
+from ..blobs import differing, mark_of
 from ..model import Context, RunState, Sighting, Units
 from ..text.paths import to_portable
 from .fields import CLAIMS, KNOWN, PAUSE, RUN_STATE
@@ -37,7 +37,7 @@ def found_run_state(
         names = set(context.run_state.get(unit, ()))
         as_synced = _unknown_marks(Job.read(synced[unit]).meaning, context) if unit in synced else None
         # A value that the base or the repo has was written by a sync, or by a person before one.
-        news = _changed(as_synced or {}, sighting[2])
+        news = differing(as_synced or {}, sighting[2])
         if unit in before:
             names = _after_interval(names, before[unit], sighting, news, context)
         elif not sighting[0].startswith(_NEVER_RAN):
@@ -48,7 +48,7 @@ def found_run_state(
 
 def _after_interval(names: set[str], before: Sighting, now: Sighting, news: set[str], context: Context) -> set[str]:
     (old_run, old_authored, old_fields), (run, authored, fields) = before, now
-    changed = _changed(old_fields, fields)
+    changed = differing(old_fields, fields)
     ran, edited = run != old_run or run == _RUNNING, authored != old_authored
     if not ran:
         # Taking the field out between two runs is how a person has it judged afresh.
@@ -81,10 +81,6 @@ def _run_mark(record: Mapping[str, Any]) -> str:
 
 def _unknown_marks(meaning: Mapping[str, Any], context: Context) -> dict[str, str]:
     return {key: _mark(item) for key, item in meaning.items() if is_unknown(key, context)}
-
-
-def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
-    return {name for name, _ in old.items() ^ new.items()}
 
 
 def _mark(data: Any) -> str:

@@ -61,13 +61,13 @@ class CronStrategy(Strategy):
         return live_file(units, live, context)
 
     def parse(self, stored: bytes, context: Context) -> Units:
-        return stored_units(stored, context)
+        return dict(stored_units(stored, context))
 
     def render(self, units: Units, stored: bytes | None, context: Context) -> bytes:
         return stored_file(units)
 
     def sightings(self, live: bytes, context: Context) -> dict[str, Sighting]:
-        return live_sightings(live, context)
+        return dict(live_sightings(live, context))
 
     def run_state(
         self, now: Mapping[str, Sighting], before: Mapping[str, Sighting], synced: Units, context: Context

@@ -1,11 +1,11 @@
 """Git LFS keeps a file on a server of its own, and leaves in the repo a few lines that point to it."""
 
-import re
+from ..text.regex import regex
 
 POINTER = "it is a Git LFS pointer, and not the file itself"
 
 _LONGEST = 1024
-_POINTER = re.compile(
+_POINTER = regex(
     rb"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n(?:ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*"
 )
 

@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from ..blobs import ancestors, enclosing
+from ..text.regex import regex
 
-_NOT_ON_WINDOWS = re.compile(
+_NOT_ON_WINDOWS = regex(
     r'[<>:"|?*\\\x00-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.[^/]*)?(/|$)', re.IGNORECASE
 )
 

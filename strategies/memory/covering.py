@@ -4,14 +4,13 @@ Nothing is composed: the wording that stays is one that an agent wrote. Nothing 
 other wording stands in it word for word. In any doubt both stay.
 """
 
-import re
-
 from ..model import Standing, Units
 from ..sides import Sides
+from ..text.regex import regex
 from .entries import is_own
 from .rewording import rewordings
 
-_SENTENCE_END = re.compile(r"[.;](?:\s+|$)|[。；\n]")
+_SENTENCE_END = regex(r"[.;](?:\s+|$)|[。；\n]")
 _GOES_ON = (", ", " (", "，", "（")
 
 

@@ -5,11 +5,12 @@ import re
 import unicodedata
 
 from ..model import Units
+from ..text.regex import regex
 
 DELIMITER = "\n§\n"
 OWN_PREFIX = "[local]"
 
-_DELIMITER_LINE = re.compile(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)
+_DELIMITER_LINE = regex(r"^[^\S\n]*§[^\S\n]*$", re.MULTILINE)
 
 
 def split(text: str) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """Tells a memory that the agent has condensed from one that was cut off or wiped."""
 
-import re
-
 from ..interface import Accident
 from ..model import Standing, Units
 from ..sides import Sides
+from ..text.regex import regex
 from .entries import usage
 
-_WORD = re.compile(r"([a-z]{3,})|(?=([^\W\x00-\x7f]{2}))")
+_WORD = regex(r"([a-z]{3,})|(?=([^\W\x00-\x7f]{2}))")
 """In a script without spaces, any two letters in a row stand for a word."""
 
 

@@ -2,13 +2,15 @@
 
 import re
 
+from ..text.regex import regex
+
 _MACHINE = (
     r"(?:machine|computer|laptop|desktop|workstation|host|server|box|device|mac|macbook|pc|pi|vps|vm|container|system)"
 )
 _SYSTEM = (
     r"(?:mac\s?os|macbook|mac\s(?:mini|studio)|ubuntu|debian|fedora|arch|alpine|nixos|linux|windows|wsl|raspberry)"
 )
-_SIGNS = re.compile(
+_SIGNS = regex(
     rf"\b(?:this|the\s(?:current|local))\s(?:{_SYSTEM}\s)?{_MACHINE}\b"
     rf"|^\W*(?:host(?:name)?|machine|os|operating\ssystem|hardware|environment|system|local\senv\w*)\s*(?::|is\b|runs\b)"
     rf"|(?:^|\b(?:i|i'm|i\sam|hermes|hermes\sis|agent|agent\sis)\s)(?:run|runs|running)\s(?:on|in|inside)\s"

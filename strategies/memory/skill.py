@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..text.regex import regex
 from .entries import OWN_PREFIX
 
 NAME = "fleet-memory"
@@ -17,7 +18,7 @@ ABOUT_OWN = (
 _SIGNATURE = "generated_by: hermes-replicator"
 _PAGE = 20_000
 """Characters. Hermes allows more in a skill, but puts a longer tool result aside if the model's context is small."""
-_PAGE_NAME = re.compile(rf"{re.escape(MANIFEST)}|references/more-\d+\.md")
+_PAGE_NAME = regex(rf"{re.escape(MANIFEST)}|references/more-\d+\.md")
 _EXPANDED = ("!`", "${HERMES_")
 """In a SKILL.md, Hermes may run the first as a command, and replaces the second. It leaves references as they are."""
 

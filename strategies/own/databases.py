@@ -1,9 +1,8 @@
 """Hermes' databases that hold a user's work: which of their tables are saved, and what in them is run state."""
 
-import re
-
 from ..model import Context, Standing
 from ..sides import Sides, Verdict
+from ..text.regex import regex
 from .tables import SCHEMA, Row, Table, TablesStrategy, rows_of, value_of
 
 
@@ -34,7 +33,7 @@ class ProjectsStrategy(TablesStrategy):
     bookkeeping = frozenset({SCHEMA, "active_id"})
 
 
-_OF_A_WORKER = re.compile(r"claim_.*|worker_.*|.*heartbeat.*|(current_)?run_id|(last_failure_)?error")
+_OF_A_WORKER = regex(r"claim_.*|worker_.*|.*heartbeat.*|(current_)?run_id|(last_failure_)?error")
 _DISPATCHED = ("triage", "todo", "ready", "review")
 _PARKED = "scheduled"
 """Hermes leaves such a task alone until it is unblocked."""

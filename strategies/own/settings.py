@@ -4,7 +4,6 @@ The file is one unit. Its keys are told by the same rule as those in config.yaml
 """
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,11 +14,12 @@ from ..sides import Projection
 from ..text.decoding import decode
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
+from ..text.regex import regex
 from .document import OwnDocumentStrategy
 
 _GRANT = "oauth"
 """Only together are its fields a login, and its time of expiry changes at each refresh."""
-_PICKS_A_SERVER = re.compile(r"(?:^|_)(?:url|host|port|endpoint|provider)$|^(?:mode|environment)$")
+_PICKS_A_SERVER = regex(r"(?:^|_)(?:url|host|port|endpoint|provider)$|^(?:mode|environment)$")
 
 
 class KeylessJsonStrategy(OwnDocumentStrategy):

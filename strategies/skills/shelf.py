@@ -1,13 +1,13 @@
 """Recognises a skill in the archive. A model may have filed it there, under any folder name."""
 
-import re
 from functools import cached_property
 
 from ..blobs import blob_of
 from ..interface import Archive, Contents, TreeStrategy
+from ..text.regex import regex
 from .names import name_in
 
-_ADDED_TIME = re.compile(r"-\d{14}$")
+_ADDED_TIME = regex(r"-\d{14}$")
 """Hermes adds it to a folder name that the archive already holds."""
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from .regex import regex
 from .secrets import find_secrets
 from .stand_ins import is_random
 
@@ -13,28 +14,28 @@ _SECRET_WORD = (
     r"(?:(?:^|_)(?:keys?|tokens|secrets|pass|pwd?|passphrase|passcode|credentials?|creds|auth|authorization|cookies?"
     r"|pat|jwt|bearer|seed|mnemonic|salt|pin|session_string|api_hash)|apikey|token|secret|passwd|passwords?)"
 )
-_SECRET_NAME = re.compile(rf"{_SECRET_WORD}(?:_|\d|$)")
-_SURE_NAME = re.compile(rf"{_SECRET_WORD}[_\d]*$|passw")
+_SECRET_NAME = regex(rf"{_SECRET_WORD}(?:_|\d|$)")
+_SURE_NAME = regex(rf"{_SECRET_WORD}[_\d]*$|passw")
 """After any other name, such as `AUTH_FLOW` or `API_KEY_WORK`, only a random value counts."""
-_ORDINARY_NAME = re.compile(
+_ORDINARY_NAME = regex(
     r"(?:^|_)(?:ids?|sid|url|uri|host|port|path|file|dir|name|env|var|variable|type|mode|method|model|provider|scopes?"
     r"|header|prefix|source|label|fingerprint|user(?:name)?s?|email|account|address|channels?|chats?|rooms?|region"
     r"|project|org|organization|tenant|workspace|bucket|version|image|revision|commit|sha|at|in|ttl|expiry|timeout"
     r"|endpoint|issuer|audience|command|cmd|backend|store|format|algorithm|limit|threshold|budget)$"
     r"|(?:^|_)(?:public|pub|publishable|ssh|record|sort|cache|container|project)_key$|(?:^|_)(?:max|min)_|^(?:old)?pwd$"
 )
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"(?ix) x{3,}$ | xxxxx | \.\.\.$ | ^<.*>$ | \$\{\w+.*\} | ^\$[a-z_]+$ | ^(.)\1+$ | ^op:// | ^\#\s"
     r"| ^(?:[a-z]+[ _-]){0,2}(?:your|example|placeholder|dummy|change[ _-]?(?:me|this)|replace|redacted)"
     r"  (?:[ _-][a-z]+){0,5}$ | ^(?:sk-)?not?[ _-](?:[a-z]+[ _-]){0,2}(?:key|needed|required|used|set)$"
     r"| ^(?:password|postgres|anything|disabled|required|optional|undefined|localhost|lm-?studio"
     r"  |(?:api|test|local)[_-]key)$"
 )
-_PATH = re.compile(r"(?:~|\.{1,2}|\{\{hermes_home\}\})[/\\]|[A-Za-z]:[/\\]|/[\w.-]+/")
-_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token|bot) +")
-_LOGIN = re.compile(r"://(?:[^\s:/]*:(?P<password>\S+)|(?P<token>[^\s:/@]{16,}))@[^\s@]+")
-_SECRET_ADDRESS = re.compile(r"hook|ping|dsn|cdp|mcp|rpc")
-_PAIR = re.compile(r"""([\w.-]{1,100})["']?[ \t]*[:=][ \t]*["']?([^\s"'&;,]+)""")
+_PATH = regex(r"(?:~|\.{1,2}|\{\{hermes_home\}\})[/\\]|[A-Za-z]:[/\\]|/[\w.-]+/")
+_SCHEME = regex(r"(?i)^(?:bearer|basic|token|bot) +")
+_LOGIN = regex(r"://(?:[^\s:/]*:(?P<password>\S+)|(?P<token>[^\s:/@]{16,}))@[^\s@]+")
+_SECRET_ADDRESS = regex(r"hook|ping|dsn|cdp|mcp|rpc")
+_PAIR = regex(r"""([\w.-]{1,100})["']?[ \t]*[:=][ \t]*["']?([^\s"'&;,]+)""")
 
 
 def credentials_in(name: str, value: str, *, by_look: bool = True) -> Iterator[str]:

@@ -3,15 +3,14 @@
 A disk that loses a write keeps the file's size and gives NUL bytes for what is lost: all of it, its end, or a block.
 """
 
-import re
-
 from ..model import Cause, Unreadable
 from .decoding import encoding_of
+from .regex import regex
 
 _SIGNATURES = (b"SQLite format 3\0", b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF8", b"%PDF-", b"PK\x03\x04")
 """Binary formats of which no file starts with a sector of NUL bytes."""
-_HOLE = re.compile("\0\0\0\0+|\0+\\Z")
-_CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_HOLE = regex("\0\0\0\0+|\0+\\Z")
+_CONTROL = regex("[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _SAMPLE = 64
 _SECTOR = 512
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
-_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_HEADING = re.compile(r"#{1,6}\s")
-_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s")
-_FRONT_MATTER_END = re.compile(r"\n---[^\S\n]*(?:\n|\Z)")
+from .regex import regex
+
+_FENCE = regex(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
+_HEADING = regex(r"#{1,6}\s")
+_LIST_ITEM = regex(r"(?:[-*+]|\d+[.)])\s")
+_FRONT_MATTER_END = regex(r"\n---[^\S\n]*(?:\n|\Z)")
 
 
 def is_markdown(path: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from .regex import regex
 from .stand_ins import is_random, is_stand_in, is_stand_in_password
 
 Place = tuple[int, int]
@@ -13,20 +14,20 @@ _ASSIGNED = (
     rb"(?:" + _QUOTE + rb"\]?[ \t]{0,8}+(?::=|=>|[:=])[ \t]{0,8}+|(?P<flag> ))"
     + _QUOTE + rb"(?:(?P<scheme>bearer|basic|token|bot|key|apikey) )?" + _VALUE
 )  # fmt: skip
-_NAME_BEFORE = re.compile(rb"[A-Za-z0-9_-]*\Z")
+_NAME_BEFORE = regex(rb"[A-Za-z0-9_-]*\Z")
 _LONGEST_NAME = 48
 
-_HARMLESS_NAME = re.compile(
+_HARMLESS_NAME = regex(
     r"(?:^|_)(?:public|pub|publishable|site|anon|ssh|host|gpg|cache|sort|primary|foreign|partition|row|object|s3"
     r"|storage|idempotency|dedupe?|record|project|issue|item|collection|container|web_?socket)_?key$"
     r"|(?:page|next|continuation|cursor|sync|file|doc|node|folder|sheet|spreadsheet|base|quote|from|to|key)_token$"
 )
-_TELLING_KEY = re.compile(
+_TELLING_KEY = regex(
     r"(?:api|app|access|secret|private|auth|client|license|master|admin|service|signing|encryption|subscription"
     r"|consumer|account|^x)_?key$"
 )
-_WHOLE_WORD = re.compile(r"(?:^|_|auth|api|access|client|pg)(?:token|secret|password|passwd|pass|authorization)$")
-_NO_SECRET = re.compile(rb"(?:\.{0,2}|~)/[a-z._]|\$[A-Za-z_.]+$|\$[A-Z_]+[/.]|0x[0-9a-fA-F]{40}$")
+_WHOLE_WORD = regex(r"(?:^|_|auth|api|access|client|pg)(?:token|secret|password|passwd|pass|authorization)$")
+_NO_SECRET = regex(rb"(?:\.{0,2}|~)/[a-z._]|\$[A-Za-z_.]+$|\$[A-Z_]+[/.]|0x[0-9a-fA-F]{40}$")
 """A path, a variable, or the address of a blockchain's token."""
 
 _USER = rb"""[^\s:/?#@"'<>`]{0,128}+(?:@[\w.-]{1,128}+)?"""
@@ -37,7 +38,7 @@ _UNESCAPED_PASSWORD = (
     rb"://" + _USER + rb""":(?!\d{1,5}[/?#]|[$%{<])(?P<body>[^\s"'`@<>{}]{8,128}+)@[\w-]{1,63}+[.:/]"""
 )
 _URL_TOKEN = rb"://(?P<body>[\w.~%+=-]{16,256}+)(?::(?:x-oauth-basic|x|X)?)?@\w"
-_STAND_IN_HOST = re.compile(rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$")
+_STAND_IN_HOST = regex(rb"(?i)(?:^|\.)example(?:\.(?:com|org|net))?$|^host(?:name)?$")
 
 
 def url_passwords(text: bytes) -> Iterator[Place]:

@@ -10,11 +10,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .markdown import fenced, front_matter
+from .regex import regex
 
-_ITEM = re.compile(r"(\s*)(?:([-*+])|\d+[.)])[ \t]+(?![-*\s]*$)")
-_ROW = re.compile(r" {0,3}\|")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_OPENS_BLOCK = re.compile(r"\s*(```|~~~|#{1,6}\s|>|<)")
+_ITEM = regex(r"(\s*)(?:([-*+])|\d+[.)])[ \t]+(?![-*\s]*$)")
+_ROW = regex(r" {0,3}\|")
+_CELL_BORDER = regex(r"(?<!\\)\|")
+_OPENS_BLOCK = regex(r"\s*(```|~~~|#{1,6}\s|>|<)")
 _CODE_INDENT = 4
 _ALIKE = 0.5
 _BOTH_SIDES = 2

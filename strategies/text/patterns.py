@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..model import Unreadable
+from .regex import regex
 
-_TRAILING_SPACES = re.compile(r"((?:\\.|[^\\])*?) *", re.DOTALL)
-_NOTHING = re.compile(b"(?!)")
+_TRAILING_SPACES = regex(r"((?:\\.|[^\\])*?) *", re.DOTALL)
+_NOTHING = regex(b"(?!)")
 
 
 class Pattern(NamedTuple):

@@ -3,18 +3,20 @@
 import re
 from urllib.parse import unquote_to_bytes
 
+from .regex import regex
+
 PURGED = "PURGED-TEXT"
 """What a purge puts in a text's place. It is a plain word in YAML, JSON and a file's name, as `***` is not."""
 
-_STAND_IN = re.compile(
+_STAND_IN = regex(
     rb"xxxxx|XXXXX|[Yy]our[_A-Z-]|YOUR|[Ee]xample|EXAMPLE|(?i:placeholder|redacted|changeme|replace)"
     rb"|(?i:abcdefg)|12345678|(.)\1{7}|" + PURGED.encode()
 )
-_WORDS = re.compile(
+_WORDS = regex(
     rb"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}(?![a-z])|\d++"
     rb"|(?:Key|Api|Url|Get|Set|New|For|And|Raw|Env|App|OAuth|Id|To|Of|In|On|By|Is|Or|V|v)(?![a-z]))++"
 )
-_UNSPEAKABLE = re.compile(rb"(?i)[b-df-hj-np-tv-xz]{6}|(?:\d[a-z]+){3}\d")
+_UNSPEAKABLE = regex(rb"(?i)[b-df-hj-np-tv-xz]{6}|(?:\d[a-z]+){3}\d")
 _SHORTEST_RANDOM = 16
 
 _PASSWORD_WORDS = (
@@ -22,7 +24,7 @@ _PASSWORD_WORDS = (
     "|contrasena|clave|senha|chave|chiave|wachtwoord|sleutel|losenord|adgangskode|salasana|haslo|heslo|jelszo|parola?"
     "|lozinka|geslo|sifre(?:niz)?|sandi|matkhau|khau|mima"
 )
-_STAND_IN_PASSWORD = re.compile(
+_STAND_IN_PASSWORD = regex(
     r"""(?x)
       \$[{(] | \{\{ | \{[^{}]*\} | <[^<>]*> | ^[<\[(].*[>\])]$ | ^<      # templates
     | ^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][a-z_]*\d?|(?:[A-Z]?[a-z]{2,})+|\d)$ | ^\$env: | ^%\w+%$ | ^%\(    # variables
@@ -31,7 +33,7 @@ _STAND_IN_PASSWORD = re.compile(
     """
     rf"| (?i: ^[a-z _-]{{0,24}}(?:{_PASSWORD_WORDS})(?:[_-]?(?:here|hier|ici|aqui|qui)|\d|123)?$ )"
 )
-_WORDS_IN_ANY_SCRIPT = re.compile(r"[^\x00-\x1f!-,./:-@\[-^`{-~\d]+(?:\d|123)?")
+_WORDS_IN_ANY_SCRIPT = regex(r"[^\x00-\x1f!-,./:-@\[-^`{-~\d]+(?:\d|123)?")
 
 
 def is_stand_in(body: bytes) -> bool:

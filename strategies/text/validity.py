@@ -1,6 +1,5 @@
 """Whether a file parses. Every check is bounded, and no answer quotes the file."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -10,14 +9,15 @@ from .decoding import decode, encoding_of
 from .loading import check_yaml_size, load_json, refuse_depth
 from .markdown import fenced, front_matter, is_markdown
 from .patterns import parse_patterns
+from .regex import regex
 
 # A syntax tree takes some hundred times the size of its source. Hermes writes no larger file into a skill.
 _LARGEST_PYTHON = 1 << 20
 _LARGEST_PATTERNS = 10**6
 DEEPEST_FOLDER = 100
 """No file below more folders than this is read from a home, or written into one."""
-_MARKER = re.compile(r"(<{7}|>{7})(?: |$)|(={7})$")
-_OPENS_FRONT_MATTER = re.compile(r"---\s*\n[\w-]+:")
+_MARKER = regex(r"(<{7}|>{7})(?: |$)|(={7})$")
+_OPENS_FRONT_MATTER = regex(r"---\s*\n[\w-]+:")
 
 
 class _NotYaml(Unreadable):

@@ -12,6 +12,7 @@ import pytest
 from replicator.home import Home
 from replicator.operations.idle import recall
 from replicator.plan.request import Request
+from replicator.system.columns import unpacked_names
 from support.homes import bundle, furnish, make_facts
 from support.notepads import set_note, sql
 
@@ -97,7 +98,7 @@ def unwatched(home, fault=""):
     time.sleep(0.05)
     said = subprocess.check_output([sys.executable, "-c", SPY, home.root, fault], text=True)
     present, _, absent, restless, _, listings, in_trees, _, _ = marshal.loads(recall(Home(home.root), Request()).inputs)
-    present += [home / path for path in marshal.loads(in_trees)[0]]
+    present += [home / path for path in unpacked_names(in_trees[0])]
     watched = {os.path.relpath(path, home.root) for path in (*present, *absent, *restless, *listings)}
     looked_at = {os.path.relpath(path, home.root) for path in json.loads(said) if path.startswith(f"{home.root}/")}
     assert {"skills/stock/notes.md", "profiles/work/elsewhere.db", ".replicator/state.json"} < looked_at

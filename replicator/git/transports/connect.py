@@ -3,18 +3,24 @@
 A transport is imported when it is chosen, since a run needs only one and the HTTP one is slow to load.
 """
 
+from typing import TYPE_CHECKING
+
 from replicator.git.address import Address
 from replicator.git.connection import Connection
-from replicator.git.gitconfig import GitConfig
 from replicator.git.transports.remote import Remote
 from replicator.home import Home
 from replicator.settings.network import Network
+
+if TYPE_CHECKING:
+    from replicator.git.gitconfig import GitConfig
 
 
 def open_remote(address: Address, home: Home, network: Network, dialled: Connection | None = None) -> Remote:
     """Nothing is contacted yet. The first fetch goes through `dialled`, if that leads to this address."""
     if address.path:
         return _open_local(address, network)
+    from replicator.git.gitconfig import GitConfig
+
     config = GitConfig()
     for_fetch, for_push = config.resolve(address), config.resolve(address, pushing=True)
     target, _ = for_fetch
@@ -39,7 +45,9 @@ def _open_local(address: Address, network: Network) -> Remote:
     return LocalRemote(address.text, network)
 
 
-def _open_connection(address: Address, home: Home, network: Network, config: GitConfig, *, pushing: bool) -> Connection:
+def _open_connection(
+    address: Address, home: Home, network: Network, config: "GitConfig", *, pushing: bool
+) -> Connection:
     """An address that leads to a folder goes through the git program."""
     target, login = config.resolve(address, pushing=pushing)
     if target.transport == "http":

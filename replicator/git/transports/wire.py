@@ -1,6 +1,5 @@
 """A remote that is reached through git's protocol. A push names the tip that it expects, so it never forces."""
 
-import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,6 +13,7 @@ from replicator.git.packs import writing
 from replicator.git.packs.indexing import index_pack
 from replicator.git.packs.objects import Objects
 from replicator.git.transports.remote import ALL_BRANCHES, Depth, Refs
+from replicator.strategies.text.regex import regex
 
 if TYPE_CHECKING:
     from dulwich.client import GitClient
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _DEPTHS = {Depth.TIP: 1, Depth.NEW: None, Depth.ALL: 2**31 - 1}
 _BANDS_FOR_PEOPLE = (2, 3)
 _NO_ID = "0" * 40
-_LOCKED = re.compile(r"failed to (update ref|lock)|cannot lock ref|transaction failed|old value|already exists")
+_LOCKED = regex(r"failed to (update ref|lock)|cannot lock ref|transaction failed|old value|already exists")
 
 
 class _NotAtomic(Exception):
