@@ -277,6 +277,7 @@ class Catalog:
         for path, strategy in settings.include.items():
             artifact = self._included(path.strip("/"), strategy)
             self._artifacts[artifact.path] = artifact
+        self._repeated_starts = tuple(row.path.partition("*")[0] for row in self._repeated)
         self._added: dict[str, Artifact] = {}
         self._profiles = settings.profiles
         self._places: dict[str, Place | None] = {}
@@ -331,7 +332,7 @@ class Catalog:
 
     def _one_of_many(self, inner: str) -> Artifact | None:
         """The repeated row that has this path in a profile or in the repo, with the folder in place of its `*`."""
-        for row in self._repeated:
+        for row in self._repeated if inner.startswith(self._repeated_starts) else ():
             start, _, end = row.path.partition("*")
             if inner.startswith(start):
                 folder = inner[len(start) :].partition("/")[0]
@@ -388,6 +389,8 @@ class Catalog:
 
     def drops(self, path: str) -> bool:
         """Whether the ignore file, or the setting `exclude` or `only`, leaves it out."""
+        if not self.patterns:
+            return False
         profile = profile_of(path)
         return any(selection.drops(path, profile) for selection in self._selections)
 

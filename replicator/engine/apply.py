@@ -436,9 +436,10 @@ class Applier:
         is_new = ready.stamp is None
         if ready.staged and is_new:
             self._make_folder_of(ready.target)
-        if stamp_at(ready.target) != ready.stamp:
+        is_free = is_new and not os.path.lexists(ready.target)
+        if not is_free and stamp_at(ready.target) != ready.stamp:
             raise Changed
-        if is_new and os.path.lexists(ready.target):
+        if is_new and not is_free:
             raise Unreadable(DEAD_LINK)
         try:
             if ready.staged:

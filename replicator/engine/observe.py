@@ -70,7 +70,7 @@ class Offline:
         return self.failure or "as asked"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Look:
     """A home beside the repo, and the plan that a run would carry out."""
 

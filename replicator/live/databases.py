@@ -44,10 +44,13 @@ class TreeFiles:
         mode = EXECUTABLE if status.st_mode & 0o100 and not self._scan.windows else PLAIN
         if known := self._hashes.get(_database_key(path), stamp):
             return self._database(path, stamp, mode, known)
-        data = self._reader.read(location)
+        try:
+            data = self._reader.read_known(location, status)
+        except FileNotFoundError:
+            raise Changed(UNSTEADY) from None
         if is_database(data):
             return self._database(path, stamp, mode, None)
-        if data is None or stamp_at(location) != stamp:
+        if stamp_at(location) != stamp:
             raise Changed(UNSTEADY)
         return entry_of(data, mode)
 

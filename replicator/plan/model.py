@@ -28,7 +28,7 @@ class Spared(NamedTuple):
     """By path: why it stays."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Given:
     """Everything that a plan is made from. `engine.observe` gathers it."""
 

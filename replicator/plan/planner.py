@@ -24,7 +24,7 @@ from replicator.plan.versions import Versions
 from replicator.repo.choices import UNEDITED, choices_file, choices_left_for
 from replicator.repo.judge import judge_text
 from replicator.repo.records import MARKER, RECORD, Marker, Record, encoded
-from replicator.strategies.blobs import enclosing, mark_of
+from replicator.strategies.blobs import enclosing, entry_of, mark_of
 from replicator.strategies.model import Choice, Key, Mode, Standing
 from replicator.strategies.text.secrets import mask
 
@@ -107,7 +107,8 @@ def _our_files(given: Given, plan: Plan) -> dict[str, bytes | None]:
     files: dict[str, bytes | None] = {given.folder + RECORD: encoded(_record(given, plan))}
     if not given.request.only:
         for path, data in given.setup.items():
-            if not judge_text(data, given.context.allowed):
+            is_saved = given.saved.get(path) == entry_of(data)
+            if not (is_saved or judge_text(data, given.context.allowed)):
                 files[given.folder + path] = data
     if (marker := _marker(given, plan)) != given.view.marker:
         files[MARKER] = encoded(marker)

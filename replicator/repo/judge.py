@@ -192,6 +192,9 @@ class _Window(NamedTuple):
 def _windows(pieces: Iterable[bytes]) -> Iterator[_Window]:
     """Overlapping parts of a file, which start at the same offsets whatever the pieces are. There is always one."""
     step = _WINDOW - 2 * _MARGIN
+    if isinstance(pieces, list) and len(pieces) == 1 and len(pieces[0]) <= _WINDOW:
+        yield _Window(pieces[0], 0, is_first=True, is_last=True)  # Most files, with no copy.
+        return
     pending, lines, is_first = bytearray(), 0, True
     for piece in pieces:
         for start in range(0, len(piece), step):

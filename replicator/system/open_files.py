@@ -1,12 +1,13 @@
 """Which files are open: in this process, whose locks a careless read would drop, and in any other."""
 
 import os
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from replicator.system.regular import read_regular
+from replicator.system.regular import read_known
 
 _PIECE = 2**24
 
@@ -22,11 +23,18 @@ class CarefulReader:
 
     def read(self, location: str, size_limit: int | None = None) -> bytes | None:
         """As `read_regular`."""
-        limit, descriptor = size_limit or self.size_limit, self._descriptor_of(location)
+        try:
+            status = os.stat(location)
+        except FileNotFoundError:
+            return None
+        return self.read_known(location, status, size_limit)
+
+    def read_known(self, location: str, status: os.stat_result, size_limit: int | None = None) -> bytes:
+        limit, descriptor = size_limit or self.size_limit, self._descriptor_for(status)
         if descriptor is not None and (size := os.fstat(descriptor).st_size) <= limit:
             with suppress(OSError):  # It is open only for writing.
                 return b"".join(_read_at(descriptor, _PIECE, offset) for offset in range(0, size, _PIECE))
-        return read_regular(location, limit)
+        return read_known(location, status, limit)
 
     def start(self, location: str, size: int = 32) -> bytes | None:
         """The first bytes of a file. `None` if there is none that can be read."""
@@ -43,11 +51,15 @@ class CarefulReader:
 
     def _descriptor_of(self, location: str) -> int | None:
         with suppress(OSError):
-            status = os.stat(location)
-            descriptor = self._descriptors.get((status.st_dev, status.st_ino))
-            # Its number may have gone to another file since.
-            if descriptor is not None and os.path.samestat(status, os.fstat(descriptor)) and os.path.isfile(location):
-                return descriptor
+            return self._descriptor_for(os.stat(location))
+        return None
+
+    def _descriptor_for(self, status: os.stat_result) -> int | None:
+        descriptor = self._descriptors.get((status.st_dev, status.st_ino))
+        if descriptor is not None and stat.S_ISREG(status.st_mode):
+            with suppress(OSError):
+                # Its number may have gone to another file since.
+                return descriptor if os.path.samestat(status, os.fstat(descriptor)) else None
         return None
 
     @cached_property

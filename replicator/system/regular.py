@@ -12,6 +12,11 @@ def read_regular(location: str, size_limit: int) -> bytes | None:
         status = os.stat(location)
     except FileNotFoundError:
         return None
+    return read_known(location, status, size_limit)
+
+
+def read_known(location: str, status: os.stat_result, size_limit: int) -> bytes:
+    """`read_regular` for a file whose status is at hand."""
     if not stat.S_ISREG(status.st_mode):
         raise Unreadable("it is not a regular file")
     if status.st_size > size_limit:

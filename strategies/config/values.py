@@ -6,6 +6,7 @@ The text is JSON with sorted keys. What JSON lacks is a mapping with one key tha
 import datetime
 import json
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from ..text.regex import regex
@@ -30,7 +31,12 @@ def to_text(value: Any) -> str:
 
 
 def to_data(text: str) -> Any:
-    return json.loads(text, object_hook=_untagged)
+    return _decoder().decode(text)
+
+
+@cache
+def _decoder() -> json.JSONDecoder:
+    return json.JSONDecoder(object_hook=_untagged)
 
 
 def is_blank(value: Any) -> bool:

@@ -43,6 +43,8 @@ def credentials_in(name: str, value: str, *, by_look: bool = True) -> Iterator[s
 
     With `by_look`, a value that looks like a key is one whatever its name, unless that says what else it is.
     """
+    if not value:
+        return
     words = _last_words(name)
     value = _SCHEME.sub("", value.strip())
     if len(value) > _LONGEST:

@@ -23,7 +23,8 @@ def refuse_damage(data: bytes) -> None:
 
 def may_be_damaged(data: bytes) -> bool:
     """A quick test that spares nearly every file the comparison with another version."""
-    return data.endswith(b"\0") or b"\0\0\0\0" in data
+    # The single byte comes first because it is found, or not, ten times as fast.
+    return b"\0" in data and (data.endswith(b"\0") or b"\0\0\0\0" in data)
 
 
 def damage(data: bytes, good: bytes) -> str | None:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from ..model import Context
-from .lines import Overlap, merge_lines
 from .markdown import is_markdown
 from .validity import merge_problem, problem
 
@@ -57,6 +56,8 @@ def merge_text(path: str, base: bytes | None, local: bytes, remote: bytes, conte
         return remote
     if theirs.lines != old.lines and _same_words(theirs, old):
         return local
+    from .lines import Overlap, merge_lines  # Few runs meet a file that both sides have edited.
+
     try:
         lines = merge_lines(old.lines, ours.lines, theirs.lines, markdown=is_markdown(path))
     except Overlap as overlap:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from .regex import regex
+from .runs import SHORTEST_VALUE, VALUE_SIGNS
 from .stand_ins import is_random, is_stand_in, is_stand_in_password
 
 Place = tuple[int, int]
 
 _QUOTE = rb"""(?:\\?["'`])?"""
-_VALUE = rb"(?P<body>[a-z0-9_+/.~!@#%^*$-]{16,4096}+={0,2}+)(?![(\[{])"
+_VALUE = rb"(?P<body>[a-z0-9_%b-]{%d,4096}+={0,2}+)(?![(\[{])" % (VALUE_SIGNS, SHORTEST_VALUE)
 _ASSIGNED = (
     rb"(?:" + _QUOTE + rb"\]?[ \t]{0,8}+(?::=|=>|[:=])[ \t]{0,8}+|(?P<flag> ))"
     + _QUOTE + rb"(?:(?P<scheme>bearer|basic|token|bot|key|apikey) )?" + _VALUE

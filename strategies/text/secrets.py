@@ -10,18 +10,15 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from .known_values import KnownValue, in_force
+from .regex import regex
+from .runs import SHORTEST_TOKEN, Run, has_value_run, is_wide_text, token_runs
 
 MARKER = "[secret]"
 NAMED = "credential after its name"
 """The kind of what only a name such as `SHOP_KEY=` or `Authorization:` gives away."""
 
-_WORD = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
-_SHAPE = bytes(ord("w") if byte in _WORD else byte if byte == 0 else ord(" ") for byte in range(256))
-"""Translates a text to its shape: `w` for each byte that a token may hold, and a space for any other but NUL."""
-_SHORTEST_RUN = b"w" * 20
 # `aws_secret_access_key` is a name, but also the only sign of the key that follows it.
-_NAME = rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_key|SS_KEY)"
-_WIDE_TEXT = (b"w\0" * 5, b"w\0\0\0" * 5)
+_NAME = regex(rb"(?:[a-z_-]++|[A-Z]*+_[A-Z_]*+|_?(?:[A-Z]{0,4}+[a-z]{3,}+)++)(?<!ss_key|SS_KEY)")
 # A search for one byte is ten times as fast, so each sign comes with its rarest byte, which is tried first.
 _KEY_SIGNS = ((b"V", b"PRIVATE KEY"), (b"L", b"Private-Lines: "), (b"K", b"AccountKey="))
 _NAME_ENDINGS = (b"key", b"token", b"secret", b"pass", b"authorization", b"bearer")
@@ -52,13 +49,12 @@ def find_secrets(
 ) -> list[FoundSecret]:
     """The secrets in `data`, in order, except those whose fingerprint is in `allowed`."""
     text = _encoded(data)
-    shape = text.translate(_SHAPE)
-    findings = list(_findings(text, shape, allowed, known))
-    if b"\0" in text and any(sign in shape for sign in _WIDE_TEXT):
+    findings = _findings(text, allowed, known)
+    if is_wide_text(text):
         # Tokens are ASCII, so dropping NULs reads UTF-16 and UTF-32 in either byte order, marked or not.
         narrow = text.replace(b"\0", b"")
         seen = {finding.fingerprint for finding in findings}
-        in_narrow = _findings(narrow, narrow.translate(_SHAPE), allowed, known)
+        in_narrow = _findings(narrow, allowed, known)
         findings += (found for found in in_narrow if found.fingerprint not in seen)
     return findings
 
@@ -66,7 +62,7 @@ def find_secrets(
 def mask(text: str, known: Sequence[KnownValue] | None = None) -> str:
     """`text` with each secret replaced by a marker. The `known` values are those in force, unless others are given."""
     data = _encoded(text)
-    spans = [*_spans(data, data.translate(_SHAPE)), *_known_spans(data, in_force.get()() if known is None else known)]
+    spans = [*_spans(data), *_known_spans(data, in_force.get()() if known is None else known)]
     pieces, position = [], 0
     for span in _joined(spans):
         pieces.append(data[position : span.start])
@@ -97,9 +93,14 @@ def _encoded(data: bytes | str) -> bytes:
     return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
 
-def _findings(text: bytes, shape: bytes, allowed: Container[str], known: Sequence[KnownValue]) -> Iterator[FoundSecret]:
+def _findings(text: bytes, allowed: Container[str], known: Sequence[KnownValue]) -> list[FoundSecret]:
+    spans = _with_known(_spans(text), _known_spans(text, known)) if known else _spans(text)
+    return list(_not_allowed(text, spans, allowed)) if spans else []
+
+
+def _not_allowed(text: bytes, spans: list[_Span], allowed: Container[str]) -> Iterator[FoundSecret]:
     line, position = 1, 0
-    for span in _with_known(_spans(text, shape), _known_spans(text, known)):
+    for span in spans:
         line += text.count(b"\n", position, span.start)
         position = span.start
         # A key's line ends and indent depend on where it was saved.
@@ -141,12 +142,13 @@ def _with_known(spans: list[_Span], known: list[_Span]) -> list[_Span]:
     return sorted(spans + apart, key=lambda span: span.start)
 
 
-def _spans(text: bytes, shape: bytes) -> list[_Span]:
+def _spans(text: bytes) -> list[_Span]:
     """Where the secrets of some format stand, in order."""
-    sure, likely = list(_base64_keys(text)), list(_named(text))
-    if _SHORTEST_RUN in shape:
-        tokens, prefixed = _tokens(text, shape)
-        sure, likely = tokens + sure, prefixed + likely
+    sure: list[_Span] = []
+    likely: list[_Span] = []
+    if has_value_run(text):  # Every token and key holds one too.
+        tokens, prefixed = _tokens(text)
+        sure, likely = [*tokens, *_base64_keys(text)], [*prefixed, *_named(text)]
     if b"@" in text and b"://" in text:
         from .named_secrets import odd_url_logins, url_passwords
 
@@ -176,7 +178,7 @@ def _joined(found: Iterable[_Span]) -> list[_Span]:
 
 
 def _named(text: bytes) -> Iterator[_Span]:
-    if len(text) < len(_SHORTEST_RUN):
+    if len(text) < SHORTEST_TOKEN:
         return
     lowered = text.lower()
     if endings := [ending for ending in _NAME_ENDINGS if ending in lowered]:
@@ -187,9 +189,9 @@ def _named(text: bytes) -> Iterator[_Span]:
         yield from (_Span(*place, NAMED) for place in assigned_values(text, lowered, endings))
 
 
-def _tokens(text: bytes, shape: bytes) -> tuple[list[_Span], list[_Span]]:
+def _tokens(text: bytes) -> tuple[list[_Span], list[_Span]]:
     """The tokens of an exact format, and those that only have a prefix and a random rest."""
-    runs = _odd_runs(text, shape)
+    runs = _odd_runs(text)
     if not runs:
         return [], []
     from .secret_formats import FORMATS, MARGIN, PREFIXED, SIGNS
@@ -214,16 +216,11 @@ def _tokens(text: bytes, shape: bytes) -> tuple[list[_Span], list[_Span]]:
     return exact, prefixed
 
 
-def _odd_runs(text: bytes, shape: bytes) -> list[tuple[int, int]]:
+def _odd_runs(text: bytes) -> list[Run]:
     """The long runs of letters and digits that are not names made of words. Close ones are joined."""
-    is_name = re.compile(_NAME).fullmatch
-    runs: list[tuple[int, int]] = []
-    end = 0
-    while (start := shape.find(_SHORTEST_RUN, end)) >= 0:
-        end = shape.find(b" ", start)
-        if end < 0:
-            end = len(shape)
-        if is_name(text, start, end):
+    runs: list[Run] = []
+    for start, end in token_runs(text):
+        if _NAME.fullmatch(text, start, end):
             continue
         if runs and start - runs[-1][1] < 64:
             start = runs.pop()[0]

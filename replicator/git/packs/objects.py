@@ -11,6 +11,7 @@ from replicator.git.packs.pack import CHUNK, Pack
 from replicator.git.refs import is_id
 
 _KINDS = {name: kind for kind, name in KIND_NAMES.items()}
+_MOST_RECENT, _LARGEST_RECENT = 10_000, 1000
 
 
 class Objects:
@@ -23,11 +24,15 @@ class Objects:
         self._packs: list[Pack] | None = None
         self._retired: list[Pack] = []
         """Packs that have gone from the folder. They stay open, since a reader may be in the middle of one."""
+        self._last: dict[str, tuple[Pack, int]] = {}
+        """The object that was located last, since its size is asked for before its content."""
+        self._recent: dict[tuple[str, int], bytes] = {}
+        """Small commits and trees. A push, and the listing that follows it, walk the same ones."""
 
     def close(self) -> None:
         for pack in [*(self._packs or ()), *self._retired]:
             pack.close()
-        self._packs, self._retired = None, []
+        self._packs, self._retired, self._last, self._recent = None, [], {}, {}
 
     @property
     def packs(self) -> list[Pack]:
@@ -41,6 +46,7 @@ class Objects:
             with suppress(FileNotFoundError):
                 packs.append(opened.pop(stem) if stem in opened else Pack(stem))
         self._retired += opened.values()
+        self._last, self._recent = {}, {}
         self._packs = sorted(packs, key=lambda pack: (-pack.data.size, pack.stem))
         return self._packs
 
@@ -49,9 +55,11 @@ class Objects:
 
     def locate(self, id: str) -> tuple[Pack, int] | str:
         """A pack and an offset, or the path of a loose object."""
-        place = self._search(id)
+        place = self._last.get(id) or self._search(id)
         if place is None:
             raise MissingObject(f"object {id} is missing")
+        if not isinstance(place, str):
+            self._last = {id: place}
         return place
 
     def size(self, id: str) -> int:
@@ -70,7 +78,9 @@ class Objects:
 
     def read(self, id: str, kind: int) -> bytes:
         """A commit or a tree."""
-        if (data := self.small(id, kind)) is not None:
+        if (data := self._recent.get((id, kind)) or self.small(id, kind)) is not None:
+            if len(data) <= _LARGEST_RECENT and len(self._recent) < _MOST_RECENT:
+                self._recent[id, kind] = data
             return data
         found, size, chunks = self.open(id)
         if found != kind or size > 4 * LARGE:
