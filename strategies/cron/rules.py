@@ -112,7 +112,8 @@ def _arriving(case: JobCase, remote: Job) -> Verdict:
 
 def _as_owner(case: JobCase, local: Job, remote: Job) -> Verdict:
     if clashing := _edited_on_both_sides(case.base, local, case.here(remote)):
-        return case.stay(Standing.CONFLICT, f"edited here and in the repo: {', '.join(clashing)}")
+        waiting = f"; its move to {remote.moving_to} waits until this is settled" if remote.moving_to else ""
+        return case.stay(Standing.CONFLICT, f"edited here and in the repo: {', '.join(clashing)}{waiting}")
     shared = _with_owners_edits(case, local, remote)
     if handover.is_due_to_disable(case, remote):
         return handover.disable(case, local, shared)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from replicator.strategies.cron.handover import moved, placement
@@ -94,6 +94,17 @@ class Fleet:
         self.round()
         assert self.round() == self.round(), "the homes do not come to rest"
 
+    def settle_conflict_that_stops_a_move(self):
+        """An edited copy became the job, after its prompt had changed in the repo too. Only a person can choose."""
+        owner, _, moving_to, _ = placement(self.repo.units["j"])
+        home = next(home for home in self.homes if home.name == owner)
+        if moving_to:
+            assert home.job["prompt"].startswith("copy") and home.job["prompt"] != self.repo.job["prompt"]
+            assert f"prompt; its move to {moving_to} waits" in home.sync().reason
+            home.take(Choice(self.repo.units["j"], share=True))
+            self.round()
+            self.round()
+
     def round(self):
         for home in self.homes:
             home.sync()
@@ -101,11 +112,20 @@ class Fleet:
         return self.repo.file, [home.file for home in self.homes]
 
 
+def everyday(*steps):
+    return [Step(action, home, Mode.SYNC, crash=False) for action, home in steps]
+
+
+EDITED_ON_BOTH = everyday(("run", 2), ("move", 2), ("edit", 0), ("edit", 2), ("run", 0), ("run", 0), ("run", 2))
+
+
 @settings(max_examples=100)
+@example(False, [*EDITED_ON_BOTH, *everyday(("move", 0))])
 @given(st.booleans(), histories(EVERYDAY))
 def test_moves_end_with_the_named_owner_firing_and_nobody_else(adopted, steps):
     fleet = Fleet(adopted)
     fleet.play(steps)
+    fleet.settle_conflict_that_stops_a_move()
     owner, _, moving_to, _ = placement(fleet.repo.units["j"])
     assert (fleet.firing, moving_to) == ([owner], "")
 
