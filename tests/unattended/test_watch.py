@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from types import SimpleNamespace
 
@@ -129,8 +129,8 @@ def test_a_poll_brings_news_and_looks_at_no_tree_while_nothing_happens(fleet, a,
     w.poll()
     assert a.has("skills/two")
     w.until_idle()
-    looked_at, have_stamps = [], idle._have_stamps
-    monkeypatch.setattr(idle, "_have_stamps", lambda *both: looked_at.extend(both[0]) or have_stamps(*both))
+    looked_at, stamps_of = [], idle._stamps_of
+    monkeypatch.setattr(idle, "_stamps_of", lambda paths: looked_at.extend(paths) or stamps_of(paths))
     assert w.poll().outcome.report.replayed
     assert looked_at and not [path for path in looked_at if "/skills/" in path]
 
@@ -144,6 +144,59 @@ def test_a_write_that_raises_no_event_is_found_by_the_full_check(fleet, a, watch
     w.ahead += 100 * HOUR
     w.turn()
     assert "Unseen." in fleet.show("skills/one/SKILL.md")
+
+
+def statted(monkeypatch):
+    paths, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **more: paths.append(str(path)) or stat(path, **more))
+    return paths
+
+
+def test_an_edit_costs_no_look_at_the_other_skills(fleet, a, watching, monkeypatch):
+    a.skill("two")
+    w = watching()
+    w.until_idle()
+    looked_at = statted(monkeypatch)
+    w.before_each_look = [lambda: a.edit("skills/one/SKILL.md", "thing", "other thing")]
+    w.turn()
+    w.until_idle()
+    assert "other thing" in fleet.show("skills/one/SKILL.md")
+    assert str(a / "skills/one/SKILL.md") in looked_at and str(a / "skills/two/SKILL.md") not in looked_at
+
+
+@contextmanager
+def unreported(monkeypatch):
+    """As for a write from another host, or while the system's queue is full."""
+    with monkeypatch.context() as patch:
+        patch.setattr(Lookout, "_look_in_trees", lambda _: Seen())
+        yield
+
+
+def test_a_file_whose_arrival_was_not_reported_is_not_taken_for_deleted(fleet, a, watching, monkeypatch):
+    w, b = watching(), fleet.join("b")
+    w.until_idle()
+    b.sync()
+    b.write("skills/one/new/notes.md", "From b.\n")
+    b.sync()
+    survey = (a / ".replicator/hashes-trees").read_bytes()
+    with unreported(monkeypatch):
+        a.sync()
+        (a / ".replicator/hashes-trees").write_bytes(survey)
+        assert not w.poll().outcome.report.changes
+    assert a.has("skills/one/new/notes.md") and "skills/one/new/notes.md" in fleet.paths()
+
+
+def test_an_edit_that_was_not_reported_is_merged_and_not_replaced(fleet, a, watching, monkeypatch):
+    a.write("skills/one/notes.md", "one\n\nmiddle\n\nlast\n")
+    w, b = watching(), fleet.join("b")
+    b.sync()
+    w.until_idle()
+    b.edit("skills/one/notes.md", "last", "last of b")
+    b.sync()
+    with unreported(monkeypatch):
+        a.edit("skills/one/notes.md", "one", "one of a")
+        w.poll()
+    assert fleet.show("skills/one/notes.md") == a.read("skills/one/notes.md") == "one of a\n\nmiddle\n\nlast of b\n"
 
 
 def test_what_does_not_sync_wakes_nothing(a):

@@ -73,7 +73,7 @@ def test_allow_releases_one_value():
     live = filled("a: see $T\nsession_key: $S\ntoken: $S2")
     secrets = CONFIG.project(live, CONTEXT).secrets
     allowed = {find_secrets(fake_token())[0].fingerprint, CONFIG.fingerprint(secrets["session_key"])}
-    assert list(CONFIG.project(live, CONTEXT._replace(allowed=allowed)).secrets) == ["token"]
+    assert list(CONFIG.project(live, CONTEXT._replace(allowed=frozenset(allowed))).secrets) == ["token"]
 
 
 def test_render_writes_no_secret_that_it_is_given_or_finds():
