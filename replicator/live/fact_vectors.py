@@ -3,28 +3,35 @@
 Without them `probe`, `related` and `reason` skip the fact. Only the standard library is used.
 """
 
-import cmath
 import math
 import re
 import struct
-from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+import sys
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from hashlib import sha256
-from operator import mul
+from math import atan2, hypot, pi
 
 STEPS = 1 << 16
 CONTENT_ROLE, ENTITY_ROLE = "__hrr_role_content__", "__hrr_role_entity__"
 _PER_DIGEST = 16
+_WIDEST_BAND = 256
+_MOST_WORDS, _MOST_NAMES = 6000, 1500
+"""That a band remembers, at 4 KB each."""
+_ZERO = 1.5 * 2**52
+"""Within 2**51 of this number, adding one to the bits of a float64 adds one to its value."""
 _PUNCTUATION = ".,!?;:\"'()[]{}"
 _NAMED = (r"\b((?:[A-Z][a-z]+\s+)+[A-Z][a-z]+)\b", r'"([^"]+)"', r"'([^']+)'")
 _PHRASE = r"\w+(?:\s+\w+)*"
+_ALIAS_SIGN = r"(?i)\s(?:aka|also known as)\s"
 _ALIAS = r"(?is)(.*\w)\s+(?:aka|also known as)\s+(\w.*)"
 
 
 def entities(content: str) -> list[str]:
     """Capitalised phrases, quoted spans and both sides of an "aka", each once whatever its case."""
     names = [name for pattern in _NAMED for name in re.findall(pattern, content)]
-    for phrase in re.findall(_PHRASE, content):
+    for phrase in re.findall(_PHRASE, content) if re.search(_ALIAS_SIGN, content) else ():
         if sides := re.fullmatch(_ALIAS, phrase):
             names += sides.groups()
     first: dict[str, str] = {}
@@ -33,32 +40,95 @@ def entities(content: str) -> list[str]:
     return list(first.values())
 
 
-def vector(content: str, names: Iterable[str], dim: int) -> bytes:
-    """The fact's phases as float64, the one encoding that every release reads."""
-    sums = map(sum, zip(*(_atom(word, dim) for word in words_of(content)), strict=True))
-    text = [total / abs(total) if total else 1 for total in sums]
-    # Binding adds phases, which for unit phasors is a product.
-    parts = [map(mul, text, _atom(CONTENT_ROLE, dim))]
-    parts += [map(mul, _atom(name.lower(), dim), _atom(ENTITY_ROLE, dim)) for name in names]
-    phases = map(cmath.phase, map(sum, zip(*parts, strict=True)))
-    return struct.pack(f"={dim}d", *[phase % math.tau for phase in phases])
-
-
 def words_of(content: str) -> list[str]:
     return [word for token in content.lower().split() if (word := token.strip(_PUNCTUATION))] or ["__hrr_empty__"]
 
 
-def digests(word: str, dim: int) -> bytes:
+def vector(content: str, names: Iterable[str], dim: int) -> bytes:
+    """The fact's phases as float64, the one encoding that every release reads."""
+    words, names = words_of(content), tuple(names)
+    return b"".join(band.phases(words, names) for band in bands(dim))
+
+
+def digests(word: str, dimensions: range) -> bytes:
     """A word's phases, in `STEPS` of a turn. They come from its hash, so that every machine has the same."""
-    stem = word.encode()
-    return b"".join([sha256(b"%b:%d" % (stem, block)).digest() for block in range(math.ceil(dim / _PER_DIGEST))])
+    stem, blocks = word.encode(), range(dimensions.start // _PER_DIGEST, math.ceil(dimensions.stop / _PER_DIGEST))
+    return b"".join([sha256(b"%b:%d" % (stem, block)).digest() for block in blocks])
 
 
-@lru_cache(maxsize=2048)
-def _atom(word: str, dim: int) -> Sequence[complex]:
-    return tuple(map(_phasors().__getitem__, struct.unpack_from(f"<{dim}H", digests(word, dim))))
+def bands(dim: int) -> Iterator["Band"]:
+    return (Band(range(dim)[start : start + _WIDEST_BAND]) for start in range(0, dim, _WIDEST_BAND))
+
+
+class Band:
+    """Some neighbouring dimensions. They are few enough that it can remember every word of thousands of facts.
+
+    A word is a point on the unit circle in each dimension, and a text is the sum of its words. All of a word's
+    coordinates lie side by side in one integer, 64 bits each, so that one addition serves for them all.
+    """
+
+    def __init__(self, dimensions: range) -> None:
+        width = len(dimensions)
+        self._dimensions, self._width = dimensions, width
+        self._coordinates, self._phases = struct.Struct(f"={2 * width}d"), struct.Struct(f"={width}d")
+        self._zeros = self._as_integer([_ZERO] * 2 * width)
+        self._roles = {role: self._steps(role) for role in (CONTENT_ROLE, ENTITY_ROLE)}
+        self._words: dict[tuple[str, float], int] = {}
+        self._names: dict[tuple[str, ...], list[Sequence[float]]] = {}
+
+    def phases(self, words: Sequence[str], names: tuple[str, ...]) -> bytes:
+        """The text counts as much as one name. Each point is turned by a half, so adding pi gives 0 to 2 pi."""
+        radius, known, zero = _radius_for(len(words)), self._words, _ZERO
+        xs, ys = self._sum([known.get((word, radius)) or self._new_word(word, radius) for word in words])
+        if not names:
+            return self._phases.pack(*[atan2(y - zero, x - zero) + pi for x, y in zip(xs, ys, strict=True)])
+        phases = []
+        for x, y, named_x, named_y in zip(xs, ys, *self._names.get(names) or self._new_names(names), strict=True):
+            x, y = x - zero, y - zero
+            length = hypot(x, y)
+            phases.append(atan2(y + length * named_y, x + length * named_x) + pi)
+        return self._phases.pack(*phases)
+
+    def _new_word(self, word: str, radius: float) -> int:
+        points = self._points(word, CONTENT_ROLE, radius)
+        if len(self._words) < _MOST_WORDS:  # The common ones are met early.
+            self._words[word, radius] = points
+        return points
+
+    def _new_names(self, names: tuple[str, ...]) -> list[Sequence[float]]:
+        radius = _radius_for(len(names))
+        axes = self._sum([self._points(name.lower(), ENTITY_ROLE, radius) for name in names])
+        total: list[Sequence[float]] = [array("d", [(each - _ZERO) / radius for each in axis]) for axis in axes]
+        if len(self._names) < _MOST_NAMES:
+            self._names[names] = total
+        return total
+
+    def _sum(self, points: Iterable[int]) -> tuple[Sequence[float], Sequence[float]]:
+        """On each axis, with `_ZERO` added."""
+        both = array("d", sum(points, self._zeros).to_bytes(self._coordinates.size, sys.byteorder))
+        return both[: self._width], both[self._width :]
+
+    def _points(self, word: str, role: str, radius: float) -> int:
+        """To bind a word to a role is to add their phases."""
+        steps = [(own + bound) % STEPS for own, bound in zip(self._steps(word), self._roles[role], strict=True)]
+        xs, ys = _circle(radius)
+        return self._as_integer([xs[step] for step in steps] + [ys[step] for step in steps]) - self._zeros
+
+    def _steps(self, word: str) -> Sequence[int]:
+        return struct.unpack_from(f"<{self._width}H", digests(word, self._dimensions))
+
+    def _as_integer(self, coordinates: Sequence[float]) -> int:
+        return int.from_bytes(self._coordinates.pack(*coordinates), sys.byteorder)
+
+
+def _radius_for(count: int) -> float:
+    """One of a few, and so small that the sum of this many points stays within 2**51."""
+    return 2.0 ** (44 - count.bit_length() // 8 * 8)
 
 
 @cache
-def _phasors() -> list[complex]:
-    return [cmath.rect(1, step * math.tau / STEPS) for step in range(STEPS)]
+def _circle(radius: float) -> tuple[Sequence[float], Sequence[float]]:
+    """Both coordinates at each step of a turn, from the point opposite to phase 0. `_ZERO` is added."""
+    quarter = STEPS // 4
+    wave = array("d", [_ZERO - radius * math.sin(step * math.tau / STEPS) for step in range(STEPS + quarter)])
+    return wave[quarter:], wave

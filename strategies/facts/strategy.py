@@ -121,5 +121,4 @@ def _is_bare(value: str) -> bool:
 
 def _completed(value: str) -> str:
     """The fact as Hermes would store it: with default details if it has none."""
-    content, details = Fact.read(value)
-    return Fact(content, details or Details()).value
+    return Fact(Fact.read(value).content, Details()).value if _is_bare(value) else value
