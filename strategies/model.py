@@ -210,7 +210,7 @@ class Context(NamedTuple):
     """The absolute path of the root home, for portable paths."""
     mode: Mode = Mode.SYNC
     now: str = ""
-    """The time of the run, in ISO 8601."""
+    """The time of the run, in ISO 8601, for `embed`."""
     char_limit: int = 0
     """The configured size limit of the memory file in hand."""
     own_keys: tuple[str, ...] = ()

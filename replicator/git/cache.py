@@ -16,6 +16,7 @@ from replicator.git.packs import writing
 from replicator.git.packs.objects import Objects
 from replicator.git.refs import is_id
 from replicator.system import disk
+from replicator.system.hashes import Stamp, stamp_at
 from replicator.system.stored import Format, Values
 
 _FACTS = Format(1, before_format=("tip", "seen"))
@@ -27,6 +28,10 @@ class _Listing(NamedTuple):
     subdir: str
     tree: str
     files: dict[str, str]
+
+
+_latest: dict[Stamp | None, _Listing] = {}
+"""The listing that this process read or wrote last, by its file's stamp. `watch` needs it again in its next run."""
 
 
 class Cache:
@@ -127,14 +132,23 @@ class Cache:
         fields = [listing.commit, listing.subdir, listing.tree, *listing.files, *listing.files.values()]
         body = to_bytes("\0".join(fields))
         self._write("files", _stamp(body) + body)
+        self._keep_at_hand(listing)
+
+    def _keep_at_hand(self, listing: _Listing) -> _Listing:
+        _latest.clear()
+        _latest[stamp_at(os.path.join(self.folder, "files"))] = listing
+        return listing
 
     def _load_listing(self) -> _Listing:
+        if listing := _latest.get(stamp_at(os.path.join(self.folder, "files"))):
+            return listing
         stamp, newline, body = self._read("files").partition(b"\n")
         if stamp + newline != _stamp(body):
             return _Listing("", "", "", {})
         commit, subdir, tree, *fields = to_text(body).split("\0")
         middle = len(fields) // 2
-        return _Listing(commit, subdir, tree, dict(zip(fields[:middle], fields[middle:], strict=True)))
+        files = dict(zip(fields[:middle], fields[middle:], strict=True))
+        return self._keep_at_hand(_Listing(commit, subdir, tree, files))
 
     def _facts(self) -> Values:
         return _FACTS.load(Path(self.folder, "remote.json"))

@@ -53,6 +53,7 @@ class Survey:
 
 class TreeSurvey:
     def __init__(self, table: _Table) -> None:
+        self._stored = table
         self._rules, paths, digests, entries = table
         self._paths, self._entries = unpacked_names(paths), unpacked_names(entries)
         self._digests = unpacked_digests(digests)
@@ -114,6 +115,8 @@ class TreeSurvey:
         return all(row is not None and self._stays[row] for row in rows)
 
     def table(self) -> _Table:
+        if self._rules == self._stored[0] and all(self._stays) and not self._news:
+            return self._stored
         paths = list(compress(self._paths, self._stays))
         digests, entries = list(compress(self._digests, self._stays)), list(compress(self._entries, self._stays))
         for path, (digest, entry) in sorted(self._news.items()):

@@ -16,6 +16,7 @@ from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concern
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
+from replicator.strategies.remembering import merged
 from replicator.strategies.settle import Settled, SettledDocument, settle_document
 from replicator.strategies.sides import Sides, Verdict, carried_out
 from replicator.strategies.text.damage import refuse_damage
@@ -266,7 +267,7 @@ class _DocumentPlanner:
         if self.path in self.given.spared.links:
             return {unit: Verdict(unit, None, self.sides.remote.get(unit)) for unit in self.sides.names()}
         decide = self.strategy.restore if self.restoring else self.strategy.merge
-        verdicts = {verdict.unit: verdict for verdict in decide(self.sides, self.context)}
+        verdicts = {verdict.unit: verdict for verdict in merged(self.path, decide, self.sides, self.context)}
         for unit in undone:
             verdicts[unit] = self._undone(unit, verdicts.get(unit))
         verdicts |= {unit: self.sides.stay(unit, Standing.OWN, *KEPT) for unit in self._kept()}
@@ -295,10 +296,10 @@ class _DocumentPlanner:
                 verdicts[unit] = taken._replace(standing=sides.before[unit])
         return verdicts
 
-    def _undone(self, unit: str, merged: Verdict | None) -> Verdict:
+    def _undone(self, unit: str, by_merge: Verdict | None) -> Verdict:
         verdict = self.sides.stay(unit, Standing.UNDONE, *UNDONE)
-        if verdict.home and merged:
-            return verdict._replace(home=self.strategy.while_undone(verdict.home, merged.home))
+        if verdict.home and by_merge:
+            return verdict._replace(home=self.strategy.while_undone(verdict.home, by_merge.home))
         return verdict
 
     def _chosen(self) -> dict[str, Verdict]:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from replicator.plan.model import Change, Given, Plan
 from replicator.plan.notes import Note
-from replicator.plan.versions import Versions
 from replicator.strategies.blobs import blob_of, is_file
 from replicator.strategies.model import WHOLE, Standing, Unreadable
 from replicator.strategies.text.regex import regex
@@ -20,11 +19,10 @@ def foreign_paths(given: Given, plan: Plan) -> Iterator[Note]:
     arriving = list(_runnable(plan, "in"))
     if not arriving or given.request.undoing:
         return
-    recorded = [record.root for record in Versions(given).records.values() if record.root]
     labels: dict[tuple[str, str], list[str]] = {}
     for change in arriving:
-        homes = _homes_in(_content(plan, change.new), recorded) - {given.context.root}
-        for home in sorted(homes and homes - _homes_in(_content(plan, change.old), recorded)):
+        homes = homes_named(given, plan, change.new) - {given.context.root}
+        for home in sorted(homes and homes - homes_named(given, plan, change.old)):
             labels.setdefault((change.place.path, home), []).append(change.label)
     for (tree, home), found in labels.items():
         names = list(dict.fromkeys(found))
@@ -41,6 +39,13 @@ def root_to_record(given: Given, plan: Plan) -> str:
     if len(root) < 2 or _USUAL_HOME.fullmatch(_raw(root)):
         return ""
     return root if any(_names(_content(plan, change.new), root) for change in _runnable(plan, "out")) else ""
+
+
+def homes_named(given: Given, plan: Plan, entry: str | None) -> set[str]:
+    """The answer is kept in the plan, so ask while the file is in memory anyway."""
+    if entry not in plan.homes_named:
+        plan.homes_named[entry] = _homes_in(_content(plan, entry), given.recorded_roots)
+    return plan.homes_named[entry]
 
 
 def _runnable(plan: Plan, direction: str) -> Iterator[Change]:

@@ -86,6 +86,12 @@ class Given:
         """The entries in this instance's folder."""
         return self.view.saved(self.name)
 
+    @cached_property
+    def recorded_roots(self) -> list[str]:
+        """The paths of the fleet's homes, where their form would not give them away."""
+        records = map(self.view.record, self.view.instances())
+        return [record.root for record in records if record and record.root]
+
     def wants(self, place: Place) -> bool:
         return is_wanted(place, self.request, self.snapshots_due)
 
@@ -247,6 +253,8 @@ class Plan:
     """By such a file: its shared units if it is over the limit, and else none."""
     unchosen: dict[str, Mapping[str, Unchosen]] = field(default_factory=dict)
     """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
+    homes_named: dict[str | None, set[str]] = field(default_factory=dict)
+    """By the entry of a file that arrives: the homes whose paths it holds."""
     again: bool = False
     """Another pass must follow to finish the work."""
     put_off_on: int = 0

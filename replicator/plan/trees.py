@@ -12,6 +12,7 @@ from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
 from replicator.plan.deletion_guard import guard_tree
 from replicator.plan.factory_text import is_reseeded
+from replicator.plan.foreign_paths import homes_named
 from replicator.plan.halves import Halves
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.namesakes import Namesakes, Ruling, files_of
@@ -181,10 +182,12 @@ class _TreePlanner:
     def _screen(self, gone_back: Mapping[Key, Why]) -> None:
         screen = FileScreen(self.given, self.plan.contents, self.place, self.sides)
         for path in self.paths:
-            why = gone_back.get((path, WHOLE))
-            if note := held_whole(path, why) if why else screen.why_held(path, self._incoming(path)):
+            why, incoming = gone_back.get((path, WHOLE)), self._incoming(path)
+            if note := held_whole(path, why) if why else screen.why_held(path, incoming):
                 self.held[path] = note._replace(label=self._label(path))
                 self.plan.again |= note.cause is Cause.CHANGED
+            elif incoming and self.place.artifact.names_paths:
+                homes_named(self.given, self.plan, incoming)
         self.sides = self.sides._replace(fixed=frozenset((*self.held, *filter(self._is_kept, self.paths))))
 
     def _incoming(self, path: str) -> str | None:

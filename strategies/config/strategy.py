@@ -7,7 +7,7 @@ from typing import Any
 
 from ..interface import Accident, Strategy
 from ..model import Choice, Context, Units, Unreadable
-from ..readers import remembered
+from ..remembering import remembered
 from ..sides import Projection, Sides, Unchosen, Verdict
 from ..text.decoding import decode, decode_exactly
 from ..text.loading import load_yaml

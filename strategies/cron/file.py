@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..model import Cause, Context, Sighting, Units, Unreadable
-from ..readers import remembered
+from ..remembering import remembered
 from ..text.decoding import decode_exactly
 from ..text.loading import load_json
 from ..text.paths import to_live, to_portable
