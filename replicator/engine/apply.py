@@ -7,13 +7,13 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache
 from pathlib import Path
 
 from replicator.catalog import CONFIG, profile_of
 from replicator.engine.journal import Ready
 from replicator.engine.link_changes import LinkWriter, by_link
-from replicator.engine.obstacles import DEAD_LINK, Obstacles
+from replicator.engine.obstacles import Obstacles
+from replicator.engine.placing import Placer
 from replicator.engine.session import Session
 from replicator.engine.undo_log import BYTES, UndoLog
 from replicator.engine.write_order import in_safe_order
@@ -33,9 +33,7 @@ from replicator.strategies.files.sqlite import COMPANIONS, is_database
 from replicator.strategies.model import WHOLE, Cause, Changed, Units, Unreadable, Why
 from replicator.system import disk, dry_run
 from replicator.system.errors import ReplicatorError
-from replicator.system.group_access import group_access, opened_to_group
 from replicator.system.hashes import Stamp, is_only_renamed, stamp_at, stamp_of
-from replicator.system.in_place import old_copy_of
 from replicator.system.junctions import is_link
 from replicator.system.locks import LockTimeout, file_lock
 from replicator.system.progress import tracked
@@ -77,15 +75,11 @@ class Applier:
         self._scan, self._journal = given.scan, session.journal
         self._link_writer = LinkWriter(self._scan, self._journal, undo)
         self._obstacles = Obstacles(self._scan, given.catalog)
-        self._group_access = cache(group_access)
+        self._placer = Placer(self._journal)
         self._size_limit = session.settings.limits.file_size
         self._skipped: dict[str, Why] = {}
-        self._touched: set[str] = set()
-        """The folders to flush before the base moves."""
         self._arrived: dict[str, Stamp] = {}
         """The stamp of each file that arrived, where any later edit must change it."""
-        self._token, self._count = os.urandom(4).hex(), 0
-        self._nearest: dict[str, str] = {}
         self._databases = set(given.scan.databases)
         """The paths that hold a SQLite database before their write or after it."""
 
@@ -101,7 +95,7 @@ class Applier:
         for secret in self._plan.secret_writes:
             with self._skipping(secret.path):
                 self._secret(secret)
-        disk.flush_all([folder for folder in self._touched if os.path.isdir(folder)])
+        disk.flush_all([folder for folder in self._placer.touched if os.path.isdir(folder)])
         self._journal.checkpoint()
         self._undo.withdraw(self._skipped)
         self._tell_survey()
@@ -124,10 +118,10 @@ class Applier:
             tombstone, config = profiles.tombstone_of(profile), profile + CONFIG
             with self._skipping(tombstone):
                 if stamp := stamp_at(self._at(tombstone)):
-                    self._replace(self._at(tombstone), stamp, None, Advance.none(), private=False)
+                    self._placer.replace(self._at(tombstone), stamp, None, Advance.none(), private=False)
             if not profiles.is_identified(self._scan.root, profile, arriving):
                 with self._skipping(config):
-                    self._replace(self._at(config), None, profiles.STAND_IN, Advance.none(), private=False)
+                    self._placer.replace(self._at(config), None, profiles.STAND_IN, Advance.none(), private=False)
 
     def _dismiss_profiles(self) -> None:
         """Our stand-in must not keep alive a profile that a deletion or an undo has emptied."""
@@ -137,7 +131,7 @@ class Applier:
             with self._skipping(profile + CONFIG):
                 stamp = stamp_at(config)
                 if profiles.holds_only_stand_in(self._scan.root, profile):
-                    self._replace(config, stamp, None, Advance.none(), private=False)
+                    self._placer.replace(config, stamp, None, Advance.none(), private=False)
 
     def _write_with_links(self, writes: list[Write]) -> None:
         links = by_link(writes)
@@ -166,7 +160,7 @@ class Applier:
             writes = links.pop(link)
             with self._skipping(*(write.path for write in writes)):
                 self._link_writer.make(link, writes)
-        self._nearest.clear()
+        self._placer.forget_folders()
         self._write([write for writes in links.values() for write in writes])
 
     def _refuse_excluded(self) -> None:
@@ -247,7 +241,7 @@ class Applier:
 
     def _stage_files(self, writes: list[Write]) -> dict[str, Ready]:
         targets = {write.path: self._target(write) for write in writes}
-        staged = {write.path: self._temp_beside(targets[write.path]) for write in writes if write.entry}
+        staged = {write.path: self._placer.temp_beside(targets[write.path]) for write in writes if write.entry}
         self._journal.stage(list(staged.values()))
         ready = {}
         for write in tracked(writes, "Receiving"):
@@ -263,7 +257,7 @@ class Applier:
         live, stamp = self._as_scanned(write.path, target, old) if old else (None, None)
         if write.entry and staged:
             existing = os.stat(target) if old else None
-            mode = _mode_for(write.entry, self._mode(staged, existing, 0o644, private=write.private))
+            mode = _mode_for(write.entry, self._placer.mode(staged, existing, 0o644, private=write.private))
             data = self._plan.contents.read(blob_of(write.entry))
             if is_database(data):
                 self._databases.add(write.path)
@@ -294,7 +288,7 @@ class Applier:
             self._obstacles.clear(write.path)
         staged = stamp_at(ready.staged) if ready.staged else None
         with self._swapping(write.path, ready):
-            self._commit(ready, is_database=write.path in self._databases)
+            self._placer.commit(ready, is_database=write.path in self._databases)
         if staged and (placed := stamp_at(ready.target)) and is_only_renamed(staged, placed):
             self._arrived[write.path] = placed
         if write.entry is None:
@@ -305,7 +299,7 @@ class Applier:
         for folder in ancestors(write.path):
             if len(folder) <= len(write.place.path) or not _remove_if_empty(self._at(folder)):
                 break
-            self._touched.add(os.path.dirname(self._at(folder)))
+            self._placer.touched.add(os.path.dirname(self._at(folder)))
 
     def _is_edited(self, write: Write, ready: dict[str, Ready]) -> bool:
         """Whether Hermes touched this file, or added one beside it, in a skill that is about to go."""
@@ -340,7 +334,7 @@ class Applier:
         scanned, lock = self._scan.document(place), lock_of(place, self._scan)
         if dry_run.drops(scanned.location):
             raise Unreadable("it lies outside the scratch folder")  # SQLite writes past `disk`, which would drop it.
-        self._make_folder_of(lock or scanned.location)
+        self._placer.make_folder_of(lock or scanned.location)
         with file_lock(lock, _LOCK_WAIT) if lock else nullcontext():
             target = os.path.realpath(scanned.location)
             stamp = stamp_at(target)
@@ -357,7 +351,7 @@ class Applier:
                 self._import_tables(write, fresh, data)
             else:
                 content = None if self._goes(write, target, data) else data
-                self._replace(target, stamp, content, write.advance, private=write.private)
+                self._placer.replace(target, stamp, content, write.advance, private=write.private)
 
     def _goes(self, write: Write, target: str, data: bytes) -> bool:
         """A text that has become empty is removed. If the home only links to it, it is emptied instead."""
@@ -392,7 +386,7 @@ class Applier:
         self._journal.advance(write.advance)
 
     def _secret(self, write: SecretWrite) -> None:
-        self._make_folder_of(self._at(write.path))
+        self._placer.make_folder_of(self._at(write.path))
         target = os.path.realpath(self._at(write.path))
         stamp = stamp_at(target)
         if read_regular(target, self._size_limit) != write.old:
@@ -400,83 +394,14 @@ class Applier:
         before, after = ({} if data is None else {BYTES: entry_of(data)} for data in (write.old, write.new))
         self._undo.add(write.path, before, after, write.old)
         self._undo.flush()
-        self._replace(target, stamp, write.new, Advance.none(), private=True)
+        self._placer.replace(target, stamp, write.new, Advance.none(), private=True)
 
     def _stock_record(self, write: StockWrite) -> None:
         target = os.path.realpath(self._at(write.path))
         stamp = stamp_at(target)
         if read_regular(target, self._size_limit) != write.old:
             raise Changed
-        self._replace(target, stamp, write.new, Advance.none(), private=False)
-
-    # One file.
-
-    def _replace(self, target: str, stamp: Stamp | None, data: bytes | None, step: Advance, *, private: bool) -> None:
-        """Stage, record and rename. `None` removes the file."""
-        staged = None
-        if data is not None:
-            self._nearest.clear()  # Folders have been made and removed since it was filled.
-            staged = self._temp_beside(target)
-            self._journal.stage([staged])
-            existing = os.stat(target) if stamp else None
-            disk.write_new(staged, data, self._mode(staged, existing, 0o600, private=private))
-            disk.give_to_owner(staged, existing or os.stat(os.path.dirname(staged)))
-        ready = Ready(target, staged, stamp, step)
-        self._journal.ready([ready])
-        self._commit(ready)
-
-    def _mode(self, staged: str, existing: os.stat_result | None, new: int, *, private: bool) -> int:
-        """A file keeps its mode, and a new one gets `new`. A secret is closed to all but those who run Hermes."""
-        access = self._group_access(os.path.dirname(staged))
-        if existing is None:
-            return 0o600 if private else opened_to_group(new, access)
-        return 0o600 | existing.st_mode & (0o100 | access) if private else existing.st_mode & 0o777
-
-    def _commit(self, ready: Ready, *, is_database: bool = False) -> None:
-        is_new = ready.stamp is None
-        if ready.staged and is_new:
-            self._make_folder_of(ready.target)
-        is_free = is_new and not os.path.lexists(ready.target)
-        if not is_free and stamp_at(ready.target) != ready.stamp:
-            raise Changed
-        if is_new and not is_free:
-            raise Unreadable(DEAD_LINK)
-        try:
-            if ready.staged:
-                disk.rename(ready.staged, ready.target)
-            else:
-                disk.remove(ready.target)
-        except OSError as error:
-            if is_new or not disk.is_mount(error):
-                raise
-            if is_database or not ready.staged:
-                raise Unreadable("it is mounted by itself, so it must stay; mount its folder instead") from None
-            self._write_in_place(ready, ready.staged)
-        self._touched.add(os.path.dirname(ready.target))
-        self._journal.advance(ready.advance)
-
-    def _write_in_place(self, ready: Ready, staged: str) -> None:
-        """As Hermes writes a file that is mounted by itself. With the old copy, the journal can finish a torn write."""
-        old_copy = old_copy_of(staged)
-        self._journal.stage([old_copy])
-        disk.write_new(old_copy, Path(ready.target).read_bytes())
-        disk.flush_path(os.path.dirname(staged))
-        if stamp_at(ready.target) != ready.stamp:
-            raise Changed
-        disk.write_in_place(staged, ready.target)
-
-    def _make_folder_of(self, location: str) -> None:
-        self._touched.update(map(os.path.dirname, disk.make_folders(os.path.dirname(location))))
-
-    def _temp_beside(self, target: str) -> str:
-        """A name on the target's own mount. A hidden file, unlike a folder, is never taken for a skill."""
-        self._count += 1
-        return f"{self._nearest_folder(os.path.dirname(target))}/{disk.TEMP_PREFIX}{self._token}-{self._count}"
-
-    def _nearest_folder(self, folder: str) -> str:
-        if folder not in self._nearest:
-            self._nearest[folder] = folder if os.path.isdir(folder) else self._nearest_folder(os.path.dirname(folder))
-        return self._nearest[folder]
+        self._placer.replace(target, stamp, write.new, Advance.none(), private=False)
 
     def _at(self, path: str) -> str:
         return self._scan.at(path)

@@ -10,16 +10,17 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 from replicator.catalog import IGNORE_FILE, Catalog, Place
+from replicator.engine.blob_reader import BlobReader
 from replicator.engine.history import read_past, removed_by_instances
 from replicator.engine.refusals import Refusals
 from replicator.engine.report import Report
 from replicator.engine.run_state import with_run_state_aside
 from replicator.engine.session import Session
-from replicator.git.model import LostBlob, MissingObject
+from replicator.git.model import MissingObject
 from replicator.home import SETTINGS_FILE, STATE_FOLDER
 from replicator.live import defaults
 from replicator.live.create_dir import note_unsaved_skills
-from replicator.live.databases import is_corrupt, read_as_saved
+from replicator.live.databases import is_corrupt
 from replicator.live.exec_bits import ExecBits
 from replicator.live.installation import programs_inside
 from replicator.live.model import Factory, Scan
@@ -40,12 +41,11 @@ from replicator.repo.records import folder_of
 from replicator.repo.view import View
 from replicator.settings.file import parse_settings
 from replicator.settings.saved import without_secrets
-from replicator.strategies.blobs import EXECUTABLE, PLAIN, blob_id, blob_of, differing
-from replicator.strategies.model import Changed, Context, Mode, Unreadable, Why
+from replicator.strategies.blobs import blob_of, differing
+from replicator.strategies.model import Context, Mode, Unreadable, Why
 from replicator.system.errors import RemoteError, ReplicatorError
 from replicator.system.hashes import Hashes
 from replicator.system.hints import command
-from replicator.system.open_files import CarefulReader
 
 SETUP_FILES = ("settings.yaml", "schedule.json")
 """Our own files that are saved with the instance, so that a rebuilt machine is set up as before."""
@@ -54,8 +54,6 @@ OUTGOING = Request(Mode.PUSH, capture_all=True)
 """For what may leave the home, whatever there is to receive."""
 
 _SAVED_LATER = Why("the repo has a later version of this home's own; a two-way sync puts it back")
-_MOST_RETAINED = 56 * 10**6
-_LARGEST_RETAINED = 10**6
 
 
 @dataclass(frozen=True)
@@ -256,59 +254,6 @@ def saved_catalog(view: View, name: str) -> Catalog | None:
         if data := view.read(folder_of(name) + SETTINGS_FILE):
             return Catalog(parse_settings(data, name))
     return None
-
-
-class BlobReader:
-    """Gives a blob from the home if a scanned file has it, and else from the cache."""
-
-    def __init__(self, scan: Scan, view: View, size_limit: int) -> None:
-        self._scan, self._view, self._size_limit = scan, view, size_limit
-        self._retained = dict(scan.copies)
-        self._room = _MOST_RETAINED
-        self._last = "", b""
-
-    def read(self, blob: str) -> bytes:
-        """A file is read to be screened and again to be sent or written, so it is retained while there is room."""
-        if blob in self._retained:
-            return self._retained[blob]
-        if blob == self._last[0]:
-            return self._last[1]
-        self._last = "", b""  # Two large files need not be in memory at once.
-        path = self._paths.get(f"{PLAIN} {blob}") or self._paths.get(f"{EXECUTABLE} {blob}")
-        data = self._from_home(path, blob) if path else self._from_cache(blob)
-        if len(data) <= min(self._room, _LARGEST_RETAINED):
-            self._retained[blob] = data
-            self._room -= len(data)
-        self._last = blob, data
-        return data
-
-    @cached_property
-    def _paths(self) -> dict[str, str]:
-        """By entry."""
-        paths: dict[str, str] = {}
-        for tree in (self._scan.files, *self._scan.stock.values()):
-            paths.update(zip(tree.values(), tree, strict=True))
-        return paths
-
-    def _from_home(self, path: str, blob: str) -> bytes:
-        try:
-            if path in self._scan.databases:
-                data = read_as_saved(self._scan.at(path), CarefulReader(self._size_limit))
-            else:
-                with open(self._scan.at(path), "rb", buffering=0) as file:
-                    data = file.read()
-        except (OSError, Unreadable):
-            data = None
-        if data is None or blob_id(data) != blob:
-            raise Changed(f"{path} changed during the run")
-        return data
-
-    def _from_cache(self, blob: str) -> bytes:
-        try:
-            return self._view.read_blob(blob)
-        except LostBlob:
-            # No commit has it: it was a base that only the cache kept, and the cache has been rebuilt since.
-            raise Unreadable("its base is lost") from None
 
 
 def _snapshots_due(session: Session, request: Request) -> bool:
