@@ -122,7 +122,7 @@ class Oracle:
         self.changes += {(new[word], now[path]) for path, word in marks(after) if path in renamed}
         self.owed -= (_copies(before) - _copies(after)).keys()
         self.dead -= {word for word in new if new[word] in _touched(before, after, old | new)}
-        self._note_marks(who, before, after, old, new)
+        self._note_marks(who, before, after, old, new, tip)
         self.saw(who, after)
         if who in self.undoing:
             self.deleted = {mark: by for mark, by in self.deleted.items() if who not in by}
@@ -149,8 +149,8 @@ class Oracle:
         written = {new[word] for word in added}
         self.owed -= {word for word in saved_for(who, tip) - old.keys() if self.subject[word] in written}
 
-    def _note_marks(self, who, before, after, old, new):
-        known = self.seen[who] | self._removals_known_to(who, old)
+    def _note_marks(self, who, before, after, old, new, tip):
+        known = self.seen[who] | self._removals_known_to(who, old, tip)
         self.removed |= marks(before) - marks(after)
         for path, word in marks(after) - marks(before):
             self.deleted.pop((path, word), None)
@@ -297,11 +297,15 @@ class Oracle:
     def _note_removal(self, subject, seen):
         self.removals.append((seen, {word for word, its in self.subject.items() if its == subject}))
 
-    def _removals_known_to(self, who, present):
+    def _removals_known_to(self, who, present, tip):
         """Its own, and those of others that reached it: the word left its home, and not by its own edit."""
         removed = {change for _, change in self.changes if isinstance(change, tuple)}
         left = self.seen[who] - present.keys() - {word for by, word in removed if by == who}
-        return {(by, word) for by, word in removed if by == who or word in left}
+        # Where two removed one word, the edit of one who still keeps that subject apart has reached nobody.
+        twice = {word for word, count in Counter(word for _, word in removed).items() if count > 1}
+        apart = {(by, self.subject[word]) for by in {by for by, _ in removed} for word in saved_for(by, tip)}
+        unsent = {(by, word) for by, word in removed if word in twice and (by, self.subject[word]) in apart}
+        return {(by, word) for by, word in removed if by == who or (word in left and (by, word) not in unsent)}
 
     def _is_final(self, mark):
         """An edit beats a removal that was made without seeing it, and brings the whole subject back."""
