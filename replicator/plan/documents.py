@@ -314,7 +314,10 @@ class _DocumentPlanner:
     def _taken(self, unit: str, choice: Choice, sides: Sides) -> Verdict:
         verdict = self.strategy.take(unit, choice, sides, self.context)
         steps_away_from_the_fleet = verdict.home not in (verdict.shared, sides.local.get(unit))
-        if self.given.request.undoing and steps_away_from_the_fleet:
+        # A home that was put back to an earlier state catches up with an undo that it has forgotten.
+        lacks_as_saved = self.restoring and choice.value is None and unit not in sides.saved
+        repeats_undo = lacks_as_saved and sides.before.get(unit) is Standing.UNDONE
+        if (self.given.request.undoing or repeats_undo) and steps_away_from_the_fleet:
             return verdict._replace(standing=Standing.UNDONE, reason=UNDONE.reason, cause=UNDONE.cause)
         return verdict
 

@@ -49,6 +49,19 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
         _TreePlanner(given, plan, place, paths, whole, stock).run(gone_back)
+    _forget_rest_of_lost_folders(given, plan)
+
+
+def _forget_rest_of_lost_folders(given: Given, plan: Plan) -> None:
+    """A run that writes only some files makes a lost folder again. The others must not then pass for deletions."""
+    remade = {write.place for write in plan.writes if _is_lost(given, write.place)}
+    for path in given.state.files if remade else ():
+        if given.catalog.place(path) in remade and not given.request.selects(path):
+            plan.pushed.files[path] = None
+
+
+def _is_lost(given: Given, place: Place) -> bool:
+    return place.path in given.scan.missing and place.profile in given.scan.profiles
 
 
 def _offered(given: Given) -> Units:
@@ -113,7 +126,7 @@ class _TreePlanner:
     ) -> None:
         self.given, self.plan, self.place, self.paths, self.whole = given, plan, place, paths, whole
         self.strategy = place.artifact.tree
-        self.folder_lost = place.path in given.scan.missing and place.profile in given.scan.profiles
+        self.folder_lost = _is_lost(given, place)
         self.saved = _only(given.saved, paths)
         self.held: dict[str, Note] = {}
         """The files that screening has stopped."""

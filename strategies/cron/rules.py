@@ -77,7 +77,7 @@ def _not_in_home(case: JobCase, remote: Job) -> Verdict:
         had_a_copy = base is not None or known_as_deleted or case.before is Standing.DRIFT
         if had_a_copy:
             return case.stay(Standing.OWN, _DELETED_COPY)
-    elif base is not None and base.marker is None and not known_as_deleted:
+    elif base is not None and base.marker is None and not known_as_deleted and case.before is not Standing.UNDONE:
         return _removed_by_owner(case, base, remote)
     elif remote.moving_to:
         # The job is to move on, and cannot fire in a home that lacks it, so it is released at once.

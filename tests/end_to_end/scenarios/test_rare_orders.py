@@ -408,3 +408,34 @@ def test_a_kill_while_a_moved_skill_is_mended_spreads_no_old_text(fleet, pair, p
     for home in pair:
         assert "Boil it." in home.read("skills/food/cook/SKILL.md") and not home.has("skills/cook")
         assert home.read("skills/food/cook/notes.md") == "Salt.\n"
+
+
+@pytest.mark.parametrize("words", [("undo",), ("restore", "--only", "skills/cook")], ids=lambda words: words[0])
+def test_a_run_that_brings_back_one_skill_of_a_lost_folder_deletes_no_other(fleet, pair, words):
+    a, b = pair
+    a.skill("cook"), a.skill("bake"), a.skill("brew")
+    fleet.settle(a, b)
+    if words == ("undo",):
+        a.remove("skills/cook")
+        fleet.settle(a, b)
+    b.remove("skills")
+    b.run(*words)
+    assert b.has(COOK)
+    b.sync()
+    assert b.has("skills/bake") and {"skills/bake/SKILL.md", "skills/brew/SKILL.md"} <= set(fleet.paths())
+
+
+def test_a_job_whose_arrival_its_owner_undid_still_moves(fleet, pair):
+    a, b = pair
+    a.jobs = [job("other")]
+    a.sync()
+    before = a.read(JOBS)
+    a.jobs = [job("other"), job("news")]
+    fleet.settle(a, b)
+    a.write(JOBS, before)
+    a.run("restore", "--only", JOBS)
+    a.run("undo")
+    assert "news" not in a.jobs
+    b.run("jobs", "move", "news", "--to", "b")
+    fleet.settle(a, b)
+    assert b.jobs["news"]["enabled"]

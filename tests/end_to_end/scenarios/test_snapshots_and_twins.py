@@ -7,7 +7,9 @@ import time
 import pytest
 
 from replicator.engine import holder, identity
+from replicator.live.facts import export_facts, import_facts
 from replicator.operations import idle
+from replicator.strategies.facts.text import Details, Fact, read_facts, write_facts
 from support.fleet import Fleet, git, job
 from support.interrupting import Killed, dying_at
 from support.release import downgraded, upgraded
@@ -302,3 +304,24 @@ def test_one_name_in_two_folders_of_a_repo_is_no_twin(tmp_path):
     for turn, home in enumerate(homes * 2):
         home.memory = [*home.memory, f"Seen in turn {turn}"]
         assert SAID not in home.run("sync").out
+
+
+def test_facts_whose_arrival_was_undone_after_the_snapshot_stay_in_the_repo(fleet):
+    a, b = fleet.join("a", "b")
+    add_facts(a / "memory_store.db", "Likes tea")
+    fleet.settle(a, b)
+    add_facts(a / "memory_store.db", "Has a cat")
+    a.sync(), b.sync()
+    saved = snapshot(b)
+    b.run("undo")
+    b.sync()
+    put_back(saved, b)
+    b.sync(), b.sync()
+    assert "Has a cat" in fleet.show("memory_store.jsonl")
+    assert b"Has a cat" not in export_facts(b / "memory_store.db")
+
+
+def add_facts(db, *texts):
+    before = export_facts(db)
+    facts = [*read_facts(before or b"").facts.values(), *(Fact(text, Details()) for text in texts)]
+    assert import_facts(db, before, write_facts(facts))
