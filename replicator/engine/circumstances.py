@@ -1,6 +1,6 @@
 """Keeps a home's `Circumstances` in a file of their own, which a release that does not know it leaves alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,6 +68,11 @@ class CircumstancesFile:
         """A file that is left out loses its base. When the patterns change it may sync again, and history has one."""
         if patterns != self.now.patterns:
             self.set(self.now._replace(patterns=patterns, widened=self.now.widened or bool(self.now.patterns)))
+
+    def note_still_lost(self, paths: Collection[str]) -> None:
+        """These have no base either, and what is saved of them is to come back."""
+        if paths:
+            self.set(self.now._replace(widened=True, in_sight=self.now.in_sight.difference(paths)))
 
     def note_unchosen(self, found: Mapping[str, Mapping[str, Unchosen]]) -> None:
         """A document that the run did not plan keeps its notes."""

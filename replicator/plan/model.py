@@ -255,6 +255,8 @@ class Plan:
     """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
     homes_named: dict[str | None, set[str]] = field(default_factory=dict)
     """By the entry of a file that arrives: the homes whose paths it holds."""
+    still_lost: set[str] = field(default_factory=set)
+    """The files of a lost folder that the run makes again without them."""
     again: bool = False
     """Another pass must follow to finish the work."""
     put_off_on: int = 0

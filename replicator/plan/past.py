@@ -68,7 +68,7 @@ class Circumstances(NamedTuple):
     patterns: str = ""
     """The mark of the patterns by which it last left paths out. Empty if it had none."""
     widened: bool = False
-    """Those patterns have changed, so files may sync again that lost their base while they were left out."""
+    """Files that lost their base may sync again: those patterns have changed, or a lost folder is partly back."""
     in_sight: frozenset[str] = frozenset()
     """The files that stand apart and that its last run saw, if it has patterns. Those were not left out."""
     daily_saved_on: int = 0

@@ -55,9 +55,10 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
 def _forget_rest_of_lost_folders(given: Given, plan: Plan) -> None:
     """A run that writes only some files makes a lost folder again. The others must not then pass for deletions."""
     remade = {write.place for write in plan.writes if _is_lost(given, write.place)}
-    for path in given.state.files if remade else ():
+    for path in {*given.state.files, *given.state.standings} if remade else ():
         if given.catalog.place(path) in remade and not given.request.selects(path):
             plan.pushed.files[path] = None
+            plan.still_lost.add(path)
 
 
 def _is_lost(given: Given, place: Place) -> bool:

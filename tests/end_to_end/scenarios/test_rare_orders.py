@@ -439,3 +439,16 @@ def test_a_job_whose_arrival_its_owner_undid_still_moves(fleet, pair):
     b.run("jobs", "move", "news", "--to", "b")
     fleet.settle(a, b)
     assert b.jobs["news"]["enabled"]
+
+
+@pytest.mark.parametrize("setting", ["", "exclude: ['*.tmp']"])
+def test_a_saved_version_comes_back_after_its_lost_folder_was_partly_put_back(fleet, in_conflict, setting):
+    a, b = in_conflict
+    b.set(setting)
+    a.skill("bake")
+    a.sync(), b.sync(expect=3)
+    b.remove("skills")
+    b.run("restore", "--only", "skills/bake", expect=None)
+    b.sync(expect=None)
+    b.sync(expect=3)
+    assert "Boil it." in b.read(COOK) and "Boil it." in fleet.show(f"instances/b/{COOK}")
