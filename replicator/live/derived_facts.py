@@ -1,7 +1,9 @@
 """The entities and vectors of new facts. They are worked out before the database is locked, so Hermes does not wait."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple, Protocol
@@ -12,6 +14,7 @@ from .fact_vectors import bands, entities, words_of
 
 _MOST_IN_MEMORY = 2**22
 _WORTH_NUMPY = 50
+_BLOCK, _BUFFER = 32, 2**16
 
 
 class Derived(NamedTuple):
@@ -29,16 +32,24 @@ class _Band(Protocol):
 @contextmanager
 def derived_from(contents: Collection[str], dim: int, folder: Path) -> Iterator[Derive]:
     """A vector is a hundred times the size of its fact, so many of them wait in a nameless file in `folder`."""
-    with SpooledTemporaryFile(_MOST_IN_MEMORY, prefix=disk.TEMP_PREFIX, dir=str(folder)) as spool:
+    with SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=_BUFFER, prefix=disk.TEMP_PREFIX, dir=str(folder)) as spool:
         named = {content: (row, tuple(entities(content))) for row, content in enumerate(contents)}
-        regions = [_write_band(spool, band, named) for band in _bands_for(len(named), dim)]
+        facts = [(tuple(map(sys.intern, words_of(content))), names) for content, (_, names) in named.items()]
+        regions = [_write_band(spool, band, facts) for band in _bands_for(len(facts), dim)]
+        del facts
+
+        @lru_cache(maxsize=1)
+        def block(number: int) -> list[bytes]:
+            """The vectors of some neighbouring facts."""
+            parts = []
+            for start, size in regions:
+                spool.seek(start + number * _BLOCK * size)
+                parts.append([spool.read(size) for _ in range(_BLOCK)])
+            return [b"".join(each) for each in zip(*parts, strict=True)]
 
         def derive(content: str) -> Derived:
-            (row, names), parts = named[content], []
-            for start, size in regions:
-                spool.seek(start + row * size)
-                parts.append(spool.read(size))
-            return Derived(names, b"".join(parts))
+            row, names = named[content]
+            return Derived(names, block(row // _BLOCK)[row % _BLOCK])
 
         yield derive
 
@@ -52,9 +63,11 @@ def _bands_for(count: int, dim: int) -> Iterable[_Band]:
     return bands(dim) if count else ()
 
 
-def _write_band(spool: IO[bytes], band: _Band, named: Mapping[str, tuple[int, tuple[str, ...]]]) -> tuple[int, int]:
+def _write_band(
+    spool: IO[bytes], band: _Band, facts: Sequence[tuple[Sequence[str], tuple[str, ...]]]
+) -> tuple[int, int]:
     """Returns where the band starts, and the size of each fact's part."""
     start = spool.tell()
-    for content, (_, names) in named.items():
-        spool.write(band.phases(words_of(content), names))
-    return start, (spool.tell() - start) // len(named)
+    for words, names in facts:
+        spool.write(band.phases(words, names))
+    return start, (spool.tell() - start) // len(facts)

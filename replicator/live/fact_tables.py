@@ -4,9 +4,9 @@ Every function runs inside the caller's transaction. A row that does not change 
 """
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from replicator.strategies.facts.text import Details, Fact, FactExport, FactStore
 from replicator.strategies.memory.rewording import rewordings_by_likeness
@@ -20,6 +20,8 @@ _HERMES_COLUMNS = {
     "entities": {"entity_id", "name", "aliases"},
     "fact_entities": {"fact_id", "entity_id"},
 }
+_BATCH = 100
+"""Rows to a statement, after each of which SQLite writes out its search index."""
 _NOW = "TIMESTAMP DEFAULT CURRENT_TIMESTAMP"
 _KEY = "INTEGER PRIMARY KEY AUTOINCREMENT"
 _INDEX = "INSERT INTO facts_fts (rowid, content, tags) VALUES (new.fact_id, new.content, new.tags);"
@@ -46,6 +48,11 @@ class _Row(NamedTuple):
     fact_id: int
     content: str
     details: Details
+
+
+class _Prepared(NamedTuple):
+    columns: dict[str, Any]
+    entity_ids: list[int]
 
 
 class Tables:
@@ -82,8 +89,11 @@ class Tables:
         new = [fact for content, fact in wanted.items() if content not in present]
         if self._hermes:
             known = self._entities()
-            for fact in new:
-                self._store(fact, derive(fact.content), known, dim)
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                self._insert([self._prepared(fact, derive(fact.content), known, dim) for fact in batch])
+            for category in {(fact.details or Details()).category for fact in new}:
+                self._drop_bank(category)
         else:
             for fact in new:
                 self._sql("INSERT INTO memory (content) VALUES (?)", (fact.content,))
@@ -104,7 +114,7 @@ class Tables:
         known = self._entities() if pairs and rows else {}
         for new, old in pairs.items():
             if rows:
-                self._store(wanted[new], derive(new), known, dim, rows[old])
+                self._rewrite(rows[old], self._prepared(wanted[new], derive(new), known, dim))
             else:
                 self._sql(
                     "UPDATE OR IGNORE memory SET content = ? WHERE CAST(content AS TEXT) = ? COLLATE BINARY",
@@ -158,10 +168,7 @@ class Tables:
         aliased = {alias.lower(): (key, name) for key, name, aliases in rows for alias in (aliases or "").split(",")}
         return aliased | {name.lower(): (key, name) for key, name, _ in rows}
 
-    def _store(
-        self, fact: Fact, derived: Derived, known: dict[str, tuple[int, str]], dim: int, old: _Row | None = None
-    ) -> None:
-        """In a new row, or in that of its `old` wording."""
+    def _prepared(self, fact: Fact, derived: Derived, known: dict[str, tuple[int, str]], dim: int) -> _Prepared:
         linked = dict(self._entity(name, known) for name in derived.names)
         # The vector was worked out for the names in the text. If one is an alias, it is needed for the real name.
         same_names = [name.lower() for name in linked.values()] == [name.lower() for name in derived.names]
@@ -169,18 +176,30 @@ class Tables:
         row = {"content": fact.content, "category": category, "tags": ",".join(sorted(tags)), "trust_score": trust}
         if self._has_vectors:
             row["hrr_vector"] = derived.vector if same_names else vector(fact.content, linked.values(), dim)
-        if old is None:
-            # A plain INSERT: OR REPLACE would skip the trigger that keeps the search index true.
-            marks = ", ".join(f":{column}" for column in row)
-            fact_id = self._sql(f"INSERT INTO facts ({', '.join(row)}) VALUES ({marks})", row).lastrowid
-        else:
-            fact_id, settings = old.fact_id, ", ".join(f"{column} = :{column}" for column in row)
-            self._sql(f"UPDATE facts SET {settings}, updated_at = CURRENT_TIMESTAMP WHERE fact_id = {fact_id}", row)
-            self._sql("DELETE FROM fact_entities WHERE fact_id = ?", (fact_id,))
-            self._drop_bank(old.details.category)
-        for entity_id in linked:
+        return _Prepared(row, list(linked))
+
+    def _insert(self, facts: Sequence[_Prepared]) -> None:
+        """A plain INSERT: OR REPLACE would skip the trigger that keeps the search index true."""
+        columns = facts[0].columns
+        marks = ", ".join([f"({', '.join('?' * len(columns))})"] * len(facts))
+        values = [value for fact in facts for value in fact.columns.values()]
+        last_id = self._sql(f"INSERT INTO facts ({', '.join(columns)}) VALUES {marks}", values).lastrowid or 0
+        for fact_id, fact in enumerate(facts, last_id - len(facts) + 1):
+            self._link(fact_id, fact)
+
+    def _rewrite(self, old: _Row, fact: _Prepared) -> None:
+        settings = ", ".join(f"{column} = :{column}" for column in fact.columns)
+        self._sql(
+            f"UPDATE facts SET {settings}, updated_at = CURRENT_TIMESTAMP WHERE fact_id = {old.fact_id}", fact.columns
+        )
+        self._sql("DELETE FROM fact_entities WHERE fact_id = ?", (old.fact_id,))
+        self._link(old.fact_id, fact)
+        self._drop_bank(old.details.category)
+        self._drop_bank(fact.columns["category"])
+
+    def _link(self, fact_id: int, fact: _Prepared) -> None:
+        for entity_id in fact.entity_ids:
             self._sql("INSERT OR IGNORE INTO fact_entities (fact_id, entity_id) VALUES (?, ?)", (fact_id, entity_id))
-        self._drop_bank(category)
 
     def _entity(self, name: str, known: dict[str, tuple[int, str]]) -> tuple[int, str]:
         """The id and stored name of an entity, which is added if it is not `known`."""

@@ -11,14 +11,16 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
-from math import atan2, hypot, pi
+from math import atan2, hypot, pi, tau
+from operator import itemgetter
 
 STEPS = 1 << 16
+_STEP = tau / STEPS
 CONTENT_ROLE, ENTITY_ROLE = "__hrr_role_content__", "__hrr_role_entity__"
 _PER_DIGEST = 16
-_WIDEST_BAND = 256
-_MOST_WORDS, _MOST_NAMES = 6000, 1500
-"""That a band remembers, at 4 KB each."""
+_WIDEST_BAND = 512
+_MOST_WORDS, _MOST_NAMES = 5000, 1000
+"""That a band remembers, at up to 8 KB each."""
 _ZERO = 1.5 * 2**52
 """Within 2**51 of this number, adding one to the bits of a float64 adds one to its value."""
 _PUNCTUATION = ".,!?;:\"'()[]{}"
@@ -68,11 +70,13 @@ class Band:
     """
 
     def __init__(self, dimensions: range) -> None:
-        width = len(dimensions)
+        width = math.ceil(len(dimensions) / _PER_DIGEST) * _PER_DIGEST
         self._dimensions, self._width = dimensions, width
-        self._coordinates, self._phases = struct.Struct(f"={2 * width}d"), struct.Struct(f"={width}d")
+        self._coordinates, self._phases = struct.Struct(f"={2 * width}d"), struct.Struct(f"={len(dimensions)}d")
+        self._steps = struct.Struct(f"<{width}H")
+        self._half_turns = int.from_bytes(self._steps.pack(*[STEPS // 2] * width), "little")
         self._zeros = self._as_integer([_ZERO] * 2 * width)
-        self._roles = {role: self._steps(role) for role in (CONTENT_ROLE, ENTITY_ROLE)}
+        self._roles = {role: self._hash(role) for role in (CONTENT_ROLE, ENTITY_ROLE)}
         self._words: dict[tuple[str, float], int] = {}
         self._names: dict[tuple[str, ...], list[Sequence[float]]] = {}
 
@@ -81,12 +85,11 @@ class Band:
         radius, known, zero = _radius_for(len(words)), self._words, _ZERO
         xs, ys = self._sum([known.get((word, radius)) or self._new_word(word, radius) for word in words])
         if not names:
-            return self._phases.pack(*[atan2(y - zero, x - zero) + pi for x, y in zip(xs, ys, strict=True)])
-        phases = []
-        for x, y, named_x, named_y in zip(xs, ys, *self._names.get(names) or self._new_names(names), strict=True):
-            x, y = x - zero, y - zero
-            length = hypot(x, y)
-            phases.append(atan2(y + length * named_y, x + length * named_x) + pi)
+            phases = [atan2(y - zero, x - zero) + pi for x, y in zip(xs, ys, strict=True)]
+        elif len(names) == 1:
+            phases = _halfway(xs, ys, *self._names.get(names) or self._new_names(names))
+        else:
+            phases = _of_sum(xs, ys, *self._names.get(names) or self._new_names(names))
         return self._phases.pack(*phases)
 
     def _new_word(self, word: str, radius: float) -> int:
@@ -96,9 +99,15 @@ class Band:
         return points
 
     def _new_names(self, names: tuple[str, ...]) -> list[Sequence[float]]:
-        radius = _radius_for(len(names))
-        axes = self._sum([self._points(name.lower(), ENTITY_ROLE, radius) for name in names])
-        total: list[Sequence[float]] = [array("d", [(each - _ZERO) / radius for each in axis]) for axis in axes]
+        """The phases of one name, or both coordinates of the sum of several."""
+        if len(names) == 1:
+            steps = self._bound(names[0].lower(), ENTITY_ROLE)[: len(self._dimensions)]
+            axes = [[step * _STEP for step in steps]]
+        else:
+            radius = _radius_for(len(names))
+            points = [self._points(name.lower(), ENTITY_ROLE, radius) for name in names]
+            axes = [[(each - _ZERO) / radius for each in axis] for axis in self._sum(points)]
+        total: list[Sequence[float]] = [array("d", axis) for axis in axes]
         if len(self._names) < _MOST_NAMES:
             self._names[names] = total
         return total
@@ -106,19 +115,43 @@ class Band:
     def _sum(self, points: Iterable[int]) -> tuple[Sequence[float], Sequence[float]]:
         """On each axis, with `_ZERO` added."""
         both = array("d", sum(points, self._zeros).to_bytes(self._coordinates.size, sys.byteorder))
-        return both[: self._width], both[self._width :]
+        return both[: len(self._dimensions)], both[self._width : self._width + len(self._dimensions)]
 
     def _points(self, word: str, role: str, radius: float) -> int:
-        """To bind a word to a role is to add their phases."""
-        steps = [(own + bound) % STEPS for own, bound in zip(self._steps(word), self._roles[role], strict=True)]
-        xs, ys = _circle(radius)
-        return self._as_integer([xs[step] for step in steps] + [ys[step] for step in steps]) - self._zeros
+        at_steps, (xs, ys) = itemgetter(*self._bound(word, role)), _circle(radius)
+        return self._as_integer(at_steps(xs) + at_steps(ys)) - self._zeros
 
-    def _steps(self, word: str) -> Sequence[int]:
-        return struct.unpack_from(f"<{self._width}H", digests(word, self._dimensions))
+    def _bound(self, word: str, role: str) -> Sequence[int]:
+        """To bind a word to a role is to add their phases. Half turns are added apart, so that none carries over."""
+        own, bound, halves = self._hash(word), self._roles[role], self._half_turns
+        steps = ((own & ~halves) + (bound & ~halves)) ^ ((own ^ bound) & halves)
+        return self._steps.unpack(steps.to_bytes(self._steps.size, "little"))
+
+    def _hash(self, word: str) -> int:
+        """A word's phases side by side, 16 bits each."""
+        return int.from_bytes(digests(word, self._dimensions), "little")
 
     def _as_integer(self, coordinates: Sequence[float]) -> int:
         return int.from_bytes(self._coordinates.pack(*coordinates), sys.byteorder)
+
+
+def _halfway(xs: Sequence[float], ys: Sequence[float], named: Sequence[float]) -> list[float]:
+    """The sum of two points on the circle lies halfway between them, on the shorter arc."""
+    phases = []
+    for x, y, name in zip(xs, ys, named, strict=True):
+        text = atan2(y - _ZERO, x - _ZERO) + pi
+        mean = (text + name) * 0.5
+        phases.append(mean if abs(text - name) < pi else mean + pi if mean < pi else mean - pi)
+    return phases
+
+
+def _of_sum(xs: Sequence[float], ys: Sequence[float], *named: Sequence[float]) -> list[float]:
+    phases = []
+    for x, y, named_x, named_y in zip(xs, ys, *named, strict=True):
+        x, y = x - _ZERO, y - _ZERO
+        length = hypot(x, y)
+        phases.append(atan2(y + length * named_y, x + length * named_x) + pi)
+    return phases
 
 
 def _radius_for(count: int) -> float:
@@ -130,5 +163,5 @@ def _radius_for(count: int) -> float:
 def _circle(radius: float) -> tuple[Sequence[float], Sequence[float]]:
     """Both coordinates at each step of a turn, from the point opposite to phase 0. `_ZERO` is added."""
     quarter = STEPS // 4
-    wave = array("d", [_ZERO - radius * math.sin(step * math.tau / STEPS) for step in range(STEPS + quarter)])
-    return wave[quarter:], wave
+    wave = array("d", [_ZERO - radius * math.sin(step * _STEP) for step in range(STEPS + quarter)])
+    return memoryview(wave)[quarter:], memoryview(wave)

@@ -7,6 +7,7 @@ from typing import Any
 from ..model import Context, Unreadable
 
 _DEFAULTS = Context()
+_JSON = json.JSONDecoder(strict=False)
 
 
 class Unparsable(Unreadable):
@@ -38,13 +39,15 @@ def load_yaml(text: str, context: Context = _DEFAULTS) -> Any:
 def load_json(text: str, context: Context = _DEFAULTS) -> Any:
     """What Hermes would read: JSON, with control characters allowed inside strings. Raises `Unparsable`."""
     try:
-        value = json.loads(text, strict=False)
+        value = _JSON.decode(text)
     except json.JSONDecodeError as error:
         raise Unparsable(f"is not valid JSON ({error.msg})", error.lineno) from None
     except ValueError:
         raise Unparsable("is not valid JSON (a number is too long)") from None
     except RecursionError:
         raise _too_deep(context) from None
+    if text.count("[") + text.count("{") <= context.max_depth:
+        return value
     level = [value]
     for _ in range(context.max_depth + 1):
         containers = (

@@ -18,7 +18,11 @@ from replicator.strategies.facts.text import Fact, write_facts
 
 ODD = ["...", "笔记 on\ntwo lines", "Bob aka the builder met Grace Hopper in 'the harbour'", "tea tea tea"]
 LONG = ["tea " * 126 + "pot", "tea " * 200 + "pot"]
-TEXTS = [*ODD, *LONG, *(f"Ada Byron counted to {number}" for number in range(60))]
+TEXTS = [
+    *ODD,
+    *LONG,
+    *(f"Ada Byron counted to {number}" if number % 3 else f"it was '{number}'" for number in range(130)),
+]
 
 
 @cache
@@ -45,7 +49,7 @@ def assert_is_vector_of(text, dim, data):
 
 @pytest.mark.parametrize("text", [*ODD, *LONG])
 def test_one_fact_alone_gets_its_vector(text):
-    assert_is_vector_of(text, 300, vector(text, entities(text), 300))
+    assert_is_vector_of(text, 700, vector(text, entities(text), 700))
 
 
 @pytest.mark.parametrize("dim", [1, 100, 1024])
@@ -65,6 +69,10 @@ def test_each_of_many_facts_gets_its_own_vector(tmp_path, monkeypatch, dim, with
     assert list(db.parent.iterdir()) == [db]
     with closing(sqlite3.connect(db)) as connection:
         stored = dict(connection.execute("SELECT content, hrr_vector FROM facts"))
+        links = connection.execute(
+            "SELECT content, name FROM facts JOIN fact_entities USING (fact_id) JOIN entities USING (entity_id)"
+        )
+        assert sorted(links) == sorted((text, name) for text in TEXTS for name in entities(text))
     assert stored.keys() == set(TEXTS)
     for text, data in stored.items():
         assert_is_vector_of(text, dim, data)
