@@ -1,12 +1,13 @@
 """Keeps a home's `Circumstances` in a file of their own, which a release that does not know it leaves alone."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from replicator.plan.model import Change
 from replicator.plan.past import Circumstances
 from replicator.strategies.blobs import folder_mark, mark_of
+from replicator.strategies.model import Key
 from replicator.strategies.sides import Unchosen
 from replicator.system import disk
 from replicator.system.stored import Format
@@ -24,7 +25,7 @@ class CircumstancesFile:
         self.now = Circumstances()
         stored = _FORMAT.load(self._path)
         with suppress(KeyError, TypeError, ValueError, OverflowError):
-            meant = {(str(path), str(unit)): str(mark) for path, unit, mark in stored["meant"]}
+            meant, owed = _marks_from(stored["meant"]), _marks_from(stored.get("owed", ()))
             paths = {name: frozenset(map(str, stored.get(name, ()))) for name in _SETS_OF_PATHS}
             unchosen = _unchosen(stored.get("unchosen", ()))
             patterns, widened = str(stored.get("patterns", "")), stored.get("widened") is True
@@ -32,6 +33,7 @@ class CircumstancesFile:
             self.now = Circumstances(
                 stored["joining"] is True,
                 meant,
+                owed=owed,
                 patterns=patterns,
                 widened=widened,
                 unchosen=unchosen,
@@ -47,7 +49,6 @@ class CircumstancesFile:
         if new == Circumstances():
             disk.remove(self._path)
         else:
-            meant = [[*key, mark] for key, mark in new.meant.items()]
             paths = {name: sorted(getattr(new, name)) for name in _SETS_OF_PATHS}
             selection = {"patterns": new.patterns, "widened": new.widened}
             unchosen = [[path, unit, *note] for path, notes in new.unchosen.items() for unit, note in notes.items()]
@@ -55,7 +56,8 @@ class CircumstancesFile:
                 self._path,
                 {
                     "joining": new.joining,
-                    "meant": meant,
+                    "meant": [[*key, mark] for key, mark in new.meant.items()],
+                    "owed": [[*key, mark] for key, mark in new.owed.items()],
                     "unchosen": unchosen,
                     "marks": new.marks,
                     "daily_saved_on": new.daily_saved_on,
@@ -69,10 +71,11 @@ class CircumstancesFile:
         if patterns != self.now.patterns:
             self.set(self.now._replace(patterns=patterns, widened=self.now.widened or bool(self.now.patterns)))
 
-    def note_still_lost(self, paths: Collection[str]) -> None:
-        """These have no base either, and what is saved of them is to come back."""
-        if paths:
-            self.set(self.now._replace(widened=True, in_sight=self.now.in_sight.difference(paths)))
+    def note_owed(self, owed: Mapping[Key, str]) -> None:
+        self.set(self.now._replace(owed={**self.now.owed, **owed}))
+
+    def note_paid(self, keys: Container[Key]) -> None:
+        self.set(self.now._replace(owed={key: mark for key, mark in self.now.owed.items() if key not in keys}))
 
     def note_unchosen(self, found: Mapping[str, Mapping[str, Unchosen]]) -> None:
         """A document that the run did not plan keeps its notes."""
@@ -88,6 +91,10 @@ class CircumstancesFile:
         """Before older values enter the home on a person's word, so that the next sync sends them unasked."""
         marks = {(change.path, change.unit): mark_of(change.new) for change in changes if change.direction == "in"}
         self.set(self.now._replace(meant={**self.now.meant, **marks}))
+
+
+def _marks_from(rows: Iterable[list[object]]) -> dict[Key, str]:
+    return {(str(path), str(unit)): str(mark) for path, unit, mark in rows}
 
 
 def _unchosen(rows: Iterable[list[object]]) -> dict[str, dict[str, Unchosen]]:

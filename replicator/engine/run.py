@@ -17,6 +17,7 @@ from replicator.git.failures import PushRefused
 from replicator.plan.daily import daily_changes
 from replicator.plan.model import Given, Plan
 from replicator.plan.notes import held_whole
+from replicator.plan.owed import paid
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
 from replicator.plan.unseen import unseen_documents
@@ -84,10 +85,12 @@ class Run:
         """Apply a plan whose commit, if any, has landed. Returns whether another pass is called for."""
         if given.mode is Mode.ADD or (given.mode is Mode.RESTORE and given.request.choices):
             self.session.circumstances.note_meant(plan.changes)  # It is taken from a backup or from history.
+        self.session.circumstances.note_owed(plan.owed)
         self.skipped = apply_plan(self.session, given, plan, self.undo)
         done = [change for change in plan.changes if change.direction == "out" or change.path not in self.skipped]
         self.report.changes += done
         self._report_state(given, plan)
+        self.session.circumstances.note_paid(paid(given, plan.owed, self.report.notes))
         self._reach = keep_within_reach(self.session, given, plan)
         self.report.messages += self._reach.messages
         self.report.notes += self._reach.held
@@ -176,7 +179,6 @@ class Run:
         plan = self._planner(given)
         # Before the base moves, since a migration shows only against the old one.
         self.session.circumstances.note_unchosen(plan.unchosen)
-        self.session.circumstances.note_still_lost(plan.still_lost)
         self.session.circumstances.note_stock(given.scan.stock)
         remember_run_state(given, self.session.folder)
         return plan

@@ -17,6 +17,7 @@ from replicator.live.scan import load_catalog
 from replicator.live.skill_search import skills_found
 from replicator.live.stock import skill_folders
 from replicator.operations.resume import resume
+from replicator.plan.evidence import keep_evidence_beside_backup
 from replicator.plan.model import Given, Plan
 from replicator.plan.planner import make_plan
 from replicator.plan.request import Request
@@ -75,7 +76,7 @@ def merge_source(home: Home, source: Source, *, dry_run: bool = False) -> Merged
         run = Run(session, Request(Mode.ADD))
         for _ in range(_PASSES):
             given, kept = _beside_source(session, View(None, files, offer, session.settings.limits.file_size))
-            if not run.carry_out(given, _leaving_the_base(make_plan(given))):
+            if not run.carry_out(given, _leaving_the_base(session, given)):
                 break
         run.undo.prune(session.settings.undo)
         settings = _settings_left_out(given, run.report, backup)
@@ -114,10 +115,14 @@ def _settings_left_out(given: Given, report: Report, backup: Backup) -> dict[str
     return found
 
 
-def _leaving_the_base(plan: Plan) -> Plan:
+def _leaving_the_base(session: Session, given: Given) -> Plan:
     """The plan without its steps of the base: the base is what the home and the remote agree on, not the source."""
-    writes = [write._replace(advance=Advance.none()) for write in plan.writes]
-    return replace(plan, pushed=Advance.none(), writes=writes)
+    plan = make_plan(given)
+    plan.pushed, plan.writes = Advance.none(), [write._replace(advance=Advance.none()) for write in plan.writes]
+    keep_evidence_beside_backup(given, plan, session.state)
+    if any(plan.pushed):
+        session.circumstances.set(session.circumstances.now._replace(widened=True))
+    return plan
 
 
 def _refused(report: Report, files: Iterable[str], scan: Scan) -> dict[str, str]:

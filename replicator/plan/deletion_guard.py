@@ -13,7 +13,7 @@ from replicator.catalog import Place, profile_of
 from replicator.plan.model import Change, Given
 from replicator.plan.notes import Note
 from replicator.strategies.blobs import EMPTY_BLOB, ancestors, blob_of, enclosing
-from replicator.strategies.model import WHOLE, Cause, Mode, Standing, Units, Unreadable, Why
+from replicator.strategies.model import WHOLE, Cause, Key, Mode, Standing, Units, Unreadable, Why
 from replicator.strategies.sides import Sides, Verdict
 
 _FEWEST_FOR_ALL = 3
@@ -24,6 +24,7 @@ _MANY_STOCK = 20
 _FEWEST_TO_TELL = 3
 _ALWAYS_TOLD = 5
 _STAYING = (Standing.OWN, Standing.UNDONE)
+_EXCUSED = (Standing.UNDONE, Standing.WAITING)
 
 
 def wipe(seen: str) -> Why:
@@ -82,26 +83,65 @@ def guard_document(given: Given, place: Place, sides: Sides, verdicts: Iterable[
 
 def _lost_units(place: Place, sides: Sides, removed: list[str], side: Units, *, suspect: bool) -> dict[str, Why]:
     """Those of the `removed` units to hold. `side` is the one that lacks them."""
+    loss, is_wipe = _loss(place, sides, side)
+    return dict.fromkeys(removed if suspect and is_wipe else _still_held(removed, sides.before), loss.why)
+
+
+def _loss(place: Place, sides: Sides, side: Units) -> tuple[Loss, bool]:
+    """What one side of a document lacks, and whether that looks like a wipe."""
     strategy = place.artifact.document
     had = {unit: value for unit, value in sides.base.items() if unit not in strategy.bookkeeping}
+    gone = len(_gone(place, sides, side))
+    loss = Loss(gone, gone + sum(unit in side or unit in sides.secrets for unit in had), strategy.noun[1])
+    is_large = loss.looks_like_a_wipe(shrinks_by_design=strategy.shrinks_by_design)
+    return loss, is_large and not strategy.was_reworked(had, side)
+
+
+def _gone(place: Place, sides: Sides, side: Units) -> list[str]:
     # A unit that became a secret is still in the file, and one that stands apart went earlier, and not from the fleet.
+    strategy = place.artifact.document
     apart = {unit for unit, standing in sides.before.items() if standing is Standing.OWN} | sides.secrets
-    gone = [unit for unit in had if unit not in side and unit not in apart and not strategy.ends_by_itself(had[unit])]
-    loss = Loss(len(gone), len(had), strategy.noun[1])
-    wiped = suspect and loss.looks_like_a_wipe(shrinks_by_design=strategy.shrinks_by_design)
-    if wiped and not strategy.was_reworked(had, side):
-        return dict.fromkeys(removed, loss.why)
-    return dict.fromkeys(_still_held(removed, sides.before), loss.why)
+    lacking = (unit for unit in sides.base if unit not in side and unit not in strategy.bookkeeping)
+    return [unit for unit in lacking if unit not in apart and not strategy.ends_by_itself(sides.base[unit])]
 
 
-def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts: Iterable[Verdict]) -> list[Verdict]:
+def is_lost(given: Given, place: Place) -> bool:
+    """Whether a whole folder or file is missing, which is no deletion."""
+    if place.profile not in given.scan.profiles:
+        return False
+    return place.path in given.scan.missing if place.artifact.is_tree else given.scan.document(place).projection is None
+
+
+def wiped_in(given: Given, place: Place) -> set[Key]:
+    """What the home lacks of a document or a tree, if that looks like a wipe. It is the same whatever the run does."""
+    state, scan = given.state, given.scan
+    if given.request.allow_deletes or place.artifact.is_own or place.artifact.drains:
+        return set()
+    if place.artifact.is_tree:
+        lacking = [path for path in state.files.keys() - scan.files.keys() if given.catalog.place(path) == place]
+        gone = [path for path in lacking if given.looked_for(path) and not enclosing(path, scan.stock)]
+        gone = [path for path in gone if state.before(path).get(WHOLE) not in _STAYING]
+        before = {path: state.before(path).get(WHOLE, Standing.AGREED) for path in gone}
+        held = _TreeLoss(given, place, gone, scan.files).held(before, 0) if gone else {}
+        return {(path, WHOLE) for path in held}
+    document, before = scan.document(place), state.before(place.path)
+    base = {unit: value for unit, value in state.units.get(place.path, {}).items() if before.get(unit) not in _EXCUSED}
+    sides = Sides(base, document.units, {}, before, secrets=frozenset(document.secrets))
+    gone = _gone(place, sides, sides.local) if document.projection is not None else []
+    return {(place.path, unit) for unit in _lost_units(place, sides, gone, sides.local, suspect=True)}
+
+
+def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts: Collection[Verdict]) -> list[Verdict]:
     """As `guard_document`. `whole` has every file of every tree, and `sides` only the paths in hand."""
     if _is_off(given) or place.artifact.drains:
         return []
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
     held: dict[str, Why] = {}
     if removed := _leaving_repo(free, sides):
-        held |= _TreeLoss(given, place, removed, whole.local).held(sides.before, _lost_stock(given, place))
+        # What the fleet has edited, or is in conflict, comes back by itself. But it went with the rest.
+        returning = [each.unit for each in verdicts if each.home and each.unit not in sides.local]
+        loss = _TreeLoss(given, place, removed, whole.local, returning)
+        held |= loss.held(sides.before, _lost_stock(given, place))
     if removed := [path for path in _leaving_home(free, sides) if (path, WHOLE) not in given.meant_removals]:
         loss = _TreeLoss(given, place, removed, whole.remote)
         held |= loss.held(sides.before, 0) if given.state.by_hand else loss.still_held(sides.before)
@@ -111,16 +151,20 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
 class _TreeLoss:
     """The files that one side lacks. A skill that went whole counts once, however many files it had."""
 
-    def __init__(self, given: Given, place: Place, removed: list[str], side: Units) -> None:
+    def __init__(
+        self, given: Given, place: Place, removed: list[str], side: Units, returning: Iterable[str] = ()
+    ) -> None:
         base = given.saved if place.artifact.is_own else given.state.files
         self._place, self._strategy, self._side = place, place.artifact.tree, side
         in_tree = (path for path in base if enclosing(path, (place.path,)))
-        self._base = {path: base[path] for path in in_tree if given.syncs(path)}
+        staying = {path for path in given.state.standings if given.state.before(path).get(WHOLE) in _STAYING}
+        given_up = staying - side.keys() - set(removed)
+        self._base = {path: base[path] for path in in_tree if given.syncs(path) and (path not in given_up)}
         # A file whose content turns up under a new path was moved, and a move loses nothing.
         # But a copy that stays in this home saves nothing for the fleet.
-        staying = {path for path in given.state.standings if given.state.before(path).get(WHOLE) in _STAYING}
         arrived = {entry for path, entry in side.items() if path not in base and path not in staying}
         self._lost = [path for path in removed if base.get(path) not in arrived]
+        self._weighed = self._lost + [path for path in returning if path in self._base and base[path] not in arrived]
 
     def held(self, before: Mapping[str, Standing], lost_stock: int) -> dict[str, Why]:
         if self._is_emptied():
@@ -136,11 +180,11 @@ class _TreeLoss:
         return dict.fromkeys(_still_held(self._lost, before), self._files().why)
 
     def _files(self) -> Loss:
-        return Loss(len(self._lost), len(self._base), "files")
+        return Loss(len(self._weighed), len(self._base), "files")
 
     def _is_emptied(self) -> bool:
         """Nothing is left, as when a folder is lost and made anew."""
-        return len(self._lost) >= len(self._base) >= _FEWEST_FOR_ALL
+        return len(self._weighed) >= len(self._base) >= _FEWEST_FOR_ALL
 
     def _by_size(self) -> Iterator[Loss]:
         if not self._strategy.counts_folders:
@@ -148,7 +192,7 @@ class _TreeLoss:
             return
         gone = self._gone_folders()
         yield Loss(len(gone), len(self._folders(self._base)), f"{self._place.artifact.noun}s")
-        yield Loss(sum(not enclosing(path, gone) for path in self._lost), len(self._base), "files")
+        yield Loss(sum(not enclosing(path, gone) for path in self._weighed), len(self._base), "files")
 
     def _emptied_categories(self) -> dict[str, Why]:
         """Folders of several skills, of which none is left."""
@@ -164,7 +208,7 @@ class _TreeLoss:
         return held
 
     def _gone_folders(self) -> set[str]:
-        return self._folders(self._lost)
+        return self._folders(self._weighed)
 
     def _folders(self, paths: Iterable[str]) -> set[str]:
         return {path.rpartition("/")[0] for path in paths if self._strategy.is_manifest(path)}

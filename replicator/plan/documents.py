@@ -82,6 +82,8 @@ class _DocumentPlanner:
         if not self._was_moved():
             for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
                 verdicts[verdict.unit] = verdict
+        if not self.given.mode.receives and self._owed():
+            raise Unreadable(*MISSING)  # A push would drop them from the repo.
         selected = [verdict for verdict in verdicts.values() if self.given.request.selects(self.path, verdict.unit)]
         settled = settle_document(selected, self.sides, self.given.mode)
         self._enter(settled)
@@ -271,7 +273,7 @@ class _DocumentPlanner:
         for unit in undone:
             verdicts[unit] = self._undone(unit, verdicts.get(unit))
         verdicts |= {unit: self.sides.stay(unit, Standing.OWN, *KEPT) for unit in self._kept()}
-        verdicts |= self._never_restored() | self._chosen()
+        verdicts |= self._owed() | self._chosen()
         for unit, note in self.held.items():
             verdicts[unit] = self._held(note)
         return verdicts
@@ -282,19 +284,16 @@ class _DocumentPlanner:
             return verdict._replace(home=self.strategy.while_stepped_back(verdict.home, verdict.shared, self.context))
         return verdict
 
-    def _never_restored(self) -> dict[str, Verdict]:
-        """Saved values that a restore left out with their file. One that is written anew meanwhile lacks them too."""
+    def _owed(self) -> dict[str, Verdict]:
+        """Saved values that went with an accident, or that a restore left out with their file."""
         given, sides = self.given, self.sides
-        if self.restoring or not given.circumstances.widened or given.state.units.get(self.path):
-            return {}
-        verdicts = {}
-        for unit, value in self._saved().items():
-            if unit not in sides.local and sides.before.get(unit, Standing.AGREED).saved:
-                if not given.mode.receives:
-                    raise Unreadable(*MISSING)  # A push would drop them from the repo.
-                taken = self.strategy.take(unit, Choice(value, share=False), sides, self.context)
-                verdicts[unit] = taken._replace(standing=sides.before[unit])
-        return verdicts
+        apart = [] if self.restoring else [unit for unit, standing in sides.before.items() if standing.saved]
+        owed = {unit for unit in apart if given.is_owed((self.path, unit), sides.local.get(unit))}
+        if given.circumstances.widened and not given.state.units.get(self.path):
+            owed |= {*apart} - sides.local.keys()
+        saved = {unit: value for unit, value in self._saved().items() if unit in owed} if owed else {}
+        taken = (self.strategy.take(unit, Choice(saved[unit], share=False), sides, self.context) for unit in saved)
+        return {verdict.unit: verdict._replace(standing=sides.before[verdict.unit]) for verdict in taken}
 
     def _undone(self, unit: str, by_merge: Verdict | None) -> Verdict:
         verdict = self.sides.stay(unit, Standing.UNDONE, *UNDONE)
@@ -349,11 +348,13 @@ class _DocumentPlanner:
     def _standings(self, settled: list[Settled]) -> tuple[_Standings, _Standings]:
         """After the push, and after the apply. A unit that the request leaves out keeps the one that it has."""
         before, request = self.given.until_written(self.path), self.given.request
+        # A restore starts from the instance's record, which has no holds.
+        held = {unit: was for unit, was in self.given.state.before(self.path).items() if was is Standing.HELD and unit}
         after_push: dict[str, Standing | None] = {
-            unit: standing for unit, standing in before.items() if not request.selects(self.path, unit)
+            unit: standing for unit, standing in (held | before).items() if not request.selects(self.path, unit)
         }
-        if self.given.mode is Mode.ADD and WHOLE in before:
-            after_push[WHOLE] = before[WHOLE]
+        if self.given.mode is Mode.ADD:
+            after_push |= {unit: standing for unit, standing in before.items() if unit == WHOLE or standing.saved}
         after_apply = dict(after_push)
         for each in settled:
             unit = each.verdict.unit
@@ -376,7 +377,7 @@ class _DocumentPlanner:
         """This home's side of every unit in which it differs from the fleet, in the instance's folder."""
         if self.is_own:
             return {}  # What lies there is its remote side.
-        apart = [unit for unit in settled.home if (standing := standings.get(unit)) and standing.saved]
+        apart = [unit for unit in {**settled.home, **standings} if (standing := standings.get(unit)) and standing.saved]
         screened = {each.verdict.unit for each in settled.units if each.verdict.standing.saved}
         # Any other is held or was not selected. Its present value may hold a secret, so what was saved before stays.
         earlier = {} if screened.issuperset(apart) else self._saved()

@@ -14,7 +14,7 @@ from replicator.plan.state import Advance, State
 from replicator.repo.choices import kept_for
 from replicator.repo.records import Record, folder_of
 from replicator.repo.view import View
-from replicator.strategies.blobs import PLAIN, blob_id, enclosing
+from replicator.strategies.blobs import PLAIN, blob_id, enclosing, mark_of
 from replicator.strategies.model import Choice, Context, Key, Mode, Standing, Units
 from replicator.strategies.sides import Unchosen
 
@@ -127,6 +127,11 @@ class Given:
     def keeps(self, key: Key) -> bool:
         """Whether a unit is own by a person's choice. A restore goes by what the instance saved instead."""
         return bool(self.kept) and self.mode is not Mode.RESTORE and is_among(key, self.kept)
+
+    def is_owed(self, key: Key, local: str | None) -> bool:
+        """Whether the instance's saved value is to take the place of this one."""
+        owed = {} if self.request.allow_deletes else self.circumstances.owed
+        return key in owed and owed[key] == mark_of(local)
 
     def choice(self, path: str, unit: str) -> Choice | None:
         return self.request.choices.get((path, unit))
@@ -255,8 +260,8 @@ class Plan:
     """By document: what to remember in the home's circumstances, whatever becomes of the rest of the plan."""
     homes_named: dict[str | None, set[str]] = field(default_factory=dict)
     """By the entry of a file that arrives: the homes whose paths it holds."""
-    still_lost: set[str] = field(default_factory=set)
-    """The files of a lost folder that the run makes again without them."""
+    owed: dict[Key, str] = field(default_factory=dict)
+    """As in the home's circumstances, with what this plan has found."""
     again: bool = False
     """Another pass must follow to finish the work."""
     put_off_on: int = 0

@@ -68,7 +68,9 @@ class Circumstances(NamedTuple):
     patterns: str = ""
     """The mark of the patterns by which it last left paths out. Empty if it had none."""
     widened: bool = False
-    """Files that lost their base may sync again: those patterns have changed, or a lost folder is partly back."""
+    """Files that lost their base may sync again: those patterns have changed, or a backup has filled a gap."""
+    owed: Mapping[Key, str] = {}
+    """The units whose saved value went with an accident and has yet to come back, with the mark of what stands in."""
     in_sight: frozenset[str] = frozenset()
     """The files that stand apart and that its last run saw, if it has patterns. Those were not left out."""
     daily_saved_on: int = 0

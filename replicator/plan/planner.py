@@ -8,11 +8,13 @@ from replicator.plan.damage import is_sent_on_purpose
 from replicator.plan.deletion_guard import holds_of_deleted_profiles, large_removals, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.edited_holds import edited_while_held
+from replicator.plan.evidence import keep_evidence
 from replicator.plan.foreign_paths import foreign_paths, root_to_record
 from replicator.plan.lacking import lost_needs, new_hub_skills, unsaved_skills
 from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole
+from replicator.plan.owed import newly_owed
 from replicator.plan.seeming_own import seeming_own
 from replicator.plan.state import Advance
 from replicator.plan.step_back import stepped_back
@@ -48,10 +50,14 @@ def _plan(given: Given) -> Plan:
         plan.contents.add(data)
     plan.notes += [held_whole(path, why) for path, why in given.scan.held.items() if given.request.touches(path)]
     plan.pushed.standings.update(holds_of_deleted_profiles(given))
-    gone_back = {**edited_while_held(given), **stepped_back(given)}
+    old_values = stepped_back(given)
+    gone_back = {**edited_while_held(given), **old_values}
+    plan.owed = {**given.circumstances.owed, **newly_owed(given, old_values)}
+    given = replace(given, circumstances=given.circumstances._replace(owed=plan.owed)) if plan.owed else given
     plan_trees(given, plan, gone_back)
     for profile in _profiles(given):
         plan_documents(given, plan, profile, gone_back)
+    keep_evidence(given, plan)
     plan.notes += [*large_removals(given, plan.changes), *lost_needs(given, plan), *new_hub_skills(given)]
     plan.notes += seeming_own(given)
     plan.notes += [*foreign_paths(given, plan), *unsaved_skills(given)]
@@ -152,11 +158,17 @@ def _differs(given: Given, plan: Plan) -> dict[str, dict[str, str]]:
     # A held deletion stays between this home and its person. A rebuilt home gets the fleet's version.
     differs = {
         path: {unit: standing for unit, standing in units.items() if standing != Standing.HELD}
-        for path, units in (given.state.standings | steps.standings).items()
+        for path, units in (_not_yet_found_again(given) | given.state.standings | steps.standings).items()
     }
     for path, units in plan.unfitting.items():
         differs[path] = dict.fromkeys(units, Standing.WAITING.value) | differs.get(path, {})
     return differs
+
+
+def _not_yet_found_again(given: Given) -> dict[str, dict[str, str]]:
+    """Until a home that lost its state has looked at a file, only the record says that the file stands apart."""
+    recorded = given.record.differs if given.record and given.circumstances.joining else {}
+    return {path: units for path, units in recorded.items() if not given.request.selects(path)}
 
 
 def _marker(given: Given, plan: Plan) -> Marker:

@@ -16,7 +16,7 @@ def standings_after(settled: Settled, before: Standing | None, mode: Mode) -> tu
     if mode is Mode.ADD and not settled.receives:
         # A run that only adds looks for no accident. So it settles none, and must not take one for an own value.
         sets_a_change_apart = final is not None and final.saved and settled.local != settled.base_pushed
-        if before is Standing.HELD or sets_a_change_apart:
+        if before is Standing.HELD or (before and before.saved) or sets_a_change_apart:
             return before, before
     # Until the home is written, a crash must find the unit as it stood.
     return (before if settled.receives else final), final

@@ -55,7 +55,8 @@ def paths_in_doubt(given: Given, was_ever_stored: Callable[[str], bool]) -> set[
         return set()
     # Only now is the repo asked, since that may have to fetch the history.
     doubtful = [edit for edit in edits if _may_go_back(edit, was_ever_stored)]
-    return paths if _is_worth_a_look(given, doubtful) else set()
+    # What stands apart may have gone back with the rest.
+    return paths | given.state.standings.keys() if _is_worth_a_look(given, doubtful) else set()
 
 
 def _is_worth_a_look(given: Given, edits: list[Edit]) -> bool:

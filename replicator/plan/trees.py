@@ -10,7 +10,7 @@ from itertools import filterfalse
 
 from replicator.catalog import Place
 from replicator.plan.clashes import clashes_in_home, clashes_in_remote
-from replicator.plan.deletion_guard import guard_tree
+from replicator.plan.deletion_guard import guard_tree, is_lost
 from replicator.plan.factory_text import is_reseeded
 from replicator.plan.foreign_paths import homes_named
 from replicator.plan.halves import Halves
@@ -49,20 +49,6 @@ def plan_trees(given: Given, plan: Plan, gone_back: Mapping[Key, Why]) -> None:
             by_place.setdefault(place, []).append(path)
     for place, paths in by_place.items():
         _TreePlanner(given, plan, place, paths, whole, stock).run(gone_back)
-    _forget_rest_of_lost_folders(given, plan)
-
-
-def _forget_rest_of_lost_folders(given: Given, plan: Plan) -> None:
-    """A run that writes only some files makes a lost folder again. The others must not then pass for deletions."""
-    remade = {write.place for write in plan.writes if _is_lost(given, write.place)}
-    for path in {*given.state.files, *given.state.standings} if remade else ():
-        if given.catalog.place(path) in remade and not given.request.selects(path):
-            plan.pushed.files[path] = None
-            plan.still_lost.add(path)
-
-
-def _is_lost(given: Given, place: Place) -> bool:
-    return place.path in given.scan.missing and place.profile in given.scan.profiles
 
 
 def _offered(given: Given) -> Units:
@@ -127,7 +113,7 @@ class _TreePlanner:
     ) -> None:
         self.given, self.plan, self.place, self.paths, self.whole = given, plan, place, paths, whole
         self.strategy = place.artifact.tree
-        self.folder_lost = _is_lost(given, place)
+        self.folder_lost = is_lost(given, place)
         self.saved = _only(given.saved, paths)
         self.held: dict[str, Note] = {}
         """The files that screening has stopped."""
@@ -291,6 +277,8 @@ class _TreePlanner:
         if not (path in self.saved and self._is_apart(path)):
             return False
         circumstances = self.given.circumstances
+        if self.given.is_owed((path, WHOLE), self.sides.local.get(path)):
+            return True
         has_no_trace = not any(path in known for known in (self.sides.local, self.sides.base, circumstances.in_sight))
         return self.folder_lost or (circumstances.widened and has_no_trace)
 

@@ -67,6 +67,7 @@ def carry_out(look: Look, choices: Choices, conflicts: dict[Key, Conflict]) -> R
     session = look.session
     if any(choice.is_shared or choice.overruled for choice in choices.units.values()):
         session.require_name(look.given.view)
+    session.circumstances.note_owed(look.plan.owed)  # With the choices made, the accident may no longer show.
     report = _run_here(session, choices)
     results = list(_results(choices, report, look.versions))
     if overruling := {result.key: choices.units[result.key] for result in results if result.told}:

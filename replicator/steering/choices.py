@@ -94,9 +94,11 @@ class Chooser:
         """Whether a version that is taken here goes to the fleet. It does, unless the unit is own by design."""
         return not (self.versions.is_own_file(key[0]) or self.look.given.keeps(key) or self._is_own(key, value))
 
-    def require_synced(self, key: Key, directions: tuple[str, ...]) -> None:
+    def require_synced(self, key: Key, directions: tuple[str, ...], *, even_if_open: bool = False) -> None:
         """Refuse if the unit has an ordinary change that has yet to sync, since the choice would overwrite it."""
-        if key not in self.notes and any((direction, *key) in self._moving for direction in directions):
+        if (even_if_open or key not in self.notes) and any(
+            (direction, *key) in self._moving for direction in directions
+        ):
             raise ReplicatorError(
                 f"{address_of(key)} has a change that is not synced yet",
                 hint=f"first run {command('sync')}",
@@ -130,7 +132,8 @@ class Chooser:
         # this home has no side, taking `local` or `remote` can only be meant for the sides of the others.
         overrule = everyone or (not differs_here and source in (LOCAL, REMOTE))
         if source == LOCAL:
-            self.require_synced(key, ("in",))
+            # A side that went with a lost file is no deletion. It is saved, and a sync puts it back.
+            self.require_synced(key, ("in",), even_if_open=versions.local(key) is None)
             return self.choose(key, Choice(versions.local(key), share=True), overrule=overrule)
         if source == REMOTE:
             here = Choice(versions.shared(key), share=False) if differs_here or own_file else None
