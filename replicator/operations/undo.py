@@ -1,6 +1,6 @@
 """Takes a run back in this home, without the remote. What is undone stays local until a person resolves it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -54,8 +54,15 @@ def undo(session: Session, count: int = 1) -> list[Undone]:
 def finish_undo(session: Session, unfinished: dict[str, Any]) -> None:
     for run in past_runs(session.folder):
         if run.folder.name == unfinished["run"]:
-            _take_back(session, run, {}, begun={(path, unit) for path, unit in unfinished.get("units", ())})
+            _take_back(session, run, {})
     session.journal.set(unfinished=None)
+
+
+def _begun(session: Session, past: PastRun) -> list[Key]:
+    """The units of this run that a killed undo had set out to take back."""
+    unfinished = session.state.unfinished or {}
+    units = unfinished.get("units", ()) if unfinished.get("run") == past.folder.name else ()
+    return [(path, unit) for path, unit in units]
 
 
 def _note_as_undone(session: Session, keys: Iterable[Key]) -> None:
@@ -69,17 +76,16 @@ def _note_as_undone(session: Session, keys: Iterable[Key]) -> None:
     session.journal.advance(Advance({}, {}, standings))
 
 
-def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None], begun: Collection[Key] = ()) -> Undone:
+def _take_back(session: Session, past: PastRun, imagined: dict[Key, str | None]) -> Undone:
     """Safe to repeat: only a unit that still shows the run's work is touched.
 
-    A dry run leaves in `imagined` what the home would hold, for the dry run of the run before. `begun` has the units
-    that a killed undo had set out to take back.
+    A dry run leaves in `imagined` what the home would hold, for the dry run of the run before.
     """
     run = Run(session, _REQUEST)
     run.undo = UndoLog(session.folder, "undo", shelf="undone")
     reversal = _Reversal(session, observe(session, _any_view(session), _REQUEST), past, imagined)
     choices, secrets = reversal.choices, reversal.secret_writes
-    _note_as_undone(session, filter(reversal.is_in_doubt, begun))
+    _note_as_undone(session, filter(reversal.is_in_doubt, _begun(session, past)))
     if session.dry_run:
         imagined |= {key: choice.value for key, choice in choices.items()}
     if choices or secrets:

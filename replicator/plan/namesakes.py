@@ -203,7 +203,7 @@ class Namesakes:
         entry, arriving = self._anywhere.get(ours), verdicts[theirs].home if theirs in verdicts else None
         if not (entry and arriving and self._strategy.is_manifest(theirs)) or ours in self._whole.remote:
             return False
-        if self._given.keeps((ours, WHOLE)):
+        if self._given.keeps((ours, WHOLE)) or not self._given.syncs(ours):
             return False
         own_name = self._strategy.own_name
         if own_name(ours, entry, self._contents) != own_name(theirs, arriving, self._contents):

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from support.fleet import JOBS, job, skill_text
-from support.interrupting import Killed, dying_at
+from support.interrupting import Killed, dying_at, watching
 from support.skills import move
 from support.tokens import fake_token
 
@@ -330,13 +330,19 @@ def fall_back(fleet, pair, path, old, new):
     b.sync(expect=3)
 
 
-def test_keeping_the_fleets_version_of_a_moved_skill_keeps_a_file_that_was_added_here(fleet, pair):
+@pytest.fixture
+def moved_and_held(fleet, pair):
     a, b = pair
     fall_back(fleet, pair, COOK, skill_text("cook", "Fry it.\n"), skill_text("cook", "Boil it.\n"))
     move(a, "cook", "food/cook")
     a.sync()
     b.write("skills/cook/notes.md", "Salt.\n")
     b.sync(expect=3)
+    return pair
+
+
+def test_keeping_the_fleets_version_of_a_moved_skill_keeps_a_file_that_was_added_here(fleet, moved_and_held):
+    a, b = moved_and_held
     b.run("resolve", "--all", "--keep")
     fleet.settle(b, a)
     assert "Boil it." in b.read("skills/food/cook/SKILL.md") and not b.has("skills/cook")
@@ -393,19 +399,14 @@ def test_no_new_file_arrives_for_a_skill_that_this_home_does_without(fleet, pair
 
 
 @pytest.mark.parametrize("point", range(0, 48, 4))
-def test_a_kill_while_a_moved_skill_is_mended_spreads_no_old_text(fleet, pair, point):
-    a, b = pair
-    fall_back(fleet, pair, COOK, skill_text("cook", "Fry it.\n"), skill_text("cook", "Boil it.\n"))
-    move(a, "cook", "food/cook")
-    a.sync()
-    b.write("skills/cook/notes.md", "Salt.\n")
-    b.sync(expect=3)
+def test_a_kill_while_a_moved_skill_is_mended_spreads_no_old_text(fleet, moved_and_held, point):
+    a, b = moved_and_held
     with suppress(Killed), dying_at(point):
         b.run("resolve", "--all", "--keep")
     b.sync(expect=None)
     b.run("resolve", "--all", "--keep")
     fleet.settle(b, a)
-    for home in pair:
+    for home in (a, b):
         assert "Boil it." in home.read("skills/food/cook/SKILL.md") and not home.has("skills/cook")
         assert home.read("skills/food/cook/notes.md") == "Salt.\n"
 
@@ -452,3 +453,31 @@ def test_a_saved_version_comes_back_after_its_lost_folder_was_partly_put_back(fl
     b.sync(expect=None)
     b.sync(expect=3)
     assert "Boil it." in b.read(COOK) and "Boil it." in fleet.show(f"instances/b/{COOK}")
+
+
+def test_a_restore_brings_no_namesake_of_a_saved_skill_that_is_left_out(in_conflict):
+    a, b = in_conflict
+    b.set("exclude: [skills/cook/]")
+    b.sync()
+    move(a, "cook", "food/cook")
+    a.sync(expect=None)
+    b.run("restore", expect=3)
+    assert "Boil it." in b.read(COOK) and not b.has("skills/food/cook")
+
+
+@pytest.mark.parametrize("then", ["sync", "undo"])
+def test_what_is_written_after_a_killed_undo_replaces_nothing_of_the_fleets(fleet, pair, then):
+    a, b = pair
+    a.skill("cook", "Fry it.\n")
+    a.sync(), b.sync()
+
+    def die_once_it_is_gone(*_):
+        if not b.has(COOK):
+            raise Killed
+
+    with pytest.raises(Killed), watching(die_once_it_is_gone):
+        b.run("undo")
+    b.skill("cook", "Boil it.\n")
+    b.run(then)
+    b.sync()
+    assert "Fry it." in fleet.show(COOK) and "Boil it." in b.read(COOK)
