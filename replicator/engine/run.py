@@ -210,10 +210,10 @@ class Run:
         self._note_circumstances(given, plan)
         if session.settings.snapshot_every and given.mode.sends:
             session.journal.set(snapshot_at=time.time())
-        if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE):
+        if given.mode in (Mode.SYNC, Mode.PULL):  # A restore removes nothing, so it has not weighed the removals.
             session.journal.set(by_hand=False)
-            if session.state.tip and given.context.instance:
-                session.store.mark_seen(session.name, session.state.tip)
+        if given.mode in (Mode.SYNC, Mode.PULL, Mode.RESTORE) and session.state.tip and given.context.instance:
+            session.store.mark_seen(session.name, session.state.tip)
 
     def _note_circumstances(self, given: Given, plan: Plan) -> None:
         now = self.session.circumstances.now._replace(unseen=unseen_documents(given), joining=False)

@@ -138,18 +138,21 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
     held: dict[str, Why] = {}
     if removed := _leaving_repo(free, sides):
-        # What the fleet has edited, or is in conflict, comes back by itself. But it went with the rest.
         returning = [each.unit for each in verdicts if each.home and each.unit not in sides.local]
         loss = _TreeLoss(given, place, removed, whole.local, returning)
         held |= loss.held(sides.before, _lost_stock(given, place))
     if removed := [path for path in _leaving_home(free, sides) if (path, WHOLE) not in given.meant_removals]:
-        loss = _TreeLoss(given, place, removed, whole.remote)
+        returning = [each.unit for each in verdicts if each.shared and each.unit not in sides.remote]
+        loss = _TreeLoss(given, place, removed, whole.remote, returning)
         held |= loss.held(sides.before, 0) if given.state.by_hand else loss.still_held(sides.before)
     return [sides.stay(path, Standing.HELD, *why) for path, why in held.items()]
 
 
 class _TreeLoss:
-    """The files that one side lacks. A skill that went whole counts once, however many files it had."""
+    """The files that one side lacks. A skill that went whole counts once, however many files it had.
+
+    What the other side has edited is `returning` by itself. It is weighed, since it went with the rest.
+    """
 
     def __init__(
         self, given: Given, place: Place, removed: list[str], side: Units, returning: Iterable[str] = ()

@@ -19,7 +19,8 @@ def newly_owed(given: Given, stepped_back: Iterable[Key] = ()) -> dict[Key, str]
     """With the mark of what stands in for each. What goes while an accident is held already was removed on purpose."""
 
     def is_new(accident: Iterable[Key]) -> bool:
-        return any(unit not in given.state.before(path) for path, unit in accident)
+        before = {given.state.before(path).get(unit) for path, unit in accident}
+        return bool(before) and Standing.HELD not in before
 
     @cache
     def was_struck(place: Place) -> bool:

@@ -137,3 +137,13 @@ def test_so_it_does_if_the_command_is_killed(fleet, command, point):
     with suppress(Killed), dying_at(point):
         scene.run(command)
     assert scene.lost_by_syncing() == set()
+
+
+@pytest.mark.parametrize("command", ["sync", "restore"])
+def test_the_home_keeps_what_a_commit_by_hand_has_wiped(fleet, command):
+    scene = Scene(fleet)
+    had = scene.b.files()
+    fleet.commit_by_hand(lambda clone: (strike(clone, "remove s*/*"), strike(clone, f"blank {MEMORY}")))
+    scene.run(command)
+    assert scene.run("sync").code == 3
+    assert scene.b.files() == had
