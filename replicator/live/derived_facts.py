@@ -1,7 +1,7 @@
 """The entities and vectors of new facts. They are worked out before the database is locked, so Hermes does not wait."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -34,9 +34,7 @@ def derived_from(contents: Collection[str], dim: int, folder: Path) -> Iterator[
     """A vector is a hundred times the size of its fact, so many of them wait in a nameless file in `folder`."""
     with SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=_BUFFER, prefix=disk.TEMP_PREFIX, dir=str(folder)) as spool:
         named = {content: (row, tuple(entities(content))) for row, content in enumerate(contents)}
-        facts = [(tuple(map(sys.intern, words_of(content))), names) for content, (_, names) in named.items()]
-        regions = [_write_band(spool, band, facts) for band in _bands_for(len(facts), dim)]
-        del facts
+        regions = _write_bands(spool, named, dim)
 
         @lru_cache(maxsize=1)
         def block(number: int) -> list[bytes]:
@@ -54,20 +52,22 @@ def derived_from(contents: Collection[str], dim: int, folder: Path) -> Iterator[
         yield derive
 
 
-def _bands_for(count: int, dim: int) -> Iterable[_Band]:
-    if count >= _WORTH_NUMPY:
+def _bands_for(texts: Collection[Sequence[str]], dim: int) -> Iterable[_Band]:
+    if len(texts) >= _WORTH_NUMPY:
         with suppress(ImportError):
             from .many_vectors import ManyVectors
 
             return [ManyVectors(dim)]
-    return bands(dim) if count else ()
+    return bands(dim, texts) if texts else ()
 
 
-def _write_band(
-    spool: IO[bytes], band: _Band, facts: Sequence[tuple[Sequence[str], tuple[str, ...]]]
-) -> tuple[int, int]:
-    """Returns where the band starts, and the size of each fact's part."""
-    start = spool.tell()
-    for words, names in facts:
-        spool.write(band.phases(words, names))
-    return start, (spool.tell() - start) // len(facts)
+def _write_bands(spool: IO[bytes], named: Mapping[str, tuple[int, tuple[str, ...]]], dim: int) -> list[tuple[int, int]]:
+    """Returns where each band starts, and the size of a fact's part in it."""
+    texts, regions = [tuple(map(sys.intern, words_of(content))) for content in named], []
+    for band in _bands_for(texts, dim):
+        start = spool.tell()
+        for words, (_, names) in zip(texts, named.values(), strict=True):
+            spool.write(band.phases(words, names))
+        regions.append((start, (spool.tell() - start) // len(texts)))
+        del band  # Before the next one is made, since each takes up to 50 MB.
+    return regions

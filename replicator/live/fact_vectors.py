@@ -8,9 +8,11 @@ import re
 import struct
 import sys
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from hashlib import sha256
+from itertools import chain
 from math import atan2, hypot, pi, tau
 from operator import itemgetter
 
@@ -23,6 +25,7 @@ _MOST_WORDS, _MOST_NAMES = 5000, 1000
 """That a band remembers, at up to 8 KB each."""
 _ZERO = 1.5 * 2**52
 """Within 2**51 of this number, adding one to the bits of a float64 adds one to its value."""
+_USUAL_RADIUS = 2.0**44
 _PUNCTUATION = ".,!?;:\"'()[]{}"
 _NAMED = (r"\b((?:[A-Z][a-z]+\s+)+[A-Z][a-z]+)\b", r'"([^"]+)"', r"'([^']+)'")
 _PHRASE = r"\w+(?:\s+\w+)*"
@@ -49,7 +52,7 @@ def words_of(content: str) -> list[str]:
 def vector(content: str, names: Iterable[str], dim: int) -> bytes:
     """The fact's phases as float64, the one encoding that every release reads."""
     words, names = words_of(content), tuple(names)
-    return b"".join(band.phases(words, names) for band in bands(dim))
+    return b"".join(band.phases(words, names) for band in bands(dim, [words]))
 
 
 def digests(word: str, dimensions: range) -> bytes:
@@ -58,18 +61,21 @@ def digests(word: str, dimensions: range) -> bytes:
     return b"".join([sha256(b"%b:%d" % (stem, block)).digest() for block in blocks])
 
 
-def bands(dim: int) -> Iterator["Band"]:
-    return (Band(range(dim)[start : start + _WIDEST_BAND]) for start in range(0, dim, _WIDEST_BAND))
+def bands(dim: int, texts: Iterable[Sequence[str]]) -> Iterator["Band"]:
+    """Each remembers the words that are most common in these texts."""
+    uses = Counter(chain.from_iterable(texts)).most_common(_MOST_WORDS)
+    common = [word for word, count in uses if count > 1]
+    return (Band(range(dim)[start : start + _WIDEST_BAND], common) for start in range(0, dim, _WIDEST_BAND))
 
 
 class Band:
-    """Some neighbouring dimensions. They are few enough that it can remember every word of thousands of facts.
+    """Some neighbouring dimensions. They are few enough that it can remember thousands of words.
 
     A word is a point on the unit circle in each dimension, and a text is the sum of its words. All of a word's
     coordinates lie side by side in one integer, 64 bits each, so that one addition serves for them all.
     """
 
-    def __init__(self, dimensions: range) -> None:
+    def __init__(self, dimensions: range, common: Iterable[str]) -> None:
         width = math.ceil(len(dimensions) / _PER_DIGEST) * _PER_DIGEST
         self._dimensions, self._width = dimensions, width
         self._coordinates, self._phases = struct.Struct(f"={2 * width}d"), struct.Struct(f"={len(dimensions)}d")
@@ -77,13 +83,14 @@ class Band:
         self._half_turns = int.from_bytes(self._steps.pack(*[STEPS // 2] * width), "little")
         self._zeros = self._as_integer([_ZERO] * 2 * width)
         self._roles = {role: self._hash(role) for role in (CONTENT_ROLE, ENTITY_ROLE)}
-        self._words: dict[tuple[str, float], int] = {}
+        self._words = {word: self._points(word, CONTENT_ROLE, _USUAL_RADIUS) for word in common}
         self._names: dict[tuple[str, ...], list[Sequence[float]]] = {}
 
     def phases(self, words: Sequence[str], names: tuple[str, ...]) -> bytes:
         """The text counts as much as one name. Each point is turned by a half, so adding pi gives 0 to 2 pi."""
-        radius, known, zero = _radius_for(len(words)), self._words, _ZERO
-        xs, ys = self._sum([known.get((word, radius)) or self._new_word(word, radius) for word in words])
+        radius, zero = _radius_for(len(words)), _ZERO
+        known = self._words if radius == _USUAL_RADIUS else {}
+        xs, ys = self._sum([known.get(word) or self._points(word, CONTENT_ROLE, radius) for word in words])
         if not names:
             phases = [atan2(y - zero, x - zero) + pi for x, y in zip(xs, ys, strict=True)]
         elif len(names) == 1:
@@ -92,17 +99,11 @@ class Band:
             phases = _of_sum(xs, ys, *self._names.get(names) or self._new_names(names))
         return self._phases.pack(*phases)
 
-    def _new_word(self, word: str, radius: float) -> int:
-        points = self._points(word, CONTENT_ROLE, radius)
-        if len(self._words) < _MOST_WORDS:  # The common ones are met early.
-            self._words[word, radius] = points
-        return points
-
     def _new_names(self, names: tuple[str, ...]) -> list[Sequence[float]]:
-        """The phases of one name, or both coordinates of the sum of several."""
+        """The phases of one name, less pi, or both coordinates of the sum of several."""
         if len(names) == 1:
             steps = self._bound(names[0].lower(), ENTITY_ROLE)[: len(self._dimensions)]
-            axes = [[step * _STEP for step in steps]]
+            axes = [[step * _STEP - pi for step in steps]]
         else:
             radius = _radius_for(len(names))
             points = [self._points(name.lower(), ENTITY_ROLE, radius) for name in names]
@@ -137,11 +138,11 @@ class Band:
 
 def _halfway(xs: Sequence[float], ys: Sequence[float], named: Sequence[float]) -> list[float]:
     """The sum of two points on the circle lies halfway between them, on the shorter arc."""
-    phases = []
+    phases, zero, widest = [], _ZERO, pi * pi
     for x, y, name in zip(xs, ys, named, strict=True):
-        text = atan2(y - _ZERO, x - _ZERO) + pi
-        mean = (text + name) * 0.5
-        phases.append(mean if abs(text - name) < pi else mean + pi if mean < pi else mean - pi)
+        arc = atan2(y - zero, x - zero) - name
+        mean = name + 0.5 * arc
+        phases.append(mean + pi if arc * arc < widest else mean if mean >= 0.0 else mean + tau)
     return phases
 
 
@@ -156,7 +157,7 @@ def _of_sum(xs: Sequence[float], ys: Sequence[float], *named: Sequence[float]) -
 
 def _radius_for(count: int) -> float:
     """One of a few, and so small that the sum of this many points stays within 2**51."""
-    return 2.0 ** (44 - count.bit_length() // 8 * 8)
+    return math.ldexp(_USUAL_RADIUS, -(count.bit_length() // 8 * 8))
 
 
 @cache

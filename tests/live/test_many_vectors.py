@@ -57,7 +57,7 @@ def test_one_fact_alone_gets_its_vector(text):
 def test_each_of_many_facts_gets_its_own_vector(tmp_path, monkeypatch, dim, with_numpy):
     if with_numpy:
         pytest.importorskip("numpy")
-        monkeypatch.setattr(derived_facts, "bands", lambda _: pytest.fail("numpy was not used"))
+        monkeypatch.setattr(derived_facts, "bands", lambda *_: pytest.fail("numpy was not used"))
     else:
         monkeypatch.setitem(sys.modules, "numpy", None)
         monkeypatch.delitem(sys.modules, "replicator.live.many_vectors", raising=False)
