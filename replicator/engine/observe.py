@@ -30,6 +30,7 @@ from replicator.live.spellings import take_fleet_spellings
 from replicator.live.survey import Survey
 from replicator.plan.forgotten import Later, later_values
 from replicator.plan.model import Given, Plan, is_wanted
+from replicator.plan.owed import saved_and_forgotten
 from replicator.plan.planner import make_plan
 from replicator.plan.real_base import paths_to_look_up, real_base
 from replicator.plan.request import Request
@@ -181,6 +182,7 @@ def observe(session: Session, view: View, request: Request = EVERYTHING, *, fetc
     )
     given = with_run_state_aside(given, session.folder)
     session.journal.advance(without_unseen_losses(given))
+    session.journal.advance(saved_and_forgotten(given))
     if fetched and session.holder.now.forgotten and context.instance and mode is not Mode.RESTORE:
         later = later_than_home(session, given)
         session.journal.advance(later.step)

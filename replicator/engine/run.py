@@ -179,6 +179,7 @@ class Run:
         plan = self._planner(given)
         # Before the base moves, since a migration shows only against the old one.
         self.session.circumstances.note_unchosen(plan.unchosen)
+        self.session.circumstances.note_owed(plan.owed)
         self.session.circumstances.note_stock(given.scan.stock)
         remember_run_state(given, self.session.folder)
         return plan

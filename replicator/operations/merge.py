@@ -1,4 +1,4 @@
-"""Adds what a source has and the home lacks. Nothing is changed, removed or sent, and the base stays as it is."""
+"""Adds what a source has and the home lacks. Nothing is changed, removed or sent, and the base does not advance."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress

@@ -5,13 +5,11 @@ instance removed has passed this guard there already. `step_back` weighs a chang
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from replicator.catalog import Place, profile_of
-from replicator.plan.model import Change, Given
-from replicator.plan.notes import Note
+from replicator.catalog import Place
+from replicator.plan.model import Given
 from replicator.strategies.blobs import EMPTY_BLOB, ancestors, blob_of, enclosing
 from replicator.strategies.model import WHOLE, Cause, Key, Mode, Standing, Units, Unreadable, Why
 from replicator.strategies.sides import Sides, Verdict
@@ -21,8 +19,6 @@ _FEWEST_FOR_ALL = 3
 _FEWEST_FOR_MOST = 4
 _FEWEST_FOR_A_THIRD = 10
 _MANY_STOCK = 20
-_FEWEST_TO_TELL = 3
-_ALWAYS_TOLD = 5
 _STAYING = (Standing.OWN, Standing.UNDONE)
 _EXCUSED = (Standing.UNDONE, Standing.WAITING)
 
@@ -138,7 +134,7 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
     free = [verdict for verdict in verdicts if _is_free(verdict) and not given.choice(verdict.unit, WHOLE)]
     held: dict[str, Why] = {}
     if removed := _leaving_repo(free, sides):
-        returning = [each.unit for each in verdicts if each.home and each.unit not in sides.local]
+        returning = [each.unit for each in verdicts if each.unit not in sides.local and _is_to_return(given, each)]
         loss = _TreeLoss(given, place, removed, whole.local, returning)
         held |= loss.held(sides.before, _lost_stock(given, place))
     if removed := [path for path in _leaving_home(free, sides) if (path, WHOLE) not in given.meant_removals]:
@@ -151,7 +147,7 @@ def guard_tree(given: Given, place: Place, whole: Sides, sides: Sides, verdicts:
 class _TreeLoss:
     """The files that one side lacks. A skill that went whole counts once, however many files it had.
 
-    What the other side has edited is `returning` by itself. It is weighed, since it went with the rest.
+    What is `returning` anyway, as when the other side has edited it, is weighed too: it went with the rest.
     """
 
     def __init__(
@@ -239,89 +235,6 @@ def is_emptied_manifest(given: Given, place: Place, sides: Sides, path: str) -> 
     return is_empty and base is not None and local != remote and place.artifact.tree.is_manifest(path)
 
 
-def with_deleted_profiles_held(given: Given) -> Given:
-    """A profile whose folder is gone neither comes back nor goes from the fleet until a person says which."""
-    if given.mode is Mode.RESTORE:
-        return given
-    in_profiles = (path for path in (*given.state.files, *given.state.units) if path.startswith("profiles/"))
-    # What an undo took away is not lost, even if it was all that the profile had.
-    not_undone = (path for path in in_profiles if Standing.UNDONE not in given.state.before(path).values())
-    synced = _profiles_with_any(not_undone, given.syncs)
-    # A scheduler that is still running makes the folder again, with an empty cron/ in it.
-    present = [profile for profile in given.scan.profiles if profile not in synced & given.scan.hollow]
-    held = {}
-    for profile in sorted(synced.difference(present)):
-        if not given.request.allow_deletes and (files := _files_of_deleted_profile(given, profile)):
-            held[profile.rstrip("/")] = wipe(f"the profile is gone, and the repo has {files:,} of its files")
-    return replace(given, scan=replace(given.scan, profiles=present, held=given.scan.held | held))
-
-
-def holds_of_deleted_profiles(given: Given) -> dict[str, dict[str, str]]:
-    """The standings that keep a deleted profile's units held, should a new profile of that name be made meanwhile."""
-    gone = {path for path, why in given.scan.held.items() if why.cause is Cause.WIPE}
-    state, standings = given.state, {}
-    for path in (*state.files, *state.units) if gone else ():
-        if enclosing(path, gone):
-            before = state.standings.get(path, {})
-            held = dict.fromkeys(state.units.get(path, [WHOLE]), Standing.HELD.value) | before
-            if held != before:
-                standings[path] = held
-    return standings
-
-
-def _profiles_with_any(paths: Iterable[str], counts: Callable[[str], bool]) -> set[str]:
-    profiles: set[str] = set()
-    for path in paths:
-        if profile_of(path) not in profiles and counts(path):
-            profiles.add(profile_of(path))
-    return profiles
-
-
-def _files_of_deleted_profile(given: Given, profile: str) -> int:
-    """How many the repo has. 0 also if the profile was merely not looked at, or a person is bringing it back."""
-    not_looked_at = enclosing(profile.rstrip("/"), given.scan.held)
-    being_resolved = any(path.startswith(profile) for path, _ in given.request.choices)
-    if not_looked_at or being_resolved:
-        return 0
-    return sum(bool(given.catalog.place_of_stored(path)) for path in given.view.files if path.startswith(profile))
-
-
-def large_removals(given: Given, changes: Iterable[Change]) -> Iterator[Note]:
-    """A notice for each large removal that goes through, so that a person hears of it while it is easy to take back."""
-    if given.request.choices or given.mode is Mode.RESTORE:
-        return
-    by_place: dict[tuple[Place, str], list[Change]] = {}
-    for change in (change for change in changes if not change.place.artifact.drains):
-        by_place.setdefault((change.place, change.direction), []).append(change)
-    for (place, direction), moving in by_place.items():
-        removed, had, noun = _net_removal(given, place, moving)
-        is_large = removed >= _ALWAYS_TOLD or (removed >= _FEWEST_TO_TELL and 4 * removed > had)
-        if is_large and direction == "in":
-            reason = f"{removed:,} of {had:,} {noun} were removed elsewhere, and go here too"
-            yield Note(place.path, WHOLE, place.path, Standing.AGREED, reason, cause=Cause.REMOVED_HERE)
-        elif is_large and not given.request.allow_deletes:
-            reason = f"{removed:,} of {had:,} {noun} were removed here, and go from the repo too"
-            note = Note(place.path, WHOLE, place.path, Standing.AGREED, reason, cause=Cause.REMOVED_FROM_REPO)
-            yield note._replace(commit=given.view.tip or "")
-
-
-def _net_removal(given: Given, place: Place, changes: list[Change]) -> tuple[int, int, str]:
-    """How many fewer things a place has after these changes, how many it had, and what they are called."""
-    artifact = place.artifact
-    if artifact.is_tree:
-        counts = artifact.tree.is_manifest if artifact.tree.counts_folders else bool
-        actions = Counter(change.action for change in changes if counts(change.path))
-        if actions["remove"] < _FEWEST_TO_TELL:
-            return 0, 0, ""
-        had = sum(counts(path) for path in given.state.files if given.catalog.place(path) == place)
-        noun = f"{artifact.noun}s"
-    else:
-        ending = artifact.document.ends_by_itself
-        actions = Counter(change.action for change in changes if not (change.old and ending(change.old)))
-        had, noun = len(given.state.units.get(place.path, ())), artifact.document.noun[1]
-    return actions["remove"] - actions["add"], max(had, actions["remove"]), noun
-
-
 def _is_off(given: Given) -> bool:
     """A restore and a merge delete nothing from the repo."""
     return given.request.allow_deletes or given.mode in (Mode.RESTORE, Mode.ADD)
@@ -329,6 +242,11 @@ def _is_off(given: Given) -> bool:
 
 def _is_free(verdict: Verdict) -> bool:
     return verdict.standing is Standing.AGREED
+
+
+def _is_to_return(given: Given, verdict: Verdict) -> bool:
+    """Of a file that the home lacks: now, or once a hold is settled."""
+    return bool(verdict.home) or verdict.cause.is_accident or given.is_owed((verdict.unit, WHOLE), None)
 
 
 def _leaving_repo(verdicts: list[Verdict], sides: Sides) -> list[str]:

@@ -292,8 +292,13 @@ class _DocumentPlanner:
         if given.circumstances.widened and not given.state.units.get(self.path):
             owed |= {*apart} - sides.local.keys()
         saved = {unit: value for unit, value in self._saved().items() if unit in owed} if owed else {}
-        taken = (self.strategy.take(unit, Choice(saved[unit], share=False), sides, self.context) for unit in saved)
-        return {verdict.unit: verdict._replace(standing=sides.before[verdict.unit]) for verdict in taken}
+        return {unit: self._put_back(unit, value) for unit, value in saved.items()}
+
+    def _put_back(self, unit: str, saved: str) -> Verdict:
+        verdict = self.strategy.take(unit, Choice(saved, share=False), self.sides, self.context)
+        if verdict.standing is Standing.WAITING:
+            return self.sides.stay(unit, Standing.HELD, "it went with an accident, and comes back once there is room")
+        return verdict._replace(standing=self.sides.before[unit])
 
     def _undone(self, unit: str, by_merge: Verdict | None) -> Verdict:
         verdict = self.sides.stay(unit, Standing.UNDONE, *UNDONE)

@@ -22,8 +22,9 @@ def keep_evidence(given: Given, plan: Plan) -> None:
     if not (given.request.only or given.mode is Mode.ADD):
         return
     changed = {(change.path, change.unit) for change in plan.changes}
+    remade = _remade(given, plan)
     for place in {change.place for change in plan.changes}:
-        if is_lost(given, place):
+        if place in remade:
             # The planner of a document has dropped its base already.
             files = filterfalse(given.request.selects, _paths_in(given, place, given.state.files))
             plan.pushed.files.update(dict.fromkeys(files))
@@ -34,14 +35,22 @@ def keep_evidence(given: Given, plan: Plan) -> None:
 def keep_evidence_beside_backup(given: Given, plan: Plan, state: State) -> None:
     """For a plan that was made without the home's `state`. What the backup brings may be old, so it gets no base."""
     given, brought = replace(given, state=state), {(change.path, change.unit): change.new for change in plan.changes}
+    remade = _remade(given, plan)
     for place in {change.place for change in plan.changes}:
-        if is_lost(given, place):
+        if place in remade:
             plan.pushed.files.update(dict.fromkeys(_paths_in(given, place, state.files)))
             plan.pushed.units.update({path: {} for path in _paths_in(given, place, state.units)})
         elif wiped := wiped_in(given, place):
             _drop_base(state, plan.pushed, wiped & brought.keys())
             _hold(state, plan, wiped - brought.keys())
-    plan.owed |= {key: mark_of(brought.get(key)) for key in newly_owed(given)}
+    plan.owed |= newly_owed(given)
+    plan.owed |= {key: mark_of(brought[key]) for key in plan.owed.keys() & brought.keys()}
+
+
+def _remade(given: Given, plan: Plan) -> set[Place]:
+    """The missing files and folders into which the plan writes, those of a missing profile too."""
+    written = {write.place for write in plan.writes}
+    return {place for place in written if is_lost(given, place) or place.profile not in given.scan.profiles}
 
 
 def _paths_in(given: Given, place: Place, paths: Iterable[str]) -> list[str]:

@@ -133,6 +133,10 @@ class Given:
         owed = {} if self.request.allow_deletes else self.circumstances.owed
         return key in owed and owed[key] == mark_of(local)
 
+    def is_meant(self, key: Key, local: str | None) -> bool:
+        """Whether a person has put this older value into the home, from a backup or from history."""
+        return self.circumstances.meant.get(key) == mark_of(local)
+
     def choice(self, path: str, unit: str) -> Choice | None:
         return self.request.choices.get((path, unit))
 

@@ -5,12 +5,13 @@ from typing import TypeVar
 
 from replicator.catalog import profile_of
 from replicator.plan.damage import is_sent_on_purpose
-from replicator.plan.deletion_guard import holds_of_deleted_profiles, large_removals, with_deleted_profiles_held
+from replicator.plan.deleted_profiles import holds_of_deleted_profiles, with_deleted_profiles_held
 from replicator.plan.documents import plan_documents
 from replicator.plan.edited_holds import edited_while_held
 from replicator.plan.evidence import keep_evidence
 from replicator.plan.foreign_paths import foreign_paths, root_to_record
 from replicator.plan.lacking import lost_needs, new_hub_skills, unsaved_skills
+from replicator.plan.large_removals import large_removals
 from replicator.plan.links import spared_by_links, with_links_removed
 from replicator.plan.model import Change, Given, Plan, PlanContents
 from replicator.plan.notes import held_whole

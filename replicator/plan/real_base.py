@@ -124,11 +124,12 @@ class _Search:
                 self._in_doubt.add(path)
 
     def _was_put_back(self, path: str, last_with: Version) -> bool:
-        """A home that is no copy is not behind a deletion of its own, and what it has just moved here is not old."""
+        """A home that is no copy is not behind a deletion of its own, nor of what was moved or merged here."""
         if self.is_copy:
             return False
-        is_moved = self.given.scan.files[path] in self._moved_away
-        return is_moved or self._removal((path, WHOLE), last_with).maker == self.given.name
+        entry = self.given.scan.files[path]
+        is_new_here = entry in self._moved_away or self.given.is_meant((path, WHOLE), entry)
+        return is_new_here or self._removal((path, WHOLE), last_with).maker == self.given.name
 
     @cached_property
     def _moved_away(self) -> set[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from replicator.catalog import Place
 from replicator.plan.model import Given
 from replicator.plan.past import Version
-from replicator.strategies.blobs import EMPTY_BLOB, blob_of, differing, enclosing, mark_of
+from replicator.strategies.blobs import EMPTY_BLOB, blob_of, differing, enclosing
 from replicator.strategies.model import WHOLE, Cause, Key, Mode, Standing, Units, Why
 
 _SEVERAL = 2
@@ -135,7 +135,7 @@ def _edit(given: Given, place: Place, path: str, base: Units, local: Units) -> E
         if old and new and edit.same(old, new):
             continue  # Only its form differs, as when a job is paused.
         stands_apart = before.get(unit, Standing.HELD) is not Standing.HELD
-        asked_for = given.choice(path, unit) or given.circumstances.meant.get((path, unit)) == mark_of(new)
+        asked_for = given.choice(path, unit) or given.is_meant((path, unit), new)
         if not (stands_apart or asked_for):
             changed.add(unit)
     if not changed:

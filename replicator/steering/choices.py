@@ -96,9 +96,8 @@ class Chooser:
 
     def require_synced(self, key: Key, directions: tuple[str, ...], *, even_if_open: bool = False) -> None:
         """Refuse if the unit has an ordinary change that has yet to sync, since the choice would overwrite it."""
-        if (even_if_open or key not in self.notes) and any(
-            (direction, *key) in self._moving for direction in directions
-        ):
+        is_moving = any((direction, *key) in self._moving for direction in directions)
+        if is_moving and (even_if_open or key not in self.notes):
             raise ReplicatorError(
                 f"{address_of(key)} has a change that is not synced yet",
                 hint=f"first run {command('sync')}",

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from support.fleet import JOBS, MEMORY, git, job
+from support.fleet import JOBS, MEMORY, Folder, git, job
 from support.homes import FACTS, make_facts
 from support.interrupting import Killed, dying_at
 
@@ -98,7 +98,6 @@ EVERYTHING, STATE = "remove [!.]*", "remove .replicator/state.json"
     ("accident", "command"),
     [
         (EVERYTHING, "undo"),
-        (EVERYTHING, "merge BACKUP"),
         (EVERYTHING, "resolve --all --take local"),
         (f"remove {CONFIG}", f"resolve {CONFIG}#display.skin --take local"),
         (f"remove {CONFIG}", f"restore --at BEFORE --only {CONFIG}#agent.two"),
@@ -119,21 +118,36 @@ EVERYTHING, STATE = "remove [!.]*", "remove .replicator/state.json"
         ("unpack backup", "merge"),
         ("unpack backup", "sync --push-only"),
         ("unpack backup", "resolve --all --keep"),
+        ("remove s*/*", "sync --push-only"),
         (STATE, "autocommit"),
+        (f"{STATE}, {EVERYTHING}", "sync"),
+        (f"{STATE}, blank {MEMORY}, remove s*/*", "restore --only skills/brew"),
     ],
 )
 def test_the_repo_keeps_all_that_it_had(fleet, accident, command):
     scene = Scene(fleet)
-    strike(scene.b, accident)
+    for each in accident.split(", "):
+        strike(scene.b, each)
     scene.run(command)
     assert scene.lost_by_syncing() == set()
 
 
-@pytest.mark.parametrize("point", range(0, 60, 12))
-@pytest.mark.parametrize("command", ["undo", "merge BACKUP"])
-def test_so_it_does_if_the_command_is_killed(fleet, command, point):
+def test_a_backup_adds_to_a_lost_home_what_the_fleet_had_removed_and_the_fleet_adds_what_is_newer(fleet):
     scene = Scene(fleet)
     strike(scene.b, EVERYTHING)
+    scene.run("merge BACKUP")
+    assert scene.lost_by_syncing() == set()
+    assert {"w_bake", "w_cats", "w_owls"} <= scene.words_in_repo()
+    assert "w_mend_later" in scene.b.read("skills/mend/SKILL.md") and scene.b.has("skills/late")
+
+
+@pytest.mark.parametrize("point", range(11, 60, 12))
+@pytest.mark.parametrize(
+    ("accident", "command"), [(EVERYTHING, "undo"), (EVERYTHING, "merge BACKUP"), ("remove s*/*", "sync --push-only")]
+)
+def test_so_it_does_if_the_command_is_killed(fleet, accident, command, point):
+    scene = Scene(fleet)
+    strike(scene.b, accident)
     with suppress(Killed), dying_at(point):
         scene.run(command)
     assert scene.lost_by_syncing() == set()
@@ -147,3 +161,37 @@ def test_the_home_keeps_what_a_commit_by_hand_has_wiped(fleet, command):
     scene.run(command)
     assert scene.run("sync").code == 3
     assert scene.b.files() == had
+
+
+def test_an_own_entry_stays_saved_while_old_files_leave_no_room_for_it(fleet):
+    a, b = fleet.join("a", "b")
+    old = ["Long " * 438]
+    for memory, soul in ((old, "Old.\n"), (["Short"], "New.\n")):
+        b.memory = memory
+        b.write("SOUL.md", soul)
+        b.sync()
+    b.memory = ["Short", "[local] This one has a fast disk"]
+    b.sync()
+    b.memory = old
+    b.write("SOUL.md", "Old.\n")
+    assert "once there is room" in b.run("sync", expect=3).out
+    assert "fast disk" in fleet.show(f"instances/b/{MEMORY}")
+    b.run("resolve", "--all", "--keep")
+    fleet.settle(b, a)
+    assert b.memory == ["Short", "[local] This one has a fast disk"] and a.memory == ["Short"]
+
+
+def test_a_backup_of_a_lost_profile_takes_nothing_newer_from_the_repo(fleet):
+    home = fleet.join("a")
+    work = Folder(home / "profiles/work")
+    work.memory = ["Tea"]
+    work.skill("cook")
+    home.sync()
+    shutil.copytree(home.root, fleet.folder / "backup", ignore=shutil.ignore_patterns(".replicator"))
+    work.memory = ["Tea", "Chess", "[local] A fast disk"]
+    work.skill("bake")
+    home.sync()
+    home.remove("profiles/work")
+    home.run("merge", fleet.folder / "backup")
+    home.sync()
+    assert sorted(work.memory) == ["Chess", "Tea", "[local] A fast disk"] and work.has("skills/bake")
