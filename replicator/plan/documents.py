@@ -12,7 +12,7 @@ from replicator.plan.limits import raising_limit
 from replicator.plan.model import Given, Plan, Write
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import UnitScreen, unusable
-from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concerns_run, standings_after
+from replicator.plan.standings import KEPT, MISSING, OWED, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.strategies.blobs import enclosing
 from replicator.strategies.model import WHOLE, Cause, Choice, Key, Mode, Standing, Units, Unreadable, Why
@@ -82,7 +82,10 @@ class _DocumentPlanner:
         if not self._was_moved():
             for verdict in guard_document(self.given, self.place, self._with_own_values(), verdicts.values()):
                 verdicts[verdict.unit] = verdict
-        if not self.given.mode.receives and self._owed():
+        if any(verdict.cause.is_accident for verdict in verdicts.values()):
+            waiting = (unit for unit in self._owed() if not self.given.choice(self.path, unit))
+            verdicts |= {unit: self.sides.stay(unit, Standing.HELD, *OWED) for unit in waiting}
+        elif not self.given.mode.receives and self._owed():
             raise Unreadable(*MISSING)  # A push would drop them from the repo.
         selected = [verdict for verdict in verdicts.values() if self.given.request.selects(self.path, verdict.unit)]
         settled = settle_document(selected, self.sides, self.given.mode)

@@ -12,7 +12,7 @@ from replicator.plan.model import Given
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.versions import Versions
 from replicator.repo.view import View
-from replicator.strategies.blobs import differing, enclosing, mark_of
+from replicator.strategies.blobs import differing, enclosing
 from replicator.strategies.model import WHOLE, Key
 
 
@@ -34,8 +34,9 @@ def later_values(given: Given, before: View, forgotten: Sequence[View]) -> Later
     for key in sorted(_own_keys(now) | _own_keys(then)):
         value, local = _value(now, key), now.local(key)
         is_unchanged = _same(now, key, value, _value(then, key)) and _is_own(now, key) == _is_own(then, key)
-        is_meant = given.circumstances.meant.get(key) == mark_of(local)
-        if is_unchanged or is_meant or _same(now, key, value, local):
+        # The instance did not do without such a file. Its version never reached the repo.
+        was_held = value is None and given.record is not None and key[0] in given.record.held
+        if is_unchanged or was_held or given.is_meant(key, local) or _same(now, key, value, local):
             continue
         if _is_as_it_was(now, key, then, since):
             later.owed[key] = value

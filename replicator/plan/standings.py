@@ -6,6 +6,7 @@ from replicator.strategies.model import Cause, Mode, Standing, Why
 from replicator.strategies.settle import Settled
 
 MISSING = Why("it is missing here; a two-way sync puts this home's own version back")
+OWED = Why("it went with an accident, and comes back once that is mended")
 UNDONE = Why("undone here")
 KEPT = Why("you chose to keep this machine's version", Cause.KEPT)
 

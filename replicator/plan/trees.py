@@ -18,7 +18,7 @@ from replicator.plan.model import Given, Plan, Write
 from replicator.plan.namesakes import Namesakes, Ruling, files_of
 from replicator.plan.notes import Note, held_whole
 from replicator.plan.screening import FileScreen
-from replicator.plan.standings import KEPT, MISSING, UNDONE, changes_of, concerns_run, standings_after
+from replicator.plan.standings import KEPT, MISSING, OWED, UNDONE, changes_of, concerns_run, standings_after
 from replicator.plan.state import Advance, stored_standings
 from replicator.plan.stock import StockParts, held_resets, stock_parts
 from replicator.plan.versions import Versions
@@ -260,6 +260,12 @@ class _TreePlanner:
         # A push cannot put it back, and would drop it from the repo.
         return self.sides.stay(path, Standing.HELD, *MISSING)
 
+    def _owed_and_wiped(self) -> Iterator[Verdict]:
+        """They wait with the rest, since a person may yet say that the deletion is meant."""
+        for path in self.saved.keys() - self.sides.local.keys():
+            if self.given.is_owed((path, WHOLE), None) and not self.given.choice(path, WHOLE):
+                yield self.sides.stay(path, Standing.HELD, *OWED)
+
     def _kept_and_wiped(self) -> Iterator[Verdict]:
         """The guard weighs only what the fleet would lose. Own files that went in the same wipe come back as saved."""
         for path in self.saved.keys() - self.sides.local.keys():
@@ -324,7 +330,7 @@ class _TreePlanner:
         verdicts |= _by_path(self._revived_by_accident(verdicts))
         not_moving = [verdict for path, verdict in verdicts.items() if path not in self.rebased]
         if wiped := guard_tree(given, self.place, whole, sides, not_moving):
-            verdicts |= _by_path([*wiped, *self._kept_and_wiped()])
+            verdicts |= _by_path([*wiped, *self._owed_and_wiped(), *self._kept_and_wiped()])
         if self.strategy.counts_folders:
             verdicts |= _by_path(held_resets(given, self.place, sides, verdicts, gone_back))
         halves = Halves(given, self.strategy, whole, sides, verdicts)

@@ -163,6 +163,16 @@ def test_the_home_keeps_what_a_commit_by_hand_has_wiped(fleet, command):
     assert scene.b.files() == had
 
 
+@pytest.mark.parametrize(("answer", "is_back"), [("resolve --all --keep", True), ("sync --allow-deletes", False)])
+def test_own_values_that_went_with_a_wipe_wait_for_the_answer(fleet, answer, is_back):
+    scene, home = Scene(fleet), fleet.home("b")
+    strike(home, f"blank {MEMORY}"), strike(home, "remove scripts/*")
+    assert scene.lost_by_syncing() == set() and not home.memory and not home.has("scripts/cook.txt")
+    scene.run(answer), scene.run("sync")
+    assert ("[local] Mine w_mine" in home.memory) is is_back
+    assert ("w_script_cook_b" in home.read("scripts/cook.txt")) is is_back
+
+
 def test_an_own_entry_stays_saved_while_old_files_leave_no_room_for_it(fleet):
     a, b = fleet.join("a", "b")
     old = ["Long " * 438]
@@ -174,7 +184,7 @@ def test_an_own_entry_stays_saved_while_old_files_leave_no_room_for_it(fleet):
     b.sync()
     b.memory = old
     b.write("SOUL.md", "Old.\n")
-    assert "once there is room" in b.run("sync", expect=3).out
+    assert "once that is mended" in b.run("sync", expect=3).out
     assert "fast disk" in fleet.show(f"instances/b/{MEMORY}")
     b.run("resolve", "--all", "--keep")
     fleet.settle(b, a)

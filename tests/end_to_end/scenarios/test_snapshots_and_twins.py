@@ -13,6 +13,7 @@ from replicator.strategies.facts.text import Details, Fact, read_facts, write_fa
 from support.fleet import Fleet, git, job
 from support.interrupting import Killed, dying_at
 from support.release import downgraded, upgraded
+from support.tokens import fake_token
 
 HOOK, NOTES = "hooks/ping/handler.py", "skills/notes/SKILL.md"
 SAID = "a second one runs as a"
@@ -325,3 +326,17 @@ def add_facts(db, *texts):
     before = export_facts(db)
     facts = [*read_facts(before or b"").facts.values(), *(Fact(text, Details()) for text in texts)]
     assert import_facts(db, before, write_facts(facts))
+
+
+def test_a_snapshot_keeps_a_file_whose_later_version_was_held(fleet, pair):
+    a, b = pair
+    for text in ("Old.\n", "New.\n"):
+        b.write("SOUL.md", text)
+        b.sync(), a.sync()
+    saved = snapshot(a)
+    a.run("undo")
+    a.write("SOUL.md", f"Use {fake_token()}\n")
+    a.sync(expect=3)
+    put_back(saved, a)
+    a.sync()
+    assert a.read("SOUL.md") == "New.\n"
