@@ -16,6 +16,8 @@ from itertools import chain
 from math import atan2, hypot, pi, tau
 from operator import itemgetter
 
+from replicator.strategies.text.regex import regex
+
 STEPS = 1 << 16
 _STEP = tau / STEPS
 CONTENT_ROLE, ENTITY_ROLE = "__hrr_role_content__", "__hrr_role_entity__"
@@ -27,16 +29,16 @@ _ZERO = 1.5 * 2**52
 """Within 2**51 of this number, adding one to the bits of a float64 adds one to its value."""
 _USUAL_RADIUS = 2.0**44
 _PUNCTUATION = ".,!?;:\"'()[]{}"
-_NAMED = (r"\b((?:[A-Z][a-z]+\s+)+[A-Z][a-z]+)\b", r'"([^"]+)"', r"'([^']+)'")
+_NAMED = [regex(each) for each in (r"\b((?:[A-Z][a-z]+\s+)+[A-Z][a-z]+)\b", r'"([^"]+)"', r"'([^']+)'")]
 _PHRASE = r"\w+(?:\s+\w+)*"
-_ALIAS_SIGN = r"(?i)\s(?:aka|also known as)\s"
+_ALIAS_SIGN = regex(r"(?i)\s(?:aka|also known as)\s")
 _ALIAS = r"(?is)(.*\w)\s+(?:aka|also known as)\s+(\w.*)"
 
 
 def entities(content: str) -> list[str]:
     """Capitalised phrases, quoted spans and both sides of an "aka", each once whatever its case."""
-    names = [name for pattern in _NAMED for name in re.findall(pattern, content)]
-    for phrase in re.findall(_PHRASE, content) if re.search(_ALIAS_SIGN, content) else ():
+    names = [name for pattern in _NAMED for name in pattern.findall(content)]
+    for phrase in re.findall(_PHRASE, content) if _ALIAS_SIGN.search(content) else ():
         if sides := re.fullmatch(_ALIAS, phrase):
             names += sides.groups()
     first: dict[str, str] = {}

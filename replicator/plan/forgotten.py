@@ -31,11 +31,12 @@ def later_values(given: Given, before: View, forgotten: Sequence[View]) -> Later
     """`before` is the repo as the home knew it. The first `forgotten` commits may have sent what it holds unsent."""
     now, then, *since = (Versions(replace(given, view=view)) for view in (given.view, before, *forgotten))
     later = Later({}, [], _base_of_what_was_sent(now, then, since))
+    held = record.held if since and (record := since[-1].given.record) else {}
     for key in sorted(_own_keys(now) | _own_keys(then)):
         value, local = _value(now, key), now.local(key)
         is_unchanged = _same(now, key, value, _value(then, key)) and _is_own(now, key) == _is_own(then, key)
         # The instance did not do without such a file. Its version never reached the repo.
-        was_held = value is None and given.record is not None and key[0] in given.record.held
+        was_held = value is None and key[0] in held
         if is_unchanged or was_held or given.is_meant(key, local) or _same(now, key, value, local):
             continue
         if _is_as_it_was(now, key, then, since):

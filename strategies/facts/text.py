@@ -65,11 +65,15 @@ class Fact(NamedTuple):
 
     @property
     def value(self) -> str:
-        record: dict[str, Any] = {"content": self.content}
-        if self.details is not None:
-            category, tags, trust = self.details
-            record |= {"category": category, "tags": sorted(tags), "trust": trust}
-        return _write(record)
+        return f'{{"content": {_write(self.content)}{_fields(self.details)}}}'
+
+
+@lru_cache(maxsize=1024)
+def _fields(details: Details | None) -> str:
+    """The rest of a fact's JSON object. Most facts have the same."""
+    if details is None:
+        return ""
+    return ", " + _write({"category": details.category, "tags": sorted(details.tags), "trust": details.trust})[1:-1]
 
 
 class FactExport(NamedTuple):
